@@ -1,0 +1,1 @@
+"""Self-play training, ratings and tournaments for game-playing agents."""

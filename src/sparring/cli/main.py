@@ -1,0 +1,54 @@
+"""The `sparring` program: its commands, and how failures become messages and exit statuses.
+
+A command imports the library inside its function, so that `--help` loads neither torch nor Numba.
+"""
+
+import os
+import signal
+import sys
+import warnings
+from typing import Any
+
+import typer
+from rich.text import Text
+
+from sparring.cli.output import stderr
+from sparring.errors import InputError, SparringError, SparringWarning
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+
+
+@app.callback()
+def sparring() -> None:
+    """Train game-playing agents by self-play, and rank anyone's agents in tournaments."""
+
+
+COMMANDS: list[Any] = []
+for command in COMMANDS:
+    app.command()(command)
+
+
+def main() -> None:
+    warnings.showwarning = _show_warning
+    # A polite kill gets the same clean-up as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="sparring")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (SparringError, OSError, MemoryError) as error:
+        if os.environ.get("SPARRING_DEBUG"):
+            raise
+        stderr.print(Text.assemble(("error: ", "bold red"), _describe(error)))
+        sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return f"out of memory. {error}" if isinstance(error, MemoryError) else str(error)
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    label = "warning" if issubclass(category, SparringWarning) else category.__name__
+    stderr.print(Text.assemble((f"{label}: ", "bold yellow"), str(message)))

@@ -1,0 +1,28 @@
+"""Results go to stdout; progress, warnings and errors go to stderr."""
+
+import json
+import math
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+
+# Markup is off so that users' text stays text. Style with `rich.text.Text`.
+stdout = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+stderr = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+SeedOption = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Seed of every random choice.")]
+
+
+def print_json(result: Any) -> None:
+    """One line of strict JSON: a number that is not finite becomes null."""
+    print(json.dumps(_finite(result), default=str), flush=True)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

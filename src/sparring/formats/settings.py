@@ -1,0 +1,96 @@
+"""Settings from TOML files and `key=value` text, checked by pydantic models."""
+
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from sparring.errors import InputError, unknown
+from sparring.formats.text import MEGABYTE, read_text
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Settings(BaseModel):
+    """A frozen group of settings. The docstring under each field is its description."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, MEGABYTE))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+
+
+def parse_pairs(pairs: Iterable[str], where: str) -> dict[str, str]:
+    """`["a=1", "b=x"]` as `{"a": "1", "b": "x"}`."""
+    parsed = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"{where}: expected KEY=VALUE, got '{pair}'")
+        parsed[key.strip().lower()] = value.strip()
+    return parsed
+
+
+def split_options(text: str) -> tuple[str, dict[str, str]]:
+    """`mnk:m=5,n=5` as `("mnk", {"m": "5", "n": "5"})`. A colon inside a path is left alone."""
+    if ".py:" in text:
+        name, _, options = text.partition(".py:")
+        name += ".py"
+    elif text.endswith(".py"):
+        name, options = text, ""
+    else:
+        name, _, options = text.partition(":")
+    return name.strip(), parse_pairs(filter(str.strip, options.split(",")), text)
+
+
+def overlay(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` with `changes` laid over them. A key of `changes` may be dotted: `search.sims`."""
+    merged = dict(values)
+    for dotted, change in changes.items():
+        key, dot, rest = dotted.partition(".")
+        nested = {rest: change} if dot else change
+        if isinstance(nested, Mapping):
+            below = merged.get(key)
+            nested = overlay(below if isinstance(below, Mapping) else {}, nested)
+        merged[key] = nested
+    return merged
+
+
+def validate(model: type[Model], values: Mapping[str, Any], where: str, kind: str = "setting") -> Model:
+    """`values` as a `model`, or an error that names `where` and the first wrong key."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        # A misspelt key often leaves another one missing, and the misspelling is the cause.
+        problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+    if problem["type"] == "extra_forbidden":
+        known = list(dotted_keys(model))
+        if isinstance(problem["input"], Mapping) and problem["input"]:
+            key += f".{next(iter(problem['input']))}"
+        elsewhere = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
+        if len(elsewhere) == 1:
+            raise InputError(f"{where}: unknown {kind} '{key}'. Did you mean '{elsewhere[0]}'?")
+        raise unknown(kind, key, known, where)
+    if problem["type"] == "missing":
+        raise InputError(f"{where}: {kind} '{key}' is missing")
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    if not key:
+        raise InputError(f"{where}: {reason}")
+    raise InputError(f"{where}: {kind} '{key}' = {problem['input']!r:.60}: {reason}")
+
+
+def dotted_keys(model: type[BaseModel]) -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        kinds = (field.annotation, *get_args(field.annotation))
+        group = next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
+        if group:
+            yield from (f"{name}.{key}" for key in dotted_keys(group))
+        else:
+            yield name

@@ -1,0 +1,1 @@
+"""Rules, observations, drawings and scripted baselines."""

@@ -1,0 +1,1 @@
+"""Step a batch of games with an agent in each seat."""

@@ -1,0 +1,1 @@
+"""Launch, isolate and reap other programs."""

@@ -1,0 +1,1 @@
+"""Statistics on results. No I/O."""

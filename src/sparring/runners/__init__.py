@@ -1,0 +1,1 @@
+"""Place roles on cores."""

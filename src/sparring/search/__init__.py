@@ -1,0 +1,1 @@
+"""Batched tree search, for any copyable turn-based game."""

@@ -1,0 +1,1 @@
+"""The database and files of a run or a tournament."""

@@ -1,0 +1,1 @@
+"""Wire roles into a run."""
