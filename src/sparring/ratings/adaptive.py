@@ -1,0 +1,81 @@
+"""Choose the games that most shrink the doubt about who is best, or about the whole ranking."""
+
+from collections.abc import Iterable
+from itertools import cycle, islice
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit
+
+from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats, Ints
+from sparring.ratings.table import Ratings
+
+
+def next_pairings(
+    ratings: Ratings,
+    count: int,
+    goal: Literal["best", "ranking"] = "best",
+    pending: Iterable[tuple[str, str]] = (),
+) -> list[tuple[str, str]]:
+    """`count` pairings, most useful first, each to be played as two games with swapped seats.
+
+    `ratings` must name every player, even one with no games. A pairing may be listed more than once.
+    pending: pairings that are being played, and are not in `ratings` yet.
+    """
+    if len(ratings.names) < 2:
+        return []
+    if ratings.group.max() > 1:
+        return _joining_groups(ratings, count, len(list(pending)))
+    strength, covariance = ratings.elo / ELO_PER_LOG_ODDS, ratings.covariance / ELO_PER_LOG_ODDS**2
+    information = _information_in_a_pair(strength, covariance)
+    order = np.argsort(-strength, kind="stable")
+    ahead, behind = (np.full(len(order) - 1, order[0]) if goal == "best" else order[:-1]), order[1:]
+    for a, b in pending:
+        covariance = _after(covariance, information, ratings.index(a), ratings.index(b))
+    pairings = []
+    for _ in range(count):
+        a, b = _most_useful(strength, covariance, information, ahead, behind)
+        covariance = _after(covariance, information, a, b)
+        pairings.append((ratings.names[a], ratings.names[b]))
+    return pairings
+
+
+def _joining_groups(ratings: Ratings, count: int, pending: int) -> list[tuple[str, str]]:
+    """Nothing compares separate groups, so first the leader of each meets the leader of the next."""
+    leaders = list({player.group: player.name for player in reversed(ratings.players)}.values())[::-1]
+    ring = list(zip(leaders, leaders[1:] + leaders[:1], strict=True))
+    return list(islice(cycle(ring), pending, pending + count))
+
+
+def _differences(covariance: Floats) -> Floats:
+    """[players, players] the variance of each difference."""
+    own = np.diag(covariance)
+    return np.maximum(own[:, None] + own - 2 * covariance, 0)
+
+
+def _information_in_a_pair(strength: Floats, covariance: Floats) -> Floats:
+    """[players, players] A gap that is itself in doubt is narrowed, since the games may well be even."""
+    score = expit((strength[:, None] - strength) / np.sqrt(1 + np.pi / 8 * _differences(covariance)))
+    return 2 * score * (1 - score)
+
+
+def _most_useful(
+    strength: Floats, covariance: Floats, information: Floats, ahead: Ints, behind: Ints
+) -> Ints:
+    """The pair whose games most reduce the variances of the leads `ahead − behind`, weighted by doubt."""
+    variance = _differences(covariance)
+    z_squared = (strength[ahead] - strength[behind]) ** 2 / variance[ahead, behind]
+    doubt = np.exp((z_squared.min() - z_squared) / 2) / variance[ahead, behind]
+    influence = covariance[ahead] - covariance[behind]
+    gain = (
+        _differences(influence.T @ (doubt[:, None] * influence)) * information / (1 + information * variance)
+    )
+    np.fill_diagonal(gain, -1)
+    return np.array(np.unravel_index(gain.argmax(), gain.shape))
+
+
+def _after(covariance: Floats, information: Floats, a: int, b: int) -> Floats:
+    """The covariance once `a` and `b` have played, which does not depend on who won."""
+    influence = covariance[a] - covariance[b]
+    share = information[a, b] / (1 + information[a, b] * (influence[a] - influence[b]))
+    return covariance - share * np.outer(influence, influence)

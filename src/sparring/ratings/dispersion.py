@@ -1,0 +1,46 @@
+"""How noisy each player's results are, as a multiple of the noise of games that are won or lost.
+
+Draws make scores steadier, and the pairs within one many-sided game share their luck. Intervals that
+ignored either would be too wide or too narrow.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from sparring.ratings.results import Finishes, Results
+from sparring.ratings.scale import Floats
+
+# Both are amounts of information; an even game holds 1/4. A player's dispersion starts at the field's,
+# and the field's at 1, so that a short run of draws does not give an interval of no width.
+_TRUST_IN_FIELD = 5.0
+_TRUST_IN_ONE = 2.0
+
+
+def two_sided_dispersion(results: Results, information: Floats) -> Floats:
+    """[players] A score's variance is p(1 − p) less a quarter of the chance of a draw."""
+    drawn, evidence = np.flatnonzero(results.score == 0.5), results.evidence()
+    weight = None if evidence is None else evidence[drawn]
+    draws = sum(
+        np.bincount(side[drawn], weight, len(information)) for side in (results.first, results.second)
+    )
+    return _steadied(np.maximum(information - draws / 4, 0), information)
+
+
+def many_sided_dispersion(finishes: Finishes, strength: Floats, information: Floats) -> Floats:
+    """[players] From how far each player's total in each game was from what the fit expects."""
+    pairs, (games, sides) = finishes.pairwise(), finishes.players.shape
+    surprise = (pairs.score - expit(strength[pairs.first] - strength[pairs.second])) * 3 / (sides + 1)
+    game = np.repeat(np.arange(games), sides * (sides - 1) // 2)
+    totals = sparse.csr_array(
+        (np.append(surprise, -surprise), (np.tile(game, 2), np.append(pairs.first, pairs.second))),
+        shape=(games, len(strength)),
+    )
+    weight = np.ones(games) if finishes.weight is None else finishes.weight
+    absorbed_by_fit = information / np.maximum(weight @ (totals != 0), 1)
+    return _steadied(weight @ totals.power(2) + absorbed_by_fit, information)
+
+
+def _steadied(variance: Floats, information: Floats) -> Floats:
+    field = (variance.sum() + _TRUST_IN_ONE) / (information.sum() + _TRUST_IN_ONE)
+    return (variance + _TRUST_IN_FIELD * field) / (information + _TRUST_IN_FIELD)

@@ -1,0 +1,118 @@
+"""Rate all players from all games at once."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from scipy import linalg, sparse
+
+from sparring.errors import InputError, unknown
+from sparring.ratings.dispersion import many_sided_dispersion, two_sided_dispersion
+from sparring.ratings.graph import find_groups, require_finite_maximum, seat_is_separable
+from sparring.ratings.information import MAX_EXACT_PLAYERS
+from sparring.ratings.likelihood import Curvature, Model, curvature, maximise
+from sparring.ratings.results import Finishes, Results
+from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats, Ints
+from sparring.ratings.table import Ratings
+from sparring.ratings.tally import tally_games
+
+DEFAULT_PRIOR = 1.0
+MAX_PRIOR = 1e6
+# Without a prior the maximum may lie at infinity. Newton then gains one unit of log-odds a step, and
+# has to be stopped before rounding, near 37 units, makes it look converged.
+_STEPS_WITHOUT_PRIOR = 30
+_STEPS_WITH_PRIOR = 200
+
+
+def fit_ratings(
+    results: Results | Finishes,
+    *,
+    anchor: str | None = None,
+    seat_advantage: bool = True,
+    prior: float = DEFAULT_PRIOR,
+    links: Iterable[tuple[str, str]] = (),
+    link_elo: float = 100.0,
+) -> Ratings:
+    """Bradley–Terry ratings with 95% intervals.
+
+    anchor: the player to put at 0. Any group without it has its mean at 0.
+    seat_advantage: whether to fit one. None is fitted for `Finishes`, or where the games cannot tell
+        it from strength (as after `by_role`); `seat_error` is then 0.
+    prior: virtual draws a player. 0 is plain maximum likelihood, an `InputError` if that is infinite.
+    links: (snapshot, parent) pairs, each believed equal with a standard deviation of `link_elo`.
+    """
+    names = tuple(results.names)
+    if not names:
+        raise InputError("there are no players to rate")
+    if not 0 <= prior <= MAX_PRIOR:
+        raise InputError(f"the prior must be from 0 to {MAX_PRIOR:,.0f} games, not {prior:g}")
+    origin = None if anchor is None else _indices(names, [anchor], "anchor")[0]
+    linked = _indices(names, [name for link in links for name in link], "linked player").reshape(-1, 2)
+    pairs = (results.pairwise() if isinstance(results, Finishes) else results).without_self_play()
+    groups = find_groups(pairs, linked)
+    if prior == 0:
+        require_finite_maximum(pairs, linked, groups)
+    has_seat = seat_advantage and isinstance(results, Results) and seat_is_separable(pairs)
+    model = Model(tally_games(pairs, prior), groups, _link_matrix(len(names), linked, link_elo), has_seat)
+    try:
+        point, cells = maximise(model, _STEPS_WITH_PRIOR if prior else _STEPS_WITHOUT_PRIOR)
+        information = np.add(*model.tally.by_seat(cells))
+        if isinstance(results, Finishes):
+            dispersion = many_sided_dispersion(results, point[:-1], information)
+        else:
+            dispersion = two_sided_dispersion(pairs, information)
+        cells /= (dispersion / 2)[model.tally.first] + (dispersion / 2)[model.tally.second]
+        local = curvature(model, cells)
+        strength, variance = _from_origin(point[:-1], local, origin)
+    except linalg.LinAlgError:
+        remedy = "Use a larger prior" + (", or no seat advantage" if has_seat else "")
+        raise InputError(f"the results are too one-sided to give finite ratings. {remedy}") from None
+    return Ratings(
+        names=names,
+        elo=ELO_PER_LOG_ODDS * strength,
+        error=ELO_PER_LOG_ODDS * np.sqrt(variance),
+        games=(results if isinstance(results, Finishes) else pairs).games_played(),
+        group=_numbered_by_size(groups, names),
+        seat_advantage=ELO_PER_LOG_ODDS * float(point[-1]),
+        seat_error=ELO_PER_LOG_ODDS * math.sqrt(local.seat_variance),
+        approximate=len(names) > MAX_EXACT_PLAYERS,
+        curvature=local,
+    )
+
+
+def _indices(names: Sequence[str], wanted: Sequence[str], kind: str) -> Ints:
+    index = {name: number for number, name in enumerate(names)}
+    for name in wanted:
+        if name not in index:
+            raise unknown(kind, name, names)
+    return np.array([index[name] for name in wanted], dtype=np.intp)
+
+
+def _link_matrix(players: int, linked: Ints, link_elo: float) -> sparse.csr_array | None:
+    linked = linked[linked[:, 0] != linked[:, 1]]
+    if not len(linked):
+        return None
+    precision = np.full(len(linked), (ELO_PER_LOG_ODDS / link_elo) ** 2)
+    return sparse.csr_array((precision, tuple(linked.T.astype(np.int32))), shape=(players, players))
+
+
+def _from_origin(strength: Floats, local: Curvature, origin: int | None) -> tuple[Floats, Floats]:
+    """Strengths and their variances, measured from the anchor in its group and from the mean elsewhere."""
+    information, groups = local.information, local.information.groups
+    exact = information.players <= MAX_EXACT_PLAYERS
+    variance = information.exact_variances() if exact else information.sampled_variances()
+    variance += local.seat_variance * local.seat_mimic**2
+    variance[information.sizes[groups] == 1] = np.inf
+    if origin is not None:
+        shared = local.covariance_times(np.eye(len(groups), 1, -origin))[:, 0]
+        anchored = groups == groups[origin]
+        strength = np.where(anchored, strength - strength[origin], strength)
+        variance = np.where(anchored, variance + shared[origin] - 2 * shared, variance)
+        variance[origin] = 0
+    return strength, np.maximum(variance, 0)
+
+
+def _numbered_by_size(groups: Ints, names: Sequence[str]) -> Ints:
+    """Ties in size go by name, so that the numbers do not depend on the order of the games."""
+    _, first_name = np.unique(groups[sorted(range(len(names)), key=names.__getitem__)], return_index=True)
+    return np.argsort(np.lexsort((first_name, -np.bincount(groups))))[groups] + 1

@@ -1,0 +1,58 @@
+"""The Elo difference that one match shows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparring.errors import InputError
+from sparring.ratings.scale import ELO_PER_LOG_ODDS, Z_95, Floats, elo_lead
+
+# The normal approximation needs about this many points on each side, and results off the commonest one.
+_ENOUGH = 10
+
+
+@dataclass(frozen=True)
+class EloDifference:
+    """One side's mean score, and its lead in Elo with a 95% interval. Finite once a game has been played."""
+
+    score: float
+    elo: float
+    low: float
+    high: float
+
+
+def elo_from_games(wins: float, draws: float, losses: float) -> EloDifference:
+    """From independent games. The counts may be sums of weights."""
+    return _difference(checked_counts([losses, draws, wins], 3))
+
+
+def elo_from_pairs(pairs: Sequence[float]) -> EloDifference:
+    """From pairs of games with swapped seats: how many scored 0, ½, 1, 1½ and 2."""
+    return _difference(checked_counts(pairs, 5))
+
+
+def checked_counts(counts: Sequence[float], length: int) -> Floats:
+    if len(counts) != length or not all(0 <= count <= 1e15 for count in counts):
+        raise InputError(f"expected {length} counts from 0 to 10^15, got {', '.join(map(str, counts))}")
+    return np.array(counts, dtype=float)
+
+
+def _difference(counts: Floats) -> EloDifference:
+    total, scores = float(counts.sum()), np.linspace(0, 1, len(counts))
+    if not total:
+        return EloDifference(0.5, 0.0, -math.inf, math.inf)
+    score = float(counts @ scores) / total
+    squares = float(counts @ (scores - score) ** 2)
+    if min(total * score, total * (1 - score), total - counts.max()) >= _ENOUGH:
+        margin = Z_95 * math.sqrt(squares) / total
+        return EloDifference(score, elo_lead(score), elo_lead(score - margin), elo_lead(score + margin))
+    # Wilson's interval, which is symmetric in Elo. A clean sweep gets one virtual draw to keep it finite.
+    centre = score if 0 < score < 1 else (total * score + 0.5) / (total + 1)
+    decisive = centre * (1 - centre)
+    # A few virtual decisive results keep a run of draws from looking certain.
+    dispersion = (squares + 3 * decisive) / ((total + 3) * decisive) if 0 < score < 1 else 1.0
+    margin = 2 * ELO_PER_LOG_ODDS * math.asinh(Z_95 / 2 * math.sqrt(dispersion / (total * decisive)))
+    elo = elo_lead(centre)
+    return EloDifference(score, elo, elo - margin, elo + margin)

@@ -1,0 +1,142 @@
+"""The information matrix of the ratings, which is the Laplacian of the graph of games, and its inverse.
+
+Games say nothing of a group's overall level, so "inverse" here means the pseudo-inverse: the covariance
+of ratings measured from their group's mean.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import splu
+
+from sparring.ratings.scale import Floats, Ints
+from sparring.ratings.tally import Matrix
+
+MAX_EXACT_PLAYERS = 2000
+_ALWAYS_FACTOR_PLAYERS = 200
+_QUICK_ITERATIONS = 50
+_PROBES = 128
+_PROBES_AT_ONCE = 32
+
+
+class Information:
+    """`weights[a, b] + weights[b, a]` is the information on the difference between `a` and `b`."""
+
+    def __init__(self, weights: Matrix, groups: Ints) -> None:
+        self.weights = weights
+        self.groups = groups
+        self.players = len(groups)
+        self.sizes = np.bincount(groups)
+        ones = np.ones(self.players)
+        degree = weights @ ones + ones @ weights
+        self.degree = np.where(self.sizes[groups] > 1, degree, 1.0)
+
+    def centre(self, columns: Floats) -> Floats:
+        """[players, k] less each group's mean."""
+        if len(self.sizes) == 1:
+            return columns - columns.mean(axis=0)
+        sums = np.zeros((len(self.sizes), columns.shape[1]))
+        np.add.at(sums, self.groups, columns)
+        return columns - (sums / self.sizes[:, None])[self.groups]
+
+    def solve(self, columns: Floats, tolerance: float = 1e-8) -> Floats:
+        """The inverse times `columns` [players, k]. Raises `LinAlgError` if it is near singular."""
+        columns = self.centre(columns)
+        if self.players > _ALWAYS_FACTOR_PLAYERS and "_factor" not in vars(self):
+            # Well-mixed pairings need only a few cheap iterations. Chains and ladders need more help.
+            solution = self._iterate(columns, self._by_diagonal, tolerance, _QUICK_ITERATIONS)
+            if solution is None and self.players > MAX_EXACT_PLAYERS:
+                solution = self._iterate(columns, self._by_tree.solve, tolerance, 10 * self.players)
+                if solution is None:
+                    raise linalg.LinAlgError("conjugate gradients did not converge")
+            if solution is not None:
+                return solution
+        return linalg.cho_solve((self._factor, True), columns, check_finite=False)
+
+    def exact_variances(self) -> Floats:
+        """[players] the diagonal of the inverse."""
+        inverse_factor, _ = linalg.lapack.dtrtri(self._factor, lower=True)
+        level_variance = 1 / (self.degree.mean() * self.sizes[self.groups])
+        return np.einsum("ij,ij->j", inverse_factor, inverse_factor) - level_variance
+
+    def sampled_variances(self) -> Floats:
+        """[players] the diagonal of the inverse, from random errors that have it as their covariance.
+
+        A player's error is its own luck, whose variance is known, plus the mean error of its opponents.
+        Only the second part is sampled, and it is small where pairings are well mixed.
+        """
+        random = np.random.default_rng(0)  # Fixed, so that the same games give the same intervals.
+        cells = sparse.csr_array(self.weights)
+        spread, ones = np.sqrt(cells.data, dtype=np.float32), np.ones(self.players, dtype=np.float32)
+
+        def luck() -> Floats:
+            signs = 2 * random.integers(2, size=cells.nnz, dtype=np.int8) - 1
+            noise = sparse.csr_array((spread * signs, cells.indices, cells.indptr), cells.shape)
+            return noise @ ones - ones @ noise
+
+        squares = np.zeros(self.players)
+        for _ in range(_PROBES // _PROBES_AT_ONCE):
+            errors = self.solve(np.column_stack([luck() for _ in range(_PROBES_AT_ONCE)]).astype(float), 1e-3)
+            squares += (self._by_diagonal(self._from_opponents(errors)) ** 2).sum(axis=1)
+        # Measuring from the group's mean removes a share of a player's own luck.
+        return (1 - 2 / self.sizes[self.groups]) / self.degree + squares / _PROBES
+
+    @cached_property
+    def _factor(self) -> Floats:
+        """The Cholesky factor, once a prior on each group's level has made the matrix regular."""
+        weights = self.weights.toarray() if sparse.issparse(self.weights) else self.weights
+        level = self.degree.mean() / self.sizes[self.groups]
+        matrix = weights + weights.T
+        if len(self.sizes) == 1:
+            np.subtract(level[0], matrix, out=matrix)
+        else:
+            matrix = (self.groups[:, None] == self.groups) * level - matrix
+        np.fill_diagonal(matrix, np.where(self.sizes[self.groups] > 1, self.degree, 0) + level)
+        return linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+
+    @cached_property
+    def _by_tree(self) -> sparse.linalg.SuperLU:
+        """The diagonal and the strongest spanning tree: all of a chain, and quick to factor."""
+        tree = csgraph.minimum_spanning_tree(-(self.weights + self.weights.T))
+        return splu(sparse.csc_array(tree + tree.T + sparse.diags_array(self.degree * (1 + 1e-10))))
+
+    def _by_diagonal(self, columns: Floats) -> Floats:
+        return columns / self.degree[:, None]
+
+    def _from_opponents(self, columns: Floats) -> Floats:
+        if sparse.issparse(self.weights):
+            return self.weights @ columns + self.weights.T @ columns
+        # BLAS copies a matrix to multiply it by another, which costs more than a few products by vectors.
+        return np.column_stack([self.weights @ column + column @ self.weights for column in columns.T.copy()])
+
+    def _iterate(
+        self, columns: Floats, precondition: Callable[[Floats], Floats], tolerance: float, limit: int
+    ) -> Floats | None:
+        """Conjugate gradients on all columns at once (SciPy's takes one), or None if `limit` is too few."""
+        solution, direction, residual = np.zeros_like(columns), np.zeros_like(columns), columns.copy()
+        goal = tolerance**2 * _dots(columns, columns)
+        previous = np.ones(columns.shape[1])
+        for _ in range(limit):
+            if (_dots(residual, residual) <= goal).all():
+                return solution
+            guess = self.centre(precondition(residual))
+            size = _dots(residual, guess)
+            direction = guess + _ratio(size, previous) * direction
+            image = self.degree[:, None] * direction - self._from_opponents(direction)
+            length = _ratio(size, _dots(direction, image))
+            solution += length * direction
+            residual = self.centre(residual - length * image)
+            previous = size
+        return None
+
+
+def _dots(left: Floats, right: Floats) -> Floats:
+    return np.einsum("ij,ij->j", left, right)
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    """Zero for a column that is already solved exactly."""
+    return np.divide(above, below, out=np.zeros_like(above), where=below > 0)

@@ -1,0 +1,93 @@
+"""The table of who scored what against whom: its Nash mixture, and its cycles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+from scipy.sparse import csgraph
+from scipy.special import bdtrc
+
+from sparring.errors import SparringError
+from sparring.ratings.results import Results
+from sparring.ratings.scale import Floats, Ints
+
+
+@dataclass(frozen=True)
+class CrossTable:
+    """wins, draws: [players, players] the row's against the column, over both seats. Losses are `wins.T`."""
+
+    names: tuple[str, ...]
+    wins: Floats
+    draws: Floats
+
+    @property
+    def games(self) -> Floats:
+        return self.wins + self.draws + self.wins.T
+
+    @property
+    def payoff(self) -> Floats:
+        """[players, players] the row's mean score, or ½ for two who have not met."""
+        games = self.games
+        return np.divide(self.wins + self.draws / 2, games, out=np.full_like(games, 0.5), where=games > 0)
+
+
+def cross_table(results: Results, weighted: bool = False) -> CrossTable:
+    """Counts of games, or if `weighted`, of what they are worth as evidence."""
+    results = results.without_self_play()
+    players = len(results.names)
+    outcome = (2 * results.score).astype(np.intp)
+    cell = (outcome * players + results.first) * players + results.second
+    counts = np.bincount(cell, results.evidence() if weighted else results.count, 3 * players**2)
+    lost, drawn, won = counts.astype(float).reshape(3, players, players)
+    return CrossTable(tuple(results.names), won + lost.T, drawn + drawn.T)
+
+
+def nash_mixture(payoff: Floats) -> Floats:
+    """[rows] the mixture of rows whose worst mean payoff against any column is highest.
+
+    The table need not be square. For the columns' mixture, pass `-payoff.T`. Identical rows share
+    their weight equally.
+    """
+    distinct, original, copies = np.unique(payoff, axis=0, return_inverse=True, return_counts=True)
+    rows, columns = distinct.shape
+    # The variables are the mixture and, last, the payoff that it guarantees.
+    solved = linprog(
+        c=np.append(np.zeros(rows), -1),
+        A_ub=np.column_stack([-distinct.T, np.ones(columns)]),
+        b_ub=np.zeros(columns),
+        A_eq=[np.append(np.ones(rows), 0)],
+        b_eq=[1],
+        bounds=[(0, None)] * rows + [(None, None)],
+    )
+    if not solved.success:
+        raise SparringError(f"no Nash mixture was found: {solved.message}")
+    mixture = (np.maximum(solved.x[:-1], 0) / copies)[original.ravel()]
+    return mixture / mixture.sum()
+
+
+def find_cycle(table: CrossTable, false_alarm: float = 0.05) -> tuple[str, ...]:
+    """A shortest cycle of players who each beat the next by more than luck explains, or () if none.
+
+    If the players have a true order, any cycle holds a pair that came out the wrong way round. Each
+    pair gets a sign test, with `false_alarm` shared among the pairs.
+    """
+    wins = np.rint(table.wins).astype(int)
+    decisive = wins + wins.T
+    pairs = max(np.count_nonzero(decisive) // 2, 1)
+    beats = (wins > wins.T) & (bdtrc(wins - 1, decisive, 0.5) < false_alarm / pairs)
+    return tuple(table.names[player] for player in _shortest_cycle(beats))
+
+
+def _shortest_cycle(edges: Ints) -> list[int]:
+    steps, previous = csgraph.shortest_path(
+        sparse.csr_array(edges), unweighted=True, return_predecessors=True
+    )
+    closed = np.where(edges.T, steps, np.inf)
+    if not np.isfinite(closed).any():
+        return []
+    start, end = np.unravel_index(closed.argmin(), closed.shape)
+    path = [int(end)]
+    while path[-1] != start:
+        path.append(int(previous[start, path[-1]]))
+    return path[::-1]

@@ -1,0 +1,128 @@
+"""The games to be rated, as arrays."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sparring.ratings.scale import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Results:
+    """Games between two sides, one a row. A name may have no games yet.
+
+    first, second: [rows] indices into `names`. A row in which a player meets itself is ignored.
+    score: [rows] the first side's score: 1, 0.5 or 0.
+    count: [rows] how many games with this result the row stands for. Default: 1.
+    weight: [rows] what each of them is worth as evidence, above 0; see `repeat_weights`. Default: 1.
+    """
+
+    names: Sequence[str]
+    first: Ints
+    second: Ints
+    score: Floats
+    count: Ints | None = None
+    weight: Floats | None = None
+
+    @classmethod
+    def of(
+        cls, games: Iterable[tuple[str, str, float]], names: Iterable[str] = (), weight: Floats | None = None
+    ) -> "Results":
+        """From `(first, second, score)` rows. `names` are listed first, whether or not they played."""
+        index = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        rows = [(index.setdefault(a, len(index)), index.setdefault(b, len(index)), s) for a, b, s in games]
+        first, second, score = np.array(rows, dtype=float).reshape(-1, 3).T
+        return cls(tuple(index), first.astype(np.intp), second.astype(np.intp), score, weight=weight)
+
+    def evidence(self) -> Floats | None:
+        """[rows] the number of independent games that each row is worth, or None if all are worth one."""
+        if self.count is None:
+            return self.weight
+        return self.count * (np.ones(len(self.count)) if self.weight is None else self.weight)
+
+    def games_played(self) -> Ints:
+        """[players]"""
+        sides = (np.bincount(side, self.count, len(self.names)) for side in (self.first, self.second))
+        return np.add(*sides).astype(np.intp)
+
+    def without_self_play(self) -> "Results":
+        keep = self.first != self.second
+        if keep.all():
+            return self
+        count, weight = (None if column is None else column[keep] for column in (self.count, self.weight))
+        return Results(self.names, self.first[keep], self.second[keep], self.score[keep], count, weight)
+
+
+@dataclass(frozen=True)
+class Finishes:
+    """Games among any number of sides, one a row. Seats should rotate: no seat advantage is fitted.
+
+    players: [games, sides] indices into `names`. One player may hold several sides.
+    places: [games, sides] lower is better, and equal places tie.
+    weight: [games] as in `Results`.
+    """
+
+    names: Sequence[str]
+    players: Ints
+    places: Floats
+    weight: Floats | None = None
+
+    @classmethod
+    def of(
+        cls,
+        games: Iterable[tuple[Sequence[str], Sequence[float]]],
+        names: Iterable[str] = (),
+        weight: Floats | None = None,
+    ) -> "Finishes":
+        """From `(players, places)` rows, all with the same number of sides."""
+        index = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        rows = list(games)
+        players = [[index.setdefault(name, len(index)) for name in sides] for sides, _ in rows]
+        shape = (len(rows), -1 if rows else 2)
+        places = np.array([places for _, places in rows], dtype=float).reshape(shape)
+        return cls(tuple(index), np.array(players, dtype=np.intp).reshape(shape), places, weight)
+
+    def pairwise(self) -> Results:
+        """A row for every two sides of every game, in which the one that finished ahead wins.
+
+        The rows of one game share their luck. Among equal players that raises the variance of a
+        side's total by (sides + 1) / 3, so each row is worth that much less.
+        """
+        games, sides = self.players.shape
+        left, right = np.triu_indices(sides, 1)
+        score = (1 + np.sign(self.places[:, right] - self.places[:, left])) / 2
+        weight = (np.ones(games) if self.weight is None else self.weight) * 3 / (sides + 1)
+        first, second = self.players[:, left].ravel(), self.players[:, right].ravel()
+        return Results(self.names, first, second, score.ravel(), weight=np.repeat(weight, len(left)))
+
+    def games_played(self) -> Ints:
+        """[players]"""
+        ordered = np.sort(self.players, axis=1)
+        return np.bincount(ordered[np.diff(ordered, prepend=-1) != 0], minlength=len(self.names))
+
+
+def role_name(player: str, role: str) -> str:
+    return f"{player} as {role}"
+
+
+def by_role(results: Results, first_role: str, second_role: str) -> Results:
+    """The same games, with each player in each role it held as a player of its own: `NAME as ROLE`.
+
+    Compare ratings within a role: the gap between roles includes the game's own bias. For more than
+    two sides, put `role_name`s in `Finishes.of`.
+    """
+    names: list[str] = []
+    columns = []
+    for side, role in ((results.first, first_role), (results.second, second_role)):
+        players, column = np.unique(side, return_inverse=True)
+        columns.append(column + len(names))
+        names += [role_name(results.names[player], role) for player in players]
+    return replace(results, names=tuple(names), first=columns[0], second=columns[1])
+
+
+def repeat_weights(keys: Sequence[Hashable]) -> Floats:
+    """Weights under which the games with one key (the same players, seats and moves) count once in all."""
+    repeats = Counter(keys)
+    return np.array([1 / repeats[key] for key in keys], dtype=float)

@@ -1,0 +1,98 @@
+"""Fitted ratings, and the questions that they answer."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr
+
+from sparring.errors import unknown
+from sparring.ratings.likelihood import Curvature
+from sparring.ratings.scale import ELO_PER_LOG_ODDS, Z_95, Floats, Ints, expected_score
+
+
+@dataclass(frozen=True)
+class Rating:
+    """One player's Elo and 95% interval, measured from the anchor or else from the mean of its group.
+
+    group: from 1, largest first. Ratings in different groups cannot be compared. A player with no
+    games is alone in its group, at 0 with an infinite interval.
+    """
+
+    name: str
+    elo: float
+    low: float
+    high: float
+    games: int
+    group: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A against B: A's lead in Elo with its 95% interval.
+
+    expected_score: A's mean score on equal seats, a draw counting half.
+    chance_stronger: the probability that A is the stronger.
+    """
+
+    elo: float
+    low: float
+    high: float
+    expected_score: float
+    chance_stronger: float
+
+
+@dataclass(frozen=True)
+class Ratings:
+    """The result of `fit_ratings`. Arrays are [players], in the order of `names`; `players` is the table.
+
+    error: the standard error of `elo`.
+    seat_advantage, seat_error: the first seat's, in Elo. Both are 0 if none was fitted.
+    approximate: whether the errors were sampled, as they are above `MAX_EXACT_PLAYERS`.
+    """
+
+    names: tuple[str, ...]
+    elo: Floats
+    error: Floats
+    games: Ints
+    group: Ints
+    seat_advantage: float
+    seat_error: float
+    approximate: bool
+    curvature: Curvature = field(repr=False)
+
+    @cached_property
+    def players(self) -> tuple[Rating, ...]:
+        """By group, and best first within each."""
+        low, high = self.elo - Z_95 * self.error, self.elo + Z_95 * self.error
+        columns = (column.tolist() for column in (self.elo, low, high, self.games, self.group))
+        rows = map(Rating, self.names, *columns)
+        return tuple(sorted(rows, key=lambda row: (row.group, -round(row.elo, 6), row.name)))
+
+    def __getitem__(self, name: str) -> Rating:
+        self.index(name)
+        return next(player for player in self.players if player.name == name)
+
+    def index(self, name: str) -> int:
+        if name not in self.names:
+            raise unknown("player", name, self.names[:2000])
+        return self.names.index(name)
+
+    def compare(self, a: str, b: str) -> Comparison:
+        """Players in separate groups are level, with an infinite interval."""
+        first, second = self.index(a), self.index(b)
+        if self.group[first] != self.group[second]:
+            return Comparison(0.0, -math.inf, math.inf, 0.5, 0.5)
+        contrast = np.zeros(len(self.names))
+        contrast[first] += 1
+        contrast[second] -= 1
+        variance = contrast @ self.curvature.covariance_times(contrast[:, None])[:, 0]
+        lead, error = float(self.elo[first] - self.elo[second]), ELO_PER_LOG_ODDS * math.sqrt(variance)
+        chance = float(ndtr(lead / error)) if error else 0.5
+        return Comparison(lead, lead - Z_95 * error, lead + Z_95 * error, expected_score(lead), chance)
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """[players, players] in Elo², of ratings measured from their group's mean. For small fields."""
+        return ELO_PER_LOG_ODDS**2 * self.curvature.covariance_times(np.eye(len(self.names)))
