@@ -1,1 +1,32 @@
-"""Self-play training, ratings and tournaments for game-playing agents."""
+"""Self-play training, ratings and tournaments for game-playing agents.
+
+These names are the whole public API. Each loads on first use, so that importing the package is instant.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "agents.interface": ("Agent", "Decision", "Turn"),
+    "errors": ("InputError", "SparringError"),
+    "games.drawing": ("Circle", "Discs", "Label", "Line", "Picture", "Rectangle"),
+    "games.interface": ("Game",),
+    "games.kit": ("DRAW", "finish", "random_below", "random_float"),
+    "games.loading": ("make_game",),
+    "games.spec": ("Head", "Observation", "Role", "Seat", "Spec", "Symmetry", "turn_based"),
+    "games.state": ("State",),
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sparring' has no attribute '{name}'")
+    return getattr(import_module(f"sparring.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,132 @@
+"""What an agent is asked, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sparring.errors import InputError, SparringError
+from sparring.games.classes import ClassGame
+from sparring.games.interface import Batch, Game
+from sparring.games.seeds import derive
+from sparring.games.state import State
+
+NO_MOVE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Turn:
+    """The games in which an agent must act now, a row for each active seat of its own.
+
+    The batch must not change while a turn is in use: most of a turn is worked out only when it is read.
+    """
+
+    _batch: Batch
+    slots: np.ndarray
+    seats: np.ndarray
+    last_moves: np.ndarray
+    """`[rows]`: the move that led here, in a perfect-information game with plain moves; else `NO_MOVE`."""
+
+    @classmethod
+    def of(cls, batch: Batch, slots: np.ndarray) -> "Turn":
+        """The turn of whoever is to move in these slots of a turn-based game."""
+        return cls(batch, slots, batch.seat[slots].astype(np.int64), np.full(len(slots), NO_MOVE))
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+    @cached_property
+    def observations(self) -> dict[str, np.ndarray]:
+        """By name: `[rows, *shape]`."""
+        return self._batch.observe(self.slots, self.seats)
+
+    @cached_property
+    def masks(self) -> np.ndarray:
+        """`[rows, mask_width]`"""
+        return self._batch.legal(self.slots, self.seats)
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """`[rows]`: how many steps each game has taken."""
+        return self._batch.steps[self.slots]
+
+    @cached_property
+    def seeds(self) -> np.ndarray:
+        """`[rows]`: a uint64 for each decision's random choices, fixed by game seed, seat and step.
+
+        The game's seed can be worked back from it, so another person's program must never get it as it is.
+        """
+        return derive(self._batch.seeds[self.slots], self.steps.astype(np.int64) << 8 | self.seats)
+
+    @property
+    def states(self) -> Batch | None:
+        """The games, to copy `slots` from. None where that would show hidden things."""
+        spec = self._batch.spec
+        return self._batch if spec.perfect_information and spec.copyable else None
+
+    def describe(self, row: int) -> Any:
+        """What that row's seat may know, as readable JSON values; None if the game gives no description."""
+        return self._batch.describe(int(self.slots[row]), int(self.seats[row]))
+
+    def baseline(self) -> np.ndarray:
+        """The actions of the game's scripted agent: `[rows, action_width]`."""
+        return self._batch.baseline(self.slots, self.seats, self.seeds)
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """An answer for each row of a turn."""
+
+    actions: np.ndarray
+    """`[rows, action_width]`, float32."""
+    forfeits: Mapping[int, str] = field(default_factory=dict)
+    """The rows that give up their game, each with the reason."""
+    values: np.ndarray | None = None
+    """`[rows]`: the outcome that the seat expects with best play, from −1 to 1."""
+    policies: np.ndarray | None = None
+    """`[rows, mask_width]`: how the agent rates the moves, as probabilities."""
+
+
+class Agent(ABC):
+    """Chooses actions for a batch of games. All that changes as it plays is in its memory."""
+
+    game: Game
+    name: str
+    deterministic: bool = False
+    """Whether the same position always gets the same action."""
+    trusted: bool = True
+    """Whether its actions are legal by construction, so that nobody needs to check them."""
+
+    def remember(self, slots: int) -> Any:
+        """A fresh memory for playing in a batch of that size."""
+        return None
+
+    @abstractmethod
+    def act(self, turn: Turn, memory: Any) -> tuple[Decision, Any]: ...
+
+    def choose(self, state: State | str | Iterable[object] | Any) -> Any:
+        """One move, by name, for a `State` or for the moves played so far (`"4453"`).
+
+        For a game written as a class, `state` may be an instance of it, and the move is then one of its own.
+        """
+        game, only = self.game, np.zeros(1, np.int64)
+        own_object = isinstance(game, ClassGame) and hasattr(state, "legal_moves") and hasattr(state, "apply")
+        if own_object and isinstance(game, ClassGame):
+            batch: Batch = game.batch(1)
+            batch.adopt(only, [state], only.astype(np.uint64))  # type: ignore[attr-defined]
+        else:
+            batch = (state if isinstance(state, State) else State(game, state)).batch
+        if batch.game.label != game.label:
+            raise InputError(f"{self.name} plays {game.label}, not {batch.game.label}")
+        if batch.over(0):
+            raise InputError("the game is over, so there is no move to choose")
+        decision, _ = self.act(Turn.of(batch, only), self.remember(1))
+        if decision.forfeits:
+            raise SparringError(f"{self.name} gave no move: {decision.forfeits[0]}")
+        moves = (
+            game.moves if own_object and isinstance(game, ClassGame) else game.spec.move_names(batch.seat[0])
+        )
+        return moves[int(decision.actions[0, 0])]

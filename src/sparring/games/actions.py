@@ -1,0 +1,50 @@
+"""Draw and judge actions, for any mix of heads."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sparring.games.seeds import derive, pick, uniform
+from sparring.games.spec import Role, Spec
+
+
+def random_actions(spec: Spec, seats: np.ndarray, masks: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """A uniform legal action for each row, from derived seeds: `[rows, action_width]`."""
+    if spec.plain_moves:
+        return pick(masks, seeds).astype(np.float32)[:, None]
+    actions = np.zeros((len(seats), spec.action_width), np.float32)
+    dice = derive(seeds[:, None], np.arange(spec.action_width))
+    for role, rows in _rows_by_role(spec, seats):
+        for name, columns in role.action_columns.items():
+            if name in role.mask_columns:
+                actions[rows, columns.start] = pick(
+                    masks[rows, role.mask_columns[name]], dice[rows, columns.start]
+                )
+            else:
+                actions[rows, columns] = 2 * uniform(dice[rows, columns]) - 1
+    return actions
+
+
+def are_legal(spec: Spec, seats: np.ndarray, masks: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """`[rows]`: whether every head that counts holds a legal choice, or floats in −1…1."""
+    legal = np.ones(len(seats), np.bool_)
+    for role, rows in _rows_by_role(spec, seats):
+        for name, head in role.heads.items():
+            values = actions[rows, role.action_columns[name]]
+            if head.kind == "continuous":
+                fine = (np.abs(values) <= 1).all(axis=1)
+            else:
+                fine = (masks[rows, role.mask_columns[name]] & (values == np.arange(head.size))).any(axis=1)
+            if head.when:
+                other, choices = head.when
+                fine |= ~np.isin(actions[rows, role.action_columns[other].start], choices)
+            legal[rows] &= fine
+    return legal
+
+
+def _rows_by_role(spec: Spec, seats: np.ndarray) -> Iterator[tuple[Role, np.ndarray | slice]]:
+    if len(spec.roles) == 1:
+        yield spec.role_of(0), slice(None)
+        return
+    for name, role in spec.roles.items():
+        yield role, np.array([seat.role == name for seat in spec.seats])[seats]

@@ -1,0 +1,124 @@
+"""Drop discs into columns; the first to line up four wins."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparring.errors import InputError
+from sparring.games.drawing import SEAT_COLOURS, Discs, Picture
+from sparring.games.kit import DRAW, finish, random_float
+from sparring.games.spec import Observation, Spec, Symmetry, turn_based
+
+
+class Options(NamedTuple):
+    width: int = 7
+    height: int = 6
+    k: int = 4
+
+
+def spec(options: Options) -> Spec:
+    width, height, k = options
+    if min(options) < 2 or k > max(width, height):
+        raise InputError("width, height and k are at least 2, and k must fit on the board")
+    if width * (height + 1) > 64:
+        raise InputError("width × (height + 1) is at most 64")
+    return turn_based(
+        Observation((2, height, width), "uint8", "planes"),
+        moves=range(1, width + 1),
+        max_steps=width * height,
+        symmetries=[Symmetry(lambda planes: planes[..., ::-1], np.arange(width)[::-1])],
+    )
+
+
+def fields(options: Options) -> list[tuple[Any, ...]]:
+    # A bitboard per seat. Each column has one spare bit on top, which keeps lines from wrapping.
+    return [("discs", np.int64, (2,))]
+
+
+def reset(state: Any, options: Options) -> None:
+    state.seat = 0
+
+
+def legal(state: Any, seat: int, mask: np.ndarray, options: Options) -> None:
+    filled = state.discs[0] | state.discs[1]
+    for column in range(options.width):
+        mask[column] = not filled & _bit(column, options.height - 1, options)
+
+
+def step(state: Any, column: int, options: Options) -> None:
+    state.discs[state.seat] |= _landing(state.discs[0] | state.discs[1], column, options)
+    if _has_line(state.discs[state.seat], options):
+        finish(state, state.seat)
+    elif state.steps + 1 == options.width * options.height:
+        finish(state, DRAW)
+    state.seat = 1 - state.seat
+
+
+def observe(state: Any, seat: int, planes: np.ndarray, options: Options) -> None:
+    """Own discs, then the opponent's. Row 0 is the top."""
+    for plane in range(2):
+        discs = state.discs[seat ^ plane]
+        for row in range(options.height):
+            for column in range(options.width):
+                planes[plane, options.height - 1 - row, column] = discs & _bit(column, row, options) != 0
+
+
+def scripted(state: Any, seat: int, options: Options) -> int:
+    """Win, else block, else avoid setting up the opponent's win, and lean towards the centre."""
+    own, other = state.discs[seat], state.discs[1 - seat]
+    best, best_merit = 0, -np.inf
+    for column in range(options.width):
+        top = _bit(column, options.height - 1, options)
+        if (own | other) & top:
+            continue
+        landing = _landing(own | other, column, options)
+        merit = 3 * random_float(state) - abs(column - (options.width - 1) / 2)
+        merit += 10_000 * _has_line(own | landing, options) + 1000 * _has_line(other | landing, options)
+        merit -= 100 * (landing != top and _has_line(other | landing << 1, options))
+        if merit > best_merit:
+            best, best_merit = column, merit
+    return best
+
+
+def describe(state: Any, seat: int, options: Options) -> dict[str, Any]:
+    return {"board": _rows(state, options), "you": "XO"[seat], "k": options.k}
+
+
+def text(state: Any, options: Options) -> str:
+    numbers = [str(column % 10) for column in range(1, options.width + 1)]
+    return "\n".join(" ".join(row) for row in [*_rows(state, options), numbers])
+
+
+def picture(state: Any, options: Options) -> Picture:
+    colours = {"X": SEAT_COLOURS[0], "O": SEAT_COLOURS[1], ".": "#10182b"}
+    return Picture(options.width, options.height, [Discs(_rows(state, options), colours)], "#2753c4")
+
+
+def _bit(column: int, row: int, options: Options) -> int:
+    return 1 << (column * (options.height + 1) + row)
+
+
+def _landing(filled: int, column: int, options: Options) -> int:
+    return (filled + _bit(column, 0, options)) & ~filled
+
+
+def _has_line(discs: int, options: Options) -> bool:
+    found = 0
+    for stride in (1, options.height, options.height + 1, options.height + 2):
+        line = discs
+        for _ in range(options.k - 1):
+            line &= line >> stride
+        found |= line
+    return found != 0
+
+
+def _rows(state: Any, options: Options) -> list[str]:
+    """The board from the top, with X for the first seat."""
+    stride = options.height + 1
+    # Binary digits read in base 16 give each cell a digit of its own, so the two seats can be added.
+    first, second = (int(f"{discs:b}", 16) for discs in state.discs.tolist())
+    cells = f"{first + 2 * second:0{options.width * stride}x}"[::-1].translate(_SYMBOLS)
+    return [cells[row::stride] for row in reversed(range(options.height))]
+
+
+_SYMBOLS = str.maketrans("012", ".XO")

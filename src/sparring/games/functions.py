@@ -1,0 +1,234 @@
+"""Games written as plain functions on one state record, which we compile and batch."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from sparring.errors import GameError, InputError, SparringWarning
+from sparring.games import kit
+from sparring.games.blame import explain, explain_rejection
+from sparring.games.drawing import Picture
+from sparring.games.interface import Batch, Game, status_fields
+from sparring.games.spec import OUTCOME_TERM, Spec
+
+REQUIRED = ("spec", "fields", "reset", "legal", "step", "observe")
+_COMPILED = ("reset", "legal", "step", "observe", "scripted")
+
+
+class FunctionGame(Game):
+    def __init__(
+        self,
+        name: str,
+        module: ModuleType,
+        options: Mapping[str, Any],
+        sources: Sequence[Path],
+        jit: bool = True,
+    ) -> None:
+        self.name, self.module, self.options, self.sources, self._jit = name, module, options, sources, jit
+        self.arguments = module.Options(**options) if hasattr(module, "Options") else None
+        self.spec = module.spec(self.arguments)
+        if not isinstance(self.spec, Spec):
+            raise InputError("`spec` must return a Spec, such as sparring.turn_based(...)")
+        self.state_dtype = _state_dtype(self.spec, module.fields(self.arguments))
+        spaces = self.spec.observations
+        self.observation_dtype = np.dtype(
+            [
+                ("only" if len(spaces) == 1 else name, space.dtype, space.shape)
+                for name, space in spaces.items()
+            ],
+            align=True,
+        )
+        # A record's array is free to take in compiled code; a row of a 2-D array is reference-counted.
+        self.mask_dtype = np.dtype([("only", np.uint8, (max(self.spec.mask_width, 1),))])
+
+    def batch(self, size: int) -> "FunctionBatch":
+        return FunctionBatch(self, size, self._loops)
+
+    @property
+    def compiled(self) -> bool:
+        return hasattr(self._loops.step, "py_func")
+
+    @property
+    def has_baseline(self) -> bool:
+        return hasattr(self.module, "scripted")
+
+    def interpreted(self) -> "FunctionGame":
+        return FunctionGame(self.name, self.module, self.options, self.sources, jit=False)
+
+    @cached_property
+    def _loops(self) -> ModuleType:
+        from sparring.games.compiler import compiled_loops, plain_loops  # Numba is slow to import.
+
+        if self._jit:
+            try:
+                layout = f"{self.state_dtype}{self.observation_dtype}{self.mask_dtype}"
+                loops = compiled_loops(self._bindings(), layout)
+                FunctionBatch(self, 0, loops).compile()
+                return loops
+            except Exception as error:  # Numba's refusals share no base class.
+                if not self.sources:
+                    raise
+                reason = explain_rejection(error, self.sources)
+                message = f"Numba cannot compile {self.name}, so it runs hundreds of times slower. {reason}"
+                warnings.warn(message, SparringWarning, stacklevel=1)
+        return plain_loops(self._bindings())
+
+    def _bindings(self) -> dict[str, Any]:
+        spec = self.spec
+        rules = ModuleType("rules")
+        vars(rules).update(
+            {name: getattr(self.module, name) for name in _COMPILED if hasattr(self.module, name)}
+        )
+        return {
+            "rules": rules,
+            "kit": kit,
+            "OPTIONS": self.arguments,
+            "SEATS": len(spec.seats),
+            "TEAM_OF": spec.team_of,
+            "MAX_STEPS": spec.max_steps,
+            "SIMULTANEOUS": spec.simultaneous,
+            "PLAIN_MOVES": spec.plain_moves,
+            "OUTCOME_TERM": list(spec.rewards).index(OUTCOME_TERM) if OUTCOME_TERM in spec.rewards else -1,
+            "ONE_OBSERVATION": len(spec.observations) == 1,
+            "REQUIRED_HEADS": _required_heads(spec),
+        }
+
+
+class FunctionBatch(Batch):
+    game: FunctionGame
+
+    def __init__(self, game: FunctionGame, size: int, loops: ModuleType) -> None:
+        super().__init__(game, np.zeros(size, game.state_dtype))
+        self._loops = loops
+        self._compiled = hasattr(loops.step, "py_func")
+        self._states = self._records(self.states)
+        self._blank = self._records(np.zeros(1, game.state_dtype))
+
+    def compile(self) -> None:
+        """Run each loop on no rows, so that Numba accepts or rejects the rules now."""
+        none, loops, spec = np.zeros(0, np.int64), self._loops, self.spec
+        loops.reset(self._states, none, none.astype(np.uint64), self._blank)
+        loops.step(self._states, none, np.zeros((0, len(spec.seats), spec.action_width), np.float32))
+        loops.observe(self._states, none, none, np.zeros(0, self.game.observation_dtype))
+        loops.legal(self._states, none, none, np.zeros(0, self.game.mask_dtype))
+        if self.game.has_baseline and self.game.sources:
+            loops.baseline(self._states, none, np.zeros((0, spec.action_width), np.float32))
+
+    def reset(self, slots: np.ndarray, seeds: np.ndarray) -> None:
+        self._advance(self._loops.reset, slots, np.ascontiguousarray(seeds, np.uint64), self._blank)
+
+    def step(self, slots: np.ndarray, actions: np.ndarray) -> None:
+        self._advance(self._loops.step, slots, np.ascontiguousarray(actions, np.float32))
+
+    def branch(self, slots: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> None:
+        self._advance(self._loops.branch, slots, _indices(parents), _indices(moves))
+
+    def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
+        out = np.zeros(len(slots), self.game.observation_dtype)
+        self._call(self._loops.observe, self._states, _indices(slots), _indices(seats), self._records(out))
+        fields = zip(self.spec.observations, out.dtype.names or (), strict=True)
+        return self._finite(slots, seats, {name: out[field] for name, field in fields})
+
+    def legal(self, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        out = np.zeros(len(slots), self.game.mask_dtype)
+        row = self._call(
+            self._loops.legal, self._states, _indices(slots), _indices(seats), self._records(out)
+        )
+        if row >= 0:
+            raise self._no_legal_action(slots[row], seats[row])
+        return out["only"][:, : self.spec.mask_width] != 0
+
+    def baseline(self, slots: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        scratch = self.game.batch(len(slots))
+        scratch.copy(np.arange(len(slots)), self, slots, seeds)
+        actions = np.zeros((len(slots), self.spec.action_width), np.float32)
+        self._call(self._loops.baseline, scratch._states, _indices(seats), actions)
+        return actions
+
+    def describe(self, slot: int, seat: int) -> Any:
+        return self._show("describe", slot, seat)
+
+    def text(self, slot: int) -> str:
+        own_fields = (self.states.dtype.names or ())[len(status_fields(self.spec)) :]
+        return self._show("text", slot) or "\n".join(
+            f"{name}: {self.states[name][slot]}" for name in own_fields
+        )
+
+    def picture(self, slot: int) -> Picture | None:
+        return self._show("picture", slot)
+
+    def _show(self, name: str, slot: int, *arguments: int) -> Any:
+        function = getattr(self.game.module, name, None)
+        return function and self._call(function, _Fields(self.states[slot]), *arguments, self.game.arguments)
+
+    def _records(self, array: np.ndarray) -> np.ndarray:
+        """Compiled code reads a record's fields as attributes; the interpreter needs a view that does."""
+        return array if self._compiled else array.view(np.recarray)
+
+    def _advance(self, loop: Callable[..., int], slots: np.ndarray, *arguments: np.ndarray) -> None:
+        row = self._call(loop, self._states, _indices(slots), *arguments)
+        if row < 0:
+            return
+        slot = slots[row]
+        if np.isfinite(self.outcome[slot]).all() and np.isfinite(self.rewards[slot]).all():
+            raise self.fault(
+                slot, f"the game is not over, but no seat is active (`seat` is {self.seat[slot]})"
+            )
+        raise self.fault(slot, "an outcome or a reward is NaN or infinite")
+
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except Exception as error:
+            message = f"{self.game.name}: {explain(error, self.game.sources)}"
+            if hasattr(function, "py_func"):
+                message += (
+                    f", in `{function.__name__}`. To find the line: sparring check {self.game.reference}"
+                )
+            raise GameError(message) from error
+
+
+class _Fields:
+    """A record's fields as attributes, at a tenth of the cost of `numpy.record`."""
+
+    def __init__(self, record: np.void) -> None:
+        self._record = record
+
+    def __getattr__(self, name: str) -> Any:
+        return self._record[name]
+
+
+def _indices(values: np.ndarray) -> np.ndarray:
+    """One array type for every call, so that each loop compiles once."""
+    return np.ascontiguousarray(values, np.int64)
+
+
+def _state_dtype(spec: Spec, own_fields: Sequence[tuple[Any, ...]]) -> np.dtype:
+    status = status_fields(spec)
+    for name, *_ in own_fields:
+        if name in (field[0] for field in status) or hasattr(np.record, name):
+            raise InputError(f"the state's field name '{name}' is taken; choose another")
+    storable = [
+        (name, np.uint8 if shape and np.dtype(kind) == np.bool_ else kind, *shape)
+        for name, kind, *shape in own_fields
+    ]
+    dtype = np.dtype([*status, *storable], align=True)
+    if dtype.hasobject:
+        raise InputError("a state's fields hold numbers, not Python objects")
+    return dtype
+
+
+def _required_heads(spec: Spec) -> np.ndarray:
+    """`[seats, heads, 2]`: the mask spans in which an active seat must always have a choice."""
+    spans = np.zeros((len(spec.seats), max(len(role.heads) for role in spec.roles.values()), 2), np.int64)
+    for seat in range(len(spec.seats)):
+        role = spec.role_of(seat)
+        for index, (name, span) in enumerate(role.mask_columns.items()):
+            if role.heads[name].when is None:
+                spans[seat, index] = span.start, span.stop
+    return spans

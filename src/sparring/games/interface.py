@@ -1,0 +1,169 @@
+"""The one batched face of every game."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from sparring.errors import GameError
+from sparring.games.drawing import Picture
+from sparring.games.spec import Spec
+
+
+def status_fields(spec: Spec) -> list[tuple[Any, ...]]:
+    """The fields that every game's state record starts with."""
+    seats = len(spec.seats)
+    return [
+        ("rng", np.uint64),
+        ("seed", np.uint64),
+        ("steps", np.int32),
+        ("outcome", np.float32, (spec.teams,)),
+        ("rewards", np.float32, (seats, len(spec.rewards))),
+        ("seat", np.int16),
+        ("terminated", np.bool_),
+        ("truncated", np.bool_),
+        ("active", np.uint8, (seats,)),  # Numba has no arrays of bools inside records.
+    ]
+
+
+class Game(ABC):
+    """One set of rules with its options. `make_game` returns one."""
+
+    name: str
+    options: Mapping[str, Any]
+    spec: Spec
+    sources: Sequence[Path] = ()
+    """A user's game file, then the files beside it that it imports. Empty for a built-in game."""
+
+    @abstractmethod
+    def batch(self, size: int) -> "Batch":
+        """`size` empty slots."""
+
+    @property
+    @abstractmethod
+    def compiled(self) -> bool:
+        """Whether batches step at compiled speed, and let other threads run meanwhile."""
+
+    @property
+    @abstractmethod
+    def has_baseline(self) -> bool:
+        """Whether there is a `scripted` agent."""
+
+    def interpreted(self) -> "Game":
+        """The same game in plain Python, whose errors can name a line."""
+        return self
+
+    @property
+    def label(self) -> str:
+        """The name with every option, such as `mnk:m=3,n=3,k=3`."""
+        return with_options(self.name, self.options)
+
+    @property
+    def reference(self) -> str:
+        """What `make_game` takes to load this game again."""
+        return with_options(str(self.sources[0]) if self.sources else self.name, self.options)
+
+
+def with_options(name: str, options: Mapping[str, Any]) -> str:
+    listed = ",".join(f"{key}={value}" for key, value in options.items())
+    return f"{name}:{listed}" if listed else name
+
+
+class Batch(ABC):
+    """Many games, held in arrays and stepped in place. Nothing resets itself.
+
+    Methods take int64 arrays of `slots`. These attributes are live views:
+
+    - `active: [size, seats]`, who acts now: nobody once a game is over.
+    - `seat: [size]`, the seat to move in a turn-based game.
+    - `rewards: [size, seats, terms]`, paid by the last step.
+    - `outcome: [size, teams]`, from −1 to 1 once a game is over. A higher outcome is a better finish.
+    - `terminated`, `truncated`, `steps`, `seeds`: `[size]`.
+    """
+
+    def __init__(self, game: Game, states: np.ndarray) -> None:
+        self.game = game
+        self.spec = game.spec
+        self.size = len(states)
+        self.states = states
+        self.active = states["active"].view(np.bool_)
+        self.seat = states["seat"]
+        self.rewards = states["rewards"]
+        self.outcome = states["outcome"]
+        self.terminated = states["terminated"]
+        self.truncated = states["truncated"]
+        self.steps = states["steps"]
+        self.seeds = states["seed"]
+        # NumPy copies records field by field, and raw bytes in one go.
+        self._raw = states.view(np.dtype((np.void, states.dtype.itemsize)))
+
+    @abstractmethod
+    def reset(self, slots: np.ndarray, seeds: np.ndarray) -> None:
+        """Start a game in each slot, from its own uint64 seed."""
+
+    @abstractmethod
+    def step(self, slots: np.ndarray, actions: np.ndarray) -> None:
+        """Apply legal float32 `actions: [slots, seats, action_width]`. Only active seats' rows are read."""
+
+    @abstractmethod
+    def branch(self, slots: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> None:
+        """Fill each slot with its parent slot after one move, with fresh dice. A slot may be its own parent."""
+
+    @abstractmethod
+    def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
+        """What each seat sees, by name: `[slots, *shape]`. Arrays that its role lacks are zero."""
+
+    @abstractmethod
+    def legal(self, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        """The masks of active seats: `[slots, mask_width]`."""
+
+    @abstractmethod
+    def baseline(self, slots: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        """The scripted agent's actions: `[slots, action_width]`."""
+
+    @abstractmethod
+    def describe(self, slot: int, seat: int) -> Any:
+        """What that seat may know, as readable JSON values; None if the game gives no description."""
+
+    @abstractmethod
+    def text(self, slot: int) -> str:
+        """The whole state, for a spectator's terminal."""
+
+    @abstractmethod
+    def picture(self, slot: int) -> Picture | None:
+        """The whole state as shapes, if the game can draw itself."""
+
+    def copy(self, slots: np.ndarray, source: Self, source_slots: np.ndarray, dice: np.ndarray) -> None:
+        """Copy games from another batch. They get the seeds `dice`, so a copy never foretells its original."""
+        self._raw[slots] = source._raw[source_slots]
+        self.states["rng"][slots] = dice
+
+    def over(self, slots: np.ndarray | int) -> np.ndarray:
+        return self.terminated[slots] | self.truncated[slots]
+
+    def fault(self, slot: int, problem: str) -> GameError:
+        return GameError(
+            f"{self.game.label}: {problem} (seed {self.seeds[slot]}, after {self.steps[slot]} steps)"
+        )
+
+    def _no_legal_action(self, slot: int, seat: int) -> GameError:
+        return self.fault(slot, f"seat {seat} is active but has no legal action")
+
+    def _finite(
+        self, slots: np.ndarray, seats: np.ndarray, seen: dict[str, np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        for name, values in seen.items():
+            if values.dtype.kind == "f" and not np.isfinite(values).all():
+                row = np.argwhere(~np.isfinite(values))[0, 0]
+                raise self.fault(
+                    slots[row], f"observation '{name}' of seat {seats[row]} holds NaN or infinity"
+                )
+        return seen
+
+
+def features(observations: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Named observations flattened and joined: `[rows, features]`."""
+    flat = [values.reshape(len(values), -1) for values in observations.values()]
+    return np.ascontiguousarray(flat[0]) if len(flat) == 1 else np.concatenate(flat, axis=1)

@@ -1,0 +1,135 @@
+"""The batch loops around one game's rules.
+
+This file is a template: `compiler.py` copies it into the user's cache under a hash of the rules, and runs the copy
+with the names below already bound. Numba then caches each game apart, and an edited rule gets a new file.
+"""
+
+from typing import Any
+
+import numpy as np
+
+kernel: Any
+rules: Any
+kit: Any
+OPTIONS: Any
+SEATS: int
+TEAM_OF: np.ndarray
+MAX_STEPS: int
+SIMULTANEOUS: bool
+PLAIN_MOVES: bool
+OUTCOME_TERM: int
+ONE_OBSERVATION: bool
+REQUIRED_HEADS: np.ndarray
+
+# A loop returns the row whose game broke the interface, or this.
+FINE = -1
+
+
+@kernel
+def settle(state: Any) -> bool:
+    """Do the bookkeeping that follows a reset or a step, and tell whether the state is sound."""
+    state.truncated = not state.terminated and (state.truncated or state.steps >= MAX_STEPS)
+    over = state.terminated or state.truncated
+    anyone_active = False
+    total = 0.0
+    for seat in range(SEATS):
+        if over:
+            state.active[seat] = False
+            if OUTCOME_TERM >= 0:
+                state.rewards[seat, OUTCOME_TERM] = state.outcome[TEAM_OF[seat]]
+        elif not SIMULTANEOUS:
+            state.active[seat] = seat == state.seat
+        else:
+            state.active[seat] = state.active[seat] != 0
+        anyone_active |= state.active[seat] != 0
+        total += state.outcome[TEAM_OF[seat]]
+        for term in range(state.rewards.shape[1]):
+            total += state.rewards[seat, term]
+    return (over or anyone_active) and np.isfinite(total)
+
+
+@kernel
+def advance(state: Any, action: Any) -> bool:
+    for seat in range(SEATS):
+        for term in range(state.rewards.shape[1]):
+            state.rewards[seat, term] = 0
+    rules.step(state, action, OPTIONS)
+    state.steps += 1
+    return settle(state)
+
+
+@kernel
+def reset(states: np.ndarray, slots: np.ndarray, seeds: np.ndarray, blank: np.ndarray) -> int:
+    for row in range(len(slots)):
+        states[slots[row]] = blank[0]
+        state = states[slots[row]]
+        state.seed = seeds[row]
+        state.rng = kit.scramble(seeds[row])
+        for seat in range(SEATS):
+            state.active[seat] = True
+        rules.reset(state, OPTIONS)
+        if not settle(state):
+            return row
+    return FINE
+
+
+@kernel
+def step(states: np.ndarray, slots: np.ndarray, actions: np.ndarray) -> int:
+    for row in range(len(slots)):
+        state = states[slots[row]]
+        if PLAIN_MOVES:
+            sound = advance(state, int(actions[row, state.seat, 0]))
+        else:
+            sound = advance(state, actions[row])
+        if not sound:
+            return row
+    return FINE
+
+
+@kernel
+def branch(states: np.ndarray, slots: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> int:
+    for row in range(len(slots)):
+        dice = kit.random_bits(states[parents[row]])
+        if slots[row] != parents[row]:
+            states[slots[row]] = states[parents[row]]
+        state = states[slots[row]]
+        state.rng = dice
+        if not advance(state, int(moves[row])):
+            return row
+    return FINE
+
+
+@kernel
+def observe(states: np.ndarray, slots: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(slots)):
+        if ONE_OBSERVATION:
+            rules.observe(states[slots[row]], int(seats[row]), out[row].only, OPTIONS)
+        else:
+            rules.observe(states[slots[row]], int(seats[row]), out[row], OPTIONS)
+
+
+@kernel
+def legal(states: np.ndarray, slots: np.ndarray, seats: np.ndarray, out: np.ndarray) -> int:
+    for row in range(len(slots)):
+        seat = int(seats[row])
+        mask = out[row].only
+        rules.legal(states[slots[row]], seat, mask, OPTIONS)
+        for head in range(REQUIRED_HEADS.shape[1]):
+            start, stop = REQUIRED_HEADS[seat, head, 0], REQUIRED_HEADS[seat, head, 1]
+            found = start == stop
+            for choice in range(start, stop):
+                found |= mask[choice] != 0
+            if not found:
+                return row
+    return FINE
+
+
+@kernel
+def baseline(scratch: np.ndarray, seats: np.ndarray, actions: np.ndarray) -> None:
+    for row in range(len(seats)):
+        action = rules.scripted(scratch[row], int(seats[row]), OPTIONS)
+        if PLAIN_MOVES:
+            actions[row, 0] = action
+        else:
+            for column in range(len(action)):
+                actions[row, column] = action[column]

@@ -1,0 +1,121 @@
+"""Line up k stones on a board m wide and n high, from tic-tac-toe to gomoku."""
+
+from functools import partial
+from string import ascii_lowercase
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparring.errors import InputError
+from sparring.games.drawing import SEAT_COLOURS, Discs, Picture
+from sparring.games.kit import DRAW, finish, random_float
+from sparring.games.spec import Observation, Spec, Symmetry, turn_based
+
+MAX_SIDE = 19
+DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
+
+
+class Options(NamedTuple):
+    m: int = 3
+    n: int = 3
+    k: int = 3
+
+
+def spec(options: Options) -> Spec:
+    m, n, k = options
+    if min(m, n) < 1 or max(m, n) > MAX_SIDE:
+        raise InputError(f"m and n are from 1 to {MAX_SIDE}")
+    if not 2 <= k <= max(m, n):
+        raise InputError("k is at least 2, and must fit on the board")
+    quarters = range(4) if m == n else (0, 2)
+    turns = [partial(_turn, quarters=count, flip=flip) for count in quarters for flip in (False, True)][1:]
+    return turn_based(
+        Observation((2, n, m), "uint8", "planes"),
+        moves=[f"{ascii_lowercase[column]}{row + 1}" for row in range(n) for column in range(m)],
+        max_steps=m * n,
+        symmetries=[Symmetry(turn, turn(np.arange(m * n).reshape(n, m))) for turn in turns],
+    )
+
+
+def fields(options: Options) -> list[tuple[Any, ...]]:
+    return [("stones", np.int8, (options.n, options.m))]  # 0 for empty, else 1 + the seat
+
+
+def reset(state: Any, options: Options) -> None:
+    state.seat = 0
+
+
+def legal(state: Any, seat: int, mask: np.ndarray, options: Options) -> None:
+    for row in range(options.n):
+        for column in range(options.m):
+            mask[row * options.m + column] = state.stones[row, column] == 0
+
+
+def step(state: Any, move: int, options: Options) -> None:
+    row, column = divmod(move, options.m)
+    state.stones[row, column] = 1 + state.seat
+    if _longest_line(state, row, column, state.seat, options) >= options.k:
+        finish(state, state.seat)
+    elif state.steps + 1 == options.m * options.n:
+        finish(state, DRAW)
+    state.seat = 1 - state.seat
+
+
+def observe(state: Any, seat: int, planes: np.ndarray, options: Options) -> None:
+    """Own stones, then the opponent's. Row 0 is the top."""
+    for row in range(options.n):
+        for column in range(options.m):
+            planes[0, row, column] = state.stones[row, column] == 1 + seat
+            planes[1, row, column] = state.stones[row, column] == 2 - seat
+
+
+def scripted(state: Any, seat: int, options: Options) -> int:
+    """Win, else block, else take the cell that makes or breaks the longest line, near the centre."""
+    best, best_merit = 0, -np.inf
+    for move in range(options.m * options.n):
+        row, column = divmod(move, options.m)
+        if state.stones[row, column]:
+            continue
+        own = min(_longest_line(state, row, column, seat, options), options.k)
+        other = min(_longest_line(state, row, column, 1 - seat, options), options.k)
+        off_centre = abs(row - (options.n - 1) / 2) + abs(column - (options.m - 1) / 2)
+        merit = 4.0**own + 4.0**other / 2 + random_float(state) - off_centre / 4
+        if merit > best_merit:
+            best, best_merit = move, merit
+    return best
+
+
+def describe(state: Any, seat: int, options: Options) -> dict[str, Any]:
+    return {"board": _rows(state), "you": "XO"[seat], "k": options.k}
+
+
+def text(state: Any, options: Options) -> str:
+    rows = [f"{number:2} {' '.join(row)}" for number, row in enumerate(_rows(state), 1)]
+    return "\n".join([f"   {' '.join(ascii_lowercase[: options.m])}", *rows])
+
+
+def picture(state: Any, options: Options) -> Picture:
+    colours = {"X": SEAT_COLOURS[0], "O": SEAT_COLOURS[1], ".": "#2b3550"}
+    return Picture(options.m, options.n, [Discs(_rows(state), colours)])
+
+
+def _turn(board: np.ndarray, quarters: int, flip: bool) -> np.ndarray:
+    return np.rot90(board[..., ::-1] if flip else board, quarters, axes=(-2, -1))
+
+
+def _longest_line(state: Any, row: int, column: int, seat: int, options: Options) -> int:
+    """The longest line that the seat would have through that cell."""
+    longest = 0
+    for down, across in DIRECTIONS:
+        length = 1
+        for sign in (1, -1):
+            y, x = row + sign * down, column + sign * across
+            while 0 <= y < options.n and 0 <= x < options.m and state.stones[y, x] == 1 + seat:
+                length += 1
+                y, x = y + sign * down, x + sign * across
+        longest = max(longest, length)
+    return longest
+
+
+def _rows(state: Any) -> list[str]:
+    return ["".join(".XO"[stone] for stone in row) for row in state.stones.tolist()]

@@ -1,0 +1,27 @@
+"""Random numbers that depend on a game's seed alone, and never on which games share its batch."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparring.games.kit import scramble
+
+
+def derive(seeds: ArrayLike, *labels: ArrayLike) -> np.ndarray:
+    """New uint64 seeds, unrelated for different labels. All arguments broadcast."""
+    derived = np.array(seeds, np.uint64, ndmin=1)
+    for label in labels:
+        derived = scramble(
+            scramble(derived + np.uint64(0x9E3779B97F4A7C15)) ^ np.asarray(label).astype(np.uint64)
+        )
+    return derived
+
+
+def uniform(seeds: np.ndarray) -> np.ndarray:
+    """One number from 0 up to 1 for each derived seed."""
+    return (seeds >> np.uint64(11)) * 2.0**-53
+
+
+def pick(weights: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """For each row of `[rows, choices]`, a column drawn in proportion to its weight."""
+    running = weights.cumsum(axis=1, dtype=np.float64)
+    return (running > (uniform(seeds) * running[:, -1])[:, None]).argmax(axis=1)

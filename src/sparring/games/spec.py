@@ -1,0 +1,254 @@
+"""What a game declares about itself: seats, observations, actions, rewards and traits."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparring.errors import InputError
+
+OUTCOME_TERM = "outcome"
+MAX_SEATS = 64
+MAX_HEAD_SIZE = 1 << 15
+MAX_OBSERVATION_SIZE = 1 << 22
+
+Transform = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One named array that a seat sees.
+
+    Planes are `[channels, height, width]`, an image is `[height, width, channels]`, and entities are
+    `[slots, features]` with all-zero rows as padding.
+    """
+
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    kind: Literal["vector", "planes", "image", "entities"] = "vector"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", tuple(int(side) for side in self.shape))
+        object.__setattr__(self, "dtype", np.dtype(self.dtype).name)
+        _require(self.dtype in ("float32", "uint8", "int8"), "an observation is float32, uint8 or int8")
+        _require(min(self.shape, default=0) > 0, f"the observation shape {self.shape} is empty")
+        _require(
+            self.size <= MAX_OBSERVATION_SIZE, f"an observation holds at most {MAX_OBSERVATION_SIZE} values"
+        )
+        axes = {"planes": 3, "image": 3, "entities": 2}.get(self.kind, len(self.shape))
+        _require(len(self.shape) == axes, f"an observation of kind '{self.kind}' has {axes} axes")
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Head:
+    """One named part of an action.
+
+    A discrete head picks one of `size` choices, and a pointer one of `size` rows of the observation `target`.
+    A continuous head is `size` floats in −1…1. With `when=("type", (1, 2))`, the head counts only when the head
+    "type" picks 1 or 2.
+    """
+
+    size: int
+    kind: Literal["discrete", "pointer", "continuous"] = "discrete"
+    names: tuple[str, ...] = ()
+    when: tuple[str, tuple[int, ...]] | None = None
+    target: str | None = None
+
+    def __post_init__(self) -> None:
+        _require(0 < self.size <= MAX_HEAD_SIZE, f"a head has 1 to {MAX_HEAD_SIZE} choices, not {self.size}")
+        names = tuple(map(str, self.names or range(self.size)))
+        _require(len(set(names)) == len(names) == self.size, "a head needs one distinct name per choice")
+        object.__setattr__(self, "names", names)
+
+
+@dataclass(frozen=True)
+class Role:
+    """The spaces of a seat.
+
+    An action is one float32 row: a column per discrete or pointer head, and `size` columns per continuous
+    one. A legal mask is one bool row: `size` entries per discrete or pointer head. Both follow `heads`' order.
+    """
+
+    observations: Mapping[str, Observation]
+    heads: Mapping[str, Head]
+
+    def __post_init__(self) -> None:
+        _require(bool(self.observations and self.heads), "a role needs an observation and a head")
+        for name, head in self.heads.items():
+            _require(not head.when or head.when[0] in self.heads, f"head '{name}' depends on an unknown head")
+            if head.kind == "pointer":
+                target = self.observations.get(head.target or "")
+                points = target is not None and target.kind == "entities" and target.shape[0] == head.size
+                _require(points, f"pointer '{name}' needs a target with {head.size} entity slots")
+
+    @cached_property
+    def action_columns(self) -> dict[str, slice]:
+        return _spans(
+            {name: head.size if head.kind == "continuous" else 1 for name, head in self.heads.items()}
+        )
+
+    @cached_property
+    def mask_columns(self) -> dict[str, slice]:
+        return _spans({name: head.size for name, head in self.heads.items() if head.kind != "continuous"})
+
+
+@dataclass(frozen=True)
+class Seat:
+    team: int
+    role: str = "player"
+
+
+@dataclass(frozen=True, eq=False)
+class Symmetry:
+    """A rotation or reflection that leaves the rules unchanged.
+
+    `observation` turns an observation array (or is one such function per name). Move `a` of the turned
+    position is move `moves[a]` of the original.
+    """
+
+    observation: Transform | Mapping[str, Transform]
+    moves: ArrayLike
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A game's whole declaration. A reward term named "outcome" is paid for the game when it ends."""
+
+    seats: Sequence[Seat]
+    roles: Mapping[str, Role]
+    max_steps: int = 1000
+    rewards: Sequence[str] = (OUTCOME_TERM,)
+    simultaneous: bool = False
+    perfect_information: bool = True
+    deterministic: bool = True
+    copyable: bool = True
+    symmetries: Sequence[Symmetry] = field(default=(), compare=False)
+    version: int = 1
+
+    def __post_init__(self) -> None:
+        _require(0 < len(self.seats) <= MAX_SEATS, f"a game has 1 to {MAX_SEATS} seats")
+        _require(
+            {seat.team for seat in self.seats} == set(range(self.teams)), "teams count from 0, with no gap"
+        )
+        _require({seat.role for seat in self.seats} == set(self.roles), "the seats' roles and `roles` differ")
+        _require(self.max_steps > 0, "max_steps is at least 1")
+        for role in self.roles.values():
+            for name, space in role.observations.items():
+                _require(
+                    space == self.observations[name], f"two roles give observation '{name}' unlike shapes"
+                )
+        _require(not self.symmetries or self.uniform_moves, "symmetries need one discrete head for all seats")
+        for table in self.symmetry_tables if self.symmetries else ():
+            _require(bool((np.sort(table) == table[0]).all()), "a symmetry must only reorder entries")
+
+    @cached_property
+    def teams(self) -> int:
+        return max(seat.team for seat in self.seats) + 1
+
+    @cached_property
+    def team_of(self) -> np.ndarray:
+        """`[seats]`"""
+        return np.array([seat.team for seat in self.seats], np.int64)
+
+    def role_of(self, seat: int) -> Role:
+        return self.roles[self.seats[seat].role]
+
+    @cached_property
+    def observations(self) -> dict[str, Observation]:
+        """The observations of all roles together."""
+        return {name: space for role in self.roles.values() for name, space in role.observations.items()}
+
+    @cached_property
+    def action_width(self) -> int:
+        return max(span.stop for role in self.roles.values() for span in role.action_columns.values())
+
+    @cached_property
+    def mask_width(self) -> int:
+        return max(
+            (span.stop for role in self.roles.values() for span in role.mask_columns.values()), default=0
+        )
+
+    @cached_property
+    def plain_moves(self) -> bool:
+        """Whether seats take turns and an action is one whole number: a *move*."""
+        heads = [list(role.heads.values()) for role in self.roles.values()]
+        return not self.simultaneous and all(len(own) == 1 and own[0].kind != "continuous" for own in heads)
+
+    @cached_property
+    def uniform_moves(self) -> bool:
+        """Whether moves are plain and all seats have the same spaces."""
+        return self.plain_moves and all(role == self.role_of(0) for role in self.roles.values())
+
+    def move_names(self, seat: int = 0) -> tuple[str, ...]:
+        """The names of the choices of that seat's first head."""
+        return next(iter(self.role_of(seat).heads.values())).names
+
+    @cached_property
+    def symmetry_tables(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each entry of a turned position comes from: `[turns, features]` and `[turns, moves]`.
+
+        Features are the observations flattened and joined. The first turn is the identity.
+        """
+        spans = _spans({name: space.size for name, space in self.observations.items()})
+        places = {name: np.arange(span.start, span.stop) for name, span in spans.items()}
+        features, moves = [np.concatenate(list(places.values()))], [np.arange(self.mask_width)]
+        for symmetry in self.symmetries:
+            turns = symmetry.observation
+            turned = []
+            for name, space in self.observations.items():
+                turn = turns.get(name, np.asarray) if isinstance(turns, Mapping) else turns
+                turned.append(np.ravel(turn(places[name].reshape(space.shape))))
+            features.append(np.concatenate(turned))
+            moves.append(np.ravel(symmetry.moves))
+            sizes_kept = features[-1].shape == features[0].shape and moves[-1].shape == moves[0].shape
+            _require(sizes_kept, "a symmetry must keep the size of the observation and the number of moves")
+        return np.array(features, np.int32), np.array(moves, np.int32)
+
+    def spaces(self) -> dict[str, Any]:
+        """Seats and roles as JSON values."""
+        return _plain({"seats": [asdict(seat) for seat in self.seats], "roles": asdict(self)["roles"]})
+
+
+def turn_based(
+    observation: Observation | Sequence[int],
+    moves: int | Iterable[object],
+    seats: int = 2,
+    **traits: Any,
+) -> Spec:
+    """The spec of a game whose seats take turns, each for itself. `traits` are other fields of `Spec`.
+
+    `observation` may be just a shape (three axes are planes), and `moves` just a count.
+    """
+    if not isinstance(observation, Observation):
+        observation = Observation(tuple(observation), kind="planes" if len(observation) == 3 else "vector")
+    names = tuple(map(str, moves)) if isinstance(moves, Iterable) else ()
+    head = Head(len(names), names=names) if isinstance(moves, Iterable) else Head(moves)
+    role = Role({"board": observation}, {"move": head})
+    return Spec([Seat(team) for team in range(min(seats, MAX_SEATS + 1))], {"player": role}, **traits)
+
+
+def _spans(sizes: Mapping[str, int]) -> dict[str, slice]:
+    spans, start = {}, 0
+    for name, size in sizes.items():
+        spans[name] = slice(start, start + size)
+        start += size
+    return spans
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _require(holds: bool, rule: str) -> None:
+    if not holds:
+        raise InputError(rule)

@@ -1,0 +1,76 @@
+"""One game at a time, by the names of its moves: for people, positions files and users' programs."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from sparring.errors import InputError
+from sparring.games.interface import Game
+from sparring.games.spec import Spec
+
+START = "-"
+_ONLY = np.zeros(1, np.int64)
+
+
+class State:
+    """A turn-based game in progress: `State(game, "4453")` is Connect 4 after those four moves."""
+
+    def __init__(self, game: Game, moves: str | Iterable[object] = (), seed: int = 0) -> None:
+        if not game.spec.plain_moves:
+            raise InputError(f"{game.label} is not played by taking turns at named moves")
+        self.game = game
+        self.batch = game.batch(1)
+        self.batch.reset(_ONLY, np.array([seed], np.uint64))
+        for move in split_moves(game.spec, moves) if isinstance(moves, str) else moves:
+            self.play(move)
+
+    @property
+    def seat(self) -> int:
+        """Who is to move."""
+        return int(self.batch.seat[0])
+
+    @property
+    def over(self) -> bool:
+        return bool(self.batch.over(0))
+
+    @property
+    def outcome(self) -> list[float] | None:
+        """Each team's outcome, from −1 to 1; None until the game is over."""
+        return self.batch.outcome[0].tolist() if self.over else None
+
+    @property
+    def legal_moves(self) -> list[str]:
+        if self.over:
+            return []
+        names = self.game.spec.move_names(self.seat)
+        return [names[move] for move in np.flatnonzero(self.batch.legal(_ONLY, self.batch.seat)[0])]
+
+    def play(self, move: object) -> None:
+        spec = self.game.spec
+        if self.over:
+            raise InputError(f"'{move}' is played after the game is over")
+        index = find_move(spec, self.seat, str(move))
+        if index is None or spec.move_names(self.seat)[index] not in self.legal_moves:
+            raise InputError(f"'{move}' is not a legal move. Legal: {' '.join(self.legal_moves)}")
+        self.batch.step(_ONLY, np.full((1, len(spec.seats), 1), index, np.float32))
+
+    def __str__(self) -> str:
+        return self.batch.text(0)
+
+
+def find_move(spec: Spec, seat: int, name: str) -> int | None:
+    """The move of that name, in any letter case."""
+    names = spec.move_names(seat)
+    if name in names:
+        return names.index(name)
+    return next((index for index, known in enumerate(names) if known.lower() == name.lower()), None)
+
+
+def split_moves(spec: Spec, text: str) -> list[str]:
+    """Move names joined by commas, or run together where each is one character. `-` is no moves."""
+    if text == START:
+        return []
+    if all(len(name) == 1 for seat in range(len(spec.seats)) for name in spec.move_names(seat)):
+        return list(re.sub(r"[,\s]", "", text))
+    return re.findall(r"[^,\s]+", text)
