@@ -5,16 +5,17 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy import linalg, sparse
+from threadpoolctl import ThreadpoolController
 
-from sparring.errors import InputError, unknown
+from sparring.errors import InputError
 from sparring.ratings.dispersion import many_sided_dispersion, two_sided_dispersion
 from sparring.ratings.graph import find_groups, require_finite_maximum, seat_is_separable
-from sparring.ratings.information import MAX_EXACT_PLAYERS
 from sparring.ratings.likelihood import Curvature, Model, curvature, maximise
 from sparring.ratings.results import Finishes, Results
 from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats, Ints
-from sparring.ratings.table import Ratings
-from sparring.ratings.tally import tally_games
+from sparring.ratings.table import Ratings, index_of
+from sparring.ratings.tally import Layout, tally_games
+from sparring.ratings.variances import rating_variances
 
 DEFAULT_PRIOR = 1.0
 MAX_PRIOR = 1e6
@@ -24,6 +25,9 @@ _STEPS_WITHOUT_PRIOR = 30
 _STEPS_WITH_PRIOR = 200
 
 
+# NumPy and SciPy each bring a pool of threads. On matrices of this size the two pools only fight each
+# other, and whatever games are being played.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
 def fit_ratings(
     results: Results | Finishes,
     *,
@@ -46,8 +50,8 @@ def fit_ratings(
         raise InputError("there are no players to rate")
     if not 0 <= prior <= MAX_PRIOR:
         raise InputError(f"the prior must be from 0 to {MAX_PRIOR:,.0f} games, not {prior:g}")
-    origin = None if anchor is None else _indices(names, [anchor], "anchor")[0]
-    linked = _indices(names, [name for link in links for name in link], "linked player").reshape(-1, 2)
+    origin = None if anchor is None else index_of(anchor, names, "anchor")
+    linked = _link_indices(names, links)
     pairs = (results.pairwise() if isinstance(results, Finishes) else results).without_self_play()
     groups = find_groups(pairs, linked)
     if prior == 0:
@@ -56,14 +60,9 @@ def fit_ratings(
     model = Model(tally_games(pairs, prior), groups, _link_matrix(len(names), linked, link_elo), has_seat)
     try:
         point, cells = maximise(model, _STEPS_WITH_PRIOR if prior else _STEPS_WITHOUT_PRIOR)
-        information = np.add(*model.tally.by_seat(cells))
-        if isinstance(results, Finishes):
-            dispersion = many_sided_dispersion(results, point[:-1], information)
-        else:
-            dispersion = two_sided_dispersion(pairs, information)
-        cells /= (dispersion / 2)[model.tally.first] + (dispersion / 2)[model.tally.second]
-        local = curvature(model, cells)
-        strength, variance = _from_origin(point[:-1], local, origin)
+        local = curvature(model, _discounted(results, pairs, model.tally.layout, point[:-1], cells), 1e-4)
+        variance, approximate = rating_variances(local.information)
+        strength, variance = _from_origin(point[:-1], variance, local, origin)
     except linalg.LinAlgError:
         remedy = "Use a larger prior" + (", or no seat advantage" if has_seat else "")
         raise InputError(f"the results are too one-sided to give finite ratings. {remedy}") from None
@@ -71,21 +70,20 @@ def fit_ratings(
         names=names,
         elo=ELO_PER_LOG_ODDS * strength,
         error=ELO_PER_LOG_ODDS * np.sqrt(variance),
-        games=(results if isinstance(results, Finishes) else pairs).games_played(),
+        games=_games_played(results, pairs, model.tally.played),
         group=_numbered_by_size(groups, names),
         seat_advantage=ELO_PER_LOG_ODDS * float(point[-1]),
         seat_error=ELO_PER_LOG_ODDS * math.sqrt(local.seat_variance),
-        approximate=len(names) > MAX_EXACT_PLAYERS,
+        approximate=approximate,
         curvature=local,
     )
 
 
-def _indices(names: Sequence[str], wanted: Sequence[str], kind: str) -> Ints:
+def _link_indices(names: Sequence[str], links: Iterable[tuple[str, str]]) -> Ints:
+    """[links, 2]"""
     index = {name: number for number, name in enumerate(names)}
-    for name in wanted:
-        if name not in index:
-            raise unknown(kind, name, names)
-    return np.array([index[name] for name in wanted], dtype=np.intp)
+    ends = [index[name] if name in index else index_of(name, names) for link in links for name in link]
+    return np.array(ends, dtype=np.intp).reshape(-1, 2)
 
 
 def _link_matrix(players: int, linked: Ints, link_elo: float) -> sparse.csr_array | None:
@@ -96,11 +94,30 @@ def _link_matrix(players: int, linked: Ints, link_elo: float) -> sparse.csr_arra
     return sparse.csr_array((precision, tuple(linked.T.astype(np.int32))), shape=(players, players))
 
 
-def _from_origin(strength: Floats, local: Curvature, origin: int | None) -> tuple[Floats, Floats]:
+def _discounted(
+    results: Results | Finishes, pairs: Results, layout: Layout, strength: Floats, cells: Floats
+) -> Floats:
+    """Each cell's information, allowing for how noisy its two players' results are."""
+    information = np.add(*layout.by_seat(cells))
+    if isinstance(results, Finishes):
+        dispersion = many_sided_dispersion(results, strength, information)
+    else:
+        dispersion = two_sided_dispersion(pairs, information)
+    cells /= (dispersion / 2)[layout.first] + (dispersion / 2)[layout.second]
+    return cells
+
+
+def _games_played(results: Results | Finishes, pairs: Results, evidence: Floats) -> Ints:
+    if isinstance(results, Finishes):
+        return results.games_played()
+    return evidence.astype(np.intp) if pairs.weight is None else pairs.games_played()
+
+
+def _from_origin(
+    strength: Floats, variance: Floats, local: Curvature, origin: int | None
+) -> tuple[Floats, Floats]:
     """Strengths and their variances, measured from the anchor in its group and from the mean elsewhere."""
     information, groups = local.information, local.information.groups
-    exact = information.players <= MAX_EXACT_PLAYERS
-    variance = information.exact_variances() if exact else information.sampled_variances()
     variance += local.seat_variance * local.seat_mimic**2
     variance[information.sizes[groups] == 1] = np.inf
     if origin is not None:

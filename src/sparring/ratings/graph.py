@@ -41,7 +41,7 @@ def require_finite_maximum(results: Results, links: Ints, groups: Ints) -> None:
         return
     across = cliques[takers] != cliques[givers]
     unbeaten = np.setdiff1d(cliques[takers[across]], cliques[givers[across]])[0]
-    names = sorted(results.names[player] for player in np.flatnonzero(cliques == unbeaten))
+    names = sorted(results.names[player] for player in np.flatnonzero(cliques == unbeaten).tolist())
     listed = ", ".join(f"'{name}'" for name in names[:3]) + (" and others" if len(names) > 3 else "")
     raise InputError(f"{listed} won every game against the rest, so no rating is finite. Use a prior above 0")
 

@@ -15,23 +15,22 @@ from scipy.sparse.linalg import splu
 from sparring.ratings.scale import Floats, Ints
 from sparring.ratings.tally import Matrix
 
-MAX_EXACT_PLAYERS = 2000
-_ALWAYS_FACTOR_PLAYERS = 200
+MAX_FACTOR_PLAYERS = 2000
+ALWAYS_FACTOR_PLAYERS = 200
 _QUICK_ITERATIONS = 50
-_PROBES = 128
-_PROBES_AT_ONCE = 32
 
 
 class Information:
-    """`weights[a, b] + weights[b, a]` is the information on the difference between `a` and `b`."""
+    """`weights[a, b] + weights[b, a]` is the information on the difference between `a` and `b`.
 
-    def __init__(self, weights: Matrix, groups: Ints) -> None:
+    degree: [players] the sum of that over all `b`.
+    """
+
+    def __init__(self, weights: Matrix, degree: Floats, groups: Ints) -> None:
         self.weights = weights
         self.groups = groups
         self.players = len(groups)
         self.sizes = np.bincount(groups)
-        ones = np.ones(self.players)
-        degree = weights @ ones + ones @ weights
         self.degree = np.where(self.sizes[groups] > 1, degree, 1.0)
 
     def centre(self, columns: Floats) -> Floats:
@@ -45,47 +44,19 @@ class Information:
     def solve(self, columns: Floats, tolerance: float = 1e-8) -> Floats:
         """The inverse times `columns` [players, k]. Raises `LinAlgError` if it is near singular."""
         columns = self.centre(columns)
-        if self.players > _ALWAYS_FACTOR_PLAYERS and "_factor" not in vars(self):
+        if self.players > ALWAYS_FACTOR_PLAYERS and "factor" not in vars(self):
             # Well-mixed pairings need only a few cheap iterations. Chains and ladders need more help.
             solution = self._iterate(columns, self._by_diagonal, tolerance, _QUICK_ITERATIONS)
-            if solution is None and self.players > MAX_EXACT_PLAYERS:
+            if solution is None and self.players > MAX_FACTOR_PLAYERS:
                 solution = self._iterate(columns, self._by_tree.solve, tolerance, 10 * self.players)
                 if solution is None:
                     raise linalg.LinAlgError("conjugate gradients did not converge")
             if solution is not None:
                 return solution
-        return linalg.cho_solve((self._factor, True), columns, check_finite=False)
-
-    def exact_variances(self) -> Floats:
-        """[players] the diagonal of the inverse."""
-        inverse_factor, _ = linalg.lapack.dtrtri(self._factor, lower=True)
-        level_variance = 1 / (self.degree.mean() * self.sizes[self.groups])
-        return np.einsum("ij,ij->j", inverse_factor, inverse_factor) - level_variance
-
-    def sampled_variances(self) -> Floats:
-        """[players] the diagonal of the inverse, from random errors that have it as their covariance.
-
-        A player's error is its own luck, whose variance is known, plus the mean error of its opponents.
-        Only the second part is sampled, and it is small where pairings are well mixed.
-        """
-        random = np.random.default_rng(0)  # Fixed, so that the same games give the same intervals.
-        cells = sparse.csr_array(self.weights)
-        spread, ones = np.sqrt(cells.data, dtype=np.float32), np.ones(self.players, dtype=np.float32)
-
-        def luck() -> Floats:
-            signs = 2 * random.integers(2, size=cells.nnz, dtype=np.int8) - 1
-            noise = sparse.csr_array((spread * signs, cells.indices, cells.indptr), cells.shape)
-            return noise @ ones - ones @ noise
-
-        squares = np.zeros(self.players)
-        for _ in range(_PROBES // _PROBES_AT_ONCE):
-            errors = self.solve(np.column_stack([luck() for _ in range(_PROBES_AT_ONCE)]).astype(float), 1e-3)
-            squares += (self._by_diagonal(self._from_opponents(errors)) ** 2).sum(axis=1)
-        # Measuring from the group's mean removes a share of a player's own luck.
-        return (1 - 2 / self.sizes[self.groups]) / self.degree + squares / _PROBES
+        return linalg.cho_solve((self.factor, True), columns, check_finite=False)
 
     @cached_property
-    def _factor(self) -> Floats:
+    def factor(self) -> Floats:
         """The Cholesky factor, once a prior on each group's level has made the matrix regular."""
         weights = self.weights.toarray() if sparse.issparse(self.weights) else self.weights
         level = self.degree.mean() / self.sizes[self.groups]
@@ -106,7 +77,8 @@ class Information:
     def _by_diagonal(self, columns: Floats) -> Floats:
         return columns / self.degree[:, None]
 
-    def _from_opponents(self, columns: Floats) -> Floats:
+    def from_opponents(self, columns: Floats) -> Floats:
+        """[players, k] the sum of each player's opponents' values, weighted by information."""
         if sparse.issparse(self.weights):
             return self.weights @ columns + self.weights.T @ columns
         # BLAS copies a matrix to multiply it by another, which costs more than a few products by vectors.
@@ -125,7 +97,7 @@ class Information:
             guess = self.centre(precondition(residual))
             size = _dots(residual, guess)
             direction = guess + _ratio(size, previous) * direction
-            image = self.degree[:, None] * direction - self._from_opponents(direction)
+            image = self.degree[:, None] * direction - self.from_opponents(direction)
             length = _ratio(size, _dots(direction, image))
             solution += length * direction
             residual = self.centre(residual - length * image)

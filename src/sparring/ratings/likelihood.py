@@ -8,13 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.special import logit
 
 from sparring.ratings.information import Information
 from sparring.ratings.scale import Floats, Ints
-from sparring.ratings.tally import Tally
+from sparring.ratings.tally import Layout, Tally
 
 # Newton's error after a step is about the square of the step.
-_LAST_STEP = 1e-4
+_LAST_STEP = 1e-3
+_STEP_TOLERANCE = 1e-2
+_MAX_EXPONENT = 700
 
 
 @dataclass(frozen=True)
@@ -50,28 +53,32 @@ def maximise(model: Model, max_steps: int) -> tuple[Floats, Floats]:
 
     Raises `LinAlgError` if no maximum is found.
     """
-    point = np.zeros(len(model.groups) + 1)
-    gradient, cells = _derivatives(model, point)
+    point = _first_guess(model)
+    cells, scratch = np.empty((2, *model.tally.games.shape))
+    gradient = _derivatives(model, point, cells, scratch)
     for _ in range(max_steps):
         step = _newton_step(model, gradient, cells)
         if np.abs(step).max() < _LAST_STEP:
             return point + step, cells
         slope = gradient @ step
-        gradient, cells = _derivatives(model, point + step)
+        gradient = _derivatives(model, point + step, cells, scratch)
         # The likelihood is concave, so a slope that has turned well downhill means the step overshot.
         while gradient @ step < -slope / 2 and np.abs(step).max() > _LAST_STEP:
             step /= 2
-            gradient, cells = _derivatives(model, point + step)
+            gradient = _derivatives(model, point + step, cells, scratch)
         point += step
     raise linalg.LinAlgError("the likelihood has no maximum")
 
 
 def curvature(model: Model, cells: Floats, tolerance: float = 1e-8) -> Curvature:
-    weights = model.tally.matrix(cells)
-    information = Information(weights if model.links is None else weights + model.links, model.groups)
+    weights = model.tally.layout.matrix(cells)
+    as_first, as_second = model.tally.layout.by_seat(cells)
+    degree = as_first + as_second
+    if model.links is not None:
+        weights, degree = weights + model.links, degree + model.links.sum(axis=0) + model.links.sum(axis=1)
+    information = Information(weights, degree, model.groups)
     if not model.has_seat:
         return Curvature(information, np.zeros(len(model.groups)), 0.0)
-    as_first, as_second = model.tally.by_seat(cells)
     mimic = information.solve((as_first - as_second)[:, None], tolerance)[:, 0]
     unexplained = as_first.sum() - mimic @ (as_first - as_second)
     if not unexplained > 0:
@@ -79,26 +86,44 @@ def curvature(model: Model, cells: Floats, tolerance: float = 1e-8) -> Curvature
     return Curvature(information, mimic, 1 / unexplained)
 
 
+def _first_guess(model: Model) -> Floats:
+    """Right for a normal field in which everyone meets everyone, which saves a large one half its steps."""
+    tally = model.tally
+    as_first, as_second = tally.layout.by_seat(tally.games)
+    points, games = tally.scored + as_second - tally.conceded, as_first + as_second
+    strength = logit((points + 0.5) / (games + 1))
+    seat = logit((tally.scored.sum() + 0.5) / (as_first.sum() + 1)) if model.has_seat else 0.0
+    # Meeting opponents of many strengths flattens a score, as the probit approximation describes.
+    flattening = max(1 - np.pi / 8 * strength.var(), 0.25)
+    strength -= (np.bincount(model.groups, strength) / np.bincount(model.groups))[model.groups]
+    return np.append(strength / np.sqrt(flattening), seat / flattening)
+
+
 def _newton_step(model: Model, gradient: Floats, cells: Floats) -> Floats:
-    local = curvature(model, cells, 1e-3)
+    local = curvature(model, cells, _STEP_TOLERANCE)
     seat_step = local.seat_variance * (gradient[-1] - local.seat_mimic @ gradient[:-1])
-    step = local.information.solve(gradient[:-1, None], 1e-3)[:, 0] - seat_step * local.seat_mimic
+    step = local.information.solve(gradient[:-1, None], _STEP_TOLERANCE)[:, 0] - seat_step * local.seat_mimic
     return np.append(step, seat_step)
 
 
-def _derivatives(model: Model, point: Floats) -> tuple[Floats, Floats]:
-    """The gradient [players + 1], and each cell's information: games × p × (1 − p)."""
-    tally, strength, seat = model.tally, point[:-1], point[-1]
-    # This is the hot loop, so it works in place. `lead` is 2p − 1, the expected wins less losses.
-    lead = ((strength + seat) / 2)[tally.first] - (strength / 2)[tally.second]
-    np.tanh(lead, out=lead)
-    cells = tally.games * lead
-    as_first, as_second = tally.by_seat(cells)
-    gradient = np.append(tally.margin - as_first + as_second, tally.seat_margin - as_first.sum()) / 2
-    cells *= lead
-    np.subtract(tally.games, cells, out=cells)
-    cells /= 4
+def _derivatives(model: Model, point: Floats, cells: Floats, scratch: Floats) -> Floats:
+    """The gradient [players + 1]. Fills `cells` with the information in each: games × p × (1 − p)."""
+    tally, strength = model.tally, point[:-1]
+    one_over_p = _odds_against_first(tally.layout, strength, point[-1], out=scratch)
+    one_over_p += 1
+    scored, conceded = tally.layout.by_seat(np.divide(tally.games, one_over_p, out=cells))
+    cells -= np.divide(cells, one_over_p, out=scratch)
+    surprise = tally.scored - scored
+    gradient = np.append(surprise - (tally.conceded - conceded), surprise.sum())
     if model.links is not None:
         ties = model.links + model.links.T
         gradient[:-1] -= ties.sum(axis=1) * strength - ties @ strength
-    return gradient, cells
+    return gradient
+
+
+def _odds_against_first(layout: Layout, strength: Floats, seat: float, out: Floats) -> Floats:
+    if np.abs(strength).max() + abs(seat) < _MAX_EXPONENT / 2:
+        return np.multiply(np.exp(-strength - seat)[layout.first], np.exp(strength)[layout.second], out=out)
+    # An exponential per cell is several times slower, but a very long ladder would overflow above.
+    gap = strength[layout.second] - (strength + seat)[layout.first]
+    return np.exp(np.minimum(gap, _MAX_EXPONENT), out=out)

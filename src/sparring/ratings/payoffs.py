@@ -74,7 +74,7 @@ def find_cycle(table: CrossTable, false_alarm: float = 0.05) -> tuple[str, ...]:
     """
     wins = np.rint(table.wins).astype(int)
     decisive = wins + wins.T
-    pairs = max(np.count_nonzero(decisive) // 2, 1)
+    pairs = max(int(np.count_nonzero(decisive)) // 2, 1)
     beats = (wins > wins.T) & (bdtrc(wins - 1, decisive, 0.5) < false_alarm / pairs)
     return tuple(table.names[player] for player in _shortest_cycle(beats))
 

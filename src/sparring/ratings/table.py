@@ -1,15 +1,19 @@
 """Fitted ratings, and the questions that they answer."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
 
-from sparring.errors import unknown
+from sparring.errors import InputError, unknown
 from sparring.ratings.likelihood import Curvature
 from sparring.ratings.scale import ELO_PER_LOG_ODDS, Z_95, Floats, Ints, expected_score
+
+_MAX_LISTED_NAMES = 20
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Ratings:
 
     error: the standard error of `elo`.
     seat_advantage, seat_error: the first seat's, in Elo. Both are 0 if none was fitted.
-    approximate: whether the errors were sampled, as they are above `MAX_EXACT_PLAYERS`.
+    approximate: whether the errors came from one of the quicker methods for large fields.
     """
 
     names: tuple[str, ...]
@@ -75,9 +79,7 @@ class Ratings:
         return next(player for player in self.players if player.name == name)
 
     def index(self, name: str) -> int:
-        if name not in self.names:
-            raise unknown("player", name, self.names[:2000])
-        return self.names.index(name)
+        return index_of(name, self.names)
 
     def compare(self, a: str, b: str) -> Comparison:
         """Players in separate groups are level, with an infinite interval."""
@@ -96,3 +98,10 @@ class Ratings:
     def covariance(self) -> Floats:
         """[players, players] in Elo², of ratings measured from their group's mean. For small fields."""
         return ELO_PER_LOG_ODDS**2 * self.curvature.covariance_times(np.eye(len(self.names)))
+
+
+def index_of(name: str, names: Sequence[str], kind: str = "player") -> int:
+    if name in names:
+        return names.index(name)
+    hints = names if len(names) <= _MAX_LISTED_NAMES else get_close_matches(name.lower(), names)
+    raise unknown(kind, name, hints) if hints else InputError(f"unknown {kind} '{name}'")

@@ -17,32 +17,42 @@ _MAX_DENSE_CELLS = 2000**2
 
 
 @dataclass(frozen=True)
-class Tally:
-    """Games per cell, where a cell is an ordered pair of players.
+class Layout:
+    """Where the cells are. A cell is an ordered pair of players.
 
-    `first`, `second` and `games` broadcast to one shape, so the same arithmetic serves both layouts:
-    [players, players] when many pairs have met, and else [cells] of the pairs that have, sorted by row.
-
-    margin: [players] wins less losses.
-    seat_margin: the first seat's wins less its losses.
+    `first` and `second` broadcast to the cells' shape, so the same arithmetic serves both layouts:
+    [players, players] when many pairs have met, and else the [cells] that have, sorted by row.
     """
 
+    players: int
     first: Ints
     second: Ints
-    games: Floats
-    margin: Floats
-    seat_margin: float
-    row_starts: Ints | None
+    row_starts: Ints | None = None
 
     def matrix(self, cells: Floats) -> Matrix:
         if self.row_starts is None:
             return cells
-        return sparse.csr_array((cells, self.second, self.row_starts), shape=(len(self.margin),) * 2)
+        return sparse.csr_array((cells, self.second, self.row_starts), shape=(self.players, self.players))
 
     def by_seat(self, cells: Floats) -> tuple[Floats, Floats]:
         """[players] twice: the sums over each player's cells in the first seat, and in the second."""
-        matrix, ones = self.matrix(cells), np.ones(len(self.margin))
+        matrix, ones = self.matrix(cells), np.ones(self.players)
         return matrix @ ones, ones @ matrix
+
+
+@dataclass(frozen=True)
+class Tally:
+    """games: per cell. The others are [players]. All but `played` include the prior's virtual draws.
+
+    scored: a player's points from the first seat.
+    conceded: the points that the first seat took from it.
+    """
+
+    layout: Layout
+    games: Floats
+    played: Floats
+    scored: Floats
+    conceded: Floats
 
 
 def tally_games(results: Results, prior: float) -> Tally:
@@ -51,27 +61,28 @@ def tally_games(results: Results, prior: float) -> Tally:
     Draws against one common opponent would be simpler, but they would tie the ends of a long chain of
     snapshots together, flattening its progress and narrowing its intervals.
     """
-    players, evidence = len(results.names), results.evidence()
-    lead = 2 * results.score - 1
-    if evidence is not None:
-        lead *= evidence
-    margin = np.bincount(results.first, lead, players) - np.bincount(results.second, lead, players)
-    tally = Tally(*_cells(results, evidence), margin, float(lead.sum()), None)
-    if tally.games.ndim == 1:
-        row_starts = np.searchsorted(tally.first, np.arange(players + 1))
-        tally = Tally(tally.first, tally.second, tally.games, margin, tally.seat_margin, row_starts)
-    played = np.add(*tally.by_seat(tally.games))
+    evidence = results.evidence()
+    layout, games = _cells(results, evidence)
+    real = layout.by_seat(games)
+    played = real[0] + real[1]
     growth = 0.5 + prior / 2 / np.where(played > 0, played, 1)
-    np.multiply(tally.games, growth[tally.first] + growth[tally.second], out=tally.games)
-    return tally
+    games *= growth[layout.first] + growth[layout.second]
+    points = np.array(layout.by_seat(games)) / 2 - np.array(real) / 2
+    score = results.score if evidence is None else results.score * evidence
+    np.add.at(points[0], results.first, score)
+    np.add.at(points[1], results.second, score)
+    return Tally(layout, games, played, points[0], points[1])
 
 
-def _cells(results: Results, evidence: Floats | None) -> tuple[Ints, Ints, Floats]:
+def _cells(results: Results, evidence: Floats | None) -> tuple[Layout, Floats]:
     players, rows = len(results.names), len(results.first)
+    index = np.arange(players, dtype=np.int32)
     if players**2 <= min(max(4 * rows, _ALWAYS_DENSE_CELLS), _MAX_DENSE_CELLS):
-        games = np.bincount(results.first.astype(np.intp) * players + results.second, evidence, players**2)
-        index = np.arange(players)
-        return index[:, None], index[None, :], games.reshape(players, players).astype(float)
+        games, cell = np.zeros(players**2), np.multiply(results.first, players, dtype=np.intp)
+        cell += results.second
+        np.add.at(games, cell, 1.0 if evidence is None else evidence)
+        return Layout(players, index[:, None], index[None, :]), games.reshape(players, players)
     sides = (results.first.astype(np.int32), results.second.astype(np.int32))
     merged = sparse.csr_array((np.ones(rows) if evidence is None else evidence, sides), (players, players))
-    return np.repeat(np.arange(players, dtype=np.int32), np.diff(merged.indptr)), merged.indices, merged.data
+    first = np.repeat(index, np.diff(merged.indptr))
+    return Layout(players, first, merged.indices, merged.indptr), merged.data.astype(float, copy=False)
