@@ -13,6 +13,7 @@ import typer
 from rich.text import Text
 
 from sparring.cli.output import stderr
+from sparring.cli.rate import rate
 from sparring.errors import InputError, SparringError, SparringWarning
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
@@ -23,7 +24,7 @@ def sparring() -> None:
     """Train game-playing agents by self-play, and rank anyone's agents in tournaments."""
 
 
-COMMANDS: list[Any] = []
+COMMANDS: list[Any] = [rate]
 for command in COMMANDS:
     app.command()(command)
 

@@ -1,0 +1,51 @@
+"""`sparring rate`: ratings from games that have been played."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sparring.cli.output import JsonFlag, print_json, stdout
+from sparring.cli.standings import interval, plain, print_standings, signed
+from sparring.errors import InputError
+
+
+def rate(
+    source: Annotated[
+        Path, typer.Argument(help="A .csv or .pgn file of results, or a tournament's directory.")
+    ],
+    anchor: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Put this player at 0 Elo, instead of the mean.")
+    ] = None,
+    seat_advantage: Annotated[bool, typer.Option(help="Fit an advantage for the first seat.")] = True,
+    prior: Annotated[
+        float, typer.Option(metavar="GAMES", help="Virtual draws a player. 0 is plain maximum likelihood.")
+    ] = 1.0,
+    compare: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="A B", help="Show the chance that A beats B.")
+    ] = None,
+    export: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the games to a .csv or .pgn file.")
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Rate players from their results, with 95% intervals."""
+    from sparring.arena import rating
+
+    if export and export.exists() and source.exists() and export.samefile(source):
+        raise InputError(f"{export}: --export would overwrite the file that is being rated")
+    standings = rating.rate(source, anchor, seat_advantage, prior)
+    lead = standings.compare(*compare) if compare else None
+    if export:
+        standings.export(export)
+    if json:
+        print_json(standings.to_json() | ({"comparison": asdict(lead)} if lead else {}))
+        return
+    print_standings(standings)
+    if compare and lead:
+        a, b = compare
+        stdout.print()
+        stdout.print(plain(f"{a} against {b}: {signed(lead.elo)} Elo ({interval(lead.low, lead.high)})"))
+        stdout.print(plain(f"Expected score of {a}: {lead.expected_score:.1%}"))
+        stdout.print(plain(f"Chance that {a} is the stronger: {lead.chance_stronger:.1%}"))

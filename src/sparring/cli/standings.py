@@ -1,0 +1,109 @@
+"""Standings in the terminal: the rating table and the cross-table."""
+
+import math
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from sparring.cli.output import stdout
+
+if TYPE_CHECKING:
+    from sparring.arena.rating import Standings
+    from sparring.ratings import CrossTable, Ratings
+
+MAX_TABLE_ROWS = 1000
+_MIN_NAME_WIDTH = 10
+
+
+def print_standings(standings: "Standings") -> None:
+    """The rating table, its notes, and the cross-table where the terminal has room for one."""
+    parts: list[RenderableType] = [rating_table(standings.ratings), *_notes(standings)]
+    if standings.cross_table is not None:
+        grid = cross_table_grid(standings.cross_table, standings.ratings, stdout.width)
+        parts += ["", grid or Text("The cross-table is too wide to show; --json has it.", style="dim")]
+    stdout.print(Group(*parts), soft_wrap=False)
+
+
+def rating_table(ratings: "Ratings", max_rows: int = MAX_TABLE_ROWS) -> Table:
+    """Best first. It needs only a fit, so it also serves as live standings."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    several_groups = ratings.group.max() > 1
+    if several_groups:
+        table.add_column("Group", justify="right")
+    table.add_column("#", justify="right")
+    table.add_column("Player", overflow="fold")
+    for heading in ("Elo", "95% interval", "Games"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    group, rank = 1, 0
+    for player in ratings.players[:max_rows]:
+        if player.group != group:
+            table.add_section()
+            group, rank = player.group, 0
+        rank += 1
+        cells = (signed(player.elo), interval(player.low, player.high), f"{player.games:,}")
+        table.add_row(*([str(group)] if several_groups else []), str(rank), plain(player.name), *cells)
+    if len(ratings.names) > max_rows:
+        table.caption = f"and {len(ratings.names) - max_rows:,} more"
+    return table
+
+
+def cross_table_grid(results: "CrossTable", ratings: "Ratings", width: int) -> Table | None:
+    """Each row's wins-draws-losses against each column, or else its percentage, or None if neither fits."""
+    order = [results.names.index(player.name) for player in ratings.players]
+    games, payoff = results.games, results.payoff
+
+    def record(a: int, b: int) -> str:
+        return f"{results.wins[a, b]:.0f}-{results.draws[a, b]:.0f}-{results.wins[b, a]:.0f}"
+
+    def percentage(a: int, b: int) -> str:
+        return f"{100 * payoff[a, b]:.0f}"
+
+    for cell, meaning in ((record, "wins-draws-losses"), (percentage, "score in %")):
+        rows = [[cell(a, b) if games[a, b] else "·" for b in order] for a in order]
+        room = width - sum(max(2, *map(len, column)) + 2 for column in zip(*rows, strict=True)) - 7
+        if room < _MIN_NAME_WIDTH:
+            continue
+        grid = Table(box=None, header_style="bold")
+        grid.add_column("Row's " + meaning if room >= 24 else meaning, overflow="fold", max_width=room + 5)
+        for number in range(1, len(order) + 1):
+            grid.add_column(str(number), justify="right", no_wrap=True)
+        for number, (player, row) in enumerate(zip(order, rows, strict=True), start=1):
+            grid.add_row(plain(f"{number:>2} {results.names[player]}"), *row)
+        return grid
+    return None
+
+
+def plain(text: str) -> Text:
+    """Someone else's text, with nothing in it that a terminal or Rich would act on."""
+    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in text))
+
+
+def signed(elo: float) -> str:
+    return f"{round(elo):+}" if round(elo) else "0"
+
+
+def interval(low: float, high: float) -> str:
+    return f"{signed(low)} to {signed(high)}" if math.isfinite(high - low) else "unknown"
+
+
+def _notes(standings: "Standings") -> list[Text]:
+    ratings = standings.ratings
+    origin = "the mean" if standings.anchor is None else f"'{standings.anchor}'"
+    if ratings.group.max() > 1:
+        origin = "each group's mean" if standings.anchor is None else f"{origin}, or else the group's mean"
+    notes = [
+        "",
+        f"{standings.games:,} game{'' if standings.games == 1 else 's'}. Elo is measured from {origin}.",
+    ]
+    if ratings.seat_error:
+        notes.append(
+            f"First seat's advantage: {signed(ratings.seat_advantage)} ± {1.96 * ratings.seat_error:.0f}."
+        )
+    if standings.cycle and standings.nash:
+        mixture = sorted(standings.nash.items(), key=lambda share: -share[1])
+        shares = ", ".join(f"{name} {weight:.0%}" for name, weight in mixture if weight >= 0.005)
+        notes.append(f"Nash mixture: {shares}.")
+    return [plain(note) for note in notes]

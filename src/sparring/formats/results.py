@@ -1,0 +1,43 @@
+"""Read and write files of game results, in the format that their suffix names."""
+
+import re
+import warnings
+from pathlib import Path
+
+from sparring.errors import InputError, SparringWarning
+from sparring.formats.game_records import GameRecords
+from sparring.formats.results_csv import csv_lines, parse_csv
+from sparring.formats.results_pgn import parse_pgn, pgn_lines
+from sparring.formats.text import MEGABYTE, read_text
+
+MAX_BYTES = 256 * MEGABYTE
+_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+_PGN_TAG = re.compile(r'^\s{0,9}\[(Event|White) "', re.MULTILINE)
+
+
+def read_results(path: Path) -> GameRecords:
+    """The finished games, of which there must be one. Any other suffix, or a pipe, goes by its content."""
+    suffix = path.suffix.lower()
+    if suffix in _WORKBOOKS:
+        raise InputError(f"{path}: workbooks are not read. Save the sheet as CSV")
+    text = read_text(path, MAX_BYTES)
+    is_pgn = suffix == ".pgn" or (suffix != ".csv" and _PGN_TAG.search(text, 0, MEGABYTE))
+    records = (parse_pgn if is_pgn else parse_csv)(text, str(path))
+    skipped = f"{records.unfinished:,} unfinished game{'' if records.unfinished == 1 else 's'}"
+    if not len(records.score):
+        raise InputError(f"{path}: no finished games" + (f", and {skipped}" if records.unfinished else ""))
+    if records.unfinished:
+        warnings.warn(f"{path}: skipped {skipped}", SparringWarning, stacklevel=2)
+    return records
+
+
+def write_results(path: Path, records: GameRecords) -> None:
+    lines = {".csv": csv_lines, ".pgn": pgn_lines}.get(path.suffix.lower())
+    if lines is None:
+        raise InputError(f"{path}: results can be written only to a .csv or .pgn file")
+    try:
+        file = path.open("w", encoding="utf-8", newline="")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    with file:
+        file.writelines(lines(records))
