@@ -100,6 +100,11 @@ class Agent(ABC):
     trusted: bool = True
     """Whether its actions are legal by construction, so that nobody needs to check them."""
 
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the agent's program, weights or settings do."""
+        return self.name
+
     def remember(self, slots: int) -> Any:
         """A fresh memory for playing in a batch of that size."""
         return None
