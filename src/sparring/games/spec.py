@@ -52,8 +52,8 @@ class Head:
     """One named part of an action.
 
     A discrete head picks one of `size` choices, and a pointer one of `size` rows of the observation `target`.
-    A continuous head is `size` floats in −1…1. With `when=("type", (1, 2))`, the head counts only when the head
-    "type" picks 1 or 2.
+    A continuous head is `size` floats in −1…1. With `when=("type", (1, 2))`, the head counts only when the
+    head "type" picks 1 or 2.
     """
 
     size: int
@@ -74,7 +74,7 @@ class Role:
     """The spaces of a seat.
 
     An action is one float32 row: a column per discrete or pointer head, and `size` columns per continuous
-    one. A legal mask is one bool row: `size` entries per discrete or pointer head. Both follow `heads`' order.
+    one. A legal mask is one bool row: `size` entries per discrete or pointer head. Heads keep their order.
     """
 
     observations: Mapping[str, Observation]

@@ -1,0 +1,45 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).parent.parent
+
+# Compiled games are kept between test runs, apart from the user's own cache.
+os.environ["SPARRING_CACHE"] = str(ROOT / ".sparring_cache")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+class Finished(subprocess.CompletedProcess):
+    @property
+    def json(self):
+        assert self.returncode == 0, self.stderr
+        return json.loads(self.stdout)
+
+    def refusal(self, status=2):
+        """The message of a command that failed cleanly."""
+        assert self.returncode == status, self.stderr
+        assert "Traceback" not in self.stderr
+        return self.stderr
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run `sparring` as a user would: `cli("games", "--json").json`. Keywords go to `subprocess.run`."""
+
+    def run(*arguments, **keywords):
+        command = [sys.executable, "-m", "sparring", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=600, **keywords)
+        return Finished(done.args, done.returncode, done.stdout, done.stderr)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return ROOT / "examples"
