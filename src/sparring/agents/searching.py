@@ -1,0 +1,88 @@
+"""Agents that search: with rollouts, or with a network."""
+
+from collections.abc import Callable
+from dataclasses import fields
+
+import numpy as np
+
+from sparring.agents.interface import Agent, Decision, Turn
+from sparring.errors import InputError
+from sparring.games.interface import Game
+from sparring.search.cache import NetworkEvaluator, Predictor
+from sparring.search.forest import Evaluator, Forest, Found, why_unsearchable
+from sparring.search.rollouts import Rollouts
+from sparring.search.settings import SearchSettings
+
+
+class SearchAgent(Agent):
+    """Its memory is a forest with a tree for each slot, where that many fit."""
+
+    def __init__(
+        self,
+        name: str,
+        game: Game,
+        settings: SearchSettings,
+        make_evaluator: Callable[[int], Evaluator],
+        discount: float = 1.0,
+        weights_hash: str = "",
+    ) -> None:
+        if reason := why_unsearchable(game):
+            raise InputError(f"{name} cannot search {game.label}: {reason}. It can search connect4, for one")
+        self.name, self.game, self.settings, self.discount = name, game, settings, discount
+        self._make_evaluator = make_evaluator
+        self._weights_hash = weights_hash
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self._weights_hash}{self.settings.model_dump_json()}"
+
+    def remember(self, slots: int) -> Forest:
+        return Forest(self.game, slots, self.settings, self._make_evaluator(slots), self.discount)
+
+    def act(self, turn: Turn, memory: Forest) -> tuple[Decision, Forest]:
+        found = self.search(turn, memory)
+        return self.commit(turn, memory, found.moves, found.outcomes, found.policies), memory
+
+    def search(self, turn: Turn, forest: Forest, noise: np.random.Generator | None = None) -> Found:
+        states = turn.states
+        assert states is not None
+        if forest.reuses:
+            # Where one other move has been played since ours, it may be in the tree too.
+            behind = forest.root_steps(turn.slots) + 1 == turn.steps
+            forest.follow(turn.slots[behind], turn.last_moves[behind])
+            return forest.search(turn.slots, states, turn.slots, turn.seeds, noise)
+        shares = [slice(start, start + forest.size) for start in range(0, len(turn), forest.size)]
+        parts = [
+            forest.search(np.arange(len(turn.slots[rows])), states, turn.slots[rows], turn.seeds[rows], noise)
+            for rows in shares
+        ]
+        return Found(
+            *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Found))
+        )
+
+    def commit(
+        self, turn: Turn, forest: Forest, moves: np.ndarray, values: np.ndarray, policies: np.ndarray
+    ) -> Decision:
+        if forest.reuses:
+            forest.follow(turn.slots, moves)
+        return Decision(moves.astype(np.float32)[:, None], values=values, policies=policies)
+
+
+def rollout_agent(game: Game, settings: SearchSettings) -> SearchAgent:
+    return SearchAgent(f"mcts:sims={settings.sims}", game, settings, lambda slots: Rollouts(game))
+
+
+def network_agent(
+    name: str,
+    game: Game,
+    settings: SearchSettings,
+    predict: Predictor,
+    discount: float,
+    weights_hash: str = "",
+) -> SearchAgent:
+    def evaluator(slots: int) -> NetworkEvaluator:
+        return NetworkEvaluator(game.spec, predict, 16 * slots * settings.sims if settings.cache else 0)
+
+    agent = SearchAgent(name, game, settings, evaluator, discount, weights_hash)
+    agent.deterministic = game.spec.deterministic
+    return agent

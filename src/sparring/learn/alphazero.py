@@ -1,0 +1,81 @@
+"""AlphaZero's learner: fit the network to the searches in the replay window."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sparring.games.interface import Game
+from sparring.learn.muon import Muon
+from sparring.learn.settings import LearnSettings
+from sparring.learn.window import ILLEGAL, Samples, Window
+from sparring.nets.hardware import Placement
+from sparring.search.forest import why_unsearchable
+
+WARM_UP_UPDATES = 30
+MAX_GRADIENT_NORM = 2.0
+
+
+def why_unsuited(game: Game) -> str | None:
+    if game.spec.teams != 2:
+        return f"it needs two teams, not {game.spec.teams}"
+    return why_unsearchable(game) or (None if game.spec.uniform_moves else "its seats have unlike spaces")
+
+
+def losses(
+    logits: Tensor, values: Tensor, target_policies: Tensor, target_values: Tensor
+) -> dict[str, Tensor]:
+    """Means over the batch. Illegal moves get no probability, and no gradient."""
+    log_policy = logits.float().masked_fill(target_policies == ILLEGAL, -1e9).log_softmax(dim=1)
+    return {
+        "policy_loss": -(target_policies.clamp(min=0) * log_policy).sum(dim=1).mean(),
+        "value_loss": (values - target_values).square().mean(),
+        "entropy": -(log_policy.exp() * log_policy).detach().sum(dim=1).mean(),
+    }
+
+
+class AlphaZero:
+    def __init__(self, game: Game, network: nn.Module, settings: LearnSettings, placement: Placement) -> None:
+        self.network = network.to(placement.device)
+        self.window = Window(game.spec, settings)
+        self._settings, self._placement = settings, placement
+        self._optimiser = Muon(self.network, settings.weight_decay, placement.dtype)
+
+    def learning_rate(self, progress: float) -> float:
+        """At that fraction of the budget."""
+        warm_up = min(1.0, (self._optimiser.state["steps"].item() + 1) / WARM_UP_UPDATES)
+        return self._settings.learning_rate * warm_up * max(1 - progress, 0.0)
+
+    def update(self, batch: Samples, progress: float) -> dict[str, float] | None:
+        """One step, and its metrics. None if the step was refused: its loss or gradient was not finite."""
+        features, policies, values = (torch.from_numpy(array).to(self._placement.device) for array in batch)
+        with self._placement.autocast():
+            outputs = self.network(features)
+        terms = losses(*outputs, policies, values)
+        self.network.zero_grad()
+        (terms["policy_loss"] + self._settings.value_weight * terms["value_loss"]).backward()
+        terms["gradient_norm"] = nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT_NORM)
+        metrics = {name: term.item() for name, term in terms.items()}
+        if not all(map(math.isfinite, metrics.values())):
+            return None
+        metrics["learning_rate"] = self.learning_rate(progress)
+        self._optimiser.step(metrics["learning_rate"])
+        return metrics
+
+    def state(self) -> dict[str, np.ndarray]:
+        """Everything that a checkpoint needs."""
+        tensors = {
+            name: tensor.detach().cpu().contiguous().numpy() for name, tensor in self._tensors().items()
+        }
+        return tensors | {f"window.{name}": array for name, array in self.window.state().items()}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        with torch.no_grad():
+            for name, tensor in self._tensors().items():
+                tensor.copy_(torch.from_numpy(state[name]))
+        self.window.restore({name.removeprefix("window."): array for name, array in state.items()})
+
+    def _tensors(self) -> dict[str, Tensor]:
+        weights = {f"network.{name}": weight for name, weight in self.network.named_parameters()}
+        return weights | {f"optimiser.{name}": tensor for name, tensor in self._optimiser.state.items()}

@@ -1,0 +1,98 @@
+"""Networks from features `[rows, features]` to logits `[rows, moves]` and the mover's value `[rows]`."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from sparring.errors import InputError
+from sparring.games.spec import Spec
+from sparring.nets.settings import NetworkSettings
+
+MAX_WEIGHTS = 100_000_000
+HEAD_CHANNELS = 4
+HEAD_WIDTH = 64
+
+
+class ResidualMLP(nn.Module):
+    def __init__(self, features: int, moves: int, width: int, depth: int) -> None:
+        super().__init__()
+        self.stem = nn.Linear(features, width)
+        self.body = nn.ModuleList(nn.Linear(width, width) for _ in range(depth))
+        self.head = _zeroed(nn.Linear(width, moves + 1))
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        hidden = self.stem(features).relu_()
+        for layer in self.body:
+            hidden = hidden + layer(hidden).relu_()
+        out = self.head(hidden).float()
+        return out[:, :-1], out[:, -1].tanh()
+
+
+class ResidualConv(nn.Module):
+    def __init__(self, shape: tuple[int, ...], moves: int, width: int, depth: int) -> None:
+        super().__init__()
+        self.shape = shape
+        cells = shape[1] * shape[2]
+        self.stem = nn.Conv2d(shape[0] + 1, width, 3, padding=1)
+        self.body = nn.ModuleList(
+            nn.Sequential(
+                nn.Conv2d(width, width, 3, padding=1),
+                nn.ReLU(inplace=True),
+                nn.Conv2d(width, width, 3, padding=1),
+            )
+            for _ in range(depth)
+        )
+        self.squeeze = nn.Conv2d(width, HEAD_CHANNELS, 1)
+        self.summary = nn.Linear(HEAD_CHANNELS * cells + width, HEAD_WIDTH)
+        self.head = _zeroed(nn.Linear(HEAD_WIDTH, moves + 1))
+        # Where there is a move for each cell, the cell's own features also vote for it.
+        self.cell_head = _zeroed(nn.Conv2d(width, 1, 1)) if moves >= cells else None
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        planes = features.view(-1, *self.shape)
+        # A plane of ones tells an empty cell from the padding beyond the edge.
+        planes = torch.cat([planes, torch.ones_like(planes[:, :1])], dim=1)
+        hidden = self.stem(planes.contiguous(memory_format=torch.channels_last)).relu_()
+        for block in self.body:
+            hidden = (hidden + block(hidden)).relu_()
+        whole_board = torch.cat([self.squeeze(hidden).relu().flatten(1), hidden.amax(dim=(2, 3))], dim=1)
+        out = self.head(self.summary(whole_board).relu_()).float()
+        logits = out[:, :-1]
+        if self.cell_head is not None:
+            votes = self.cell_head(hidden).flatten(1)
+            logits = logits + nn.functional.pad(votes, (0, logits.shape[1] - votes.shape[1]))
+        return logits, out[:, -1].tanh()
+
+
+def board_shape(spec: Spec) -> tuple[int, ...] | None:
+    """`[channels, height, width]` if all that a seat sees is one stack of planes."""
+    space, *others = spec.observations.values()
+    return space.shape if space.kind == "planes" and not others else None
+
+
+def build_network(spec: Spec, settings: NetworkSettings, seed: int = 0) -> nn.Module:
+    features = sum(space.size for space in spec.observations.values())
+    shape = board_shape(spec)
+
+    def build() -> nn.Module:
+        if settings.kind == "mlp":
+            return ResidualMLP(features, spec.mask_width, settings.width, settings.depth)
+        if shape is None:
+            raise InputError("network.kind = 'conv' needs one observation shaped [channels, height, width]")
+        return ResidualConv(shape, spec.mask_width, settings.width, settings.depth)
+
+    with torch.device("meta"):
+        weights = sum(math.prod(weight.shape) for weight in build().parameters())
+    if weights > MAX_WEIGHTS:
+        raise InputError(f"the network would have {weights:,} weights, and the limit is {MAX_WEIGHTS:,}")
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return build()
+
+
+def _zeroed(layer: nn.Module) -> nn.Module:
+    """A new network then plays uniformly, and expects a draw."""
+    for weight in layer.parameters():
+        nn.init.zeros_(weight)
+    return layer

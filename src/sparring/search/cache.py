@@ -1,0 +1,94 @@
+"""An evaluator that shows a network each position only once."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numba import njit
+
+from sparring.games.interface import Batch, features
+from sparring.games.keys import row_keys
+from sparring.games.spec import Spec
+
+# Features `[rows, features]` -> float32 `[rows, moves + teams]`: the logits, then the values.
+Predictor = Callable[[np.ndarray], np.ndarray]
+
+MAX_CACHE_BYTES = 32 << 20
+_EMPTY = np.uint64(0)
+
+
+class NetworkEvaluator:
+    """Scores leaves with `predict`, and remembers about `positions` of them; none if that is 0."""
+
+    def __init__(self, spec: Spec, predict: Predictor, positions: int) -> None:
+        self.predict = predict
+        self.asked = self.predicted = 0
+        width = spec.mask_width + spec.teams
+        entries = min(positions, MAX_CACHE_BYTES // (4 * width + 12))
+        self._keys = np.zeros(entries, np.uint64)
+        self._outputs = np.zeros((entries, width), np.float32)
+        self._first_row = np.full(entries, -1, np.int32)
+
+    def clear(self) -> None:
+        """Call when the weights change."""
+        self._keys[:] = _EMPTY
+
+    def __call__(
+        self, pool: Batch, slots: np.ndarray, seats: np.ndarray, masks: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        seen = features(pool.observe(slots, seats))
+        self.asked += len(slots)
+        outputs = self._through_cache(seen) if len(self._keys) else self._predict(seen)
+        moves = masks.shape[1]
+        return np.ascontiguousarray(outputs[:, :moves]), np.ascontiguousarray(outputs[:, moves:])
+
+    def _predict(self, seen: np.ndarray) -> np.ndarray:
+        self.predicted += len(seen)
+        return self.predict(seen)
+
+    def _through_cache(self, seen: np.ndarray) -> np.ndarray:
+        keys = row_keys(seen)
+        outputs = np.empty((len(seen), self._outputs.shape[1]), np.float32)
+        source, missing = _look_up(self._keys, self._outputs, self._first_row, keys, outputs)
+        if len(missing):
+            answers = self._predict(seen[missing])
+            _store(self._keys, self._outputs, keys, source, answers, outputs)
+        return outputs
+
+
+@njit(cache=True, nogil=True)
+def _look_up(
+    known: np.ndarray, stored: np.ndarray, first_row: np.ndarray, keys: np.ndarray, outputs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fill in the rows that are known. Returns each other row's place among the distinct misses, and those."""
+    source, missing = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
+    count = 0
+    for row, key in enumerate(keys):
+        entry = key % np.uint64(len(known))
+        twin = first_row[entry]
+        if known[entry] == key:
+            source[row] = -1
+            for column in range(stored.shape[1]):
+                outputs[row, column] = stored[entry, column]
+        elif 0 <= twin < row and keys[twin] == key:
+            source[row] = source[twin]
+        else:
+            first_row[entry], source[row], missing[count] = row, count, row
+            count += 1
+    return source, missing[:count]
+
+
+@njit(cache=True, nogil=True)
+def _store(
+    known: np.ndarray,
+    stored: np.ndarray,
+    keys: np.ndarray,
+    source: np.ndarray,
+    answers: np.ndarray,
+    outputs: np.ndarray,
+) -> None:
+    for row, key in enumerate(keys):
+        if source[row] >= 0:
+            entry = key % np.uint64(len(known))
+            known[entry] = key
+            for column in range(stored.shape[1]):
+                outputs[row, column] = stored[entry, column] = answers[source[row], column]

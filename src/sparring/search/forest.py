@@ -1,0 +1,198 @@
+"""Many search trees, grown side by side so that their leaves are evaluated in one batch."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparring.errors import InputError
+from sparring.games.interface import Batch, Game, features
+from sparring.search import kernels
+from sparring.search.layout import EDGE, LOSS, NODE, NONE, ROOT_EDGE, RULES, TREE, WIN
+from sparring.search.settings import SearchSettings
+
+# (pool, slots, seats, masks) -> float32 logits `[slots, moves]` and values `[slots, teams]`.
+# Values start with the team to move, and go on in team order.
+Evaluator = Callable[[Batch, np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+FOREST_BYTES = 256 << 20
+MAX_TREE_BYTES = 1 << 30
+CLASS_STATE_BYTES = 2048
+GOOD_BATCH = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """What a search found at each root."""
+
+    moves: np.ndarray
+    """`[roots]`"""
+    policies: np.ndarray
+    """`[roots, moves]`"""
+    values: np.ndarray
+    """`[roots]`, for the side to move, and discounted."""
+    proofs: np.ndarray
+    """`[roots]`: `UNPROVEN`, `WIN`, `LOSS` or `SETTLED`."""
+    distances: np.ndarray
+    """`[roots]`: moves to the proven result."""
+
+    @property
+    def outcomes(self) -> np.ndarray:
+        """The values, with proven wins and losses as 1 and −1."""
+        return np.where((self.proofs == WIN) | (self.proofs == LOSS), self.proofs, self.values)
+
+
+def why_unsearchable(game: Game) -> str | None:
+    spec = game.spec
+    if not spec.plain_moves:
+        return "its seats do not take turns at single moves"
+    if not spec.perfect_information:
+        return "it has hidden information"
+    return None if spec.copyable else "its states cannot be copied"
+
+
+class Forest:
+    """Up to `trees` trees: fewer if they would not fit in `FOREST_BYTES`. A later result is worth `discount` less."""
+
+    def __init__(
+        self, game: Game, trees: int, settings: SearchSettings, evaluator: Evaluator, discount: float = 1.0
+    ) -> None:
+        spec, sims = game.spec, settings.sims
+        self.settings, self.evaluator = settings, evaluator
+        self.reuses = settings.reuse and spec.deterministic and spec.teams == 2
+        state_bytes = game.batch(0).states.itemsize if game.compiled else CLASS_STATE_BYTES
+        node_bytes = NODE.itemsize + spec.mask_width * EDGE.itemsize + state_bytes
+        if node_bytes * sims > MAX_TREE_BYTES:
+            raise InputError(
+                f"the limit for {game.label} is {MAX_TREE_BYTES // node_bytes} simulations, not {sims}"
+            )
+        self.reuses &= trees * (2 * sims + 1) * node_bytes <= FOREST_BYTES
+        capacity = (2 if self.reuses else 1) * sims + 1
+        self.size = max(1, min(trees, FOREST_BYTES // (capacity * node_bytes)))
+        self.simulations = 0
+
+        self.pool = game.batch(self.size * capacity)
+        self.trees = np.zeros(self.size, TREE)
+        self.trees["root"] = NONE
+        self.nodes = np.zeros(self.pool.size, NODE)
+        self.edges = np.zeros((self.pool.size, spec.mask_width), EDGE)
+        self._root_edges = np.zeros((self.size, spec.mask_width), ROOT_EDGE)
+
+        leaves = settings.leaves or max(1, min(math.ceil(GOOD_BATCH / self.size), sims // 32))
+        rules = settings.model_dump() | {
+            "leaves": leaves,
+            "capacity": capacity,
+            "discount": discount,
+            "gumbel": settings.method == "gumbel",
+            "proofs": settings.proofs and spec.deterministic,
+            "chance": not spec.deterministic,
+        }
+        self._rules = np.array([tuple(rules[name] for name in RULES.names or ())], RULES)
+        considered = min(settings.considered, spec.mask_width) if rules["gumbel"] else 0
+        self._halving = np.array([halving_turns(count, sims) for count in range(considered + 1)], np.int32)
+        self._scratch = np.zeros(spec.mask_width, np.float32)
+        self._queue = np.zeros(capacity, np.int64)
+        self._selected = np.zeros((3, self.size * leaves), np.int64)
+
+    def search(
+        self,
+        trees: np.ndarray,
+        states: Batch,
+        slots: np.ndarray,
+        seeds: np.ndarray,
+        noise: np.random.Generator | None = None,
+    ) -> Found:
+        """Search those slots of `states`, one in each of `trees`. `seeds` give the dice of the copies."""
+        self._plant(trees, states, slots, seeds)
+        arrays = self.trees, self.nodes, self.edges, self._root_edges, self._rules
+        kernels.bias_roots(*arrays, trees, self._noise(trees, noise))
+        while count := kernels.select_leaves(*arrays, self._halving, trees, self._scratch, self._selected):
+            leaves, parents, moves = self._selected[:, :count]
+            self.pool.branch(leaves, parents, moves)
+            self._evaluate(leaves)
+        self.simulations += int(self.trees["spent"][trees].sum())
+
+        policies = np.zeros((len(trees), self.pool.spec.mask_width), np.float32)
+        moves, values = np.zeros(len(trees), np.int64), np.zeros(len(trees), np.float32)
+        kernels.read_roots(*arrays, trees, self._scratch, policies, moves, values)
+        roots = self.trees["root"][trees]
+        return Found(moves, policies, values, self.nodes["proof"][roots], self.nodes["distance"][roots])
+
+    def follow(self, trees: np.ndarray, moves: np.ndarray) -> None:
+        """Step the roots along moves that were played, so that the next search can start from that subtree."""
+        kernels.follow_moves(self.trees, self.nodes, self.edges, trees, moves)
+
+    def root_steps(self, trees: np.ndarray) -> np.ndarray:
+        """How many steps into its game each root is."""
+        return self.pool.steps[self.trees["root"][trees]]
+
+    def _plant(self, trees: np.ndarray, states: Batch, slots: np.ndarray, seeds: np.ndarray) -> None:
+        fresh = ~self._holds(trees, states, slots)
+        self.trees["root"][trees[fresh]] = NONE
+        kernels.plant_roots(self.trees, self.nodes, self.edges, self._rules, trees, self._queue)
+        roots = self.trees["root"][trees].astype(np.int64)
+        self.pool.copy(roots, states, slots, seeds)
+        if fresh.any():
+            self._evaluate(roots[fresh])
+
+    def _holds(self, trees: np.ndarray, states: Batch, slots: np.ndarray) -> np.ndarray:
+        """Which trees are already rooted at their position."""
+        roots = self.trees["root"][trees]
+        holds = (roots != NONE) & (self.pool.steps[roots] == states.steps[slots]) & self.reuses
+        holds &= self.pool.seat[roots] == states.seat[slots]
+        if holds.any():
+            seats = states.seat[slots[holds]]
+            ours, theirs = self.pool.observe(roots[holds], seats), states.observe(slots[holds], seats)
+            holds[holds] = (features(ours) == features(theirs)).all(axis=1)
+        return holds
+
+    def _evaluate(self, leaves: np.ndarray) -> None:
+        pool = self.pool
+        going = ~pool.over(leaves)
+        live = leaves[going]
+        seats = pool.seat[live].astype(np.int64)
+        teams = np.full(len(leaves), NONE)
+        teams[going] = pool.spec.team_of[seats]
+        masks = pool.legal(live, seats)
+        logits, values = self.evaluator(pool, live, seats, masks) if len(live) else (_NO_ROWS, _NO_ROWS)
+        kernels.back_up(
+            self.trees,
+            self.nodes,
+            self.edges,
+            self._rules,
+            leaves,
+            teams,
+            pool.outcome,
+            masks,
+            logits,
+            values,
+        )
+
+    def _noise(self, trees: np.ndarray, generator: np.random.Generator | None) -> np.ndarray:
+        shape = (len(trees), self.pool.spec.mask_width)
+        if generator is None:
+            return np.zeros(shape)
+        if self.settings.method == "gumbel":
+            return generator.gumbel(size=shape)
+        # AlphaZero's concentrations come to about 10 in all, whatever the number of moves.
+        legal = self.nodes["edges"][self.trees["root"][trees]]
+        return generator.gamma(10 / legal[:, None], size=shape)
+
+
+_NO_ROWS = np.zeros((0, 1), np.float32)
+
+
+def halving_turns(moves: int, sims: int) -> list[int]:
+    """Sequential halving as a list: how many simulations the move that gets the next one has had so far."""
+    if moves <= 1:
+        return list(range(sims))
+    rounds = math.ceil(math.log2(moves))
+    turns: list[int] = []
+    had = 0
+    while len(turns) < sims:
+        each = max(1, sims // (rounds * moves))
+        turns += [visits for visits in range(had, had + each) for _ in range(moves)]
+        had += each
+        moves = max(2, moves // 2)
+    return turns[:sims]

@@ -1,0 +1,77 @@
+"""The records that trees are made of. A node's index is also the slot of its state in the pool of games."""
+
+import numpy as np
+
+NONE = -1
+
+# What is proven about a value, for the side that it belongs to. SETTLED is any exact result in between.
+UNPROVEN, WIN, LOSS, SETTLED = 0, 1, -1, 2
+
+TREE = np.dtype(
+    [
+        ("root", np.int32),
+        ("cursor", np.int32),  # The next node that may be free.
+        ("epoch", np.int32),  # Nodes kept from earlier searches carry this mark.
+        ("team", np.int32),  # One side is this team, and the other is all the rest.
+        ("spent", np.int32),  # Simulations of this search, pending ones included.
+    ],
+    align=True,
+)
+
+NODE = np.dtype(
+    [
+        ("value", np.float32),  # For the side to move, from all that is known below.
+        ("guess", np.float32),  # The evaluator's own value.
+        ("parent", np.int32),
+        ("sibling", np.int32),  # The next sampled result of the same move, in a game of chance.
+        ("epoch", np.int32),
+        ("edge", np.int32),  # Which of the parent's edges leads here.
+        ("edges", np.int32),  # One per legal move; none in a terminal node.
+        ("distance", np.int16),  # Moves to the proven result.
+        ("proof", np.int8),
+        ("side", np.int8),  # 1 if the tree's team is to move, else −1.
+    ],
+    align=True,
+)
+
+EDGE = np.dtype(
+    [
+        ("prior", np.float32),
+        ("value", np.float32),  # For the side that makes the move.
+        ("visits", np.int32),
+        ("child", np.int32),
+        ("move", np.int16),
+        ("pending", np.int16),  # Simulations through here whose leaf is still being evaluated.
+        ("distance", np.int16),
+        ("proof", np.int8),
+    ],
+    align=True,
+)
+
+# What an edge has only while it leaves a root.
+ROOT_EDGE = np.dtype(
+    [
+        ("bias", np.float32),  # PUCT: the prior with its noise. Gumbel: the log-prior with its noise.
+        ("spent", np.int32),
+    ],
+    align=True,
+)
+
+# The settings, as the kernels read them.
+RULES = np.dtype(
+    [
+        ("sims", np.int32),
+        ("leaves", np.int32),
+        ("capacity", np.int32),
+        ("cpuct", np.float32),
+        ("first_play_urgency", np.float32),
+        ("noise_share", np.float32),
+        ("value_scale", np.float32),
+        ("value_floor", np.float32),
+        ("discount", np.float32),
+        ("gumbel", np.bool_),
+        ("proofs", np.bool_),
+        ("chance", np.bool_),
+    ],
+    align=True,
+)

@@ -1,0 +1,34 @@
+from typing import Literal
+
+from pydantic import Field
+
+from sparring.formats.settings import Settings
+
+MAX_SIMS = 1_000_000
+
+
+class SearchSettings(Settings):
+    sims: int = Field(343, ge=0, le=MAX_SIMS)
+    """Simulations a move. With 0, the network plays alone."""
+    method: Literal["puct", "gumbel"] = "puct"
+    """How simulations are shared out. Gumbel improves on the network with very few."""
+    cpuct: float = Field(1.0, ge=0)
+    """PUCT: the weight of the prior against the values found."""
+    first_play_urgency: float = Field(0.1, ge=0)
+    """PUCT: an untried move is taken to be this much worse than its position."""
+    noise_share: float = Field(0.25, ge=0, le=1)
+    """PUCT in self-play: the share of the root's prior that is Dirichlet noise."""
+    considered: int = Field(16, ge=1, le=1024)
+    """Gumbel: the most root moves that sequential halving starts from."""
+    value_scale: float = Field(0.1, gt=0)
+    """Gumbel: the weight of the values found against the prior."""
+    value_floor: float = Field(0.2, gt=0)
+    """Gumbel: values are rescaled by their spread, taken to be at least this, so that noise is not magnified."""
+    proofs: bool = True
+    """Prove wins, draws and losses, with their distance, from the terminal states in the tree."""
+    reuse: bool = True
+    """Keep the subtree of the move played."""
+    cache: bool = True
+    """Evaluate each position only once for the same weights."""
+    leaves: int | None = Field(None, ge=1, le=1024)
+    """Leaves of one tree that are evaluated together. By default, more when there are few games."""
