@@ -1,0 +1,32 @@
+"""How many games with outside programs may run at once."""
+
+import os
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+from sparring.errors import InputError, SparringWarning
+
+_CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+
+def available_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # No quota is written as "max".
+        quota, period = map(int, _CONTAINER_QUOTA.read_text().split())
+        cores = min(cores, max(1, quota // period))
+    return cores
+
+
+def games_at_once(thinkers: int, wanted: int | None) -> int:
+    """As many as give a core to each of the `thinkers` that one game has at a time, or fewer if `wanted`."""
+    if wanted is not None and wanted < 1:
+        raise InputError(f"--parallel must be at least 1, not {wanted}")
+    cores = available_cores()
+    most = max(1, cores // thinkers)
+    if wanted is not None and wanted > most:
+        message = (
+            f"playing {most} games at once, not {wanted}: on {cores} cores, more would eat the bots' time"
+        )
+        warnings.warn(message, SparringWarning, stacklevel=2)
+    return min(most, wanted or most)

@@ -1,0 +1,62 @@
+"""Which games a pairing plays, and who takes which side in each.
+
+A game is named by its pairing and its number, whatever the format and whenever it is played. That is
+what lets a tournament resume, or take in a new agent, by playing only what is missing.
+"""
+
+import hashlib
+import json
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Fixture:
+    """A game to play. `players` has a name for each side. Games with the same `opening` start alike."""
+
+    pairing: str
+    number: int
+    opening: int
+    round: int
+    players: tuple[str, ...]
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.pairing, self.number
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Players who meet in a game of so many sides. Fewer players than sides take turns to fill them.
+
+    rotates: whether each opening is played once for every player, with the seats moved on by one. If not,
+    `players` holds one name for each side.
+    """
+
+    players: tuple[str, ...]
+    sides: int
+    seed: int
+    rotates: bool = True
+
+    @property
+    def key(self) -> str:
+        identity = json.dumps([self.seed, self.players, self.rotates])
+        return hashlib.blake2b(identity.encode(), digest_size=8).hexdigest()
+
+    @property
+    def games_per_opening(self) -> int:
+        return len(self.players) if self.rotates else 1
+
+    def fixtures(self, numbers: Sequence[int], round_: int = 0) -> list[Fixture]:
+        key, size = self.key, self.games_per_opening
+        return [Fixture(key, n, n // size, round_, self._seated(*divmod(n, size))) for n in numbers]
+
+    def _seated(self, opening: int, turn: int) -> tuple[str, ...]:
+        if not self.rotates:
+            return self.players
+        circle = list(self.players)
+        if len(circle) > 2:  # Rotation alone would always put the same player on each one's left.
+            random.Random(opening).shuffle(circle)
+        shift = opening if len(circle) < self.sides else 0
+        return tuple(circle[((side + shift) % self.sides + turn) % len(circle)] for side in range(self.sides))

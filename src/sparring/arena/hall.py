@@ -1,0 +1,162 @@
+"""Play fixtures at tables: many at once among our own agents, and one a core where a bot takes part."""
+
+import hashlib
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from sparring.agents.interface import Agent
+from sparring.agents.slow import SlowAgent
+from sparring.arena.cores import games_at_once
+from sparring.arena.fixtures import Fixture
+from sparring.arena.openings import Opening, Openings
+from sparring.arena.recorder import Recording, ReplayRecorder
+from sparring.games.interface import Game
+from sparring.play.table import Table
+from sparring.store.records import Ending, Result
+from sparring.store.replays import Replay
+
+MAX_SLOTS = 128
+# A seated agent holds a search tree for every slot, and a seated bot a process for every game at once.
+_MOST_SEATED = {False: 8, True: 16}
+
+
+class Hall:
+    """slots: the size of a table with no bots. A search agent's play depends on it, so it never varies.
+
+    opening_moves: as `Openings` takes it.
+    parallel: the most games with bots at once. Default: as many as the cores allow.
+    draws: whether replays get their texts and pictures.
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        agents: Mapping[str, Agent],
+        slots: int,
+        opening_moves: int | None = None,
+        parallel: int | None = None,
+        draws: bool = True,
+    ) -> None:
+        spec = game.spec
+        self._game, self._agents, self._opening_moves = game, agents, opening_moves
+        self._slow = {name for name, agent in agents.items() if isinstance(agent, SlowAgent)}
+        self._sizes = {
+            False: slots,
+            True: games_at_once(len(spec.seats) if spec.simultaneous else 1, parallel),
+        }
+        self.width = self._sizes[bool(self._slow)]
+        self._recorder = ReplayRecorder(draws)
+        self._openings: dict[str, Openings] = {}
+        self._tables: dict[bool, tuple[Table, dict[str, int]]] = {}
+        self._move_names = [spec.move_names(seat) for seat in range(len(spec.seats)) if spec.plain_moves]
+
+    def close(self) -> None:
+        while self._tables:
+            self._tables.popitem()[1][0].close()
+
+    def play(
+        self, fixtures: Sequence[Fixture], may_start: Callable[[], bool]
+    ) -> Iterator[list[tuple[Result, Replay]]]:
+        for slow in (False, True):
+            kind = [fixture for fixture in fixtures if self._slow.isdisjoint(fixture.players) != slow]
+            for sitting in _sittings(kind, list(self._agents), _MOST_SEATED[slow]):
+                if not may_start():
+                    return
+                if slow:  # With no batches to fill, the pairings take turns and the standings stay even.
+                    sitting.sort(key=lambda fixture: fixture.opening)
+                yield from self._sit(deque(sitting), *self._table(sitting, slow), may_start)
+
+    def _table(self, sitting: Sequence[Fixture], slow: bool) -> tuple[Table, dict[str, int]]:
+        """The last table of its kind if it seats these players, so that their bots need not start again."""
+        needed = {name for fixture in sitting for name in fixture.players}
+        if slow in self._tables and needed <= self._tables[slow][1].keys():
+            return self._tables[slow]
+        if slow in self._tables:
+            self._tables.pop(slow)[0].close()
+        everyone = slow and len(self._agents) <= _MOST_SEATED[slow]
+        names = [name for name in self._agents if everyone or name in needed]
+        table = Table(self._game, [self._agents[name] for name in names], self._sizes[slow], self._recorder)
+        self._tables[slow] = table, {name: index for index, name in enumerate(names)}
+        return self._tables[slow]
+
+    def _sit(
+        self, waiting: deque[Fixture], table: Table, places: Mapping[str, int], may_start: Callable[[], bool]
+    ) -> Iterator[list[tuple[Result, Replay]]]:
+        playing: dict[int, Fixture] = {}
+        free = list(range(table.batch.size))
+        while True:
+            if free and waiting and may_start():
+                starting = {free.pop(): waiting.popleft() for _ in range(min(len(free), len(waiting)))}
+                self._start(table, starting, places)
+                playing |= starting
+            if not playing:
+                return
+            ended = table.advance().tolist()
+            free += ended
+            yield [self._finish(table, slot, playing.pop(slot)) for slot in ended]
+
+    def _start(self, table: Table, starting: Mapping[int, Fixture], places: Mapping[str, int]) -> None:
+        slots = np.array(list(starting))
+        openings = [self._opening(fixture) for fixture in starting.values()]
+        sides = np.array([[places[name] for name in fixture.players] for fixture in starting.values()])
+        seeds = np.array([opening.seed for opening in openings], np.uint64)
+        table.start(slots, seeds, sides[:, self._game.spec.team_of])
+        self._recorder.began(table.batch, slots)
+        for step in range(max(len(opening.actions) for opening in openings)):
+            rows = [row for row, opening in enumerate(openings) if step < len(opening.actions)]
+            actions = np.array([openings[row].actions[step] for row in rows])
+            table.batch.step(slots[rows], actions)
+            self._recorder.stepped(table.batch, slots[rows], actions)
+
+    def _opening(self, fixture: Fixture) -> Opening:
+        if fixture.pairing not in self._openings:
+            seed = int(fixture.pairing, 16)
+            self._openings[fixture.pairing] = Openings(self._game, seed, self._opening_moves)
+        return self._openings[fixture.pairing][fixture.opening]
+
+    def _finish(self, table: Table, slot: int, fixture: Fixture) -> tuple[Result, Replay]:
+        game, spec = self._game, self._game.spec
+        recording, opening = self._recorder.recordings.pop(slot), self._opening(fixture)
+        seated = [fixture.players[seat.team] for seat in spec.seats]
+        logs = {f"{seated[seat]} (seat {seat + 1})": log for seat, log in table.logs.get(slot, {}).items()}
+        replay = Replay(
+            game.name,
+            game.options,
+            spec.version,
+            opening.seed,
+            seated,
+            len(opening.actions),
+            move_names=self._move_names,
+            logs=logs,
+            **vars(recording),
+        )
+        return self._result(table, slot, fixture, recording), replay
+
+    def _result(self, table: Table, slot: int, fixture: Fixture, recording: Recording) -> Result:
+        spec, batch = self._game.spec, table.batch
+        ending: Ending = "truncated" if batch.truncated[slot] else "finished"
+        outcomes, forfeiter, reason, line = batch.outcome[slot].tolist(), None, "", ""
+        if forfeit := table.forfeits.get(slot):
+            ending, forfeiter, reason = "forfeit", spec.seats[forfeit.seat].team, forfeit.reason
+            outcomes = [-1.0 if side == forfeiter else 1.0 for side in range(spec.teams)]
+        if spec.deterministic and all(self._agents[name].deterministic for name in fixture.players):
+            line = hashlib.blake2b(repr(recording.actions).encode(), digest_size=8).hexdigest()
+        played = fixture.players, tuple(outcomes), len(recording.actions)
+        return Result(*fixture.key, fixture.round, *played, ending, forfeiter, reason, line)
+
+
+def _sittings(fixtures: Sequence[Fixture], names: Sequence[str], most: int) -> Iterator[list[Fixture]]:
+    """Groups of fixtures that need at most `most` agents, with those of the same agents together."""
+    block = {name: index // (most // 2) for index, name in enumerate(names)}
+    sitting: list[Fixture] = []
+    seated: set[str] = set()
+    for fixture in sorted(fixtures, key=lambda fixture: sorted({block[name] for name in fixture.players})):
+        if sitting and len(seated.union(fixture.players)) > max(most, len(seated)):
+            yield sitting
+            sitting, seated = [], set()
+        sitting.append(fixture)
+        seated.update(fixture.players)
+    if sitting:
+        yield sitting

@@ -1,0 +1,84 @@
+"""Play the fixtures that have no result yet, and keep each result once."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Protocol, Self
+
+from sparring.arena.fixtures import Fixture
+from sparring.store.records import Result
+from sparring.store.replays import Replay, pack_replay
+from sparring.store.store import Store
+
+# Games are saved together, since a save waits for the disk. A kill costs only the time to play these again.
+_SAVE_SECONDS = 0.5
+
+
+class Venue(Protocol):
+    """Where games are played: at our own tables, or by the user's referee."""
+
+    width: int
+    """How many games it plays at once."""
+
+    def play(
+        self, fixtures: Sequence[Fixture], may_start: Callable[[], bool]
+    ) -> Iterator[list[tuple[Result, Replay]]]:
+        """Often yields the games that have just ended, if any. Starts none once `may_start` says no."""
+
+    def close(self) -> None: ...
+
+
+class Ledger:
+    """known: the results that `store` already holds. seconds: for how long new games may start.
+
+    on_save: called about twice a second while games are played, for showing progress.
+    """
+
+    def __init__(
+        self,
+        venue: Venue,
+        store: Store | None,
+        known: Iterable[Result] = (),
+        seconds: float = math.inf,
+        on_save: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.venue, self.on_save = venue, on_save
+        self.results = {result.key: result for result in known}
+        self._store = store
+        self._unsaved: list[tuple[Result, bytes]] = []
+        self._saved_at = time.monotonic()
+        self._deadline = self._saved_at + seconds
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self.venue.close()
+        finally:
+            self._save()
+
+    def has_time(self) -> bool:
+        return time.monotonic() < self._deadline
+
+    def missing(self, fixtures: Iterable[Fixture]) -> list[Fixture]:
+        return [fixture for fixture in fixtures if fixture.key not in self.results]
+
+    def play(self, fixtures: Sequence[Fixture]) -> bool:
+        """Returns whether all now have a result, which is so unless the time ran out."""
+        missing = self.missing(fixtures)
+        for ended in self.venue.play(missing, self.has_time):
+            for result, replay in ended:
+                self.results[result.key] = result
+                if self._store:
+                    self._unsaved.append((result, pack_replay(replay)))
+            if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
+                self._save()
+                self.on_save()
+                self._saved_at = time.monotonic()
+        return not self.missing(missing)
+
+    def _save(self) -> None:
+        if self._store:
+            self._store.add_games(self._unsaved)
+        self._unsaved.clear()

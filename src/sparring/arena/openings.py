@@ -1,0 +1,99 @@
+"""The starting positions of one pairing: a seed and a few random moves each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparring.errors import InputError
+from sparring.games.actions import random_actions
+from sparring.games.interface import Batch, Game
+from sparring.games.seeds import derive
+
+_DRAWN_AT_ONCE = 64
+_DEEPEST_BY_DEFAULT = 8
+_TRIES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Opening:
+    """actions: `[steps, seats, action_width]`, after which the game is not over."""
+
+    seed: int
+    actions: np.ndarray
+
+
+class Openings:
+    """An endless list, which does not depend on how much of it is read.
+
+    Random moves hand one side an advantage, so by default there are as few as will do: none in a game of
+    chance, and else one for each side, and one more whenever the distinct positions have run out.
+    """
+
+    def __init__(self, game: Game, seed: int, moves: int | None = None) -> None:
+        spec = game.spec
+        self._game, self._seed, self._fixed = game, seed, moves is not None
+        default = min(_DEEPEST_BY_DEFAULT, spec.max_steps // 4) if spec.deterministic else 0
+        self._deepest = default if moves is None else moves
+        self._depth = min(spec.teams, default) if moves is None else moves
+        self._distinct = spec.deterministic and spec.perfect_information
+        self._repeating = False
+        self._lines: dict[bytes, bytes] = {}
+        self._found: list[Opening] = []
+        self._draws = 0
+
+    def __getitem__(self, index: int) -> Opening:
+        while len(self._found) <= index:
+            self._find_more()
+        return self._found[index]
+
+    def _find_more(self) -> None:
+        drawn = next(filter(None, (self._draw() for _ in range(_TRIES))), [])
+        if not drawn:
+            if self._fixed or not self._depth:
+                raise InputError(
+                    f"{self._game.label} is nearly always over within {self._depth} random opening moves"
+                )
+            self._depth = self._deepest = self._depth - 1
+            return
+        fresh = [opening for opening, position in drawn if self._admits(opening, position)]
+        self._found += fresh
+        if not fresh and self._depth < self._deepest:
+            self._depth += 1
+        elif not fresh:
+            self._repeating = True
+
+    def _admits(self, opening: Opening, position: bytes) -> bool:
+        """A position comes again only by the same moves, so that a repeated game is known by its moves."""
+        if not self._distinct:
+            return True
+        is_new, line = position not in self._lines, opening.actions.tobytes()
+        return self._lines.setdefault(position, line) == line and (is_new or self._repeating)
+
+    def _draw(self) -> list[tuple[Opening, bytes]]:
+        """Random openings that leave the game unfinished, each with the position that it reaches."""
+        spec, batch = self._game.spec, self._game.batch(_DRAWN_AT_ONCE)
+        alive = np.arange(_DRAWN_AT_ONCE)
+        seeds = derive(self._seed, self._draws, alive)
+        self._draws += 1
+        batch.reset(alive, seeds)
+        actions = np.zeros((len(alive), self._depth, len(spec.seats), spec.action_width), np.float32)
+        for step in range(self._depth):
+            slots, seats = np.nonzero(batch.active)
+            if not len(slots):
+                break
+            dice = derive(seeds[slots], step, seats)
+            actions[slots, step, seats] = random_actions(spec, seats, batch.legal(slots, seats), dice)
+            alive = np.unique(slots)
+            batch.step(alive, actions[alive, step])
+        alive = alive[~batch.over(alive)]
+        openings = [Opening(int(seeds[slot]), actions[slot].copy()) for slot in alive]
+        return list(zip(openings, self._positions(batch, alive), strict=True))
+
+    def _positions(self, batch: Batch, slots: np.ndarray) -> list[bytes]:
+        if not self._distinct or not len(slots):
+            return [b""] * len(slots)
+        active = batch.active[slots]
+        seen = [active, *batch.observe(slots, active.argmax(axis=1)).values()]
+        return [
+            b"%d:" % self._depth + b"".join(part[row].tobytes() for part in seen) for row in range(len(slots))
+        ]

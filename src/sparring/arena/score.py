@@ -1,0 +1,47 @@
+"""One player's score in the games of a pairing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from sparring.store.records import Result
+
+
+@dataclass(frozen=True)
+class Score:
+    wins: int = 0
+    draws: int = 0
+    losses: int = 0
+
+    @property
+    def games(self) -> int:
+        return self.wins + self.draws + self.losses
+
+    @property
+    def score(self) -> float:
+        """The share of the points, a draw counting half."""
+        return (self.wins + self.draws / 2) / self.games if self.games else 0.5
+
+
+def count_score(results: Iterable[Result], player: str) -> Score:
+    counts = Counter(result.score_of(player) for result in results)
+    return Score(counts[1.0], counts[0.5], counts[0.0])
+
+
+def count_pairs(results: Sequence[Result], player: str) -> tuple[list[int], int]:
+    """How many openings, played from both sides, gave 0, ½, 1, 1½ and 2 points; and how many were left out.
+
+    Those left out repeat an earlier pair of deterministic games move for move, so they are no new evidence.
+    """
+    openings = defaultdict(list)
+    for result in sorted(results, key=lambda result: result.number):
+        openings[result.number // 2].append(result)
+    counts, seen, repeats = [0] * 5, set(), 0
+    for pair in (games for games in openings.values() if len(games) == 2):
+        lines = frozenset((game.players, game.line) for game in pair)
+        if pair[0].line and lines in seen:
+            repeats += 1
+            continue
+        seen.add(lines)
+        counts[round(2 * sum(game.score_of(player) for game in pair))] += 1
+    return counts, repeats

@@ -1,0 +1,90 @@
+"""What the store takes and gives back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal
+
+Ending = Literal["finished", "truncated", "forfeit"]
+
+
+@dataclass(frozen=True)
+class Point:
+    """How far a run has come."""
+
+    seconds: float = 0.0
+    steps: int = 0
+    games: int = 0
+    updates: int = 0
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A saved agent, and the player of the same name. `directory` is relative to the run."""
+
+    name: str
+    directory: str
+    parent: str | None
+    reason: str
+    point: Point
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`path` is relative to the run."""
+
+    path: str
+    point: Point
+
+
+@dataclass(frozen=True)
+class Player:
+    """One version of an agent.
+
+    name: unique in the store. entry: the name that it was entered under, which its versions share.
+    """
+
+    name: str
+    entry: str
+    fingerprint: str
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """How one game ended. `(pairing, number)` is its unique key.
+
+    players, outcomes: one for each side (a team of seats). A higher outcome is a better finish.
+    forfeiter: the side that gave the game up; `reason` says why.
+    line: a digest of the moves, if the game and its players are all deterministic. Else empty.
+    """
+
+    pairing: str
+    number: int
+    round: int
+    players: tuple[str, ...]
+    outcomes: tuple[float, ...]
+    steps: int
+    ending: Ending = "finished"
+    forfeiter: int | None = None
+    reason: str = ""
+    line: str = ""
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.pairing, self.number
+
+    def scores(self) -> Iterator[tuple[str, str, float]]:
+        """`(first, second, the first's score)` for every two sides."""
+        for (first, own), (second, other) in combinations(zip(self.players, self.outcomes, strict=True), 2):
+            yield first, second, _score(own, other)
+
+    def score_of(self, player: str) -> float:
+        """1, ½ or 0, as the player's sides did better or worse on average than the other sides."""
+        sides = list(zip(self.players, self.outcomes, strict=True))
+        own = [outcome for name, outcome in sides if name == player]
+        others = [outcome for name, outcome in sides if name != player]
+        return _score(sum(own) * len(others), sum(others) * len(own))
+
+
+def _score(own: float, other: float) -> float:
+    return 1.0 if own > other else 0.0 if own < other else 0.5

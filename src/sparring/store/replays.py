@@ -1,0 +1,82 @@
+"""The stored form of a replay: one line of JSON, compressed with gzip.
+
+Games that are stored together share a file, each as a gzip member of its own, so `zcat` reads a whole
+file and sparring reads one game without touching the rest.
+"""
+
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, get_args
+
+from sparring.errors import InputError
+from sparring.games.drawing import Picture, Shape
+
+FORMAT = 1
+MAX_REPLAY_BYTES = 1 << 29
+_GZIP = 16 + zlib.MAX_WBITS
+_SHAPES = {shape.__name__: shape for shape in get_args(Shape)}
+
+
+@dataclass(frozen=True)
+class Replay:
+    """One game, in enough detail to show it without its rules, and to play it again with them.
+
+    players: who sat in each seat.
+    opening: how many of the first steps were drawn at random, and not chosen by the players.
+    actions: for each step, `[seat, *action]` for each seat that acted.
+    move_names: for each seat, if actions are plain moves.
+    values: `[step, seat, value]` wherever an agent said what outcome it expected.
+    texts, pictures: the state before each step, and after the last. A game may have no pictures.
+    logs: what each program printed, under a heading.
+    """
+
+    game: str
+    options: Mapping[str, Any]
+    game_version: int
+    seed: int
+    players: Sequence[str]
+    opening: int = 0
+    actions: Sequence[Sequence[Sequence[float]]] = ()
+    move_names: Sequence[Sequence[str]] = ()
+    values: Sequence[Sequence[float]] = ()
+    texts: Sequence[str] = ()
+    pictures: Sequence[Picture] = ()
+    logs: Mapping[str, str] = field(default_factory=dict)
+
+
+def replay_as_json(replay: Replay) -> dict[str, Any]:
+    pictures = [
+        [width, height, [[type(shape).__name__, *shape] for shape in shapes], background]
+        for width, height, shapes, background in replay.pictures
+    ]
+    return {"format": FORMAT, **vars(replay), "pictures": pictures}
+
+
+def pack_replay(replay: Replay) -> bytes:
+    line = json.dumps(replay_as_json(replay), separators=(",", ":"), check_circular=False, default=_plain)
+    return zlib.compress(line.encode() + b"\n", level=3, wbits=_GZIP)
+
+
+def unpack_replay(data: bytes, where: str) -> Replay:
+    try:
+        inflater = zlib.decompressobj(_GZIP)
+        line = inflater.decompress(data, MAX_REPLAY_BYTES)
+        if not inflater.eof:
+            raise ValueError("it is cut short or too large")
+        fields = json.loads(line)
+        if (found := fields.pop("format")) != FORMAT:
+            raise InputError(f"{where}: replay format {found} is newer than this sparring. Upgrade sparring")
+        fields["pictures"] = [
+            Picture(width, height, [_SHAPES[kind](*values) for kind, *values in shapes], background)
+            for width, height, shapes, background in fields["pictures"]
+        ]
+        return Replay(**fields)
+    except (zlib.error, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{where}: the replay is damaged ({error})") from None
+
+
+def _plain(value: Any) -> Any:
+    """A game's drawing may hold NumPy's numbers and arrays."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -1,0 +1,245 @@
+"""One directory's database and replays. Every write has a unique key, so repeating it changes nothing."""
+
+import hashlib
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from itertools import accumulate, groupby
+from operator import itemgetter
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
+from sqlalchemy.dialects.sqlite import insert
+
+from sparring.errors import InputError
+from sparring.store import schema
+from sparring.store.database import Database
+from sparring.store.files import write_file
+from sparring.store.records import Checkpoint, Player, Point, Result, Snapshot
+from sparring.store.replays import Replay, unpack_replay
+
+DATABASE_FILE = "sparring.db"
+REPLAY_DIRECTORY = "replays"
+_GAME_FIELDS = ("pairing", "number", "round", "steps", "ending", "forfeiter", "reason", "line")
+
+
+def has_store(directory: Path) -> bool:
+    return (directory / DATABASE_FILE).is_file()
+
+
+class Store:
+    """A writer creates what is missing, and should hold `lock_directory`. Readers may come at any time."""
+
+    def __init__(self, directory: str | PathLike[str], read_only: bool = False) -> None:
+        self.directory = Path(directory)
+        if read_only and not has_store(self.directory):
+            problem = "holds no run or tournament" if self.directory.exists() else "no such directory"
+            raise InputError(f"{self.directory}: {problem}")
+        try:
+            self.directory.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{self.directory}: cannot be written: {error.strerror}") from None
+        self._database = Database(self.directory / DATABASE_FILE, read_only)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def set_fact(self, name: str, value: Any) -> None:
+        """Keep a JSON value under a name, replacing any earlier one."""
+        statement = insert(schema.facts).values(name=name, value=value)
+        with self._database.writing() as connection:
+            connection.execute(
+                statement.on_conflict_do_update(index_elements=["name"], set_={"value": value})
+            )
+
+    def fact(self, name: str) -> Any:
+        """None if it was never set."""
+        with self._database.reading() as connection:
+            return connection.scalar(select(schema.facts.c.value).where(schema.facts.c.name == name))
+
+    def add_metrics(self, point: Point, values: Mapping[str, float]) -> None:
+        rows = [{"name": name, "value": float(value), **_counters(point)} for name, value in values.items()]
+        with self._database.writing() as connection:
+            _insert_new(connection, schema.metrics, rows)
+
+    def metrics(self, names: Iterable[str] | None = None) -> dict[str, list[tuple[Point, float]]]:
+        """The series of these names, or of all, each in order of time."""
+        table = schema.metrics
+        query = select(table.c.name, table.c.value, *_point_columns(table)).order_by(*table.primary_key)
+        if names is not None:
+            query = query.where(table.c.name.in_(list(names)))
+        series: dict[str, list[tuple[Point, float]]] = {}
+        with self._database.reading() as connection:
+            for name, value, *point in connection.execute(query):
+                series.setdefault(name, []).append((Point(*point), math.nan if value is None else value))
+        return series
+
+    def drop_metrics_after(self, point: Point, keep: Iterable[str] = ()) -> None:
+        """Forget what was measured later than `point.seconds`, but for names with a prefix in `keep`."""
+        table = schema.metrics
+        doomed = [~table.c.name.startswith(prefix, autoescape=True) for prefix in keep]
+        with self._database.writing() as connection:
+            connection.execute(delete(table).where(table.c.seconds > point.seconds, *doomed))
+
+    def add_checkpoint(self, checkpoint: Checkpoint) -> None:
+        row = {"path": checkpoint.path, **_counters(checkpoint.point)}
+        with self._database.writing() as connection:
+            _insert_new(connection, schema.checkpoints, [row])
+
+    def checkpoints(self) -> list[Checkpoint]:
+        """Newest first."""
+        table = schema.checkpoints
+        query = select(table.c.path, *_point_columns(table)).order_by(table.c.id.desc())
+        with self._database.reading() as connection:
+            return [Checkpoint(path, Point(*point)) for path, *point in connection.execute(query)]
+
+    def remove_checkpoint(self, path: str) -> None:
+        """Forget it. Delete its files afterwards, so that no row ever names a missing file."""
+        with self._database.writing() as connection:
+            connection.execute(delete(schema.checkpoints).where(schema.checkpoints.c.path == path))
+
+    def add_snapshot(self, snapshot: Snapshot) -> None:
+        with self._database.writing() as connection:
+            ids = _player_ids(connection, filter(None, (snapshot.parent, snapshot.name)))
+            row = {
+                "player_id": ids[snapshot.name],
+                "parent_id": ids[snapshot.parent] if snapshot.parent else None,
+                "directory": snapshot.directory,
+                "reason": snapshot.reason,
+                **_counters(snapshot.point),
+            }
+            _insert_new(connection, schema.snapshots, [row])
+
+    def snapshots(self) -> list[Snapshot]:
+        """Oldest first."""
+        table, own, parent = schema.snapshots, schema.players.alias(), schema.players.alias()
+        query = (
+            select(own.c.name, table.c.directory, parent.c.name, table.c.reason, *_point_columns(table))
+            .join_from(table, own, table.c.player_id == own.c.id)
+            .outerjoin(parent, table.c.parent_id == parent.c.id)
+            .order_by(table.c.id)
+        )
+        with self._database.reading() as connection:
+            return [
+                Snapshot(name, directory, parent, reason, Point(*point))
+                for name, directory, parent, reason, *point in connection.execute(query)
+            ]
+
+    def add_players(self, players: Iterable[Player]) -> None:
+        with self._database.writing() as connection:
+            _insert_new(connection, schema.players, [asdict(player) for player in players])
+
+    def players(self) -> list[Player]:
+        """In order of arrival."""
+        table = schema.players
+        query = select(table.c.name, table.c.entry, table.c.fingerprint).order_by(table.c.id)
+        with self._database.reading() as connection:
+            return [Player(*row) for row in connection.execute(query)]
+
+    def add_games(self, games: Sequence[tuple[Result, bytes]]) -> None:
+        """Results with their packed replays. The replays go to one new file, which the rows then commit."""
+        if not games:
+            return
+        pack = b"".join(replay for _, replay in games)
+        file = f"{hashlib.sha256(pack).hexdigest()[:24]}.jsonl.gz"
+        write_file(self.directory / REPLAY_DIRECTORY / file, pack)
+        starts = accumulate((len(replay) for _, replay in games), initial=0)
+        rows = [
+            {name: getattr(result, name) for name in _GAME_FIELDS}
+            | {"replay_file": file, "replay_start": start, "replay_size": len(replay)}
+            for (result, replay), start in zip(games, starts, strict=False)
+        ]
+        results = {result.key: result for result, _ in reversed(games)}
+        table = schema.games
+        statement = (
+            insert(table).on_conflict_do_nothing().returning(table.c.id, table.c.pairing, table.c.number)
+        )
+        with self._database.writing() as connection:
+            ids = _player_ids(connection, (name for result, _ in games for name in result.players))
+            added = [
+                (id_, results[pairing, number])
+                for id_, pairing, number in connection.execute(statement, rows)
+            ]
+            sides = [
+                {"game_id": id_, "side": side, "player_id": ids[name], "outcome": result.outcomes[side]}
+                for id_, result in added
+                for side, name in enumerate(result.players)
+            ]
+            _insert_new(connection, schema.sides, sides)
+
+    def results(self, pairing: str | None = None) -> dict[int, Result]:
+        """By game id, which counts from 1 in the order of storing."""
+        return self._results(*([] if pairing is None else [schema.games.c.pairing == pairing]))
+
+    def scores(self) -> list[tuple[str, str, float]]:
+        """`(first, second, score)` for every two sides of every game, as `ratings.Results.of` takes them."""
+        return [score for result in self.results().values() for score in result.scores()]
+
+    def game(self, game_id: int) -> tuple[Result, Replay]:
+        table = schema.games
+        query = select(table.c.replay_file, table.c.replay_start, table.c.replay_size)
+        with self._database.reading() as connection:
+            last = connection.scalar(select(func.max(table.c.id))) or 0
+            place = (
+                connection.execute(query.where(table.c.id == game_id)).first()
+                if 0 < game_id <= last
+                else None
+            )
+        if place is None:
+            raise InputError(f"{self.directory} has no game {game_id}. It holds {last:,} games")
+        path = self.directory / REPLAY_DIRECTORY / Path(place.replay_file).name
+        try:
+            with path.open("rb") as file:
+                file.seek(place.replay_start)
+                data = file.read(place.replay_size)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from None
+        return self._results(table.c.id == game_id)[game_id], unpack_replay(data, str(path))
+
+    def _results(self, *conditions: ColumnElement[bool]) -> dict[int, Result]:
+        games, sides, players = schema.games, schema.sides, schema.players
+        query = (
+            select(games.c.id, sides.c.player_id, sides.c.outcome, *(games.c[name] for name in _GAME_FIELDS))
+            .join_from(games, sides)
+            .where(*conditions)
+            .order_by(sides.c.game_id, sides.c.side)
+        )
+        results = {}
+        with self._database.reading() as connection:
+            names = {row.id: row.name for row in connection.execute(select(players.c.id, players.c.name))}
+            for game_id, group in groupby(connection.execute(query), itemgetter(0)):
+                rows = list(group)
+                pairing, number, round_, *rest = rows[0][3:]
+                seated, outcomes = tuple(names[row[1]] for row in rows), tuple(row[2] for row in rows)
+                results[game_id] = Result(pairing, number, round_, seated, outcomes, *rest)
+        return results
+
+
+def _insert_new(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    if rows:
+        connection.execute(insert(table).on_conflict_do_nothing(), rows)
+
+
+def _player_ids(connection: Connection, names: Iterable[str]) -> dict[str, int]:
+    """A name that is new becomes a player."""
+    table, wanted = schema.players, list(dict.fromkeys(names))
+    _insert_new(connection, table, [asdict(Player(name, name, "")) for name in wanted])
+    query = select(table.c.name, table.c.id).where(table.c.name.in_(wanted))
+    return {row.name: row.id for row in connection.execute(query)}
+
+
+def _point_columns(table: Table) -> list[ColumnElement[Any]]:
+    return [table.c.seconds, table.c.steps, table.c.games, table.c.updates]
+
+
+def _counters(point: Point) -> dict[str, float]:
+    """As plain numbers, since SQLite would store NumPy's integers as bytes."""
+    return {name: float(value) if name == "seconds" else int(value) for name, value in asdict(point).items()}
