@@ -13,8 +13,9 @@ MAX_PLAYERS = 100_000
 MAX_NAME_LENGTH = 500
 UNFINISHED = -1.0
 
-_DASH = re.compile("[-:\u2010-\u2015\u2212]")
+_DASH = re.compile("(?<![eE])[-:]")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+_TYPEWRITER = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u2212", "''\"\"-----")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 _ROWS_AT_ONCE = 1 << 16
 
@@ -49,6 +50,7 @@ class RecordCollector:
 
     def __init__(self) -> None:
         self.unfinished = 0
+        self._names: list[str] = []
         self._players: dict[str, int] = {}
         self._spellings: dict[str, int] = {}
         self._results: dict[str, float] = {}
@@ -71,7 +73,7 @@ class RecordCollector:
 
     def records(self) -> GameRecords:
         first, second, score = map(np.asarray, (self._first, self._second, self._score))
-        return GameRecords(tuple(self._players), first, second, score, self.unfinished)
+        return GameRecords(tuple(self._names), first, second, score, self.unfinished)
 
     def _player(self, spelling: str) -> int:
         name = clean_text(spelling)
@@ -81,10 +83,14 @@ class RecordCollector:
             raise RecordError(f"a name is longer than the limit of {MAX_NAME_LENGTH} characters")
         if _CONTROL.search(name):
             raise RecordError(f"the name {name!r:.60} holds a control character")
-        self._spellings[spelling] = self._players.setdefault(name, len(self._players))
-        if len(self._players) > MAX_PLAYERS:
+        # Word processors curl the quotes and lengthen the dashes in the rows that someone retyped.
+        player = self._players.setdefault(name.translate(_TYPEWRITER), len(self._names))
+        if player == MAX_PLAYERS:
             raise RecordError(f"more than the limit of {MAX_PLAYERS:,} players")
-        return self._spellings[spelling]
+        if player == len(self._names):
+            self._names.append(name)
+        self._spellings[spelling] = player
+        return player
 
 
 def clean_text(text: str) -> str:
@@ -94,7 +100,7 @@ def clean_text(text: str) -> str:
 
 def parse_result(text: str) -> float:
     """The first player's score, or `UNFINISHED`."""
-    plain = clean_text(text).replace(" ", "").removeprefix("'")
+    plain = clean_text(text).translate(_TYPEWRITER).replace(" ", "").removeprefix("'")
     if plain == "*":
         return UNFINISHED
     first, *rest = map(_points, _DASH.split(plain))

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 from sparring.errors import InputError, SparringWarning
@@ -28,7 +29,17 @@ def read_results(path: Path) -> GameRecords:
         raise InputError(f"{path}: no finished games" + (f", and {skipped}" if records.unfinished else ""))
     if records.unfinished:
         warnings.warn(f"{path}: skipped {skipped}", SparringWarning, stacklevel=2)
+    _warn_of_case_twins(path, records.names)
     return records
+
+
+def _warn_of_case_twins(path: Path, names: Sequence[str]) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        if (twin := seen.setdefault(name.casefold(), name)) != name:
+            message = f"{path}: '{twin}' and '{name}' differ only in case, and are rated as two players"
+            warnings.warn(message, SparringWarning, stacklevel=3)
+            return
 
 
 def write_results(path: Path, records: GameRecords) -> None:

@@ -19,10 +19,10 @@ from sparring.ratings.variances import rating_variances
 
 DEFAULT_PRIOR = 1.0
 MAX_PRIOR = 1e6
-# Without a prior the maximum may lie at infinity. Newton then gains one unit of log-odds a step, and
-# has to be stopped before rounding, near 37 units, makes it look converged.
-_STEPS_WITHOUT_PRIOR = 30
-_STEPS_WITH_PRIOR = 200
+_MAX_STEPS = 500
+# Without a prior, the seat advantage may be infinite. Newton then gains one unit of log-odds a step,
+# and has to be stopped before rounding, near 37 units, makes it look converged.
+_MAX_STEPS_IF_UNBOUNDED = 25
 
 
 # NumPy and SciPy each bring a pool of threads. On matrices of this size the two pools only fight each
@@ -59,7 +59,7 @@ def fit_ratings(
     has_seat = seat_advantage and isinstance(results, Results) and seat_is_separable(pairs)
     model = Model(tally_games(pairs, prior), groups, _link_matrix(len(names), linked, link_elo), has_seat)
     try:
-        point, cells = maximise(model, _STEPS_WITH_PRIOR if prior else _STEPS_WITHOUT_PRIOR)
+        point, cells = maximise(model, _MAX_STEPS_IF_UNBOUNDED if has_seat and not prior else _MAX_STEPS)
         local = curvature(model, _discounted(results, pairs, model.tally.layout, point[:-1], cells), 1e-4)
         variance, approximate = rating_variances(local.information)
         strength, variance = _from_origin(point[:-1], variance, local, origin)

@@ -18,6 +18,7 @@ from sparring.ratings.tally import Layout, Tally
 _LAST_STEP = 1e-3
 _STEP_TOLERANCE = 1e-2
 _MAX_EXPONENT = 700
+_BOLDEST_GUESS = 5
 
 
 @dataclass(frozen=True)
@@ -55,18 +56,11 @@ def maximise(model: Model, max_steps: int) -> tuple[Floats, Floats]:
     """
     point = _first_guess(model)
     cells, scratch = np.empty((2, *model.tally.games.shape))
-    gradient = _derivatives(model, point, cells, scratch)
     for _ in range(max_steps):
-        step = _newton_step(model, gradient, cells)
+        step = _newton_step(model, _derivatives(model, point, cells, scratch), cells)
         if np.abs(step).max() < _LAST_STEP:
             return point + step, cells
-        slope = gradient @ step
-        gradient = _derivatives(model, point + step, cells, scratch)
-        # The likelihood is concave, so a slope that has turned well downhill means the step overshot.
-        while gradient @ step < -slope / 2 and np.abs(step).max() > _LAST_STEP:
-            step /= 2
-            gradient = _derivatives(model, point + step, cells, scratch)
-        point += step
+        point += _safe_share(model.tally, step) * step
     raise linalg.LinAlgError("the likelihood has no maximum")
 
 
@@ -95,8 +89,22 @@ def _first_guess(model: Model) -> Floats:
     seat = logit((tally.scored.sum() + 0.5) / (as_first.sum() + 1)) if model.has_seat else 0.0
     # Meeting opponents of many strengths flattens a score, as the probit approximation describes.
     flattening = max(1 - np.pi / 8 * strength.var(), 0.25)
+    strength = np.clip(strength / np.sqrt(flattening), -_BOLDEST_GUESS, _BOLDEST_GUESS)
     strength -= (np.bincount(model.groups, strength) / np.bincount(model.groups))[model.groups]
-    return np.append(strength / np.sqrt(flattening), seat / flattening)
+    return np.append(strength, np.clip(seat / flattening, -_BOLDEST_GUESS, _BOLDEST_GUESS))
+
+
+def _safe_share(tally: Tally, step: Floats) -> float:
+    """How much of a Newton step is sure to raise the likelihood.
+
+    A cell's information changes by at most a factor of e^x when its log-odds move by x.
+    """
+    strength, seat = step[:-1], step[-1]
+    if np.ptp(strength) + abs(seat) <= 1:
+        return 1.0
+    moves = (strength + seat)[tally.layout.first] - strength[tally.layout.second]
+    largest = np.abs(moves).max(where=tally.games > 0, initial=1)
+    return max(1, np.log1p(largest)) / largest
 
 
 def _newton_step(model: Model, gradient: Floats, cells: Floats) -> Floats:

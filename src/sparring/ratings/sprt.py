@@ -13,7 +13,8 @@ from sparring.ratings.head_to_head import checked_counts
 from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats, expected_score
 
 SPRT_MODELS = ("normalized", "logistic")
-MAX_HYPOTHESIS_ELO = 400
+# Beyond its limit, the linearised constraint of the normalized model may have no solution.
+_MAX_ELO = {"normalized": 200, "logistic": 1000}
 _SCORES = np.linspace(0, 1, 5)
 # Stands in for an empty count, so that both hypotheses can be fitted to any results.
 _TRACE = 1e-3
@@ -48,8 +49,8 @@ def sprt(
         raise unknown("SPRT model", model, SPRT_MODELS)
     if not elo0 < elo1:
         raise InputError(f"elo0 ({elo0:g}) must be below elo1 ({elo1:g})")
-    if max(-elo0, elo1) > MAX_HYPOTHESIS_ELO:
-        raise InputError(f"elo0 and elo1 must be within ±{MAX_HYPOTHESIS_ELO}")
+    if max(-elo0, elo1) > _MAX_ELO[model]:
+        raise InputError(f"elo0 and elo1 must be within ±{_MAX_ELO[model]} in the {model} model")
     if not (0 < alpha < 0.5 and 0 < beta < 0.5):
         raise InputError("alpha and beta must be above 0 and below 0.5")
     lower, upper = math.log(beta / (1 - alpha)), math.log((1 - beta) / alpha)
