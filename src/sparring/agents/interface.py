@@ -38,6 +38,11 @@ class Turn:
     def __len__(self) -> int:
         return len(self.slots)
 
+    def row(self, row: int) -> "Turn":
+        """The turn of that row alone."""
+        only = slice(row, row + 1)
+        return Turn(self._batch, self.slots[only], self.seats[only], self.last_moves[only])
+
     @cached_property
     def observations(self) -> dict[str, np.ndarray]:
         """By name: `[rows, *shape]`."""

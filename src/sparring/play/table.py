@@ -2,19 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
 from sparring.agents.interface import NO_MOVE, Agent, Decision, Turn
+from sparring.agents.slow import LONGEST_WAIT, Answer, Ending, SlowAgent
 from sparring.games.actions import are_legal
 from sparring.games.interface import Batch, Game
+from sparring.processes.waiting import Waiter
+
+# A field of many bots would otherwise run out of memory or of pipes.
+MOST_SPARE_PROCESSES = 64
 
 
 @dataclass(frozen=True)
 class Forfeit:
     seat: int
     reason: str
+    """For a bot, `KIND: details`. Kinds are timeout, start-up, crash, illegal move, memory and output."""
 
 
 class Recorder(Protocol):
@@ -28,7 +34,12 @@ class Recorder(Protocol):
 
 
 class Table:
-    """Slots in which any of `agents` can be seated. A finished game stays until its slot is started again."""
+    """Slots in which any of `agents` can be seated. A finished game stays until its slot is started again.
+
+    A bot runs one process for each seat that it holds at once, and keeps them for its next games. So keep one
+    table for a whole tournament, start no more games with bots than there are cores, and `close` it (or use
+    `with`). A fault of ours, such as a process that cannot be launched, raises and is never a forfeit.
+    """
 
     def __init__(
         self, game: Game, agents: Sequence[Agent], size: int, recorder: Recorder | None = None
@@ -40,13 +51,43 @@ class Table:
         self.seating = np.zeros((size, len(spec.seats)), np.int64)
         self.forfeits: dict[int, Forfeit] = {}
         """The slots whose game ended in a forfeit. Their `batch.outcome` means nothing."""
+        self.logs: dict[int, dict[int, str]] = {}
+        """By slot, then seat: the capped log of each bot that printed in the game that ended there."""
         self._recorder = recorder
         self._memories = [agent.remember(size) for agent in agents]
         self._actions = np.zeros((size, len(spec.seats), spec.action_width), np.float32)
         self._last_moves = np.full(size, NO_MOVE)
+        self._answers: list[Answer] = []
+        self._awaited: dict[int, set[int]] = {}
+        """The slots whose seats have been asked, each with the seats that have yet to answer."""
+        slow = {index: agent for index, agent in enumerate(agents) if isinstance(agent, SlowAgent)}
+        self._waiter = Waiter() if slow else None
+        self._sessions = {
+            index: agent.open(self._waiter, self._answers.append)
+            for index, agent in slow.items()
+            if self._waiter
+        }
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End every bot's processes. Games under way are dropped."""
+        self.playing[:] = False
+        for session in self._sessions.values():
+            session.close()
+        self._sessions.clear()
+        if self._waiter:
+            self._waiter.close()
 
     def start(self, slots: np.ndarray, seeds: np.ndarray, seating: np.ndarray | int) -> None:
         """Begin games. `seating: [slots, seats]` holds each seat's index into `agents`."""
+        for slot in slots.tolist() if self._sessions else ():
+            self._dismiss(slot)
+            self.logs.pop(slot, None)
         self.batch.reset(slots, seeds)
         self.seating[slots] = seating
         self.playing[slots] = True
@@ -55,17 +96,99 @@ class Table:
             self.forfeits.pop(slot, None)
 
     def advance(self) -> np.ndarray:
-        """Ask each agent once and step the games. Returns the slots whose game has now ended."""
+        """Ask each agent once and step the games. Returns the slots whose game has now ended.
+
+        A game that waits for a bot stays as it is. If all do, this waits for an answer, 0.1 s at most.
+        """
+        if self._waiter:
+            return self._advance_with_slow_agents(self._waiter)
         was_playing = self.playing.copy()
         asked = self.batch.active & was_playing[:, None]
         for index in np.unique(self.seating[asked]).tolist():
             slots, seats = np.nonzero(asked & (self.seating == index))
-            turn = Turn(self.batch, slots, seats, self._last_moves[slots])
-            decision, self._memories[index] = self.agents[index].act(turn, self._memories[index])
-            self._accept(self.agents[index], turn, decision)
+            self._ask_now(index, slots, seats)
         self._step(np.flatnonzero(self.playing & asked.any(axis=1)))
         self.playing &= ~(self.batch.terminated | self.batch.truncated)
         return np.flatnonzero(was_playing & ~self.playing)
+
+    def _advance_with_slow_agents(self, waiter: Waiter) -> np.ndarray:
+        # There are few such games at a time, and for a few rows plain Python is faster than NumPy.
+        slots = self.playing.nonzero()[0].tolist()
+        self._ask_idle_slots(slots)
+        if any(self._awaited.get(slot) for slot in slots):
+            ready = not all(self._awaited.get(slot) and self.playing[slot] for slot in slots)
+            self._collect(waiter, patience=0 if ready else LONGEST_WAIT)
+        answered = [slot for slot in slots if self.playing[slot] and not self._awaited[slot]]
+        if answered:
+            self._step(np.array(answered))
+        for slot in answered:
+            del self._awaited[slot]
+            if self.batch.terminated[slot] or self.batch.truncated[slot]:
+                self.playing[slot] = False
+        ended = [slot for slot in slots if not self.playing[slot]]
+        for slot in ended:
+            self._dismiss(slot)
+        while ended and sum(session.spares for session in self._sessions.values()) > MOST_SPARE_PROCESSES:
+            max(self._sessions.values(), key=lambda session: session.spares).drop_spare()
+        return np.array(ended, np.int64)
+
+    def _ask_idle_slots(self, slots: list[int]) -> None:
+        """Slow agents are asked first, so that they think while the others do."""
+        quick: dict[int, list[tuple[int, int]]] = {}
+        for slot in slots:
+            if slot in self._awaited:
+                continue
+            awaited = self._awaited[slot] = set()
+            for seat in self.batch.active[slot].nonzero()[0].tolist():
+                index = self.seating.item(slot, seat)
+                if session := self._sessions.get(index):
+                    awaited.add(seat)
+                    row = np.array([slot, seat, self._last_moves.item(slot)])
+                    session.ask(Turn(self.batch, row[:1], row[1:2], row[2:]))
+                else:
+                    quick.setdefault(index, []).append((slot, seat))
+        for index, places in quick.items():
+            self._ask_now(index, *np.array(places).T.copy())
+
+    def _collect(self, waiter: Waiter, patience: float) -> None:
+        thinking = {self.seating.item(slot, seat) for slot, seats in self._awaited.items() for seat in seats}
+        for index in thinking:
+            patience = min(patience, self._sessions[index].check_clocks())
+        waiter.wait(0 if self._answers else patience)
+        for turn, action, forfeit in self._answers:
+            slot, seat = turn.slots.item(), turn.seats.item()
+            self._awaited[slot].remove(seat)
+            self._actions[slot, seat] = action
+            if forfeit:
+                self.forfeits.setdefault(slot, Forfeit(seat, forfeit))
+                self.playing[slot] = False
+            if self._recorder:
+                self._recorder.decided(
+                    turn, Decision(np.array([action], np.float32), {0: forfeit} if forfeit else {})
+                )
+        self._answers.clear()
+
+    def _dismiss(self, slot: int) -> None:
+        """Tell the slow agents in a slot that its game is over, and keep their logs."""
+        self._awaited.pop(slot, None)
+        self._answers[:] = [answer for answer in self._answers if answer.turn.slots.item() != slot]
+        for seat, index in enumerate(self.seating[slot].tolist()):
+            session = self._sessions.get(index)
+            if session and (log := session.finish(slot, seat, self._ending(slot, seat))):
+                self.logs.setdefault(slot, {})[seat] = log
+
+    def _ending(self, slot: int, seat: int) -> Ending:
+        if slot in self.forfeits:
+            return Ending(None, "forfeit")
+        if self.batch.terminated[slot] or self.batch.truncated[slot]:
+            outcome = self.batch.outcome.item(slot, self.batch.spec.seats[seat].team)
+            return Ending(outcome, "finished" if self.batch.terminated[slot] else "truncated")
+        return Ending(None, "abandoned")
+
+    def _ask_now(self, index: int, slots: np.ndarray, seats: np.ndarray) -> None:
+        turn = Turn(self.batch, slots, seats, self._last_moves[slots])
+        decision, self._memories[index] = self.agents[index].act(turn, self._memories[index])
+        self._accept(self.agents[index], turn, decision)
 
     def _accept(self, agent: Agent, turn: Turn, decision: Decision) -> None:
         forfeits = dict(decision.forfeits)

@@ -1,0 +1,51 @@
+"""Which program a bot is, and the clocks and limits that it plays under."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import Field
+
+from sparring.formats.settings import Settings
+
+PREFIXES = ("cmd:", "docker:")
+SUFFIXES = (".py", ".zip")
+
+
+def is_bot(agent: str) -> bool:
+    """Whether an AGENT argument names an outside program."""
+    return agent.startswith(PREFIXES) or agent.lower().endswith(SUFFIXES)
+
+
+@dataclass(frozen=True)
+class Bot:
+    """An outside program. `load_bot` in `agents.bots.agent` makes an agent of it."""
+
+    command: str
+    """`FILE.py`, `FILE.zip`, `docker:IMAGE` or `cmd:COMMAND`. Any other text is a command too."""
+    name: str = ""
+    """Made from the command when empty."""
+    directory: Path | None = None
+    """Where it runs and where its relative paths start. All of it counts as the bot's own files."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+class BotLimits(Settings):
+    """To report a wrong value as an `InputError`, build it with `formats.settings.validate`."""
+
+    start_seconds: float = Field(60, gt=0)
+    """Time for a bot to load and say that it is ready."""
+    move_seconds: float | None = Field(10, gt=0)
+    """Time for each move. None switches the clock off."""
+    isolate: bool = False
+    """Run bots under bubblewrap, or refuse to run them. A `docker:` bot is always isolated."""
+    memory_mb: int = Field(2048, ge=32, le=1 << 24)
+    """Memory of all of an isolated bot's processes together."""
+    processes: int = Field(64, ge=1, le=1 << 20)
+    """Processes and threads of an isolated bot."""
+    disk_mb: int = Field(64, ge=1, le=1 << 24)
+    """Scratch space of an isolated bot."""
+    output_mb: int = Field(256, ge=1)
+    """What a bot may print in one game before it forfeits."""
+    log_kb: int = Field(64, ge=1)
+    """How much of that is kept: the start and the end."""

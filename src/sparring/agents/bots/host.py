@@ -1,0 +1,91 @@
+"""Speak the protocol for a Python file that has one function, `act(turn)`.
+
+This is a script, `host.py FILE.py`. It imports nothing of sparring, so that it starts fast.
+"""
+
+# pathlib is slow to import.
+# ruff: noqa: PTH120, PTH119, PTH123
+import json
+import os
+import random
+import sys
+from collections.abc import Callable
+from io import BufferedReader, BufferedWriter
+
+
+def main(path: str) -> None:
+    requests, replies = take_streams()
+    encode = json.JSONEncoder(default=plain).encode
+    act, game = None, None
+    for line in requests:
+        message = json.loads(line)
+        if message["type"] == "start":
+            seed_generators(message["seed"])
+        if message["type"] not in ("hello", "act"):
+            continue
+        reply = {"id": message["id"]}
+        try:
+            if act is None:
+                act, game = load(path), message
+                text = encode({**reply, "ready": True})
+            else:
+                message["game"] = game
+                text = encode({**reply, "move": act(message)})
+        except Exception as error:
+            text = encode({**reply, "error": explain(error, path)})
+        sys.stderr.flush()
+        replies.write(text.encode() + b"\n")
+        replies.flush()
+
+
+def take_streams() -> tuple[BufferedReader, BufferedWriter]:
+    """Keep the protocol's pipes to ourselves. Whatever the bot prints, even from C, goes to its log."""
+    streams = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return streams
+
+
+def load(path: str) -> Callable[[dict], object]:
+    module = type(sys)("sparring_bot")
+    module.__file__ = path
+    sys.modules[module.__name__] = module
+    sys.path.insert(0, os.path.dirname(path))
+    sys.argv = [path]
+    with open(path, "rb") as file:
+        exec(compile(file.read(), path, "exec"), vars(module))
+    if not callable(getattr(module, "act", None)):
+        name = os.path.basename(path)
+        raise LookupError(
+            f"{name} has no function act(turn). If it speaks the protocol, use 'cmd:python {name}'"
+        )
+    return module.act
+
+
+def seed_generators(seed: int) -> None:
+    """So that a game does not depend on which games this process played before."""
+    random.seed(seed)
+    if "numpy" in sys.modules:
+        sys.modules["numpy"].random.seed(seed)
+
+
+def plain(value: object) -> object:
+    """NumPy's and PyTorch's numbers as Python's. Anything else is shown in the illegal move's reason."""
+    return value.tolist() if hasattr(value, "tolist") else repr(value)
+
+
+def explain(error: Exception, path: str) -> str:
+    """Log the traceback, and return one line that names the place in the bot's own files."""
+    import traceback
+
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+    print(*traceback.format_list(frames), *traceback.format_exception_only(error), sep="", end="")
+    own = [frame for frame in frames if os.path.dirname(frame.filename) == os.path.dirname(path)]
+    place = f"{os.path.basename(own[-1].filename)}:{own[-1].lineno}: " if own else ""
+    kind = "MemoryError" if isinstance(error, MemoryError) else type(error).__name__
+    return f"{place}{kind}: {error}".removesuffix(": ")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,124 @@
+"""From a bot's description to something that can be launched."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from sparring.agents.bots.description import Bot, BotLimits
+from sparring.agents.bots.fingerprints import fingerprint, with_imports
+from sparring.agents.bots.sources import (
+    Source,
+    absolute,
+    archive_source,
+    command_source,
+    python_source,
+    split,
+)
+from sparring.errors import InputError
+from sparring.processes.containers import Container
+from sparring.processes.launch import KEEPER, Caps, Launch
+from sparring.processes.sandbox import SEARCH_PATH, Sandbox
+from sparring.processes.scratch import Scratch
+
+# One thread each, as games run in parallel; the same order of sets in every run; no litter beside the bot.
+_DEFAULT_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "NUMBA_NUM_THREADS": "1",
+    "PYTHONHASHSEED": "0",
+    "PYTHONDONTWRITEBYTECODE": "1",
+}
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    fingerprint: str
+    launch: Launch
+    isolation: Sandbox | Container | None
+    scratch: Scratch
+    """Holds what was unpacked or copied for it."""
+    plain: bool = False
+    """Whether its arguments are all that it needs: no directory, variables or isolation of its own."""
+
+    @cached_property
+    def standalone_arguments(self) -> list[str]:
+        """A command with which another program can start it."""
+        if self.plain:
+            return list(self.launch.arguments)
+        plan = self.scratch.path / "plan.json"
+        plan.write_text(self.launch.plan() + "\n")
+        return [*KEEPER, str(plan)]
+
+
+def prepare(bot: Bot, limits: BotLimits, hosted: bool = True) -> Program:
+    """Unless `hosted`, a Python file is run as a script and not asked for its `act`."""
+    for name, value in bot.environment.items():
+        if not re.fullmatch(r"[^=\0]+", name) or "\0" in value:
+            raise InputError(f"{bot.name or bot.command}: {name!r} cannot be set as an environment variable")
+    caps = Caps(limits.memory_mb << 20, limits.processes, limits.disk_mb << 20)
+    if bot.command.startswith("docker:"):
+        program = _contained(bot, caps)
+    else:
+        program = _local(bot, caps if limits.isolate else None, hosted)
+    if program.isolation and (problem := program.isolation.problem()):
+        raise InputError(f"isolation is not available for {program.name}: {problem}")
+    return program
+
+
+def _contained(bot: Bot, caps: Caps) -> Program:
+    image, *arguments = split(bot.command.removeprefix("docker:"))
+    container = Container.of(image, arguments, caps)
+    return Program(
+        bot.name or image.rpartition("/")[2],
+        fingerprint([container.image, arguments, dict(bot.environment)], []),
+        container.launch({**_DEFAULT_ENVIRONMENT, **bot.environment}),
+        container,
+        Scratch(),
+    )
+
+
+def _local(bot: Bot, caps: Caps | None, hosted: bool) -> Program:
+    scratch, directory = Scratch(), absolute(bot.directory or ".", Path.cwd())
+    if not directory.is_dir():
+        raise InputError(f"{bot.name or bot.command}: {directory} is not a directory")
+    declared = [directory] if bot.directory else []
+    path = absolute(bot.command, directory)
+    # `python bot.py` is a command, but `my bot.py` may be a file.
+    is_file = not bot.command.startswith("cmd:") and (" " not in bot.command or os.path.isfile(path))  # noqa: PTH113
+    if is_file and path.suffix.lower() == ".zip":
+        source, declared, words = archive_source(path, scratch, hosted), [], ["zip"]
+    elif is_file and path.suffix.lower() == ".py":
+        source, words = python_source(path, directory if bot.directory else path.parent, hosted), ["py"]
+    else:
+        source = command_source(bot.command.removeprefix("cmd:"), directory)
+        words = list(source.arguments)
+    files = [*declared, *(file for file in source.files if not any(map(file.is_relative_to, declared)))]
+    identity = fingerprint([words, dict(bot.environment)], files if caps else with_imports(files))
+    variables = {**_DEFAULT_ENVIRONMENT, **bot.environment}
+    if caps:
+        sandbox = Sandbox.of(files, source.directory, caps, scratch)
+        launch = sandbox.launch(_located(source, {"PATH": SEARCH_PATH, **variables}), variables)
+        return Program(bot.name or source.name, identity, launch, sandbox, scratch)
+    variables = {**os.environ, **variables}
+    launch = Launch(_located(source, variables), source.directory, variables)
+    plain = not bot.environment and source.directory == Path.cwd()
+    return Program(bot.name or source.name, identity, launch, None, scratch, plain)
+
+
+def _located(source: Source, variables: Mapping[str, str]) -> list[str]:
+    """The arguments, with the program's full path first."""
+    word, *rest = source.arguments
+    beside = absolute(word, source.directory)
+    found = shutil.which(str(beside) if "/" in word else word, path=variables.get("PATH"))
+    if found:
+        return [str(Path(found).absolute()), *rest]
+    if os.path.isfile(beside):  # noqa: PTH113 (a long word is no error here)
+        advice = "it is not executable (chmod +x)" if "/" in word else f"write it as ./{word}"
+        raise InputError(f"cannot run '{word}': {advice}")
+    raise InputError(f"cannot run '{word}': no such program")

@@ -1,0 +1,108 @@
+"""The messages that bots get, and what their moves mean. docs/bots.md is the specification."""
+
+import hashlib
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from sparring.agents.bots.moves import Legal
+from sparring.agents.interface import NO_MOVE, Turn
+from sparring.agents.slow import Ending
+from sparring.errors import GameError
+from sparring.games.interface import Game
+
+VERSION = 1
+_SEED_RANGE = 1 << 31  # Every language's integers hold this much.
+
+
+@dataclass(frozen=True)
+class Messages:
+    """Lines to send, for one game."""
+
+    game: Game
+
+    def hello(self, number: int, start_seconds: float, move_seconds: float | None) -> bytes:
+        spec = self.game.spec
+        return _line(
+            {
+                "type": "hello",
+                "id": number,
+                "protocol": VERSION,
+                "game": self.game.name,
+                "options": dict(self.game.options),
+                "start_seconds": start_seconds,
+                "move_seconds": move_seconds,
+                "simultaneous": spec.simultaneous,
+                "max_steps": spec.max_steps,
+                **spec.spaces(),
+            }
+        )
+
+    def start(self, seat: int, seed: int) -> bytes:
+        own = self.game.spec.seats[seat]
+        return _line({"type": "start", "seat": seat, "team": own.team, "role": own.role, "seed": seed})
+
+    def act(self, number: int, turn: Turn, seed: int, arrays: bool) -> tuple[bytes, Legal]:
+        """The request for a turn of one row, and the choices that it offers."""
+        spec, seat, step, last_move = (
+            self.game.spec,
+            turn.seats.item(),
+            turn.steps.item(),
+            turn.last_moves.item(),
+        )
+        role, mask = spec.role_of(seat), turn.masks[0].tolist()
+        legal = {
+            name: list(compress(role.heads[name].names, mask[span]))
+            for name, span in role.mask_columns.items()
+        }
+        message = {
+            "type": "act",
+            "id": number,
+            "seat": seat,
+            "step": step,
+            "seed": (seed + step) % _SEED_RANGE,
+            "state": turn.describe(0),
+            "legal": next(iter(legal.values())) if len(role.heads) == len(legal) == 1 else legal,
+            "last_move": spec.move_names()[last_move]
+            if spec.uniform_moves and last_move != NO_MOVE
+            else None,
+        }
+        if arrays:
+            message["observation"] = {name: turn.observations[name][0].tolist() for name in role.observations}
+            message["mask"] = mask
+        try:
+            return _line(message), legal
+        except ValueError as error:
+            raise GameError(f"{self.game.label}: `describe` must give JSON values. {error}") from None
+
+    def end(self, ending: Ending) -> bytes:
+        return _line({"type": "end", "outcome": ending.outcome, "reason": ending.reason})
+
+
+def seed_for_bot(seed: int) -> int:
+    """A game's seed can be worked back from a turn's, and would foretell its dice. Not so from this one."""
+    return int.from_bytes(hashlib.blake2b(str(seed).encode(), digest_size=4).digest()) % _SEED_RANGE
+
+
+def read_reply(line: bytes, number: int, key: str) -> dict[str, Any] | None:
+    """The line as the reply to request `number`, with `key` or an error in it. None for any other text."""
+    if b'"id"' not in line:
+        return None
+    try:
+        reply = from_json(line, cache_strings=False)
+    except ValueError:
+        return None
+    answers = isinstance(reply, dict) and type(reply.get("id")) in (int, float) and reply["id"] == number
+    return reply if answers and (key in reply or reply.get("error")) else None
+
+
+def _line(message: dict[str, Any]) -> bytes:
+    return to_json(message, fallback=_plain, inf_nan_mode="null") + b"\n"
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise ValueError(f"a {type(value).__name__} is not one")

@@ -1,0 +1,126 @@
+"""Games played by the user's own referee program, between bots that speak its protocol.
+
+with RefereePool(Referee("./referee {bot1} {bot2} --seed {seed}"), bots, limits) as pool:
+    pool.start("game 1", seating=[0, 1], seed=7)  # As many at once as there are cores.
+    while pool.running:
+        for key, verdict in pool.advance(): ...
+"""
+
+import re
+import shlex
+import time
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from sparring.agents.bots.description import Bot, BotLimits
+from sparring.agents.bots.programs import prepare
+from sparring.agents.bots.protocol import seed_for_bot
+from sparring.agents.bots.verdicts import Verdict, read_verdict
+from sparring.agents.slow import LONGEST_WAIT
+from sparring.errors import InputError, unknown
+from sparring.processes.launch import Launch
+from sparring.processes.logs import CappedLog, last_line
+from sparring.processes.process import Process
+from sparring.processes.waiting import Waiter
+
+_PLACEHOLDER = re.compile(r"\{([a-z]+\d*)\}")
+_RESULT_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Referee:
+    command: str
+    """Split as a shell would, but never run by one. `{bot1}`, `{bot2}`… become the command line of the bot in
+    that seat, `{name1}`… its name, and `{seed}` the game's seed. With no `{bot1}`, the bots are appended."""
+    seats: int = 2
+    seconds: float = 600
+    """Time for a whole game. Move clocks are the referee's own business."""
+
+
+class RefereePool:
+    """Runs any number of refereed games at once, with no threads."""
+
+    def __init__(self, referee: Referee, bots: Sequence[Bot], limits: BotLimits | None = None) -> None:
+        self._referee, self._limits = referee, limits or BotLimits()
+        self._program = prepare(Bot("cmd:" + referee.command.removeprefix("cmd:")), BotLimits())
+        self._template = _template(self._program.launch.arguments, referee.seats)
+        self._bots = [prepare(bot, self._limits, hosted=False) for bot in bots]
+        self.names = [bot.name for bot in self._bots]
+        self.fingerprints = [bot.fingerprint for bot in self._bots]
+        self.fingerprint = self._program.fingerprint
+        """The referee's own."""
+        self._waiter = Waiter()
+        self._games: dict[Hashable, _RefereedGame] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def running(self) -> int:
+        return len(self._games)
+
+    def start(self, key: Hashable, seating: Sequence[int], seed: int) -> None:
+        """Begin a game. `seating` holds each seat's index into `bots`; the verdict comes with `key`."""
+        values = {"seed": str(seed_for_bot(seed))}
+        for seat, index in enumerate(seating, 1):
+            values[f"bot{seat}"] = shlex.join(self._bots[index].standalone_arguments)
+            values[f"name{seat}"] = self.names[index]
+        arguments = [_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in self._template]
+        launch = Launch(arguments, environment=self._program.launch.environment)
+        self._games[key] = _RefereedGame(launch, self._waiter, self._referee, self._limits)
+
+    def advance(self) -> list[tuple[Any, Verdict]]:
+        """The games that have now ended, each with its key. Waits 0.1 s at most."""
+        self._waiter.wait(LONGEST_WAIT)
+        ended = [(key, verdict) for key, game in self._games.items() if (verdict := game.verdict())]
+        for key, _ in ended:
+            del self._games[key]
+        return ended
+
+    def close(self) -> None:
+        """End every referee and bot. Games under way are dropped."""
+        while self._games:
+            self._games.popitem()[1].process.stop()
+        self._waiter.close()
+
+
+class _RefereedGame:
+    def __init__(self, launch: Launch, waiter: Waiter, referee: Referee, limits: BotLimits) -> None:
+        self._referee = referee
+        self._log = CappedLog(limits.log_kb << 10)
+        self._output = b""
+        self._began = time.monotonic()
+        self.process = Process(launch, waiter, self._keep_output, self._log.add)
+        self.process.close_input()
+
+    def verdict(self) -> Verdict | None:
+        ending = self.process.exit
+        if not ending and time.monotonic() - self._began < self._referee.seconds:
+            return None
+        self.process.stop()
+        log = self._log.text()
+        if not ending:
+            return Verdict(None, f"the referee did not finish within {self._referee.seconds:g} s", log)
+        if ending.status != 0:
+            return Verdict(None, f"the referee {ending}. {last_line(log)}".strip(), log)
+        return read_verdict(self._output.decode(errors="replace"), self._referee.seats, log)
+
+    def _keep_output(self, data: bytes) -> None:
+        self._log.add(data)
+        self._output = (self._output + data)[-_RESULT_BYTES:]
+
+
+def _template(arguments: Sequence[str], seats: int) -> list[str]:
+    bots = [f"bot{seat}" for seat in range(1, seats + 1)]
+    known = ["seed", *bots, *(f"name{seat}" for seat in range(1, seats + 1))]
+    used = {name for word in arguments for name in _PLACEHOLDER.findall(word)}
+    if strange := sorted(used.difference(known)):
+        raise unknown("placeholder", strange[0], known, "--referee")
+    missing = [f"{{{bot}}}" for bot in bots if bot not in used]
+    if 0 < len(missing) < seats:
+        raise InputError(f"--referee: the command lacks {missing[0]}")
+    return [*arguments, *missing]

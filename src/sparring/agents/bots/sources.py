@@ -1,0 +1,96 @@
+"""What each kind of bot runs, and which files are its own."""
+
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sparring.errors import InputError
+from sparring.formats.settings import Settings, read_toml, validate
+from sparring.processes.archives import unpack
+from sparring.processes.scratch import Scratch
+
+MANIFEST = "bot.toml"
+ENTRY_FILES = ("bot.py", "main.py", "agent.py")
+_HOST = Path(__file__).with_name("host.py")
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    arguments: Sequence[str]
+    directory: Path
+    files: Sequence[Path]
+
+
+class Manifest(Settings):
+    command: str
+    """What to run, from the archive's top directory."""
+
+
+def python_source(file: Path, directory: Path, hosted: bool) -> Source:
+    _require_file(file)
+    arguments = [sys.executable, "-P", str(_HOST), str(file)] if hosted else [sys.executable, str(file)]
+    return Source(file.stem, arguments, directory, [file])
+
+
+def archive_source(archive: Path, scratch: Scratch, hosted: bool) -> Source:
+    _require_file(archive)
+    top = scratch.path / "bot"
+    top.mkdir()
+    unpack(archive, top)
+    while len(entries := _visible(top)) == 1 and entries[0].is_dir():
+        top = entries[0]
+    if (top / MANIFEST).is_file():
+        try:
+            arguments = split(
+                validate(Manifest, read_toml(top / MANIFEST), str(top / MANIFEST), "key").command
+            )
+        except InputError as error:
+            raise InputError(f"{archive}: {str(error).replace(f'{top}/', '')}") from None
+        if (program := top / arguments[0]).is_file() and program.resolve().is_relative_to(top):
+            program.chmod(0o755)  # Many archivers drop this permission.
+        return Source(archive.stem, arguments, top, [top])
+    scripts = [entry for entry in entries if entry.suffix == ".py" and entry.is_file()]
+    named = [top / name for name in ENTRY_FILES if top / name in scripts]
+    if not named and len(scripts) != 1:
+        raise InputError(f"{archive}: it needs a {ENTRY_FILES[0]}, or a {MANIFEST} with a command")
+    return Source(archive.stem, python_source((named or scripts)[0], top, hosted).arguments, top, [top])
+
+
+def command_source(command: str, directory: Path) -> Source:
+    """Its own files are those that its words name. A directory counts only when the user declares it."""
+    arguments = split(command)
+    words = [word for index, word in enumerate(arguments) if index or "/" in word]
+    paths = (absolute(word.partition("=")[2] if word.startswith("-") else word, directory) for word in words)
+    files = [path for path in paths if os.path.isfile(path)]  # noqa: PTH113 (a long word is no error here)
+    scripts = [file for file in files if file.suffix in (".py", ".js", ".mjs", ".jar", ".rb", ".pl", ".sh")]
+    return Source(scripts[0].stem if scripts else Path(arguments[0]).name, arguments, directory, files)
+
+
+def split(command: str) -> list[str]:
+    try:
+        arguments = shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"cannot read the command {command!r:.100}: {str(error).lower()}") from None
+    if not arguments or not arguments[0] or "\0" in command:
+        raise InputError(f"{command!r:.100} is not a command")
+    return [os.path.expanduser(word) if word.startswith("~/") else word for word in arguments]  # noqa: PTH111
+
+
+def absolute(path: str | Path, directory: Path) -> Path:
+    """Links are not followed: a virtual environment's Python works only under its own name."""
+    return Path(os.path.normpath(directory / os.path.expanduser(path)))  # noqa: PTH111 (it never raises)
+
+
+def _require_file(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    if not os.access(path, os.R_OK):
+        raise InputError(f"{path}: no permission to read it")
+
+
+def _visible(directory: Path) -> list[Path]:
+    return sorted(path for path in directory.iterdir() if not path.name.startswith((".", "__MACOSX")))

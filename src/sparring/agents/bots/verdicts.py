@@ -1,0 +1,53 @@
+"""Read a game's result from what its referee printed."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from sparring.processes.logs import last_line, printable
+
+_SHORT_FORMS = {"1-0": (1.0, 0.0), "0-1": (0.0, 1.0), "1/2-1/2": (0.5, 0.5)}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    scores: tuple[float, ...] | None
+    """One for each seat, on any scale; higher is better. None if the referee itself failed, which must not
+    be scored against any bot: play the game again, or stop."""
+    reason: str
+    log: str
+    """All that the referee printed, capped."""
+    forfeit: int | None = None
+    """The seat, from 0, that the referee says broke its rules."""
+
+
+class _Result(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, strict=True)
+
+    scores: tuple[float, ...]
+    reason: str | None = None
+    forfeit: int | None = None
+
+
+def read_verdict(output: str, seats: int, log: str) -> Verdict:
+    """Only the last line counts, so that text relayed from a bot cannot pass for a result."""
+    line = output.strip().rpartition("\n")[2].strip()
+    word, _, rest = line.partition(" ")
+    try:
+        result = (
+            _Result(scores=_SHORT_FORMS[word], reason=rest)
+            if word in _SHORT_FORMS
+            else _Result.model_validate_json(line)
+        )
+    except ValidationError:
+        expected = '1-0, 0-1, 1/2-1/2 or {"scores": [...]}'
+        return Verdict(
+            None, f"the referee's last line must be {expected}, not '{printable(last_line(line))}'", log
+        )
+    if len(result.scores) != seats:
+        return Verdict(None, f"the referee gave {len(result.scores)} scores for {seats} bots", log)
+    if result.forfeit is not None and not 1 <= result.forfeit <= seats:
+        return Verdict(None, f"the referee's 'forfeit' must be a bot's number, from 1 to {seats}", log)
+    forfeit = None if result.forfeit is None else result.forfeit - 1
+    reason = printable(result.reason or "").strip()[:200] or ("finished" if forfeit is None else "forfeit")
+    return Verdict(result.scores, reason, log, forfeit)

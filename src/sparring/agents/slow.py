@@ -1,0 +1,73 @@
+"""Agents that answer later, while other games go on."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from sparring.agents.interface import Agent, Decision, Turn
+from sparring.processes.waiting import Waiter
+
+LONGEST_WAIT = 0.1
+"""Seconds after which a wait returns with no answer, so that its caller can show progress."""
+
+
+class Answer(NamedTuple):
+    """To a turn of one row: a legal action `[action_width]`, or else the reason for a forfeit."""
+
+    turn: Turn
+    action: list[float]
+    forfeit: str | None = None
+
+
+class Ending(NamedTuple):
+    """How a game ended for one seat. `outcome` is its team's, from −1 to 1; None if it was not played out."""
+
+    outcome: float | None
+    reason: str
+
+
+class Session(Protocol):
+    """A slow agent's part in the games of one table."""
+
+    def ask(self, turn: Turn) -> None:
+        """Start on a turn of one row. Exactly one answer follows, unless the game is finished first."""
+
+    def check_clocks(self) -> float:
+        """Answer with a forfeit where time has run out. Returns the seconds until it next could."""
+
+    def finish(self, slot: int, seat: int, ending: Ending) -> str:
+        """That seat's game is over. Returns its log."""
+
+    @property
+    def spares(self) -> int:
+        """How many processes it keeps for games to come."""
+
+    def drop_spare(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class SlowAgent(Agent):
+    @abstractmethod
+    def open(self, waiter: Waiter, deliver: Callable[[Answer], None]) -> Session:
+        """A session that works while `waiter` waits, and hands each answer to `deliver`."""
+
+    def act(self, turn: Turn, memory: Any) -> tuple[Decision, Any]:
+        """Away from a table: the rows are answered in order, each as a game of its own."""
+        answers: list[Answer] = []
+        waiter = Waiter()
+        session = self.open(waiter, answers.append)
+        try:
+            for row in range(len(turn)):
+                session.ask(turn.row(row))
+                while len(answers) == row:
+                    waiter.wait(min(session.check_clocks(), LONGEST_WAIT))
+                session.finish(int(turn.slots[row]), int(turn.seats[row]), Ending(None, "abandoned"))
+        finally:
+            session.close()
+            waiter.close()
+        actions = np.array([answer.action for answer in answers], np.float32)
+        forfeits = {row: answer.forfeit for row, answer in enumerate(answers) if answer.forfeit}
+        return Decision(actions, forfeits), memory

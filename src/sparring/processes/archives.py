@@ -1,0 +1,87 @@
+"""Unpack a zip archive that a stranger made."""
+
+import re
+import shutil
+import stat
+import zipfile
+import zlib
+from pathlib import Path
+
+from sparring.errors import InputError
+
+MAX_BYTES = 512 << 20
+MAX_ENTRIES = 10_000
+MAX_DEPTH = 32
+_MAX_INDEX_BYTES = 4 << 20
+_END_MARK = b"PK\5\6"
+_END_RECORD_BYTES = 22 + 0xFFFF
+
+
+def unpack(archive: Path, destination: Path) -> None:
+    """Every entry is judged before any is written. `destination` must be empty."""
+    try:
+        _refuse_long_index(archive)
+        with zipfile.ZipFile(archive) as packed:
+            entries = packed.infolist()
+            _refuse_too_much(archive, entries)
+            places = [destination.joinpath(*_safe_parts(archive, entry)) for entry in entries]
+            for entry, place in zip(entries, places, strict=True):
+                _write(packed, entry, place)
+    except (FileExistsError, NotADirectoryError, IsADirectoryError):
+        raise InputError(f"{archive}: two entries have the same name") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError) as error:
+        raise InputError(f"{archive}: not a sound zip archive ({error})") from None
+
+
+def _refuse_long_index(archive: Path) -> None:
+    """`zipfile` reads the whole index first, which takes many seconds for millions of entries."""
+    size = archive.stat().st_size
+    if size > MAX_BYTES:
+        raise InputError(f"{archive}: larger than the limit of {MAX_BYTES >> 20} MB")
+    with archive.open("rb") as file:
+        file.seek(max(size - _END_RECORD_BYTES, 0))
+        _, found, record = file.read().rpartition(_END_MARK)
+    # The largest value only says that the true size is in a zip64 record.
+    if found and _MAX_INDEX_BYTES < int.from_bytes(record[8:12], "little") <= size:
+        raise InputError(f"{archive}: more than the limit of {MAX_ENTRIES:,} files")
+
+
+def _refuse_too_much(archive: Path, entries: list[zipfile.ZipInfo]) -> None:
+    if len(entries) > MAX_ENTRIES:
+        raise InputError(f"{archive}: more than the limit of {MAX_ENTRIES:,} files")
+    # `zipfile` never yields more than an entry's stated size.
+    if sum(entry.file_size for entry in entries) > MAX_BYTES:
+        raise InputError(f"{archive}: unpacks to more than the limit of {MAX_BYTES >> 20} MB")
+
+
+def _safe_parts(archive: Path, entry: zipfile.ZipInfo) -> list[str]:
+    parts = re.split(r"[/\\]", entry.filename)
+    if ".." in parts or not parts[0] or re.match(r"[A-Za-z]:", parts[0]):
+        problem = "is a path outside the archive"
+    elif stat.S_IFMT(entry.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFDIR):
+        problem = "is a link or a special file"
+    elif (
+        len(parts) > MAX_DEPTH
+        or len(entry.filename.encode()) > 1024
+        or max(len(part.encode()) for part in parts) > 255
+    ):
+        problem = "is too long a path"
+    elif entry.flag_bits & 1:
+        problem = "is encrypted"
+    elif entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        problem = "is not compressed with deflate"  # The other methods are unpacked with no bound on memory.
+    else:
+        return parts
+    raise InputError(f"{archive}: {entry.filename!r:.100} {problem}")
+
+
+def _write(packed: zipfile.ZipFile, entry: zipfile.ZipInfo, place: Path) -> None:
+    if entry.filename.endswith(("/", "\\")):
+        place.mkdir(parents=True, exist_ok=True)
+        return
+    if entry.header_offset < 0:
+        raise zipfile.BadZipFile("an entry starts before the file does")
+    place.parent.mkdir(parents=True, exist_ok=True)
+    with packed.open(entry) as source, place.open("xb") as file:
+        shutil.copyfileobj(source, file)
+    place.chmod(0o755 if entry.external_attr >> 16 & stat.S_IXUSR else 0o644)

@@ -1,0 +1,102 @@
+"""Run an image through Docker or Podman, under the same caps as a sandbox."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sparring.errors import InputError
+from sparring.processes.keeper import INSTANCE
+from sparring.processes.launch import Caps, Launch
+from sparring.processes.logs import last_line
+
+ENGINE_VARIABLE = "SPARRING_CONTAINER_ENGINE"
+_ANSWER_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Container:
+    engine: str
+    image: str
+    """Its id, so that a tag which moves during a tournament changes nothing."""
+    arguments: Sequence[str]
+    caps: Caps
+
+    @classmethod
+    def of(cls, image: str, arguments: Sequence[str], caps: Caps) -> "Container":
+        if image.startswith("-"):
+            raise InputError(f"docker:{image}: an image's name comes first, and the engine takes no options")
+        engine = _find_engine()
+        done = _ask(engine, "image", "inspect", image)
+        try:
+            details = json.loads(done.stdout)[0]
+            identity, volumes = details["Id"], (details.get("Config") or {}).get("Volumes")
+        except (ValueError, LookupError, TypeError):
+            advice = "The engine must be running, and the image built or pulled."
+            raise InputError(f"docker:{image}: {last_line(done.stderr).rstrip('.')}. {advice}") from None
+        if volumes:
+            raise InputError(f"docker:{image}: it declares a VOLUME, whose disk use cannot be capped")
+        return cls(engine, identity, arguments, caps)
+
+    def launch(self, environment: Mapping[str, str]) -> Launch:
+        variables = [word for name, value in environment.items() for word in ("--env", f"{name}={value}")]
+        run = [
+            self.engine,
+            "run",
+            "--name",
+            INSTANCE,
+            *self._options(),
+            *variables,
+            self.image,
+            *self.arguments,
+        ]
+        # Killing the client leaves its container running.
+        return Launch(run, environment=dict(os.environ), clean_up=[self.engine, "rm", "--force", INSTANCE])
+
+    def problem(self) -> str | None:
+        """Why the engine cannot make this container with its caps, if it cannot. Runs none of its code."""
+        name = f"sparring-{secrets.token_hex(8)}"
+        done = _ask(self.engine, "create", "--name", name, *self._options(), self.image, *self.arguments)
+        _ask(self.engine, "rm", "--force", name)
+        # An engine that cannot apply a limit only warns of it.
+        dropped = [line for line in done.stderr.splitlines() if "discarded" in line or "ignored" in line]
+        if done.returncode == 0 and not dropped:
+            return None
+        cause = last_line(dropped[0] if dropped else done.stderr)
+        return f"{Path(self.engine).name} cannot make the container: {cause}"
+
+    def _options(self) -> list[str]:
+        caps = self.caps
+        # Podman would add writable directories of its own, with no cap.
+        podman = ["--read-only-tmpfs=false"] if "podman" in Path(self.engine).name else []
+        # fmt: off
+        return [
+            "--rm", "--interactive", "--pull", "never", "--network", "none", "--read-only", *podman,
+            "--user", "65534:65534", "--cap-drop", "ALL", "--security-opt", "no-new-privileges",
+            "--memory", str(caps.memory_bytes), "--memory-swap", str(caps.memory_bytes),
+            "--pids-limit", str(caps.processes), "--shm-size", str(caps.shared_bytes),
+            "--tmpfs", f"/tmp:rw,exec,mode=1777,size={caps.scratch_bytes}", "--log-driver", "none",
+            "--env", "HOME=/tmp",
+        ]
+        # fmt: on
+
+
+def _find_engine() -> str:
+    names = [os.environ[ENGINE_VARIABLE]] if os.environ.get(ENGINE_VARIABLE) else ["docker", "podman"]
+    for name in names:
+        if path := shutil.which(name):
+            return str(Path(path).absolute())
+    raise InputError(f"a docker: bot needs {' or '.join(names)}, which is not installed")
+
+
+def _ask(*arguments: str) -> "subprocess.CompletedProcess[str]":
+    try:
+        return subprocess.run(
+            arguments, input="", capture_output=True, errors="replace", timeout=_ANSWER_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        return subprocess.CompletedProcess(arguments, 1, "", f"no answer within {_ANSWER_SECONDS} s")

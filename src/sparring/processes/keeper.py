@@ -1,0 +1,190 @@
+"""Run one program, and make sure that nothing it started outlives it, or outlives sparring.
+
+This is a script in a process of its own, so that it is still there after sparring is killed. It starts once
+for every bot, so it imports little. The program gets its standard streams, and no move passes through it.
+
+    keeper.py --socket FD    Reads a plan from the socket, and reports there. Closing the socket ends it all.
+    keeper.py PLAN.json      Stands in for the program in another program's hands.
+"""
+
+# pathlib is slow to import.
+# ruff: noqa: PTH123, PTH208
+import errno
+import json
+import os
+import select
+import signal
+import sys
+import time
+
+INSTANCE = "sparring-INSTANCE"
+SECONDS_BETWEEN_LOOKS = 0.05
+SECONDS_BETWEEN_IDLE_LOOKS = 1.0
+CLEAN_UP_SECONDS = 30
+_PR_SET_CHILD_SUBREAPER = 36
+_SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
+
+
+def main() -> int:
+    lifeline = int(sys.argv[2]) if sys.argv[1] == "--socket" else None
+    with open(lifeline or sys.argv[1], "rb", closefd=not lifeline) as source:
+        line = source.readline()
+    if not line.endswith(b"\n"):
+        return 1  # Sparring ended before it had said what to run.
+    if lifeline:
+        os.set_inheritable(lifeline, False)
+    report = keep(json.loads(line), lifeline)
+    if lifeline:
+        tell(lifeline, report)
+    status = report.get("status", 1)
+    return status if status >= 0 else 128 - status
+
+
+def keep(plan: dict, lifeline: int | None) -> dict:
+    arguments, clean_up = plan["arguments"], plan["clean_up"]
+    if clean_up:
+        name = f"sparring-{os.urandom(8).hex()}"
+        arguments, clean_up = (
+            [name if word == INSTANCE else word for word in words] for words in (arguments, clean_up)
+        )
+    adopt_orphans()
+    signals = signal_pipe()
+    try:
+        if plan["directory"]:
+            os.chdir(plan["directory"])
+        program = spawn(arguments, plan["environment"])
+    except OSError as error:
+        problem = f"cannot run {error.filename or arguments[0]}: {error.strerror}"
+        print(problem, file=sys.stderr)
+        return {"fault": problem} if error.errno in _SHORTAGES else {"status": 127}
+    try:
+        release_streams()
+        if lifeline:
+            tell(lifeline, {"group": program})
+        return watch(program, [signals, *filter(None, [lifeline])], plan["memory_bytes"])
+    finally:
+        kill_everything(program)
+        if clean_up:
+            import subprocess
+
+            subprocess.run(clean_up, env=plan["environment"], timeout=CLEAN_UP_SECONDS, check=False)
+
+
+def adopt_orphans() -> None:
+    """A descendant whose parent dies then becomes our child, even one that has made itself a daemon."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def signal_pipe() -> int:
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing, warn_on_full_buffer=False)
+    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    return reading
+
+
+def spawn(arguments: list[str], environment: dict[str, str]) -> int:
+    ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+    return os.posix_spawn(arguments[0], arguments, environment, setpgroup=0, setsigdef=ignored_by_python)
+
+
+def release_streams() -> None:
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for stream in range(3):
+        os.dup2(nothing, stream)
+
+
+def tell(lifeline: int, report: dict) -> None:
+    try:
+        os.write(lifeline, json.dumps(report).encode() + b"\n")
+    except OSError:
+        return  # Nobody is listening any more.
+
+
+def watch(program: int, pipes: list[int], memory_bytes: int | None) -> dict:
+    """Wait until the program ends or must be ended. `pipes` are the signals', then any lifeline."""
+    parent = os.getppid()
+    poller = select.poll()
+    for pipe in pipes:
+        poller.register(pipe, select.POLLIN)
+    interval = SECONDS_BETWEEN_LOOKS if memory_bytes else SECONDS_BETWEEN_IDLE_LOOKS
+    while os.getppid() == parent:
+        for pipe, _ in poller.poll(interval * 1000):
+            if pipe != pipes[0] or set(os.read(pipe, 4096)) != {signal.SIGCHLD}:
+                return {"fault": "it was stopped from outside"}
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == program:
+                return {"status": os.waitstatus_to_exitcode(ended[1])}
+        if memory_bytes and uses_more_than(memory_bytes):
+            return {"status": -signal.SIGKILL, "out_of_memory": True}
+    return {"fault": "its parent ended"}
+
+
+def kill_everything(group: int) -> None:
+    targets = [-group]
+    deadline = time.monotonic() + CLEAN_UP_SECONDS
+    while time.monotonic() < deadline:
+        for target in [*targets, *descendants()]:
+            try:
+                os.kill(target, signal.SIGKILL)
+            except OSError:
+                continue
+        targets = []
+        try:
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        except ChildProcessError:
+            return
+        time.sleep(0.002)
+
+
+def descendants() -> list[int]:
+    """Empty where there is no /proc."""
+    found = [os.getpid()]
+    if read(f"/proc/{found[0]}/task/{found[0]}/children") is not None:
+        for pid in found:
+            for thread in numbered(f"/proc/{pid}/task"):
+                found += map(int, (read(f"/proc/{pid}/task/{thread}/children") or b"").split())
+    else:
+        stats = {pid: read(f"/proc/{pid}/stat") for pid in numbered("/proc")}
+        parents = {pid: int(stat.rpartition(b")")[2].split()[1]) for pid, stat in stats.items() if stat}
+        for pid in found:
+            found += [child for child, parent in parents.items() if parent == pid]
+    return found[1:]
+
+
+def uses_more_than(memory_bytes: int) -> bool:
+    resident = {pid: memory(pid, "status", (b"RssAnon:", b"RssShmem:", b"VmSwap:")) for pid in descendants()}
+    if sum(resident.values()) <= memory_bytes:
+        return False
+    # That counted pages shared after a fork once for each process. This count does not, but is slow.
+    shares = (b"Pss_Anon:", b"Pss_Shmem:", b"SwapPss:")
+    return sum(memory(pid, "smaps_rollup", shares) or used for pid, used in resident.items()) > memory_bytes
+
+
+def memory(pid: int, file: str, fields: tuple[bytes, ...]) -> int:
+    lines = (read(f"/proc/{pid}/{file}") or b"").split(b"\n")
+    return 1024 * sum(int(line.split()[1]) for line in lines if line.startswith(fields))
+
+
+def numbered(directory: str) -> list[int]:
+    try:
+        return [int(name) for name in os.listdir(directory) if name.isdigit()]
+    except OSError:
+        return []
+
+
+def read(path: str) -> bytes | None:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError:
+        return None
+
+
+if __name__ == "__main__":
+    sys.exit(main())

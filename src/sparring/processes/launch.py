@@ -1,0 +1,46 @@
+"""How to start a program, and the caps on an isolated one."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+KEEPER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")))
+
+
+@dataclass(frozen=True)
+class Caps:
+    memory_bytes: int
+    processes: int
+    """Threads count too."""
+    disk_bytes: int
+
+    @property
+    def shared_bytes(self) -> int:
+        """The part of the disk cap that goes to /dev/shm."""
+        return self.disk_bytes // 8
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The rest, which goes to /tmp."""
+        return self.disk_bytes - self.shared_bytes
+
+
+@dataclass(frozen=True)
+class Launch:
+    arguments: Sequence[str]
+    """No shell reads them. The first is the program's path."""
+    directory: Path | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """All of it: nothing is inherited."""
+    memory_bytes: int | None = None
+    """The program is ended if it and its descendants together use more."""
+    clean_up: Sequence[str] = ()
+    """A command to run once it has ended. Where there is one, `keeper.INSTANCE` in either command stands for
+    a name that no other launch has."""
+
+    def plan(self) -> str:
+        """One line for the keeper."""
+        directory = self.directory and str(self.directory)
+        return json.dumps({**vars(self), "directory": directory, "environment": dict(self.environment)})

@@ -1,0 +1,178 @@
+"""A running program, with pipes that never block."""
+
+import contextlib
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from sparring.errors import SparringError
+from sparring.processes.launch import KEEPER, Launch
+from sparring.processes.waiting import Waiter
+
+_READ_BYTES = 1 << 16
+# Enough to empty the largest pipe that a program can ask for, yet an endless writer cannot hold us up.
+_READS_TO_DRAIN = 16
+
+
+@dataclass(frozen=True)
+class Exit:
+    status: int = 1
+    """Negative for a signal."""
+    out_of_memory: bool = False
+    fault: str | None = None
+    """Set when the program is not to blame."""
+
+    def __str__(self) -> str:
+        if self.fault:
+            return f"could not be kept running: {self.fault}"
+        if self.status < 0:
+            return f"was killed by signal {-self.status} ({signal.strsignal(-self.status)})"
+        return f"exited with status {self.status}"
+
+
+class Process:
+    """The callbacks run while `waiter` waits. `ended` comes last, and only if the program ends unasked."""
+
+    def __init__(
+        self,
+        launch: Launch,
+        waiter: Waiter,
+        output: Callable[[bytes], None],
+        errors: Callable[[bytes], None],
+        ended: Callable[[Exit], None] = lambda _: None,
+    ) -> None:
+        self.exit: Exit | None = None
+        self._waiter, self._ended = waiter, ended
+        self._unsent = self._reports = b""
+        self._keeper, self._lifeline = _start_keeper(launch)
+        self._release = weakref.finalize(self, _release, self._keeper, self._lifeline)
+        assert self._keeper.stdin and self._keeper.stdout and self._keeper.stderr
+        self._input = self._keeper.stdin
+        os.set_blocking(self._input.fileno(), False)
+        self._readers = {self._keeper.stdout.fileno(): output, self._keeper.stderr.fileno(): errors}
+        for pipe in self._readers:
+            os.set_blocking(pipe, False)
+            waiter.watch(pipe, partial(self._read, pipe))
+        waiter.watch(self._lifeline.fileno(), self._hear_keeper)
+
+    def send(self, data: bytes) -> None:
+        if self._unsent:
+            self._unsent += data
+        elif not self._input.closed:
+            self._unsent = self._write(data)
+            if self._unsent:
+                self._waiter.watch(self._input.fileno(), self._send_rest, writing=True)
+
+    def close_input(self) -> None:
+        if not self._input.closed:
+            self._waiter.forget(self._input.fileno())
+            self._input.close()
+            self._unsent = b""
+
+    def drain(self) -> None:
+        """Pass on what the program has printed so far."""
+        for pipe in list(self._readers):
+            for _ in range(_READS_TO_DRAIN):
+                if not self._read(pipe):
+                    break
+
+    def wait_for_end(self, seconds: float) -> None:
+        """Give a program whose input is closed a moment to finish by itself."""
+        if self._release.alive:
+            poller = select.poll()
+            poller.register(self._lifeline, select.POLLIN)
+            poller.poll(max(seconds, 0) * 1000)
+
+    def stop(self) -> None:
+        """Kill the program and all that it started. They are gone when this returns."""
+        if self._release.alive:
+            self.close_input()
+            for pipe in [*self._readers, self._lifeline.fileno()]:
+                self._waiter.forget(pipe)
+            self._readers.clear()
+            self._release()
+
+    def _write(self, data: bytes) -> bytes:
+        try:
+            return data[os.write(self._input.fileno(), data) :]
+        except BlockingIOError:
+            return data
+        except BrokenPipeError:
+            return b""  # The keeper's report or the caller's clock will say what became of it.
+
+    def _send_rest(self) -> None:
+        if self._unsent:
+            self._unsent = self._write(self._unsent)
+            if not self._unsent:
+                self._waiter.forget(self._input.fileno())
+
+    def _read(self, pipe: int) -> bool:
+        if pipe not in self._readers:
+            return False
+        try:
+            data = os.read(pipe, _READ_BYTES)
+        except BlockingIOError:
+            return False
+        if data:
+            self._readers[pipe](data)
+        else:
+            self._waiter.forget(pipe)
+            del self._readers[pipe]
+        return bool(data)
+
+    def _hear_keeper(self) -> None:
+        if not self._release.alive:
+            return
+        with contextlib.suppress(ConnectionError):
+            if data := self._lifeline.recv(_READ_BYTES):
+                self._reports += data
+                return
+        report = {
+            key: value for line in self._reports.splitlines() for key, value in json.loads(line).items()
+        }
+        group = report.pop("group", None)
+        if group and not report:
+            with contextlib.suppress(OSError):
+                os.killpg(group, signal.SIGKILL)
+        self.drain()
+        if self._release.alive:
+            self.stop()
+            self.exit = (
+                Exit(**report) if report else Exit(fault="the process that watches over it was killed")
+            )
+            self._ended(self.exit)
+
+
+def _start_keeper(launch: Launch) -> tuple["subprocess.Popen[bytes]", socket.socket]:
+    try:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # In a session of its own, a bot never gets the terminal's Ctrl-C, which would look like a crash.
+            keeper = subprocess.Popen(
+                [*KEEPER, "--socket", str(theirs.fileno())],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        ours.sendall(launch.plan().encode() + b"\n")
+    except OSError as error:
+        raise SparringError(f"cannot start a process for {launch.arguments[0]}: {error.strerror}") from None
+    return keeper, ours
+
+
+def _release(keeper: "subprocess.Popen[bytes]", lifeline: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        lifeline.shutdown(socket.SHUT_RDWR)  # Unlike closing, this works while a fork of ours holds a copy.
+    lifeline.close()
+    with keeper:  # Closes its pipes, and waits for it.
+        pass

@@ -1,0 +1,46 @@
+"""Wait for many pipes at once, by a clock that stops while this process is busy."""
+
+import selectors
+import time
+from collections.abc import Callable
+
+# Ordinary bookkeeping between two waits is shorter than this, and stays on the clock.
+LONGEST_CHARGED_PAUSE = 0.005
+
+
+class Waiter:
+    """Calls a function when its pipe is ready.
+
+    `clock` is in seconds. Of a long stretch between two waits, such as another agent's search, it counts
+    only the first few milliseconds: meanwhile a program may have lacked a core, or room in its pipe.
+    """
+
+    def __init__(self) -> None:
+        self.clock = 0.0
+        self._selector = selectors.DefaultSelector()
+        self._woke = time.monotonic()
+
+    def deadline(self, seconds: float) -> float:
+        """What `clock` will show after that much more time."""
+        return self.clock + min(time.monotonic() - self._woke, LONGEST_CHARGED_PAUSE) + seconds
+
+    def watch(self, pipe: int, ready: Callable[[], object], writing: bool = False) -> None:
+        self._selector.register(pipe, selectors.EVENT_WRITE if writing else selectors.EVENT_READ, ready)
+
+    def forget(self, pipe: int) -> None:
+        if pipe in self._selector.get_map():
+            self._selector.unregister(pipe)
+
+    def wait(self, seconds: float) -> None:
+        """Serve the pipes that are ready, waiting at most `seconds` for the first."""
+        began = time.monotonic()
+        events = self._selector.select(seconds)
+        woke = time.monotonic()
+        pause = min(began - self._woke, LONGEST_CHARGED_PAUSE)
+        self.clock += pause + min(woke - began, seconds + LONGEST_CHARGED_PAUSE)
+        self._woke = woke
+        for key, _ in events:
+            key.data()
+
+    def close(self) -> None:
+        self._selector.close()
