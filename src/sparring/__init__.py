@@ -10,6 +10,9 @@ __version__ = "0.1.0"
 
 _EXPORTS = {
     "agents.interface": ("Agent", "Decision", "Turn"),
+    "arena.match": ("match",),
+    "arena.rating": ("rate",),
+    "arena.tournament": ("tournament",),
     "errors": ("InputError", "SparringError"),
     "games.drawing": ("Circle", "Discs", "Label", "Line", "Picture", "Rectangle"),
     "games.interface": ("Game",),

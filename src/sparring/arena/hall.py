@@ -18,6 +18,7 @@ from sparring.store.records import Ending, Result
 from sparring.store.replays import Replay
 
 MAX_SLOTS = 128
+TOURNAMENT_SLOTS = 64
 # A seated agent holds a search tree for every slot, and a seated bot a process for every game at once.
 _MOST_SEATED = {False: 8, True: 16}
 
@@ -101,7 +102,7 @@ class Hall:
         slots = np.array(list(starting))
         openings = [self._opening(fixture) for fixture in starting.values()]
         sides = np.array([[places[name] for name in fixture.players] for fixture in starting.values()])
-        seeds = np.array([opening.seed for opening in openings], np.uint64)
+        seeds = np.array([self._opening(game).seed_of(game.number) for game in starting.values()], np.uint64)
         table.start(slots, seeds, sides[:, self._game.spec.team_of])
         self._recorder.began(table.batch, slots)
         for step in range(max(len(opening.actions) for opening in openings)):
@@ -125,7 +126,7 @@ class Hall:
             game.name,
             game.options,
             spec.version,
-            opening.seed,
+            opening.seed_of(fixture.number),
             seated,
             len(opening.actions),
             move_names=self._move_names,
@@ -143,8 +144,10 @@ class Hall:
             outcomes = [-1.0 if side == forfeiter else 1.0 for side in range(spec.teams)]
         if spec.deterministic and all(self._agents[name].deterministic for name in fixture.players):
             line = hashlib.blake2b(repr(recording.actions).encode(), digest_size=8).hexdigest()
-        played = fixture.players, tuple(outcomes), len(recording.actions)
-        return Result(*fixture.key, fixture.round, *played, ending, forfeiter, reason, line)
+        ended = len(recording.actions), ending, forfeiter, reason, line
+        return Result(
+            fixture.pairing, fixture.number, fixture.round, fixture.players, tuple(outcomes), *ended
+        )
 
 
 def _sittings(fixtures: Sequence[Fixture], names: Sequence[str], most: int) -> Iterator[list[Fixture]]:

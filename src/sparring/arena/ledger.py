@@ -47,7 +47,7 @@ class Ledger:
         self._store = store
         self._unsaved: list[tuple[Result, bytes]] = []
         self._saved_at = time.monotonic()
-        self._deadline = self._saved_at + seconds
+        self.deadline = self._saved_at + seconds
 
     def __enter__(self) -> Self:
         return self
@@ -59,7 +59,7 @@ class Ledger:
             self._save()
 
     def has_time(self) -> bool:
-        return time.monotonic() < self._deadline
+        return time.monotonic() < self.deadline
 
     def missing(self, fixtures: Iterable[Fixture]) -> list[Fixture]:
         return [fixture for fixture in fixtures if fixture.key not in self.results]

@@ -16,10 +16,18 @@ _TRIES = 16
 
 @dataclass(frozen=True, eq=False)
 class Opening:
-    """actions: `[steps, seats, action_width]`, after which the game is not over."""
+    """actions: `[steps, seats, action_width]`, after which the game is not over.
+
+    any_seed: whether the game has no dice, so that only the agents' choices depend on the seed.
+    """
 
     seed: int
     actions: np.ndarray
+    any_seed: bool
+
+    def seed_of(self, number: int) -> int:
+        """The games of one opening share their dice. With no dice, their agents may as well choose afresh."""
+        return (self.seed + number) % (1 << 64) if self.any_seed else self.seed
 
 
 class Openings:
@@ -71,23 +79,30 @@ class Openings:
 
     def _draw(self) -> list[tuple[Opening, bytes]]:
         """Random openings that leave the game unfinished, each with the position that it reaches."""
-        spec, batch = self._game.spec, self._game.batch(_DRAWN_AT_ONCE)
-        alive = np.arange(_DRAWN_AT_ONCE)
-        seeds = derive(self._seed, self._draws, alive)
+        seeds = derive(self._seed, self._draws, np.arange(_DRAWN_AT_ONCE))
         self._draws += 1
-        batch.reset(alive, seeds)
-        actions = np.zeros((len(alive), self._depth, len(spec.seats), spec.action_width), np.float32)
+        batch, actions = self._play(seeds, seeds)
+        alive = np.flatnonzero(batch.active.any(axis=1))
+        any_seed = self._game.spec.deterministic
+        if any_seed:  # It is the default, so a game with dice may have said so by mistake.
+            twin, twin_actions = self._play(derive(seeds, 0), seeds)
+            any_seed = np.array_equal(actions, twin_actions) and np.array_equal(batch.active, twin.active)
+        openings = [Opening(int(seeds[slot]), actions[slot].copy(), any_seed) for slot in alive]
+        return list(zip(openings, self._positions(batch, alive), strict=True))
+
+    def _play(self, game_seeds: np.ndarray, move_seeds: np.ndarray) -> tuple[Batch, np.ndarray]:
+        spec, batch = self._game.spec, self._game.batch(len(game_seeds))
+        batch.reset(np.arange(batch.size), game_seeds)
+        actions = np.zeros((batch.size, self._depth, len(spec.seats), spec.action_width), np.float32)
         for step in range(self._depth):
             slots, seats = np.nonzero(batch.active)
             if not len(slots):
                 break
-            dice = derive(seeds[slots], step, seats)
+            dice = derive(move_seeds[slots], step, seats)
             actions[slots, step, seats] = random_actions(spec, seats, batch.legal(slots, seats), dice)
-            alive = np.unique(slots)
-            batch.step(alive, actions[alive, step])
-        alive = alive[~batch.over(alive)]
-        openings = [Opening(int(seeds[slot]), actions[slot].copy()) for slot in alive]
-        return list(zip(openings, self._positions(batch, alive), strict=True))
+            moving = np.unique(slots)
+            batch.step(moving, actions[moving, step])
+        return batch, actions
 
     def _positions(self, batch: Batch, slots: np.ndarray) -> list[bytes]:
         if not self._distinct or not len(slots):

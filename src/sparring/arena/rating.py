@@ -2,12 +2,14 @@
 
 import os
 import warnings
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sparring.arena.evidence import EVENT_FACT, as_evidence, count_repeats, role_labels, warn_of_repeats
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.game_records import GameRecords
 from sparring.formats.results import read_results, write_results
@@ -24,6 +26,7 @@ from sparring.ratings import (
     fit_ratings,
     nash_mixture,
 )
+from sparring.store.records import Result
 
 MAX_CROSS_TABLE_PLAYERS = 200
 
@@ -35,6 +38,7 @@ class Standings:
     nash: each player's weight in the Nash mixture; None unless every two players have met.
     cycle: players who each clearly beat the next, and the last the first; () if there are none.
     unfinished: games in the source that had no result.
+    by_role: where sides differ in role, the ratings of each player in each role, as `NAME as ROLE`.
     """
 
     results: Results | Finishes
@@ -44,6 +48,7 @@ class Standings:
     cycle: tuple[str, ...]
     anchor: str | None = None
     unfinished: int = 0
+    by_role: Ratings | None = None
 
     @property
     def players(self) -> tuple[Rating, ...]:
@@ -85,6 +90,7 @@ class Standings:
             "cross_table": self._cross_table_json(),
             "nash": self.nash,
             "cycle": list(self.cycle),
+            "by_role": self.by_role and [asdict(player) for player in self.by_role.players],
         }
 
     def _cross_table_json(self) -> dict[str, Any] | None:
@@ -102,20 +108,48 @@ def rate(
     seat_advantage: bool = True,
     prior: float = DEFAULT_PRIOR,
 ) -> Standings:
-    """Rate the players in a `.csv` or `.pgn` file of results.
+    """Rate the players in a `.csv` or `.pgn` file of results, or in the directory of a tournament or a run.
 
     anchor: the player to put at 0 Elo. Default: the mean is at 0.
     seat_advantage: whether to fit an advantage for the first seat.
     prior: virtual draws a player, which keep ratings finite. 0 is plain maximum likelihood.
     """
-    results, unfinished = _load(Path(source))
-    return rate_results(results, anchor, seat_advantage, prior, unfinished)
+    if Path(source).is_dir():
+        return _rate_directory(Path(source), anchor, seat_advantage, prior)
+    records = read_results(Path(source))
+    results = Results(records.names, records.first, records.second, records.score)
+    return rate_results(results, anchor, seat_advantage, prior, records.unfinished)
 
 
-def _load(source: Path) -> tuple[Results | Finishes, int]:
-    """The finished games in any kind of source, and the number of unfinished ones."""
-    records = read_results(source)
-    return Results(records.names, records.first, records.second, records.score), records.unfinished
+def _rate_directory(directory: Path, anchor: str | None, seat_advantage: bool, prior: float) -> Standings:
+    from sparring.store.store import Store  # SQLAlchemy is slow to import, and files do not need it.
+
+    with Store(directory, read_only=True) as store:
+        games, event = list(store.results().values()), store.fact(EVENT_FACT)
+    if not games:
+        raise InputError(f"{directory}: no games have been played yet")
+    roles, fixed_roles = (event["roles"], event["plan"]["format"] == "roles") if event else ((), False)
+    return rate_games(games, roles, fixed_roles, anchor, seat_advantage, prior)
+
+
+def rate_games(
+    games: Sequence[Result],
+    roles: Sequence[str],
+    fixed_roles: bool,
+    anchor: str | None = None,
+    seat_advantage: bool = True,
+    prior: float = DEFAULT_PRIOR,
+) -> Standings:
+    """As `rate`, for stored games. With `fixed_roles`, sides were not swapped: ratings are by role."""
+    warn_of_repeats(count_repeats(games))
+    if fixed_roles:
+        standings = rate_results(as_evidence(games, roles=role_labels(roles)), anchor, False, prior)
+        return replace(standings, by_role=standings.ratings)
+    standings = rate_results(as_evidence(games), anchor, seat_advantage, prior)
+    if len(set(roles)) < 2:
+        return standings
+    by_role = fit_ratings(as_evidence(games, roles=roles), seat_advantage=False, prior=prior or DEFAULT_PRIOR)
+    return replace(standings, by_role=by_role)
 
 
 def rate_results(

@@ -12,8 +12,11 @@ from typing import Any
 import typer
 from rich.text import Text
 
+from sparring.cli.match import match, sprt
 from sparring.cli.output import stderr
 from sparring.cli.rate import rate
+from sparring.cli.replay import replay
+from sparring.cli.tournament import tournament
 from sparring.errors import InputError, SparringError, SparringWarning
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
@@ -24,7 +27,7 @@ def sparring() -> None:
     """Train game-playing agents by self-play, and rank anyone's agents in tournaments."""
 
 
-COMMANDS: list[Any] = [rate]
+COMMANDS: list[Any] = [match, tournament, sprt, replay, rate]
 for command in COMMANDS:
     app.command()(command)
 

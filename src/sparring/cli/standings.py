@@ -16,11 +16,16 @@ if TYPE_CHECKING:
 
 MAX_TABLE_ROWS = 1000
 _MIN_NAME_WIDTH = 10
+_WITHIN_A_ROLE = "Compare ratings within a role: the gap between roles includes the game's own bias."
 
 
 def print_standings(standings: "Standings") -> None:
     """The rating table, its notes, and the cross-table where the terminal has room for one."""
     parts: list[RenderableType] = [rating_table(standings.ratings), *_notes(standings)]
+    if standings.by_role is standings.ratings:
+        parts.append(_WITHIN_A_ROLE)
+    elif standings.by_role:
+        parts += ["", rating_table(standings.by_role), "", _WITHIN_A_ROLE]
     if standings.cross_table is not None:
         grid = cross_table_grid(standings.cross_table, standings.ratings, stdout.width)
         parts += ["", grid or Text("The cross-table is too wide to show; --json has it.", style="dim")]

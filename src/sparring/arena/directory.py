@@ -1,0 +1,57 @@
+"""The directory of a match or a tournament: start one, or take one up again, and overwrite nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sparring.arena.evidence import EVENT_FACT
+from sparring.errors import InputError
+from sparring.store.lock import LOCK_FILE, lock_directory
+from sparring.store.store import DATABASE_FILE, REPLAY_DIRECTORY, Store, has_store
+
+
+@contextmanager
+def open_directory(directory: Path, resume: bool) -> Iterator[Store]:
+    """Locked. A new one that fails before its first game is removed, so the command can be run again."""
+    existed = directory.exists()
+    if not _is_bare(directory) and not _holds_event(directory):
+        raise InputError(f"{directory} holds other files, and no match or tournament. Choose a new directory")
+    with lock_directory(directory), Store(directory) as store:
+        is_new = store.fact(EVENT_FACT) is None
+        if not is_new and not resume:
+            raise InputError(
+                f"{directory} already exists. Add --resume to carry on, or choose a new directory"
+            )
+        try:
+            yield store
+        except Exception:
+            if is_new and not (directory / REPLAY_DIRECTORY).exists():
+                store.close()
+                _remove(directory, keep_empty=existed)
+            raise
+
+
+def _is_bare(directory: Path) -> bool:
+    """Whether there is nothing in it, but for a lock and a database."""
+    return not directory.is_dir() or all(map(_is_ours, directory.iterdir()))
+
+
+def _is_ours(path: Path) -> bool:
+    return path.name == LOCK_FILE or path.name in (
+        DATABASE_FILE + end for end in ("", "-wal", "-shm", "-journal")
+    )
+
+
+def _holds_event(directory: Path) -> bool:
+    if not has_store(directory):
+        return False
+    with Store(directory, read_only=True) as store:
+        return store.fact(EVENT_FACT) is not None
+
+
+def _remove(directory: Path, keep_empty: bool) -> None:
+    with suppress(OSError):
+        for path in filter(_is_ours, list(directory.iterdir())):
+            path.unlink()
+        if not keep_empty:
+            directory.rmdir()

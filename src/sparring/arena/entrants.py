@@ -1,0 +1,101 @@
+"""From AGENT arguments to entrants, and from entrants to the names under which they are rated."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from sparring.agents.bots.description import SUFFIXES
+from sparring.agents.interface import Agent
+from sparring.arena.roster import Entrant, read_roster
+from sparring.errors import InputError, SparringWarning
+from sparring.formats.game_records import clean_text
+from sparring.store.records import Player
+from sparring.store.store import has_store
+
+AgentArgument = str | os.PathLike[str] | Agent
+MAX_ENTRANTS = 1000
+MAX_NAME_LENGTH = 100
+_NAMED = re.compile(r"(\w[\w.+-]*)=(.+)", re.DOTALL)
+
+
+def find_entrants(arguments: AgentArgument | Iterable[AgentArgument], role: str = "") -> list[Entrant]:
+    """Each argument is an AGENT, `NAME=AGENT`, a roster file, or a folder of agents."""
+    listed = [arguments] if isinstance(arguments, str | os.PathLike | Agent) else arguments
+    entrants = [entrant for argument in listed for entrant in _expand(argument)]
+    return [replace(entrant, role=role) for entrant in entrants] if role else entrants
+
+
+def _expand(argument: AgentArgument) -> list[Entrant]:
+    if isinstance(argument, Agent):
+        return [Entrant(argument)]
+    text = os.fspath(argument)
+    if not text.strip():
+        raise InputError("an agent's argument is empty")
+    # Unlike those of `Path`, these checks take a command line that is too long to be a path.
+    if (named := _NAMED.fullmatch(text)) and not os.path.lexists(text):
+        found = _expand(named[2])
+        if len(found) > 1:
+            raise InputError(f"{text}: one name cannot be given to {len(found)} agents")
+        return [replace(found[0], name=named[1])]
+    if text.startswith(("cmd:", "docker:")) or not os.path.lexists(text):
+        return read_roster(Path(text)) if re.fullmatch(r"[^\s:]+\.toml", text) else [Entrant(text)]
+    path = Path(text)
+    if path.suffix.lower() == ".toml":
+        return read_roster(path)
+    return _in_folder(path) if path.is_dir() and not _is_agent(path) else [Entrant(text)]
+
+
+def _in_folder(folder: Path) -> list[Entrant]:
+    visible = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "_")))
+    agents = [path for path in visible if _is_agent(path)]
+    if not agents:
+        raise InputError(f"{folder}: holds no .py or .zip bot, saved agent or run. List programs in a roster")
+    programs = [
+        path.name for path in visible if path not in agents and path.is_file() and os.access(path, os.X_OK)
+    ]
+    if programs:
+        message = f"{folder}: skipped {', '.join(programs)}. Enter a program as cmd:PATH, or in a roster"
+        warnings.warn(message, SparringWarning, stacklevel=2)
+    return [Entrant(str(path)) for path in agents]
+
+
+def _is_agent(path: Path) -> bool:
+    if not path.is_dir():
+        return path.suffix.lower() in SUFFIXES
+    return (path / "agent.json").is_file() or (has_store(path) and (path / "agents").is_dir())
+
+
+def name_players(entries: Sequence[tuple[str, str]], known: Sequence[Player]) -> list[Player]:
+    """A player for each `(name, fingerprint)`: the known one, or else a new one with a name of its own.
+
+    An entry that has changed since it last played becomes `NAME v2`, and a second of one name `NAME (2)`.
+    """
+    entries = [(_tidy(name), fingerprint) for name, fingerprint in entries]
+    absent = list(known)
+    players: dict[int, Player] = {}
+    for index, entry in enumerate(entries):
+        if same := next((player for player in absent if (player.entry, player.fingerprint) == entry), None):
+            absent.remove(same)
+            players[index] = same
+    taken = {player.name for player in known}
+    for index, (name, fingerprint) in enumerate(entries):
+        if index in players:
+            continue
+        changed = any(player.entry == name for player in absent)
+        numbered = (f"{name} v{n}" if changed else f"{name} ({n})" for n in count(2))
+        unique = next(other for other in numbered if other not in taken) if name in taken else name
+        if changed:
+            warnings.warn(f"'{name}' has changed, so it plays as '{unique}'", SparringWarning, stacklevel=2)
+        taken.add(unique)
+        players[index] = Player(unique, name, fingerprint)
+    return [players[index] for index in range(len(entries))]
+
+
+def _tidy(name: str) -> str:
+    """Fit for a terminal, a database and a results file, whatever the file or the bot was called."""
+    printable = "".join(letter if letter.isprintable() else "?" for letter in clean_text(name))
+    return printable[:MAX_NAME_LENGTH].strip() or "agent"

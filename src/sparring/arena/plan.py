@@ -1,0 +1,75 @@
+"""What a match or a tournament was asked to do. It is stored, so that a resumed one carries on alike."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from sparring.agents.bots.description import BotLimits
+from sparring.errors import InputError
+from sparring.formats.settings import Settings, validate
+
+FORMAT = 1
+MAX_GAMES = 1_000_000
+# Games played under other values of these could not be rated together with the stored ones.
+_FIXED = ("format", "seed", "opening_moves", "move_time", "clock", "referee", "referee_seats")
+_LIMITS = BotLimits()
+
+
+class Plan(Settings):
+    format: str = "round-robin"
+    """A tournament's format, or `match`, or `sprt`."""
+    games: int | None = Field(None, ge=1, le=MAX_GAMES)
+    """Games for each pairing; in an adaptive tournament, in all."""
+    rounds: int | None = Field(None, ge=1, le=1000)
+    """Rounds of a Swiss tournament."""
+    confidence: float | None = Field(None, ge=0.5, lt=1)
+    """Stop once the best agent is known this surely."""
+    seed: int = Field(0, ge=0, lt=1 << 63)
+    """Fixes the openings, the dice and our own agents' random choices."""
+    opening_moves: int | None = Field(None, ge=0, le=1000)
+    """Random moves that start each game. Default: as few as give distinct games."""
+    move_time: float | None = Field(_LIMITS.move_seconds, gt=0, le=1e6)
+    """Seconds for each move of a bot."""
+    clock: bool = True
+    """Whether bots' moves are timed at all."""
+    start_time: float = Field(_LIMITS.start_seconds, gt=0, le=1e6)
+    """Seconds for a bot to load."""
+    isolate: bool = False
+    """Run bots under bubblewrap, or refuse to run them."""
+    memory_mb: int = _LIMITS.memory_mb
+    """Memory of an isolated bot."""
+    processes: int = _LIMITS.processes
+    """Processes and threads of an isolated bot."""
+    disk_mb: int = _LIMITS.disk_mb
+    """Scratch space of an isolated bot."""
+    referee: str | None = Field(None, min_length=1)
+    """A program that plays each game between the bots and prints the result."""
+    referee_seats: int = Field(2, ge=2, le=64)
+    """How many bots the referee seats."""
+    referee_time: float = Field(600, gt=0, le=1e6)
+    """Seconds for the referee to play one game."""
+
+    def bot_limits(self) -> BotLimits:
+        clocks = {"move_seconds": self.move_time if self.clock else None, "start_seconds": self.start_time}
+        caps = self.model_dump(include={"isolate", "memory_mb", "processes", "disk_mb"})
+        return validate(BotLimits, clocks | caps, "bots", "option")
+
+
+def make_plan(given: Mapping[str, Any], stored: Mapping[str, Any], directory: Path | None) -> Plan:
+    """What was given, over what is stored. None counts as not given."""
+    asked = {key: value for key, value in given.items() if value is not None}
+    plan = validate(Plan, {**stored, **asked}, asked.get("format", "tournament"), "option")
+    for key in _FIXED if stored else ():
+        if getattr(plan, key) != stored[key]:
+            before = "no such option" if stored[key] is None else stored[key]
+            raise InputError(
+                f"{directory} was started with {key.replace('_', ' ')}: {before}, and cannot go on with "
+                f"{getattr(plan, key)}. Leave the option out, or choose a new directory"
+            )
+    if plan.referee and (timed := sorted(asked.keys() & {"move_time", "start_time", "opening_moves"})):
+        raise InputError(
+            f"--{timed[0].replace('_', '-')} does nothing with --referee, which runs the game itself"
+        )
+    return plan

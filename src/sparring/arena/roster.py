@@ -1,0 +1,105 @@
+"""A TOML file that lists a tournament's agents."""
+
+import os
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from sparring.agents.bots.description import SUFFIXES, Bot, is_bot
+from sparring.agents.bots.sources import split
+from sparring.agents.interface import Agent
+from sparring.errors import InputError
+from sparring.formats.settings import Settings, read_toml, validate
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """An agent yet to be loaded. With no `name` it goes by its own, and with no `role` it plays all."""
+
+    source: str | Bot | Agent
+    name: str = ""
+    role: str = ""
+    deterministic: bool = False
+
+
+def _as_text(value: Any) -> Any:
+    """People leave the quotes off `THREADS = 1`."""
+    return str(value).lower() if isinstance(value, int | float) else value
+
+
+_Text = Annotated[str, BeforeValidator(_as_text)]
+
+
+class _Entry(Settings):
+    name: _Text = ""
+    command: str = ""
+    """A program's command line, a `.py` or `.zip` file, or `docker:IMAGE`."""
+    load: str = ""
+    """Instead of a command: one of sparring's own agents, as on the command line."""
+    directory: str = ""
+    environment: dict[str, _Text] = Field(default_factory=dict)
+    role: str = ""
+    deterministic: bool = False
+
+
+class _Roster(Settings):
+    version: Literal[1] = 1
+    agent: list[Any] = Field(default_factory=list)
+
+
+def read_roster(path: Path) -> list[Entrant]:
+    """Relative paths start at the roster's own directory."""
+    values = read_toml(path)
+    if isinstance(values.get("agent"), dict):
+        raise InputError(f"{path}: write [[agent]], with double brackets, above each agent")
+    entries = validate(_Roster, values, str(path), "key").agent
+    if not entries:
+        raise InputError(f"{path}: lists no agents. Begin each with a line [[agent]]")
+    return [_entrant(entry, path.parent, f"{path}, agent {n}") for n, entry in enumerate(entries, 1)]
+
+
+def _entrant(values: Any, home: Path, where: str) -> Entrant:
+    if not isinstance(values, dict):
+        raise InputError(f"{where}: expected a table that begins with a line [[agent]]")
+    entry = validate(_Entry, values, where, "key")
+    command, load = entry.command.strip(), entry.load.strip()
+    if bool(command) == bool(load):
+        raise InputError(f"{where}: give either 'command' or 'load'")
+    directory = home / Path(entry.directory.strip()).expanduser()
+    if not directory.is_dir():
+        raise InputError(f"{where}: the directory {directory} does not exist")
+    source: str | Bot = load
+    if entry.directory and (command or is_bot(load)):
+        source = Bot(command or load, entry.name, directory, entry.environment)
+    elif command or is_bot(load):
+        # The roster's directory is not made the bot's own, since its rivals may lie there too.
+        source = Bot(_with_full_paths(command or load, home, where), entry.name, None, entry.environment)
+    elif entry.environment:
+        raise InputError(f"{where}: only a 'command' has an environment")
+    elif os.path.lexists(directory / re.split("[@:]", load)[0]) and not load.startswith("~"):
+        source = str(directory / load)
+    return Entrant(source, entry.name, entry.role.strip(), entry.deterministic)
+
+
+def _with_full_paths(command: str, home: Path, where: str) -> str:
+    """The command, with each word that names a file in `home` made absolute."""
+    home = home.absolute()
+    if command.startswith("docker:"):
+        return command
+    if command.lower().endswith(SUFFIXES) and os.path.lexists(home / command):
+        return str(home / command)
+    try:
+        words = split(command.removeprefix("cmd:"))
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    if len(words) == 1 and command.lower().endswith(SUFFIXES) and not command.startswith("cmd:"):
+        return str(home / words[0])
+    # As in a shell, a first word with no slash is looked for on the PATH.
+    is_path = [bool(index or "/" in word) and os.path.isfile(home / word) for index, word in enumerate(words)]  # noqa: PTH113
+    return "cmd:" + shlex.join(
+        str(home / word) if path else word for word, path in zip(words, is_path, strict=True)
+    )

@@ -1,0 +1,51 @@
+"""Each round plays the games that most shrink the doubt."""
+
+from collections import Counter
+from itertools import count, cycle, islice
+
+from sparring.arena.evidence import as_evidence
+from sparring.arena.fixtures import Fixture
+from sparring.arena.plan import MAX_GAMES
+from sparring.arena.schedules.draw import DEFAULT_GAMES, Draw, Rounds, round_up
+from sparring.ratings import fit_ratings, next_pairings
+from sparring.store.records import Result
+
+# Choosing a pairing costs more than a quick game, so a long round goes through the same choices again.
+_CHOICES_A_ROUND = 32
+
+
+def adaptive_games(draw: Draw) -> int:
+    return draw.games or (MAX_GAMES if draw.confidence else 2 * DEFAULT_GAMES * len(draw.players))
+
+
+def adaptive(draw: Draw) -> Rounds:
+    """Starts from the last stored round, so that a newcomer is measured against all that is known."""
+    for number in count(max((game.round for game in _in_field(draw)), default=0)):
+        played = _in_field(draw)
+        fixtures = _choose(draw, [game for game in played if game.round < number], number)
+        missing = [fixture for fixture in fixtures if fixture.key not in draw.results]
+        room = adaptive_games(draw) - len(played)
+        if room <= 0:
+            return
+        yield [fixture for fixture in fixtures if fixture.key in draw.results] + missing[:room]
+
+
+def _in_field(draw: Draw) -> list[Result]:
+    field = set(draw.players)
+    return [game for game in draw.results.values() if field.issuperset(game.players)]
+
+
+def _choose(draw: Draw, history: list[Result], number: int) -> list[Fixture]:
+    ratings = fit_ratings(as_evidence(history, draw.players))
+    pairs = max(len(draw.players) // 2, draw.width // 8, len(history) // 20)
+    choices = min(pairs, max(_CHOICES_A_ROUND, ratings.group.max()))
+    chosen = next_pairings(ratings, choices, "best" if draw.confidence else "ranking")
+    used: Counter[str] = Counter()
+    for game in history:
+        used[game.pairing] = max(used[game.pairing], round_up(game.number + 1, 2))
+    fixtures = []
+    for pairing in islice(cycle(map(draw.pairing, chosen)), pairs):
+        start = used[pairing.key]
+        used[pairing.key] += 2
+        fixtures += pairing.fixtures((start, start + 1), number)
+    return fixtures

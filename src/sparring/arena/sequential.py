@@ -1,0 +1,77 @@
+"""Play two agents until a sequential probability ratio test tells which hypothesis holds."""
+
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+from sparring.arena.entrants import AgentArgument
+from sparring.arena.event import GameArgument, open_event
+from sparring.arena.hall import TOURNAMENT_SLOTS
+from sparring.arena.match import MatchResult, conclude, head_to_head, played, summarise, two_entrants
+from sparring.errors import SparringWarning
+from sparring.ratings import Sprt, sprt
+
+DEFAULT_GAMES = 100_000
+_FEWEST_A_ROUND = 16
+
+
+@dataclass(frozen=True)
+class SprtResult:
+    test: Sprt
+    match: MatchResult
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self.test) | self.match.to_json()
+
+
+def play_sprt(
+    game: GameArgument,
+    new: AgentArgument,
+    old: AgentArgument,
+    elo0: float,
+    elo1: float,
+    model: str = "normalized",
+    alpha: float = 0.05,
+    beta: float = 0.05,
+    out: str | os.PathLike[str] | None = None,
+    progress: Callable[[SprtResult], None] | None = None,
+    **options: Any,
+) -> SprtResult:
+    """The test is that of `ratings.sprt`, and `options` are as for `match`, with `games` as the most to play.
+
+    It is asked only between rounds: short games end first, so those done so far are no fair sample.
+    """
+    test = partial(sprt, elo0=elo0, elo1=elo1, model=model, alpha=alpha, beta=beta)
+    test([0] * 5)  # Refuses bad bounds before any game is played.
+    with open_event(
+        game, two_entrants(new, old), out, options | {"format": "sprt"}, lambda _: TOURNAMENT_SLOTS
+    ) as event:
+        ledger, pairing, limit = event.ledger, head_to_head(event), event.plan.games or DEFAULT_GAMES
+
+        def so_far() -> SprtResult:
+            match = summarise(pairing, played(event, pairing, limit))
+            return SprtResult(test(match.pairs), match)
+
+        if progress:
+            ledger.on_save = lambda: progress(so_far())
+        start, pairs = 0, None
+        while start < limit:
+            stop = min(limit, start + 2 * max(_FEWEST_A_ROUND // 2, ledger.venue.width // 2, start // 32))
+            fixtures, start = pairing.fixtures(range(start, stop)), stop
+            if len(ledger.missing(fixtures)) == len(fixtures):
+                now = so_far()
+                if now.test.decision != "continue":
+                    break
+                if now.match.pairs == pairs:
+                    warnings.warn(
+                        "stopped, since new games only repeat old ones", SparringWarning, stacklevel=2
+                    )
+                    break
+                pairs = now.match.pairs
+            if not ledger.play(fixtures):
+                break
+    match = conclude(pairing, played(event, pairing, limit))
+    return SprtResult(test(match.pairs), match)

@@ -1,0 +1,197 @@
+"""Rank any number of agents."""
+
+import os
+import time
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from sparring.arena.entrants import MAX_ENTRANTS, AgentArgument, find_entrants
+from sparring.arena.event import Event, GameArgument, count_forfeits, open_event
+from sparring.arena.evidence import as_evidence, role_labels
+from sparring.arena.hall import TOURNAMENT_SLOTS
+from sparring.arena.rating import Standings, rate_games
+from sparring.arena.roster import Entrant
+from sparring.arena.schedules.adaptive import adaptive
+from sparring.arena.schedules.draw import Draw, Rounds, Tie
+from sparring.arena.schedules.fixed import gauntlet, role_against_role, round_robin
+from sparring.arena.schedules.knockout import knockout
+from sparring.arena.schedules.swiss import swiss
+from sparring.errors import InputError, SparringWarning, unknown
+from sparring.ratings import Ratings, find_best, fit_ratings, role_name
+
+FORMATS: dict[str, Callable[[Draw], Rounds]] = {
+    "round-robin": round_robin,
+    "roles": role_against_role,
+    "gauntlet": gauntlet,
+    "swiss": swiss,
+    "knockout": knockout,
+    "adaptive": adaptive,
+}
+_SPELLINGS = {"roundrobin": "round-robin", "role-against-role": "roles"}
+CONFIDENCE_MINUTES = 10
+
+Stop = Literal["finished", "confidence", "time"]
+
+
+@dataclass(frozen=True)
+class TournamentResult(Standings):
+    """The standings over every game in the directory, and how this call ended.
+
+    contenders: with a confidence, those who may yet be the best; one list, or one for each role.
+    bracket: a knockout's meetings. `champion` won the last.
+    """
+
+    format: str = ""
+    new_games: int = 0
+    stopped: Stop = "finished"
+    forfeits: dict[str, int] = field(default_factory=dict)
+    confidence: float | None = None
+    contenders: Sequence[Sequence[str]] = ()
+    bracket: Sequence[Tie] = ()
+    champion: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        keys = ("format", "new_games", "stopped", "forfeits", "confidence", "contenders", "champion")
+        decided = len(self.contenders) == 1 and len(self.contenders[0]) == 1
+        return {
+            **super().to_json(),
+            **{key: getattr(self, key) for key in keys},
+            "best": self.contenders[0][0] if decided else None,
+            "bracket": [asdict(tie) for tie in self.bracket],
+        }
+
+
+def tournament(
+    game: GameArgument,
+    agents: AgentArgument | Iterable[AgentArgument],
+    out: str | os.PathLike[str] | None = None,
+    format: str | None = None,
+    games: int | None = None,
+    roles: Mapping[str, Iterable[AgentArgument]] | None = None,
+    progress: Callable[[int, Callable[[], Ratings]], None] | None = None,
+    **options: Any,
+) -> TournamentResult:
+    """Play a tournament, and rate its agents.
+
+    agents: each an AGENT, `NAME=AGENT`, a roster file or a folder of agents.
+    out: a new directory in which to store every game. With `resume=True`, one to carry on from.
+    format: one of `FORMATS`. Default: a round robin, or role against role if any agent has a role.
+    games: for each pairing (default 20); for an adaptive tournament, in all.
+    roles: further agents that play only one role.
+    progress: called about twice a second with the games so far and a function that rates them.
+    options: `confidence`, `minutes`, `rounds`, `seed`, `move_time`, `isolate`, `referee` and the others of
+        the command line, with `_` for `-`.
+    """
+    entrants = _field(agents, roles or {})
+    if format is None and any(entrant.role for entrant in entrants):
+        format = "roles"
+    options |= {"format": None if format is None else _format_named(format), "games": games}
+    with open_event(
+        game, entrants, out, options, lambda _: TOURNAMENT_SLOTS, lambda event: _check(event, entrants)
+    ) as event:
+        plan, ledger = event.plan, event.ledger
+        if plan.confidence and not plan.games and options.get("minutes") is None:
+            ledger.deadline = time.monotonic() + 60 * CONFIDENCE_MINUTES
+        draw, before = _draw(event, entrants, timed=options.get("minutes") is not None), len(ledger.results)
+        if progress:
+            ledger.on_save = lambda: progress(len(ledger.results), lambda: _fit(event, draw))
+        stopped = _play(event, draw)
+    played = list(ledger.results.values())
+    if not played:
+        raise InputError("the time ran out before the first game. Allow more --minutes")
+    if idle := set(event.players).difference(name for game in played for name in game.players):
+        message = f"{', '.join(sorted(idle))} played no games. Resume with more --games or --minutes"
+        warnings.warn(message, SparringWarning, stacklevel=2)
+    return TournamentResult(
+        **vars(rate_games(played, event.roles, fixed_roles=plan.format == "roles")),
+        format=plan.format,
+        new_games=len(played) - before,
+        stopped=stopped,
+        forfeits=count_forfeits(played),
+        confidence=plan.confidence,
+        contenders=_contenders(event, draw),
+        bracket=draw.bracket,
+        champion=draw.bracket[-1].winner if draw.bracket and stopped == "finished" else None,
+    )
+
+
+def _play(event: Event, draw: Draw) -> Stop:
+    for fixtures in FORMATS[event.plan.format](draw):
+        # Asking only before a round that is untouched makes a resumed tournament stop where any other would.
+        asks = draw.confidence and draw.results and len(event.ledger.missing(fixtures)) == len(fixtures)
+        if asks and all(len(tied) == 1 for tied in _contenders(event, draw)):
+            return "confidence"
+        if not event.ledger.play(fixtures):
+            return "time"
+    return "finished"
+
+
+def _field(
+    agents: AgentArgument | Iterable[AgentArgument], roles: Mapping[str, Iterable[AgentArgument]]
+) -> list[Entrant]:
+    entrants = find_entrants(agents)
+    for role, own in roles.items():
+        entrants += find_entrants(own, role)
+    if len(entrants) < 2:
+        raise InputError("a tournament needs two agents or more. To add one, list the others again too")
+    if len(entrants) > MAX_ENTRANTS:
+        raise InputError(f"{len(entrants):,} agents are over the limit of {MAX_ENTRANTS:,}")
+    return entrants
+
+
+def _format_named(text: str) -> str:
+    name = text.strip().lower().replace("_", "-").replace(" ", "-")
+    if _SPELLINGS.get(name, name) not in FORMATS:
+        raise unknown("format", text, FORMATS)
+    return _SPELLINGS.get(name, name)
+
+
+def _check(event: Event, entrants: Sequence[Entrant]) -> None:
+    plan = event.plan
+    if plan.format not in FORMATS:
+        raise InputError(f"that directory belongs to `sparring {plan.format}`, and is no tournament")
+    if plan.confidence and plan.format in ("swiss", "knockout"):
+        raise InputError(
+            f"a {plan.format} tournament has a fixed length. For --confidence use --format adaptive"
+        )
+    if plan.rounds and plan.format != "swiss":
+        raise InputError("--rounds is for --format swiss")
+    if plan.format != "roles" and any(entrant.role for entrant in entrants):
+        raise InputError(f"in a {plan.format} tournament agents play every role. Use --format roles")
+    next(FORMATS[plan.format](_draw(event, entrants, timed=False)), None)  # A schedule refuses as it begins.
+
+
+def _draw(event: Event, entrants: Sequence[Entrant], timed: bool) -> Draw:
+    labels, plan = role_labels(event.roles), event.plan
+    for role in (entrant.role for entrant in entrants if entrant.role and entrant.role not in labels):
+        raise unknown("role", role, set(labels))
+    named = list(zip(event.players, entrants, strict=True))
+    candidates = [[name for name, entrant in named if entrant.role in ("", label)] for label in labels]
+    if [] in candidates:
+        raise InputError(f"no agent plays the role '{labels[candidates.index([])]}'")
+    ledger = event.ledger
+    limits = plan.games, plan.rounds, plan.confidence
+    return Draw(event.players, candidates, plan.seed, ledger.results, ledger.venue.width, *limits, timed)
+
+
+def _fields(event: Event, draw: Draw) -> list[list[str]]:
+    """The rated names that compete with each other: everyone, or those of each role."""
+    if event.plan.format != "roles":
+        return [event.players]
+    by_label = dict(zip(role_labels(event.roles), draw.candidates, strict=True))
+    return [[role_name(name, label) for name in names] for label, names in by_label.items()]
+
+
+def _fit(event: Event, draw: Draw) -> Ratings:
+    labels = role_labels(event.roles) if event.plan.format == "roles" else ()
+    names = [name for names in _fields(event, draw) for name in names]
+    return fit_ratings(as_evidence(draw.results.values(), names, labels))
+
+
+def _contenders(event: Event, draw: Draw) -> list[tuple[str, ...]]:
+    if not draw.confidence:
+        return []
+    ratings = _fit(event, draw)
+    return [find_best(ratings, draw.confidence, among).tied for among in _fields(event, draw)]

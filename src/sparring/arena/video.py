@@ -1,0 +1,66 @@
+"""Write a replay as a GIF or an MP4."""
+
+from collections.abc import Iterator
+from itertools import chain, repeat
+from pathlib import Path
+
+from PIL import Image
+
+from sparring.arena.painting import paint_frames, text_as_picture
+from sparring.arena.transcript import describe_result, describe_steps
+from sparring.errors import InputError, SparringError, missing_extra
+from sparring.store.files import draft_file
+from sparring.store.records import Result
+from sparring.store.replays import Replay
+
+# Pillow holds a whole GIF in memory.
+MAX_GIF_FRAMES = 2000
+MAX_FPS = 50
+_SECONDS_ON_THE_END = 2
+
+
+def write_video(result: Result, replay: Replay, path: Path, fps: float | None = None) -> None:
+    """A frame for each state. Default speed: 2 a second, or faster if the game would take over 30 s."""
+    write = {".gif": _write_gif, ".mp4": _write_mp4}.get(path.suffix.lower())
+    states = len(replay.texts)
+    if write is None:
+        raise InputError(f"{path}: a replay can be written only as a .gif or an .mp4")
+    if not states:
+        raise InputError("a referee played this game, so there is only its log to show")
+    if write is _write_gif and states > MAX_GIF_FRAMES:
+        raise InputError(f"{states:,} frames are over a GIF's limit of {MAX_GIF_FRAMES:,}. Write an .mp4")
+    fps = min(30, max(2, states / 30)) if fps is None else fps
+    if not 0.1 <= fps <= MAX_FPS:
+        raise InputError(f"--fps must be from 0.1 to {MAX_FPS}, not {fps:g}")
+    pictures = replay.pictures if len(replay.pictures) == states else list(map(text_as_picture, replay.texts))
+    steps = [*describe_steps(replay)[:-1], describe_result(result)]
+    captions = [(" vs ".join(result.players), step) for step in steps]
+    with draft_file(path) as draft:
+        try:
+            write(paint_frames(pictures, captions), states, draft, fps)
+        except (ValueError, TypeError, ZeroDivisionError) as error:
+            raise SparringError(f"the pictures that {replay.game} drew cannot be painted: {error}") from error
+
+
+def _write_gif(frames: Iterator[Image.Image], count: int, path: Path, fps: float) -> None:
+    milliseconds = [round(1000 / fps)] * (count - 1) + [1000 * _SECONDS_ON_THE_END]
+    next(frames).save(path, save_all=True, append_images=frames, duration=milliseconds, loop=0)
+
+
+def _write_mp4(frames: Iterator[Image.Image], count: int, path: Path, fps: float) -> None:
+    try:
+        import imageio_ffmpeg
+    except ImportError:
+        raise missing_extra("Writing an MP4", "video") from None
+    first = next(frames)
+    encoder = imageio_ffmpeg.write_frames(str(path.absolute()), first.size, fps=fps, macro_block_size=2)
+    try:
+        encoder.send(None)
+        for frame in chain([first], frames):
+            encoder.send(frame.tobytes())
+        for last in repeat(frame.tobytes(), round(fps * _SECONDS_ON_THE_END)):
+            encoder.send(last)
+    finally:
+        encoder.close()
+    if not path.exists() or not path.stat().st_size:
+        raise SparringError("ffmpeg wrote no video")

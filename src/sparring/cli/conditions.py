@@ -1,0 +1,49 @@
+"""The options that `match`, `tournament` and `sprt` share."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+_RUNNING, _BOTS, _REFEREE = "Running", "Bots", "Referee"
+# All default to None, so that an option which is left out keeps its old value on a resume.
+_OPTIONS: list[tuple[str, type, str, str, str]] = [
+    ("out", Path, "DIR", _RUNNING, "A new directory in which to store every game."),
+    ("resume", bool, "--resume", _RUNNING, "Carry on in --out, playing only the games that are missing."),
+    ("seed", int, "N", _RUNNING, "Seed of every random choice. Default: 0."),
+    ("minutes", float, "M", _RUNNING, "Start no game after this long."),
+    (
+        "opening_moves",
+        int,
+        "N",
+        _RUNNING,
+        "Random moves before each game. Default: as few as vary the games.",
+    ),
+    ("move_time", float, "SECONDS", _BOTS, "Time for each move of a bot. Default: 10."),
+    ("clock", bool, " /--no-clock", _BOTS, "Let bots take as long as they like over a move."),
+    ("start_time", float, "SECONDS", _BOTS, "Time for a bot to load. Default: 60."),
+    ("parallel", int, "N", _BOTS, "Games with bots at once. Default, and most: one a core."),
+    ("isolate", bool, "--isolate", _BOTS, "Run bots with no network and only their own files, or refuse."),
+    ("memory_mb", int, "MB", _BOTS, "Memory of an isolated bot. Default: 2048."),
+    ("processes", int, "N", _BOTS, "Processes and threads of an isolated bot. Default: 64."),
+    ("disk_mb", int, "MB", _BOTS, "Scratch space of an isolated bot. Default: 64."),
+    ("referee", str, "COMMAND", _REFEREE, "Play each game through this program. GAME is then only a label."),
+    ("referee_seats", int, "N", _REFEREE, "Bots in each of its games. Default: 2."),
+    ("referee_time", float, "SECONDS", _REFEREE, "Time for one of its games. Default: 600."),
+]
+
+
+def with_conditions(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the shared options in place of the command's `**conditions`, which receives them."""
+    *own, _ = inspect.signature(command).parameters.values()
+    command.__signature__ = inspect.Signature([*own, *(_parameter(*row) for row in _OPTIONS)])  # type: ignore[attr-defined]
+    return command
+
+
+def _parameter(name: str, kind: Any, shown: str, panel: str, help_: str) -> inspect.Parameter:
+    flags, metavar = ([shown], None) if kind is bool else ([], shown)
+    option = typer.Option(*flags, metavar=metavar, help=help_, rich_help_panel=panel, show_default=False)
+    annotation = Annotated[kind | None, option]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -1,0 +1,45 @@
+"""Show how play stands while it goes on, on stderr."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+
+from sparring.cli.output import stderr
+from sparring.cli.standings import plain
+
+_SECONDS_BETWEEN_LOG_LINES = 5
+_SHARE_OF_TIME = 0.03
+
+View = Callable[[], tuple[str, RenderableType]]
+"""Works out a line that sums up, and any detail to go below it."""
+
+
+@contextmanager
+def live_view() -> Iterator[Callable[[View], None]]:
+    """A function to offer views to, as often as you like. A terminal is redrawn; a log gets the odd line."""
+    began = time.monotonic()
+    least_wait = 0 if stderr.is_terminal else _SECONDS_BETWEEN_LOG_LINES
+    due = began + least_wait
+
+    def offer(view: View) -> None:
+        nonlocal due
+        if (now := time.monotonic()) < due:
+            return
+        summary, detail = view()
+        minutes, seconds = divmod(round(now - began), 60)
+        line = plain(f"{minutes}:{seconds:02}  {summary}")
+        if stderr.is_terminal:
+            live.update(Group(line, detail), refresh=True)
+        else:
+            stderr.print(line)
+        due = now + max(least_wait, (time.monotonic() - now) / _SHARE_OF_TIME)
+
+    live = Live(console=stderr, auto_refresh=False, transient=True, redirect_stdout=False)
+    if not stderr.is_terminal:
+        yield offer
+        return
+    with live:
+        yield offer

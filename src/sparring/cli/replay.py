@@ -1,0 +1,120 @@
+"""`sparring replay`: list stored games, show one, or film it."""
+
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich import box
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from sparring.cli.output import JsonFlag, print_json, stderr, stdout
+from sparring.cli.standings import plain
+from sparring.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from sparring.store.records import Result
+    from sparring.store.replays import Replay
+
+_MOST_LISTED = 200
+
+
+def replay(
+    directory: Annotated[Path, typer.Argument(help="The directory of a tournament, a match or a run.")],
+    game: Annotated[
+        int | None, typer.Argument(help="A game's number. Leave it out to list the games.")
+    ] = None,
+    player: Annotated[str | None, typer.Option(metavar="NAME", help="List only this player's games.")] = None,
+    forfeits: Annotated[
+        bool, typer.Option("--forfeits", help="List only games that were forfeited.")
+    ] = False,
+    logs: Annotated[bool, typer.Option("--logs", help="Also show what the bots printed.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the game to a .gif or .mp4.")
+    ] = None,
+    fps: Annotated[
+        float | None,
+        typer.Option(min=0.1, max=50, help="Steps a second. In a terminal, plays the game in place."),
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """List the stored games, show one step by step, or write it as a video."""
+    from sparring.store.replays import replay_as_json
+    from sparring.store.store import Store
+
+    with Store(directory, read_only=True) as store:
+        if game is None:
+            if out or logs:
+                raise InputError(f"name a game for --logs or --out, as in: sparring replay {directory} 1")
+            _list(store.results(), player, forfeits, json)
+            return
+        result, stored = store.game(game)
+    if out:
+        from sparring.arena.video import write_video
+
+        write_video(result, stored, out, fps)
+        print_json({"game": game, "file": str(out)}) if json else stdout.print(plain(f"Wrote {out}"))
+    elif json:
+        print_json({"id": game, **asdict(result), "replay": replay_as_json(stored)})
+    else:
+        _show(result, stored, fps, logs)
+
+
+def _list(results: "dict[int, Result]", player: str | None, forfeits: bool, json: bool) -> None:
+    from sparring.arena.transcript import describe_result
+
+    if player is not None and player not in (
+        names := {name for game in results.values() for name in game.players}
+    ):
+        raise unknown("player", player, names)
+    chosen = [
+        (number, result)
+        for number, result in results.items()
+        if (player is None or player in result.players) and (result.ending == "forfeit" or not forfeits)
+    ]
+    if json:
+        print_json({"games": [{"id": number, **asdict(result)} for number, result in chosen]})
+        return
+    table = Table("Game", "Players, by seat", "Steps", "Result", box=box.SIMPLE_HEAD, show_edge=False)
+    for number, result in chosen[-_MOST_LISTED:]:
+        table.add_row(
+            str(number), plain(", ".join(result.players)), str(result.steps), plain(describe_result(result))
+        )
+    stdout.print(table if chosen else "No games.", soft_wrap=False)
+    if len(chosen) > _MOST_LISTED:
+        stderr.print(
+            f"The last {_MOST_LISTED} of {len(chosen):,} games. --player narrows them; --json has all."
+        )
+
+
+def _show(result: "Result", stored: "Replay", fps: float | None, logs: bool) -> None:
+    from sparring.arena.transcript import describe_result, describe_steps
+
+    stdout.print(plain(f"{stored.game}: {' vs '.join(result.players)}"))
+    states = [
+        Text("\n").join([Text(), plain(step), _lines(text)])
+        for step, text in zip(describe_steps(stored), stored.texts, strict=False)
+    ]
+    if fps and stdout.is_terminal:
+        with Live(console=stdout, auto_refresh=False) as live:
+            for state in states:
+                live.update(state, refresh=True)
+                time.sleep(1 / fps)
+    else:
+        for state in states:
+            stdout.print(state)
+    stdout.print()
+    stdout.print(plain(f"Result: {describe_result(result)}"))
+    for heading, log in stored.logs.items() if logs else ():
+        stdout.print(Text("\n").join([Text(), plain(f"Log of {heading}:"), _lines(log)]))
+    if logs and not stored.logs:
+        stdout.print("No bot printed anything.")
+    elif stored.logs and not logs:
+        stderr.print("Add --logs to see what the bots printed.")
+
+
+def _lines(text: str) -> Text:
+    return Text("\n").join(plain(line.rstrip("\r").expandtabs()) for line in text.rstrip("\n").split("\n"))
