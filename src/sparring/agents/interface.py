@@ -1,10 +1,9 @@
 """What an agent is asked, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -15,6 +14,20 @@ from sparring.games.seeds import derive
 from sparring.games.state import State
 
 NO_MOVE = -1
+Value = TypeVar("Value")
+
+
+class _Lazy(Generic[Value]):
+    """`functools.cached_property` without Python 3.11's lock, which all instances and threads share."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+    def __get__(self, turn: Any, owner: type | None = None) -> Value:
+        if turn is None:
+            return self  # type: ignore[return-value]
+        value = turn.__dict__[self._name] = self._compute(turn)
+        return value
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,22 +56,22 @@ class Turn:
         only = slice(row, row + 1)
         return Turn(self._batch, self.slots[only], self.seats[only], self.last_moves[only])
 
-    @cached_property
+    @_Lazy
     def observations(self) -> dict[str, np.ndarray]:
         """By name: `[rows, *shape]`."""
         return self._batch.observe(self.slots, self.seats)
 
-    @cached_property
+    @_Lazy
     def masks(self) -> np.ndarray:
         """`[rows, mask_width]`"""
         return self._batch.legal(self.slots, self.seats)
 
-    @cached_property
+    @_Lazy
     def steps(self) -> np.ndarray:
         """`[rows]`: how many steps each game has taken."""
         return self._batch.steps[self.slots]
 
-    @cached_property
+    @_Lazy
     def seeds(self) -> np.ndarray:
         """`[rows]`: a uint64 for each decision's random choices, fixed by game seed, seat and step.
 
@@ -74,7 +87,11 @@ class Turn:
 
     def describe(self, row: int) -> Any:
         """What that row's seat may know, as readable JSON values; None if the game gives no description."""
-        return self._batch.describe(int(self.slots[row]), int(self.seats[row]))
+        return self._batch.describe(self.slots.item(row), self.seats.item(row))
+
+    def text(self, row: int) -> str | None:
+        """That row's game as a terminal shows it. None where that would show hidden things."""
+        return self._batch.text(int(self.slots[row])) if self._batch.spec.perfect_information else None
 
     def baseline(self) -> np.ndarray:
         """The actions of the game's scripted agent: `[rows, action_width]`."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress, count
 from typing import Protocol, Self
 
 import numpy as np
 
 from sparring.agents.interface import NO_MOVE, Agent, Decision, Turn
-from sparring.agents.slow import LONGEST_WAIT, Answer, Ending, SlowAgent
+from sparring.agents.slow import LONGEST_WAIT, Answer, Ending, Session, SlowAgent
 from sparring.games.actions import are_legal
 from sparring.games.interface import Batch, Game
 from sparring.processes.waiting import Waiter
@@ -58,10 +59,11 @@ class Table:
         self._actions = np.zeros((size, len(spec.seats), spec.action_width), np.float32)
         self._last_moves = np.full(size, NO_MOVE)
         self._answers: list[Answer] = []
-        self._awaited: dict[int, set[int]] = {}
+        self._awaited: dict[int, dict[int, Session]] = {}
         """The slots whose seats have been asked, each with the seats that have yet to answer."""
         slow = {index: agent for index, agent in enumerate(agents) if isinstance(agent, SlowAgent)}
         self._waiter = Waiter() if slow else None
+        self._rows = list(np.arange(max(size, len(spec.seats)))[:, None]) if slow else []
         self._sessions = {
             index: agent.open(self._waiter, self._answers.append)
             for index, agent in slow.items()
@@ -113,20 +115,22 @@ class Table:
 
     def _advance_with_slow_agents(self, waiter: Waiter) -> np.ndarray:
         # There are few such games at a time, and for a few rows plain Python is faster than NumPy.
-        slots = self.playing.nonzero()[0].tolist()
+        playing, awaited = self.playing, self._awaited
+        slots = playing.nonzero()[0].tolist()
         self._ask_idle_slots(slots)
-        if any(self._awaited.get(slot) for slot in slots):
-            ready = not all(self._awaited.get(slot) and self.playing[slot] for slot in slots)
-            self._collect(waiter, patience=0 if ready else LONGEST_WAIT)
-        answered = [slot for slot in slots if self.playing[slot] and not self._awaited[slot]]
-        if answered:
-            self._step(np.array(answered))
-        for slot in answered:
-            del self._awaited[slot]
-            if self.batch.terminated[slot] or self.batch.truncated[slot]:
-                self.playing[slot] = False
-        ended = [slot for slot in slots if not self.playing[slot]]
+        patience = LONGEST_WAIT if slots else 0
+        for slot in slots:
+            for session in awaited[slot].values():
+                patience = min(patience, session.check_clocks())
+            if not (awaited[slot] and playing[slot]):
+                patience = 0
+        waiter.wait(0 if self._answers else patience)
+        self._accept_answers()
+        ended = [slot for slot in slots if not playing[slot]]
+        if answered := [slot for slot in slots if not awaited[slot] and slot not in ended]:
+            ended += self._step_answered(answered)
         for slot in ended:
+            playing[slot] = False
             self._dismiss(slot)
         while ended and sum(session.spares for session in self._sessions.values()) > MOST_SPARE_PROCESSES:
             max(self._sessions.values(), key=lambda session: session.spares).drop_spare()
@@ -138,35 +142,44 @@ class Table:
         for slot in slots:
             if slot in self._awaited:
                 continue
-            awaited = self._awaited[slot] = set()
-            for seat in self.batch.active[slot].nonzero()[0].tolist():
+            awaited = self._awaited[slot] = {}
+            self._actions[slot] = 0
+            for seat in compress(count(), self.batch.active[slot].tolist()):
                 index = self.seating.item(slot, seat)
                 if session := self._sessions.get(index):
-                    awaited.add(seat)
-                    row = np.array([slot, seat, self._last_moves.item(slot)])
-                    session.ask(Turn(self.batch, row[:1], row[1:2], row[2:]))
+                    awaited[seat] = session
+                    row = self._rows[slot]
+                    session.ask(Turn(self.batch, row, self._rows[seat], self._last_moves[row]))
                 else:
                     quick.setdefault(index, []).append((slot, seat))
         for index, places in quick.items():
             self._ask_now(index, *np.array(places).T.copy())
 
-    def _collect(self, waiter: Waiter, patience: float) -> None:
-        thinking = {self.seating.item(slot, seat) for slot, seats in self._awaited.items() for seat in seats}
-        for index in thinking:
-            patience = min(patience, self._sessions[index].check_clocks())
-        waiter.wait(0 if self._answers else patience)
+    def _accept_answers(self) -> None:
         for turn, action, forfeit in self._answers:
             slot, seat = turn.slots.item(), turn.seats.item()
-            self._awaited[slot].remove(seat)
-            self._actions[slot, seat] = action
+            del self._awaited[slot][seat]
+            actions = np.array([action], np.float32)
+            self._actions[slot, seat] = actions
             if forfeit:
                 self.forfeits.setdefault(slot, Forfeit(seat, forfeit))
                 self.playing[slot] = False
             if self._recorder:
-                self._recorder.decided(
-                    turn, Decision(np.array([action], np.float32), {0: forfeit} if forfeit else {})
-                )
+                self._recorder.decided(turn, Decision(actions, {0: forfeit} if forfeit else {}))
         self._answers.clear()
+
+    def _step_answered(self, answered: list[int]) -> list[int]:
+        """Returns the slots whose game is now over."""
+        batch, slots = self.batch, np.array(answered)
+        actions = self._actions.take(slots, axis=0)
+        for slot in answered:
+            del self._awaited[slot]
+            if batch.spec.plain_moves and batch.spec.perfect_information:
+                self._last_moves[slot] = self._actions.item(slot, batch.seat.item(slot), 0)
+        batch.step(slots, actions)
+        if self._recorder:
+            self._recorder.stepped(batch, slots, actions)
+        return [slot for slot in answered if batch.terminated[slot] or batch.truncated[slot]]
 
     def _dismiss(self, slot: int) -> None:
         """Tell the slow agents in a slot that its game is over, and keep their logs."""

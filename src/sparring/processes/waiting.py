@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 # Ordinary bookkeeping between two waits is shorter than this, and stays on the clock.
 LONGEST_CHARGED_PAUSE = 0.005
+# An instant bot answers in less time than it takes to put a core to sleep and wake it.
+SECONDS_BEFORE_SLEEP = 0.00015
 
 
 class Waiter:
@@ -34,7 +36,10 @@ class Waiter:
     def wait(self, seconds: float) -> None:
         """Serve the pipes that are ready, waiting at most `seconds` for the first."""
         began = time.monotonic()
-        events = self._selector.select(seconds)
+        events = []
+        while seconds and not events and time.monotonic() - began < SECONDS_BEFORE_SLEEP:
+            events = self._selector.select(0)
+        events = events or self._selector.select(seconds)
         woke = time.monotonic()
         pause = min(began - self._woke, LONGEST_CHARGED_PAUSE)
         self.clock += pause + min(woke - began, seconds + LONGEST_CHARGED_PAUSE)

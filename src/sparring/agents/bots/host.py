@@ -12,13 +12,15 @@ import sys
 from collections.abc import Callable
 from io import BufferedReader, BufferedWriter
 
+MODULE = "sparring_bot"
+
 
 def main(path: str) -> None:
     requests, replies = take_streams()
-    encode = json.JSONEncoder(default=plain).encode
+    encode, decode = json.JSONEncoder(default=plain).encode, json.JSONDecoder().raw_decode
     act, game = None, None
     for line in requests:
-        message = json.loads(line)
+        message = decode(line.decode())[0]
         if message["type"] == "start":
             seed_generators(message["seed"])
         if message["type"] not in ("hello", "act"):
@@ -27,10 +29,11 @@ def main(path: str) -> None:
         try:
             if act is None:
                 act, game = load(path), message
-                text = encode({**reply, "ready": True})
+                arrays = getattr(sys.modules[MODULE], "ARRAYS", True)
+                text = encode({**reply, "ready": True, "arrays": bool(arrays)})
             else:
                 message["game"] = game
-                text = encode({**reply, "move": act(message)})
+                text = f'{{"id":{reply["id"]},"move":{encode(act(message))}}}'
         except Exception as error:
             text = encode({**reply, "error": explain(error, path)})
         sys.stderr.flush()
@@ -48,7 +51,7 @@ def take_streams() -> tuple[BufferedReader, BufferedWriter]:
 
 
 def load(path: str) -> Callable[[dict], object]:
-    module = type(sys)("sparring_bot")
+    module = type(sys)(MODULE)
     module.__file__ = path
     sys.modules[module.__name__] = module
     sys.path.insert(0, os.path.dirname(path))
