@@ -9,17 +9,23 @@ from typing import Any
 __version__ = "0.1.0"
 
 _EXPORTS = {
+    "agents.analysis": ("analyse", "evaluate"),
     "agents.interface": ("Agent", "Decision", "Turn"),
+    "agents.loading": ("load_agent",),
     "arena.match": ("match",),
     "arena.rating": ("rate",),
     "arena.tournament": ("tournament",),
     "errors": ("InputError", "SparringError"),
+    "games.checking": ("check_game",),
     "games.drawing": ("Circle", "Discs", "Label", "Line", "Picture", "Rectangle"),
     "games.interface": ("Game",),
     "games.kit": ("DRAW", "finish", "random_below", "random_float"),
     "games.loading": ("make_game",),
     "games.spec": ("Head", "Observation", "Role", "Seat", "Spec", "Symmetry", "turn_based"),
     "games.state": ("State",),
+    "training.curves": ("plot",),
+    "training.run": ("train",),
+    "training.speed": ("bench",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

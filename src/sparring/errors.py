@@ -16,6 +16,10 @@ class GameError(SparringError):
     """A game broke the interface while it was being played."""
 
 
+class DivergedError(SparringError):
+    """A network's outputs or losses are no longer finite."""
+
+
 class SparringWarning(UserWarning):
     """Work goes on, but the user should know. The command line prints it as one line."""
 

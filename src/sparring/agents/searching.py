@@ -68,8 +68,8 @@ class SearchAgent(Agent):
         return Decision(moves.astype(np.float32)[:, None], values=values, policies=policies)
 
 
-def rollout_agent(game: Game, settings: SearchSettings) -> SearchAgent:
-    return SearchAgent(f"mcts:sims={settings.sims}", game, settings, lambda slots: Rollouts(game))
+def rollout_agent(name: str, game: Game, settings: SearchSettings) -> SearchAgent:
+    return SearchAgent(name, game, settings, lambda slots: Rollouts(game))
 
 
 def network_agent(

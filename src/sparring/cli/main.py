@@ -7,16 +7,24 @@ import os
 import signal
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import typer
 from rich.text import Text
 
+from sparring.cli.bench import bench
+from sparring.cli.check import check
+from sparring.cli.games import games
 from sparring.cli.match import match, sprt
 from sparring.cli.output import stderr
+from sparring.cli.play import play
+from sparring.cli.plot import plot
+from sparring.cli.positions import analyse, evaluate
 from sparring.cli.rate import rate
 from sparring.cli.replay import replay
 from sparring.cli.tournament import tournament
+from sparring.cli.train import train
 from sparring.errors import InputError, SparringError, SparringWarning
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
@@ -27,9 +35,14 @@ def sparring() -> None:
     """Train game-playing agents by self-play, and rank anyone's agents in tournaments."""
 
 
-COMMANDS: list[Any] = [match, tournament, sprt, replay, rate]
-for command in COMMANDS:
-    app.command()(command)
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Train": [train, plot, bench],
+    "Try out": [play, analyse, evaluate, games, check],
+    "Rank": [match, tournament, sprt, rate, replay],
+}
+for panel, commands in COMMANDS.items():
+    for command in commands:
+        app.command("eval" if command is evaluate else None, rich_help_panel=panel)(command)
 
 
 def main() -> None:

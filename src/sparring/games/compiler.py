@@ -25,7 +25,7 @@ def cache_directory() -> Path:
 
 
 def compiled_loops(bindings: Mapping[str, Any], layout: str) -> ModuleType:
-    """The loops of `loops.py` around compiled twins of `bindings`. `layout` describes the arrays they will get."""
+    """The loops of `loops.py` around compiled twins of `bindings`. `layout` describes their arrays."""
     source = TEMPLATE.read_text()
     twins = _Twins()
     twins.digest.update(f"{source}{layout}{_FLAGS}{numba.__version__}{np.__version__}".encode())

@@ -128,6 +128,9 @@ class FunctionBatch(Batch):
     def branch(self, slots: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> None:
         self._advance(self._loops.branch, slots, _indices(parents), _indices(moves))
 
+    def play_out(self, slots: np.ndarray) -> None:
+        self._advance(self._loops.play_out, slots, self._records(np.zeros(1, self.game.mask_dtype)))
+
     def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
         out = np.zeros(len(slots), self.game.observation_dtype)
         self._call(self._loops.observe, self._states, _indices(slots), _indices(seats), self._records(out))
@@ -175,6 +178,8 @@ class FunctionBatch(Batch):
         if row < 0:
             return
         slot = slots[row]
+        if self.active[slot].any():
+            self.legal(slots[row : row + 1], self.active[slot].argmax(keepdims=True))
         if np.isfinite(self.outcome[slot]).all() and np.isfinite(self.rewards[slot]).all():
             raise self.fault(
                 slot, f"the game is not over, but no seat is active (`seat` is {self.seat[slot]})"

@@ -9,6 +9,7 @@ import numpy as np
 
 from sparring.errors import GameError
 from sparring.games.drawing import Picture
+from sparring.games.seeds import derive, pick
 from sparring.games.spec import Spec
 
 
@@ -109,7 +110,7 @@ class Batch(ABC):
 
     @abstractmethod
     def branch(self, slots: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> None:
-        """Fill each slot with its parent slot after one move, with fresh dice. A slot may be its own parent."""
+        """Fill each slot with its parent after one move, with fresh dice. A slot may be its own parent."""
 
     @abstractmethod
     def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
@@ -136,9 +137,15 @@ class Batch(ABC):
         """The whole state as shapes, if the game can draw itself."""
 
     def copy(self, slots: np.ndarray, source: Self, source_slots: np.ndarray, dice: np.ndarray) -> None:
-        """Copy games from another batch. They get the seeds `dice`, so a copy never foretells its original."""
+        """Copy games from another batch. They get new `dice`, so a copy never foretells its original."""
         self._raw[slots] = source._raw[source_slots]
         self.states["rng"][slots] = dice
+
+    def play_out(self, slots: np.ndarray) -> None:
+        """Finish these games with random moves."""
+        while len(slots := slots[~self.over(slots)]):
+            dice = derive(self.states["rng"][slots], self.steps[slots])
+            self.branch(slots, slots, pick(self.legal(slots, self.seat[slots]), dice))
 
     def over(self, slots: np.ndarray | int) -> np.ndarray:
         return self.terminated[slots] | self.truncated[slots]

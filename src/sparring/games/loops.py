@@ -1,7 +1,7 @@
 """The batch loops around one game's rules.
 
-This file is a template: `compiler.py` copies it into the user's cache under a hash of the rules, and runs the copy
-with the names below already bound. Numba then caches each game apart, and an edited rule gets a new file.
+This file is a template: `compiler.py` copies it into the user's cache under a hash of the rules, and runs
+the copy with the names below already bound. So Numba caches each game apart, and an edit gets a new file.
 """
 
 from typing import Any
@@ -120,6 +120,27 @@ def legal(states: np.ndarray, slots: np.ndarray, seats: np.ndarray, out: np.ndar
             for choice in range(start, stop):
                 found |= mask[choice] != 0
             if not found:
+                return row
+    return FINE
+
+
+@kernel
+def play_out(states: np.ndarray, slots: np.ndarray, scratch: np.ndarray) -> int:
+    mask = scratch[0].only
+    for row in range(len(slots)):
+        state = states[slots[row]]
+        while not (state.terminated or state.truncated):
+            for move in range(len(mask)):
+                mask[move] = 0
+            rules.legal(state, int(state.seat), mask, OPTIONS)
+            count = 0
+            for move in range(len(mask)):
+                count += int(mask[move] != 0)
+            skip, chosen = kit.random_below(state, count), 0
+            for move in range(len(mask)):
+                skip -= int(mask[move] != 0)
+                chosen += int(skip >= 0)
+            if count == 0 or not advance(state, chosen):
                 return row
     return FINE
 

@@ -166,6 +166,16 @@ class Spec:
         """The observations of all roles together."""
         return {name: space for role in self.roles.values() for name, space in role.observations.items()}
 
+    @property
+    def feature_count(self) -> int:
+        return sum(space.size for space in self.observations.values())
+
+    @property
+    def board_shape(self) -> tuple[int, ...] | None:
+        """`[channels, height, width]`, if all that a seat sees is one stack of planes."""
+        space, *others = self.observations.values()
+        return space.shape if space.kind == "planes" and not others else None
+
     @cached_property
     def action_width(self) -> int:
         return max(span.stop for role in self.roles.values() for span in role.action_columns.values())

@@ -71,6 +71,10 @@ def split_moves(spec: Spec, text: str) -> list[str]:
     """Move names joined by commas, or run together where each is one character. `-` is no moves."""
     if text == START:
         return []
-    if all(len(name) == 1 for seat in range(len(spec.seats)) for name in spec.move_names(seat)):
-        return list(re.sub(r"[,\s]", "", text))
-    return re.findall(r"[^,\s]+", text)
+    return re.findall(r"[^,\s]" if has_short_moves(spec) else r"[^,\s]+", text)
+
+
+def has_short_moves(spec: Spec) -> bool:
+    return all(
+        len(name) == 1 for role in spec.roles.values() for head in role.heads.values() for name in head.names
+    )

@@ -28,6 +28,8 @@ class Experience:
     steps: int
     games: int
     simulations: int
+    evaluations: int
+    """Positions that the network was shown."""
 
 
 @dataclass(eq=False)
@@ -73,14 +75,16 @@ class SelfPlay(Agent):
     def play(self, moves: int, stop: Callable[[], bool] = bool) -> Experience:
         """Make that many moves in each game with the present weights, or fewer if told to `stop`."""
         self.evaluator.clear()
-        simulations, steps, games = self._forest.simulations, 0, 0
+        self._forest.simulations = self.evaluator.predicted = steps = games = 0
         for _ in range(moves):
             ended = self._table.advance()
             self._start(ended)
             steps, games = steps + self._settings.games, games + len(ended)
             if stop():
                 break
-        return Experience(self._ripe_samples(), steps, games, self._forest.simulations - simulations)
+        return Experience(
+            self._ripe_samples(), steps, games, self._forest.simulations, self.evaluator.predicted
+        )
 
     def act(self, turn: Turn, memory: None) -> tuple[Decision, None]:
         found = self._searcher.search(turn, self._forest, self._generator)

@@ -29,8 +29,7 @@ def feature_dtype(spec: Spec) -> np.dtype:
 
 
 def bytes_per_position(spec: Spec) -> int:
-    features = sum(space.size for space in spec.observations.values())
-    return features * feature_dtype(spec).itemsize + 4 * spec.mask_width + 48
+    return spec.feature_count * feature_dtype(spec).itemsize + 4 * spec.mask_width + 48
 
 
 class Window:

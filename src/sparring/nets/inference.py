@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from sparring.errors import SparringError
+from sparring.errors import DivergedError
 from sparring.nets.hardware import Placement
 
 # oneDNN and cuDNN build and keep a kernel for each batch size that they meet.
@@ -48,5 +48,5 @@ class Inference:
         outputs[:, -2] = values.cpu().numpy()[:rows]
         outputs[:, -1] = -outputs[:, -2]
         if not np.isfinite(outputs).all():
-            raise SparringError("the network's output holds NaN or infinity")
+            raise DivergedError("the network's output holds NaN or infinity")
         return outputs

@@ -18,13 +18,15 @@ class ResidualMLP(nn.Module):
     def __init__(self, features: int, moves: int, width: int, depth: int) -> None:
         super().__init__()
         self.stem = nn.Linear(features, width)
-        self.body = nn.ModuleList(nn.Linear(width, width) for _ in range(depth))
+        self.inner = nn.ModuleList(nn.Linear(width, width) for _ in range(depth))
+        self.outer = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in range(depth))
         self.head = _zeroed(nn.Linear(width, moves + 1))
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        hidden = self.stem(features).relu_()
-        for layer in self.body:
-            hidden = hidden + layer(hidden).relu_()
+        hidden = self.stem(features)
+        for inner, outer in zip(self.inner, self.outer, strict=True):
+            active = inner(hidden).relu_()
+            hidden = torch.addmm(hidden, active * active, outer.weight.T)
         out = self.head(hidden).float()
         return out[:, :-1], out[:, -1].tanh()
 
@@ -65,15 +67,9 @@ class ResidualConv(nn.Module):
         return logits, out[:, -1].tanh()
 
 
-def board_shape(spec: Spec) -> tuple[int, ...] | None:
-    """`[channels, height, width]` if all that a seat sees is one stack of planes."""
-    space, *others = spec.observations.values()
-    return space.shape if space.kind == "planes" and not others else None
-
-
 def build_network(spec: Spec, settings: NetworkSettings, seed: int = 0) -> nn.Module:
-    features = sum(space.size for space in spec.observations.values())
-    shape = board_shape(spec)
+    features = spec.feature_count
+    shape = spec.board_shape
 
     def build() -> nn.Module:
         if settings.kind == "mlp":

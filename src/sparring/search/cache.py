@@ -21,7 +21,7 @@ class NetworkEvaluator:
 
     def __init__(self, spec: Spec, predict: Predictor, positions: int) -> None:
         self.predict = predict
-        self.asked = self.predicted = 0
+        self.predicted = 0
         width = spec.mask_width + spec.teams
         entries = min(positions, MAX_CACHE_BYTES // (4 * width + 12))
         self._keys = np.zeros(entries, np.uint64)
@@ -36,7 +36,6 @@ class NetworkEvaluator:
         self, pool: Batch, slots: np.ndarray, seats: np.ndarray, masks: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         seen = features(pool.observe(slots, seats))
-        self.asked += len(slots)
         outputs = self._through_cache(seen) if len(self._keys) else self._predict(seen)
         moves = masks.shape[1]
         return np.ascontiguousarray(outputs[:, :moves]), np.ascontiguousarray(outputs[:, moves:])

@@ -1,0 +1,179 @@
+"""Ask an agent about the positions in a file, and score it against their solutions."""
+
+import os
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+
+from sparring.agents.interface import Agent, Decision, Turn
+from sparring.agents.loading import load_agent
+from sparring.agents.slow import SlowAgent
+from sparring.errors import InputError
+from sparring.formats.positions import PositionLine, read_positions
+from sparring.games.interface import Batch, Game
+from sparring.games.state import START, find_move, has_short_moves, split_moves
+
+POSITIONS_AT_ONCE = 1024
+# Values are discounted, so a distant win is well short of 1.
+DRAWN_BELOW = 0.15
+RESULTS = {"0": -1, "1": 0, "2": 1}
+AgentArgument = str | os.PathLike[str] | Agent
+GameArgument = str | os.PathLike[str] | Game | None
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`best` is a move's name, as a number where it is one. Agents that do not search give no more than that."""
+
+    moves: str
+    best: int | str
+    value: float | None
+    policy: list[float] | None
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """The shares of positions with a best move chosen, and with the win, draw or loss foreseen."""
+
+    positions: int
+    move_accuracy: float
+    result_accuracy: float | None
+
+
+def analyse(
+    agent: AgentArgument,
+    positions: str | os.PathLike[str],
+    sims: int | None = None,
+    game: GameArgument = None,
+) -> list[Analysis]:
+    """The agent's move, value and policy in each position of a file."""
+    player = load_agent(agent, game, sims)
+    read = Positions(player.game, Path(positions))
+    decision = read.ask(player)
+    analyses = []
+    for row, line in enumerate(read.lines):
+        best = player.game.spec.move_names(read.batch.seat[row])[int(decision.actions[row, 0])]
+        value = None if decision.values is None else round(float(decision.values[row]), 6)
+        policy = None if decision.policies is None else [round(p, 7) for p in decision.policies[row].tolist()]
+        analyses.append(Analysis(line.moves, int(best) if best.isdecimal() else best, value, policy))
+    return analyses
+
+
+def evaluate(
+    agent: AgentArgument,
+    positions: str | os.PathLike[str] | None = None,
+    sims: int | None = None,
+    game: GameArgument = None,
+) -> Accuracy:
+    """The agent's accuracy on solved positions; by default, those that come with its game."""
+    player = load_agent(agent, game, sims)
+    path = Path(positions) if positions else bundled_positions(player.game)
+    if path is None:
+        raise InputError(f"no solved positions come with {player.game.label}. Give a file with --positions")
+    return SolvedPositions(player.game, path).accuracy(player)
+
+
+def bundled_positions(game: Game) -> Path | None:
+    if game.sources or game.label != "connect4:width=7,height=6,k=4":
+        return None
+    return Path(str(files("sparring.games") / "data" / "connect4-positions.txt"))
+
+
+class Positions:
+    """A file's positions, each played out in the slot of its row."""
+
+    def __init__(self, game: Game, path: Path) -> None:
+        spec = game.spec
+        if not spec.uniform_moves:
+            raise InputError(
+                f"{game.label} has no positions to list: its seats do not take turns at like moves"
+            )
+        self._game, self._path = game, path
+        self.lines = read_positions(path, self._holds_a_move, commas_join_moves=not has_short_moves(spec))
+        self._known = {name: index for index, name in enumerate(spec.move_names())}
+        self.batch = self._play([self._moves(line, line.moves) for line in self.lines])
+
+    def ask(self, agent: Agent) -> Decision:
+        if isinstance(agent, SlowAgent):
+            raise InputError(f"{agent.name} is an outside program; try it with `sparring check` or `match`")
+        decisions = []
+        size = min(self.batch.size, POSITIONS_AT_ONCE)
+        part = self._game.batch(size)
+        for start in range(0, self.batch.size, size):
+            rows = np.arange(start, min(start + size, self.batch.size))
+            part.copy(rows - start, self.batch, rows, self.batch.seeds[rows])
+            # A fresh memory, so that no position gains from another's search.
+            decisions.append(agent.act(Turn.of(part, rows - start), agent.remember(size))[0])
+        joined = {
+            name: np.concatenate([getattr(decision, name) for decision in decisions])
+            for name in ("actions", "values", "policies")
+            if getattr(decisions[0], name) is not None
+        }
+        return Decision(joined["actions"], values=joined.get("values"), policies=joined.get("policies"))
+
+    def _error(self, line: PositionLine, problem: str) -> InputError:
+        return InputError(f"{self._path}: line {line.number}: {problem}")
+
+    def _holds_a_move(self, text: str) -> bool:
+        spec = self._game.spec
+        known = [find_move(spec, 0, name) is not None for name in split_moves(spec, text)]
+        return 2 * sum(known) >= len(known)
+
+    def _moves(self, line: PositionLine, text: str) -> list[int]:
+        moves = []
+        for name in split_moves(self._game.spec, text):
+            move = self._known[name] if name in self._known else find_move(self._game.spec, 0, name)
+            if move is None:
+                names = self._game.spec.move_names()
+                known = f"Moves are {names[0]} to {names[-1]}, or {START} for none"
+                raise self._error(line, f"{name!r:.40} in {text!r:.80} is not a move. {known}")
+            moves.append(move)
+        return moves
+
+    def _play(self, histories: list[list[int]]) -> Batch:
+        batch, slots = self._game.batch(len(histories)), np.arange(len(histories))
+        batch.reset(slots, slots.astype(np.uint64))
+        lengths, faults = np.array([len(history) for history in histories]), {}
+        while len(slots := slots[lengths[slots] > batch.steps[slots]]):
+            step = int(batch.steps[slots[0]])
+            moves = np.array([histories[slot][step] for slot in slots.tolist()])
+            legal = batch.legal(slots, batch.seat[slots])[np.arange(len(slots)), moves]
+            for slot, move in zip(slots[~legal].tolist(), moves[~legal].tolist(), strict=True):
+                faults[slot] = f"move {step + 1} ({self._game.spec.move_names()[move]}) is illegal"
+            slots = slots[legal]
+            batch.branch(slots, slots, moves[legal])
+            faults |= dict.fromkeys(slots[batch.over(slots)].tolist(), f"the game is over at move {step + 1}")
+            slots = slots[~batch.over(slots)]
+        if faults:
+            line = self.lines[min(faults)]
+            raise self._error(line, f"in {line.moves!r:.80}, {faults[min(faults)]}")
+        return batch
+
+
+class SolvedPositions(Positions):
+    def __init__(self, game: Game, path: Path) -> None:
+        super().__init__(game, path)
+        self._best = np.zeros((len(self.lines), game.spec.mask_width), np.bool_)
+        self._results = np.zeros(len(self.lines))
+        for row, line in enumerate(self.lines):
+            result = line.result.removesuffix(".0")
+            if result not in RESULTS:
+                raise self._error(
+                    line, "expected the moves, the best moves, and 0, 1 or 2 for a loss, draw or win"
+                )
+            self._best[row, self._moves(line, line.best)] = True
+            self._results[row] = RESULTS[result]
+        rows = np.arange(len(self.lines))
+        illegal = (self._best & ~self.batch.legal(rows, self.batch.seat)).any(axis=1)
+        if illegal.any():
+            raise self._error(self.lines[illegal.argmax()], "one of its best moves is illegal")
+
+    def accuracy(self, agent: Agent) -> Accuracy:
+        decision = self.ask(agent)
+        right = self._best[np.arange(len(self.lines)), decision.actions[:, 0].astype(int)]
+        if decision.values is None:
+            return Accuracy(len(self.lines), float(right.mean()), None)
+        foreseen = np.sign(decision.values) * (np.abs(decision.values) >= DRAWN_BELOW)
+        return Accuracy(len(self.lines), float(right.mean()), float((foreseen == self._results).mean()))

@@ -1,0 +1,33 @@
+"""Pick one of a run's saved agents."""
+
+from pathlib import Path
+
+from sparring.errors import InputError, unknown
+from sparring.ratings import Ratings, Results, fit_ratings
+from sparring.store.store import Store
+
+
+def rate_snapshots(store: Store) -> Ratings | None:
+    """One fit of a run's evaluation games, with `random` at 0. None before the first game."""
+    scores, snapshots = store.scores(), store.snapshots()
+    if not scores:
+        return None
+    results = Results.of(scores, names=["random", *(snapshot.name for snapshot in snapshots)])
+    links = [(snapshot.name, snapshot.parent) for snapshot in snapshots if snapshot.parent]
+    return fit_ratings(results, anchor="random", links=links)
+
+
+def find_snapshot(run: Path, which: str) -> Path:
+    """The directory of the `latest`, the `best` by its evaluation games, or the one of that name."""
+    with Store(run, read_only=True) as store:
+        directories = {snapshot.name: run / snapshot.directory for snapshot in store.snapshots()}
+        if not directories:
+            raise InputError(f"{run} has not saved an agent yet")
+        newest_first = list(reversed(directories))
+        if which == "best" and (ratings := rate_snapshots(store)):
+            return directories[max(newest_first, key=lambda name: ratings[name].elo)]
+    if which in ("latest", "best"):
+        return directories[newest_first[0]]
+    if which not in directories:
+        raise unknown("snapshot", which, ["latest", "best", *directories], str(run))
+    return directories[which]

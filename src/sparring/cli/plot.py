@@ -1,0 +1,25 @@
+"""`sparring plot`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sparring.cli.output import JsonFlag, print_json, stdout
+
+
+def plot(
+    run: Annotated[Path, typer.Argument(help="A run's directory.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A .png, .svg or .pdf. By default, in the run.")
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Draw a run's learning curve."""
+    from sparring.training import curves
+
+    path = curves.plot(run, out)
+    if json:
+        print_json({"picture": path})
+    else:
+        stdout.print(f"Learning curve: {path}")

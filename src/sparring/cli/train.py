@@ -1,0 +1,118 @@
+"""`sparring train`, and its live display."""
+
+import shlex
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.text import Text
+
+from sparring.cli.output import JsonFlag, print_json, stderr, stdout
+
+if TYPE_CHECKING:
+    from sparring.training.run import Progress
+
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting: search.sims=64.")
+]
+LOG_SECONDS = 5
+
+
+def train(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new directory for the run.")],
+    game: Annotated[
+        str | None, typer.Argument(help="A built-in game, a .py file, or a .toml of settings.")
+    ] = None,
+    algo: Annotated[str | None, typer.Option(help="The learning algorithm: alphazero.")] = None,
+    minutes: Annotated[float | None, typer.Option(help="Wall time for this call. 5 by default.")] = None,
+    steps: Annotated[int | None, typer.Option(help="Stop once the run has made this many in all.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Seed of every random choice.")] = None,
+    set_: SetOption = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Carry on with the run in DIR.")] = False,
+    json: JsonFlag = False,
+) -> None:
+    """Train an agent by self-play."""
+    started = time.monotonic()
+    from sparring.formats.settings import parse_pairs
+
+    settings = parse_pairs(set_ or (), "--set") | ({"algo": algo} if algo else {})
+    with _Display() as display:
+        from sparring.training import run
+
+        try:
+            totals = run.train(
+                game,
+                out,
+                minutes=minutes,
+                steps=steps,
+                seed=seed,
+                settings=settings,
+                resume=resume,
+                progress=display.show,
+                started=started,
+            )
+        except KeyboardInterrupt:
+            if display.shown_at:
+                stderr.print(f"Stopped. To carry on: sparring train --resume --out {shlex.quote(str(out))}")
+            raise
+    if json:
+        print_json(asdict(totals))
+    else:
+        counts = f"{totals.games:,} games, {totals.steps:,} steps and {totals.updates:,} updates"
+        stdout.print(f"{totals.run}: {counts} in {_clock(totals.seconds)}")
+
+
+class _Display(Live):
+    """Redrawn in place on a terminal; elsewhere, a line every few seconds."""
+
+    def __init__(self) -> None:
+        waiting = "Loading. The first run of a game also compiles it." if stderr.is_terminal else ""
+        super().__init__(Text(waiting, "dim"), console=stderr, auto_refresh=False, transient=True)
+        self.shown_at = 0.0
+
+    def __enter__(self) -> "_Display":
+        if stderr.is_terminal:
+            self.start(refresh=True)
+        return self
+
+    def show(self, progress: "Progress") -> None:
+        lines, now = _lines(progress), time.monotonic()
+        if stderr.is_terminal:
+            self.transient, self.shown_at = False, now
+            bar = ProgressBar(1, progress.done, width=min(stderr.width, 72))
+            self.update(Group(Text(progress.title, "bold"), bar, Text("\n" + "\n".join(lines))), refresh=True)
+        elif now - self.shown_at >= LOG_SECONDS or progress.done >= 1:
+            if not self.shown_at:
+                stderr.print(progress.title)
+            self.shown_at = now
+            stderr.print("  ".join(lines))
+
+
+def _lines(progress: "Progress") -> list[str]:
+    point, metrics = progress.point, progress.metrics
+    lines = [
+        f"{_clock(point.seconds)}  {progress.done:4.0%}  {point.games:,} games  {point.updates:,} updates"
+    ]
+    if "simulations_per_second" in metrics:
+        lines[0] += f"  {metrics['simulations_per_second'] / 1000:,.0f}k simulations/s"
+    if "policy_loss" in metrics:
+        lines.append(f"policy loss {metrics['policy_loss']:.3f}  value loss {metrics['value_loss']:.3f}")
+    measured = [
+        (name.removeprefix("eval/"), value) for name, value in metrics.items() if name.startswith("eval/")
+    ]
+    if measured:
+        lines.append(
+            "  ".join(
+                f"{name.replace('_', ' ').removeprefix('score ')} {value:.0%}" for name, value in measured
+            )
+        )
+    return lines
+
+
+def _clock(seconds: float) -> str:
+    return f"{round(seconds) // 60}:{round(seconds) % 60:02}"

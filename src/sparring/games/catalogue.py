@@ -1,0 +1,27 @@
+"""The built-in games, described."""
+
+from typing import Any
+
+from sparring.games.loading import BUILT_IN, built_in_module, make_game
+
+TRAITS = ("simultaneous", "perfect_information", "deterministic", "copyable")
+
+
+def list_games() -> list[dict[str, Any]]:
+    """Each with its default options."""
+    entries = []
+    for name in BUILT_IN:
+        game = make_game(name)
+        spec = game.spec
+        entries.append(
+            {
+                "name": name,
+                "description": built_in_module(name).__doc__,
+                "options": dict(game.options),
+                "version": spec.version,
+                "seats": len(spec.seats),
+                "symmetries": len(spec.symmetries),
+                "traits": [trait for trait in TRAITS if getattr(spec, trait)],
+            }
+        )
+    return entries

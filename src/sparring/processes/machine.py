@@ -1,0 +1,25 @@
+"""What this machine offers."""
+
+import os
+import platform
+from contextlib import suppress
+from pathlib import Path
+
+_CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+
+def available_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # No quota is written as "max".
+        quota, period = map(int, _CONTAINER_QUOTA.read_text().split())
+        cores = min(cores, max(1, quota // period))
+    return cores
+
+
+def cpu_name() -> str:
+    """With the family and model where they are known, since a cloud's name for a CPU can span generations."""
+    with suppress(OSError, KeyError):
+        lines = Path("/proc/cpuinfo").read_text().partition("\n\n")[0].splitlines()
+        facts = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+        return f"{facts['model name']} (family {facts['cpu family']}, model {facts['model']})"
+    return platform.processor() or platform.machine()

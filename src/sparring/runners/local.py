@@ -1,0 +1,50 @@
+"""Run actors on this machine's cores, one thread each. Their compiled code and torch release the GIL."""
+
+import ctypes
+import platform
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self, TypeVar
+
+import torch
+
+Role = TypeVar("Role")
+Answer = TypeVar("Answer")
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+class LocalRunner:
+    """Each actor's thread gets one core. Between their rounds, the calling thread's torch gets them all."""
+
+    def __init__(self, cores: int) -> None:
+        self.cores = cores
+        self._threads = ThreadPoolExecutor(cores, "actor", initializer=_use_threads, initargs=(1,))
+
+    def __enter__(self) -> Self:
+        _keep_freed_memory()
+        self._threads_before = _use_threads(self.cores)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        _use_threads(self._threads_before)
+
+    def each(self, roles: Sequence[Role], work: Callable[[Role], Answer]) -> list[Answer]:
+        """Answers come in the roles' order, so that a run does not depend on which thread was quicker."""
+        return list(self._threads.map(work, roles))
+
+
+def _use_threads(count: int) -> int:
+    # Reading comes first: a thread's first use of torch would else bring back the process-wide count.
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    return before
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc hands each freed activation back to the system, and pays a page fault to reuse it."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 8 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)

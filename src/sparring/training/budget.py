@@ -1,0 +1,45 @@
+"""How much of a run is done. The learning rate follows this, and the run ends with it."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from sparring.formats.settings import read_toml
+from sparring.store.records import Point
+from sparring.store.runs import SETTINGS_FILE
+from sparring.training.directory import write_settings
+from sparring.training.settings import DEFAULT_MINUTES, TrainSettings
+
+
+@dataclass
+class Budget:
+    """Limits on a run's whole life. Had it never stopped, it would have begun at the monotonic time `origin`."""
+
+    origin: float
+    seconds: float | None
+    steps: int | None
+    closing_seconds: float = 0.0
+    """What the last evaluation and checkpoint are expected to take."""
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self.origin
+
+    def out_of_time(self) -> bool:
+        return self.progress(0) >= 1
+
+    def progress(self, steps: int) -> float:
+        by_time = (self.elapsed + self.closing_seconds) / self.seconds if self.seconds else 0.0
+        return min(1.0, max(by_time, steps / self.steps if self.steps else 0.0))
+
+
+def open_budget(run: Path, settings: TrainSettings, reached: Point, started: float) -> Budget:
+    """New minutes come on top of the time used. With no new limit, those in the run's settings hold."""
+    if settings.minutes or settings.steps:
+        seconds, steps = settings.minutes and reached.seconds + 60 * settings.minutes, settings.steps
+    else:
+        stored = read_toml(run / SETTINGS_FILE)
+        steps = stored.get("steps")
+        seconds = 60 * stored.get("minutes", 0 if steps else DEFAULT_MINUTES) or None
+    write_settings(run, settings.model_copy(update={"minutes": seconds and seconds / 60, "steps": steps}))
+    return Budget(started - reached.seconds, seconds, steps)

@@ -1,0 +1,85 @@
+"""Write down what a run is: its settings, its game and the machine."""
+
+import platform
+import warnings
+from dataclasses import asdict
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import psutil
+import tomlkit
+import torch
+
+from sparring import __version__
+from sparring.errors import InputError, SparringWarning
+from sparring.games.identity import GameIdentity
+from sparring.games.interface import Game
+from sparring.nets.hardware import Placement
+from sparring.processes.machine import cpu_name
+from sparring.store.files import DRAFT_PREFIX, write_file
+from sparring.store.lock import LOCK_FILE
+from sparring.store.runs import GAME_DIRECTORY, RUN_FILE, SETTINGS_FILE, RunInfo, is_run
+from sparring.training.settings import TrainSettings
+
+# It marks a directory as ours until `run.json`, which is written last, is there.
+_UNFINISHED = ".new-run"
+
+
+def refuse_if_taken(run: Path) -> None:
+    if is_run(run):
+        raise InputError(f"{run} already holds a run. Add --resume to carry on, or choose another --out")
+    if run.is_dir() and not (run / _UNFINISHED).exists():
+        names = [path.name for path in run.iterdir()]
+        if any(name != LOCK_FILE and not name.startswith(DRAFT_PREFIX) for name in names):
+            raise InputError(f"{run} is not empty, and is not a run. Choose another --out")
+
+
+def create_run(run: Path, game: Game, settings: TrainSettings, placement: Placement, cores: int) -> None:
+    write_file(run / _UNFINISHED, b"")
+    write_settings(run, settings)
+    for source, copy in _game_files(run, game):
+        write_file(copy, source.read_bytes())
+    info = RunInfo(
+        sparring=__version__,
+        seed=settings.seed,
+        game=GameIdentity.of(game),
+        spaces=game.spec.spaces(),
+        hardware=_hardware(placement, cores),
+    )
+    write_file(run / RUN_FILE, info.model_dump_json(indent=2))
+    (run / _UNFINISHED).unlink()
+
+
+def write_settings(run: Path, settings: TrainSettings) -> None:
+    write_file(run / SETTINGS_FILE, tomlkit.dumps(settings.model_dump(exclude_none=True)))
+
+
+def update_game_copy(run: Path, game: Game) -> None:
+    """Report each file of the game that has changed, and keep both versions."""
+    for source, copy in _game_files(run, game):
+        content = source.read_bytes()
+        if copy.exists() and copy.read_bytes() == content:
+            continue
+        if copy.exists():
+            kept = next(path for number in count(1) if not (path := Path(f"{copy}.{number}")).exists())
+            write_file(kept, copy.read_bytes())
+            message = f"{source} has changed since the run last used it. The old version is kept as {kept}"
+            warnings.warn(message, SparringWarning, stacklevel=1)
+        write_file(copy, content)
+
+
+def _game_files(run: Path, game: Game) -> list[tuple[Path, Path]]:
+    return [(file, run / GAME_DIRECTORY / file.relative_to(game.sources[0].parent)) for file in game.sources]
+
+
+def _hardware(placement: Placement, cores: int) -> dict[str, Any]:
+    return asdict(placement) | {
+        "cpu": cpu_name(),
+        "cores": cores,
+        "memory_gb": round(psutil.virtual_memory().total / 2**30, 1),
+        "gpu": torch.cuda.get_device_name() if placement.device == "cuda" else None,
+        "system": platform.platform(),
+        "python": platform.python_version(),
+        "torch": torch.__version__,
+    }
