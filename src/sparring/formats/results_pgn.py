@@ -10,7 +10,8 @@ from sparring.formats.game_records import UNFINISHED, GameRecords, RecordCollect
 _TOKEN = re.compile(
     r"""
     (?=[\[{;%01*½])  # Lets the search skip quickly over moves.
-    (?: \[ [ \t]*+ (?P<tag>\w++) [ \t]*+ "
+    (?: (?: \[ (?!(?i:event|white|black|result)\b) \w++ [ ] "[^"\\\n]*+" \] \n ){1,99}+  # Unused tags.
+      | \[ [ \t]*+ (?P<tag>\w++) [ \t]*+ "
         # Some programs do not escape the quotes in a value, so it ends only at a quote before `]`.
         (?: (?P<value> (?: [^"\\\n]++ | \\. | "(?![ \t]*+\]) )*+ ) " [ \t]*+ \] | (?P<broken>.*) )
       | (?P<comment> \{ [^}]*+ )

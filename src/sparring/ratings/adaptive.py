@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit
 
+from sparring.ratings.best import difference_variances, still_tied
 from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats, Ints
 from sparring.ratings.table import Ratings
 
@@ -16,11 +17,13 @@ def next_pairings(
     count: int,
     goal: Literal["best", "ranking"] = "best",
     pending: Iterable[tuple[str, str]] = (),
+    confidence: float = 0.95,
 ) -> list[tuple[str, str]]:
     """`count` pairings, most useful first, each to be played as two games with swapped seats.
 
     `ratings` must name every player, even one with no games. A pairing may be listed more than once.
     pending: pairings that are being played, and are not in `ratings` yet.
+    confidence: as given to `find_best`, so that no games are spent on settling what is settled.
     """
     if len(ratings.names) < 2:
         return []
@@ -28,8 +31,7 @@ def next_pairings(
         return _joining_groups(ratings, count, len(list(pending)))
     strength, covariance = ratings.elo / ELO_PER_LOG_ODDS, ratings.covariance / ELO_PER_LOG_ODDS**2
     information = _information_in_a_pair(strength, covariance)
-    order = np.argsort(-strength, kind="stable")
-    ahead, behind = (np.full(len(order) - 1, order[0]) if goal == "best" else order[:-1]), order[1:]
+    ahead, behind = _leads_in_doubt(ratings, goal, confidence)
     for a, b in pending:
         covariance = _after(covariance, information, ratings.index(a), ratings.index(b))
     pairings = []
@@ -47,15 +49,19 @@ def _joining_groups(ratings: Ratings, count: int, pending: int) -> list[tuple[st
     return list(islice(cycle(ring), pending, pending + count))
 
 
-def _differences(covariance: Floats) -> Floats:
-    """[players, players] the variance of each difference."""
-    own = np.diag(covariance)
-    return np.maximum(own[:, None] + own - 2 * covariance, 0)
+def _leads_in_doubt(ratings: Ratings, goal: str, confidence: float) -> tuple[Ints, Ints]:
+    """Who is ahead, and of whom."""
+    order = np.argsort(-ratings.elo, kind="stable")
+    if goal == "ranking":
+        return order[:-1], order[1:]
+    tied = still_tied(ratings, order, confidence)
+    rivals = tied[1:] if len(tied) > 1 else order[1:]
+    return np.full(len(rivals), order[0]), rivals
 
 
 def _information_in_a_pair(strength: Floats, covariance: Floats) -> Floats:
     """[players, players] A gap that is itself in doubt is narrowed, since the games may well be even."""
-    score = expit((strength[:, None] - strength) / np.sqrt(1 + np.pi / 8 * _differences(covariance)))
+    score = expit((strength[:, None] - strength) / np.sqrt(1 + np.pi / 8 * difference_variances(covariance)))
     return 2 * score * (1 - score)
 
 
@@ -63,12 +69,14 @@ def _most_useful(
     strength: Floats, covariance: Floats, information: Floats, ahead: Ints, behind: Ints
 ) -> Ints:
     """The pair whose games most reduce the variances of the leads `ahead − behind`, weighted by doubt."""
-    variance = _differences(covariance)
+    variance = difference_variances(covariance)
     z_squared = (strength[ahead] - strength[behind]) ** 2 / variance[ahead, behind]
     doubt = np.exp((z_squared.min() - z_squared) / 2) / variance[ahead, behind]
     influence = covariance[ahead] - covariance[behind]
     gain = (
-        _differences(influence.T @ (doubt[:, None] * influence)) * information / (1 + information * variance)
+        difference_variances(influence.T @ (doubt[:, None] * influence))
+        * information
+        / (1 + information * variance)
     )
     np.fill_diagonal(gain, -1)
     return np.array(np.unravel_index(gain.argmax(), gain.shape))

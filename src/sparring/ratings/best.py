@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import expit, rel_entr
 
 from sparring.errors import InputError
-from sparring.ratings.scale import Floats
+from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats, Ints
 from sparring.ratings.table import Ratings
 
 # The boundary is valid for any value, and tightest where the standard error is about a third of it.
-_TYPICAL_LEAD_ELO = 100.0
+_TYPICAL_LEAD_ELO = 200.0
 
 
 @dataclass(frozen=True)
@@ -29,25 +32,60 @@ def find_best(ratings: Ratings, confidence: float = 0.95, among: Sequence[str] |
 
     among: the candidates, such as the players of one role. Default: everyone.
     """
+    field = np.arange(len(ratings.names)) if among is None else np.array([ratings.index(n) for n in among])
+    return Verdict(tuple(ratings.names[player] for player in still_tied(ratings, field, confidence)))
+
+
+def still_tied(ratings: Ratings, field: Ints, confidence: float) -> Ints:
+    """The field, best first, less those clearly behind the leader or behind one who is."""
     if not 0.5 <= confidence < 1:
         raise InputError(f"the confidence must be at least 0.5 and below 1, not {confidence:g}")
-    field = np.arange(len(ratings.names)) if among is None else np.array([ratings.index(n) for n in among])
     field = field[np.argsort(-ratings.elo[field], kind="stable")]
-    leader, rivals = field[0], field[1:]
-    covariance = ratings.covariance
-    variance = covariance[leader, leader] + covariance[rivals, rivals] - 2 * covariance[leader, rivals]
-    met = ratings.group[rivals] == ratings.group[leader]
-    beaten = np.zeros(len(rivals), dtype=bool)
-    beaten[met] = ratings.elo[leader] - ratings.elo[rivals[met]] > decisive_lead(variance[met], confidence)
-    return Verdict(tuple(ratings.names[player] for player in (leader, *rivals[~beaten])))
+    ahead = _clearly_ahead(ratings, confidence)[np.ix_(field, field)]
+    beaten = ahead[0].copy()
+    for place in range(1, len(field)):
+        if beaten[place]:
+            beaten |= ahead[place]
+    return field[~beaten]
 
 
-def decisive_lead(variance: Floats, confidence: float) -> Floats:
-    """Robbins's normal-mixture boundary, in Elo, for leads measured with this variance.
+def decisive_z_squared(variance: Floats, confidence: float) -> Floats:
+    """Robbins's normal-mixture boundary, for leads measured with this variance in Elo².
 
     The chance that the error of a lead ever crosses it, on either side, is at most 1 − `confidence`.
-    There is no further allowance for the number of rivals, because the leader must cross it against
-    every one of them.
+    There is no further allowance for the number of rivals, because the leader must pass all of them.
     """
     gained = _TYPICAL_LEAD_ELO**2 / variance
-    return np.sqrt(variance * (1 + 1 / gained) * (np.log1p(gained) - 2 * np.log(1 - confidence)))
+    return (1 + 1 / gained) * (np.log1p(gained) - 2 * np.log(1 - confidence))
+
+
+def difference_variances(covariance: Floats) -> Floats:
+    """[players, players] the variance of each difference."""
+    own = np.diag(covariance)
+    return np.maximum(own[:, None] + own - 2 * covariance, 0)
+
+
+def _clearly_ahead(ratings: Ratings, confidence: float) -> NDArray[np.bool_]:
+    """[players, players] whether the row is surely stronger than the column."""
+    lead = ratings.elo[:, None] - ratings.elo
+    games = ratings.meetings.toarray() if sparse.issparse(ratings.meetings) else ratings.meetings
+    variance = difference_variances(ratings.covariance)
+    # Pairs that never met, and the diagonal, divide by zero and then compare as false.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        overall = lead**2 / variance > decisive_z_squared(variance, confidence)
+        if_level = 4 * ELO_PER_LOG_ODDS**2 / (games + games.T)
+        direct = _direct_z_squared(ratings, lead, games) > decisive_z_squared(if_level, confidence)
+    return (lead > 0) & (ratings.group[:, None] == ratings.group) & (overall | direct)
+
+
+def _direct_z_squared(ratings: Ratings, lead: Floats, games: Floats) -> Floats:
+    """Twice the log-likelihood that each pair's own games would lose if the two were made level.
+
+    It is a lower bound on the likelihood-ratio statistic. It settles a clean sweep, which leaves the
+    size of the lead, and so the usual z, in doubt however long it lasts.
+    """
+    fitted = expit((lead + ratings.seat_advantage) / ELO_PER_LOG_ODDS)
+    # Between level players, the first seat scores the same whoever holds it.
+    level = (games * fitted + (games * fitted).T) / (games + games.T) if ratings.seat_error else 0.5
+    loss = games * (rel_entr(fitted, level) + rel_entr(1 - fitted, 1 - level))
+    return 2 * (loss + loss.T)

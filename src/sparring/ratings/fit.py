@@ -15,7 +15,7 @@ from sparring.ratings.results import Finishes, Results
 from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats, Ints
 from sparring.ratings.table import Ratings, index_of
 from sparring.ratings.tally import Layout, tally_games
-from sparring.ratings.variances import rating_variances
+from sparring.ratings.variances import from_origin, rating_variances
 
 DEFAULT_PRIOR = 1.0
 MAX_PRIOR = 1e6
@@ -61,21 +61,21 @@ def fit_ratings(
     try:
         point, cells = maximise(model, _MAX_STEPS_IF_UNBOUNDED if has_seat and not prior else _MAX_STEPS)
         local = curvature(model, _discounted(results, pairs, model.tally.layout, point[:-1], cells), 1e-4)
-        variance, approximate = rating_variances(local.information)
-        strength, variance = _from_origin(point[:-1], variance, local, origin)
+        error, approximate = _standard_errors(local, origin)
     except linalg.LinAlgError:
         remedy = "Use a larger prior" + (", or no seat advantage" if has_seat else "")
         raise InputError(f"the results are too one-sided to give finite ratings. {remedy}") from None
     return Ratings(
         names=names,
-        elo=ELO_PER_LOG_ODDS * strength,
-        error=ELO_PER_LOG_ODDS * np.sqrt(variance),
+        elo=ELO_PER_LOG_ODDS * from_origin(point[:-1], groups, origin),
+        error=ELO_PER_LOG_ODDS * error,
         games=_games_played(results, pairs, model.tally.played),
         group=_numbered_by_size(groups, names),
         seat_advantage=ELO_PER_LOG_ODDS * float(point[-1]),
         seat_error=ELO_PER_LOG_ODDS * math.sqrt(local.seat_variance),
         approximate=approximate,
         curvature=local,
+        meetings=model.tally.layout.matrix(model.tally.games),
     )
 
 
@@ -113,20 +113,14 @@ def _games_played(results: Results | Finishes, pairs: Results, evidence: Floats)
     return evidence.astype(np.intp) if pairs.weight is None else pairs.games_played()
 
 
-def _from_origin(
-    strength: Floats, variance: Floats, local: Curvature, origin: int | None
-) -> tuple[Floats, Floats]:
-    """Strengths and their variances, measured from the anchor in its group and from the mean elsewhere."""
-    information, groups = local.information, local.information.groups
-    variance += local.seat_variance * local.seat_mimic**2
-    variance[information.sizes[groups] == 1] = np.inf
+def _standard_errors(local: Curvature, origin: int | None) -> tuple[Floats, bool]:
+    groups = local.information.groups
+    variance, approximate = rating_variances(local.information, origin)
+    variance += local.seat_variance * from_origin(local.seat_mimic, groups, origin) ** 2
+    variance[local.information.sizes[groups] == 1] = np.inf
     if origin is not None:
-        shared = local.covariance_times(np.eye(len(groups), 1, -origin))[:, 0]
-        anchored = groups == groups[origin]
-        strength = np.where(anchored, strength - strength[origin], strength)
-        variance = np.where(anchored, variance + shared[origin] - 2 * shared, variance)
         variance[origin] = 0
-    return strength, np.maximum(variance, 0)
+    return np.sqrt(variance), approximate
 
 
 def _numbered_by_size(groups: Ints, names: Sequence[str]) -> Ints:

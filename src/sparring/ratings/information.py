@@ -17,7 +17,8 @@ from sparring.ratings.tally import Matrix
 
 MAX_FACTOR_PLAYERS = 2000
 ALWAYS_FACTOR_PLAYERS = 200
-_QUICK_ITERATIONS = 50
+_QUICK_ITERATIONS = 30
+_MAX_BAND_CELLS = 20_000_000
 
 
 class Information:
@@ -32,6 +33,7 @@ class Information:
         self.players = len(groups)
         self.sizes = np.bincount(groups)
         self.degree = np.where(self.sizes[groups] > 1, degree, 1.0)
+        self._poorly_mixed = False
 
     def centre(self, columns: Floats) -> Floats:
         """[players, k] less each group's mean."""
@@ -44,15 +46,17 @@ class Information:
     def solve(self, columns: Floats, tolerance: float = 1e-8) -> Floats:
         """The inverse times `columns` [players, k]. Raises `LinAlgError` if it is near singular."""
         columns = self.centre(columns)
-        if self.players > ALWAYS_FACTOR_PLAYERS and "factor" not in vars(self):
-            # Well-mixed pairings need only a few cheap iterations. Chains and ladders need more help.
+        if self.players > ALWAYS_FACTOR_PLAYERS and not self._poorly_mixed:
+            # Well-mixed pairings need only a few cheap iterations. Chains and ladders need a factor.
             solution = self._iterate(columns, self._by_diagonal, tolerance, _QUICK_ITERATIONS)
-            if solution is None and self.players > MAX_FACTOR_PLAYERS:
-                solution = self._iterate(columns, self._by_tree.solve, tolerance, 10 * self.players)
-                if solution is None:
-                    raise linalg.LinAlgError("conjugate gradients did not converge")
             if solution is not None:
                 return solution
+            self._poorly_mixed = True
+        if self.players > MAX_FACTOR_PLAYERS:
+            solution = self._iterate(columns, self._preconditioner, tolerance, 10 * self.players)
+            if solution is None:
+                raise linalg.LinAlgError("conjugate gradients did not converge")
+            return solution
         return linalg.cho_solve((self.factor, True), columns, check_finite=False)
 
     @cached_property
@@ -69,10 +73,10 @@ class Information:
         return linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
 
     @cached_property
-    def _by_tree(self) -> sparse.linalg.SuperLU:
-        """The diagonal and the strongest spanning tree: all of a chain, and quick to factor."""
-        tree = csgraph.minimum_spanning_tree(-(self.weights + self.weights.T))
-        return splu(sparse.csc_array(tree + tree.T + sparse.diags_array(self.degree * (1 + 1e-10))))
+    def _preconditioner(self) -> Callable[[Floats], Floats]:
+        both_ways = sparse.csr_array(self.weights + self.weights.T)
+        diagonal = self.degree * (1 + 1e-10)  # Just enough to make the matrix regular.
+        return _band_solver(both_ways, diagonal) or _tree_solver(both_ways, diagonal)
 
     def _by_diagonal(self, columns: Floats) -> Floats:
         return columns / self.degree[:, None]
@@ -103,6 +107,26 @@ class Information:
             residual = self.centre(residual - length * image)
             previous = size
         return None
+
+
+def _band_solver(weights: sparse.csr_array, diagonal: Floats) -> Callable[[Floats], Floats] | None:
+    """Exact, if the players can be lined up so that only near neighbours met, as on a ladder."""
+    order = csgraph.reverse_cuthill_mckee(weights, symmetric_mode=True)
+    place, cells = np.argsort(order).astype(np.int32), weights.tocoo()
+    below = place[cells.row] - place[cells.col]
+    if below.max() * float(len(order)) > _MAX_BAND_CELLS:
+        return None
+    band, lower = np.zeros((below.max() + 1, len(order)), order="F"), below > 0
+    band[0] = diagonal[order]
+    band[below[lower], place[cells.col[lower]]] = -cells.data[lower]
+    factor = linalg.cholesky_banded(band, overwrite_ab=True, lower=True, check_finite=False)
+    return lambda columns: linalg.cho_solve_banded((factor, True), columns[order], check_finite=False)[place]
+
+
+def _tree_solver(weights: sparse.csr_array, diagonal: Floats) -> Callable[[Floats], Floats]:
+    """The diagonal and the strongest spanning tree, which holds any chain and is quick to factor."""
+    tree = csgraph.minimum_spanning_tree(-weights)
+    return splu(sparse.csc_array(tree + tree.T + sparse.diags_array(diagonal))).solve
 
 
 def _dots(left: Floats, right: Floats) -> Floats:

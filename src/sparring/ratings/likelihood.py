@@ -55,7 +55,7 @@ def maximise(model: Model, max_steps: int) -> tuple[Floats, Floats]:
     Raises `LinAlgError` if no maximum is found.
     """
     point = _first_guess(model)
-    cells, scratch = np.empty((2, *model.tally.games.shape))
+    cells, scratch = np.empty_like(model.tally.games), np.empty_like(model.tally.games)
     for _ in range(max_steps):
         step = _newton_step(model, _derivatives(model, point, cells, scratch), cells)
         if np.abs(step).max() < _LAST_STEP:

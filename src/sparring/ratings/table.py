@@ -12,6 +12,7 @@ from scipy.special import ndtr
 from sparring.errors import InputError, unknown
 from sparring.ratings.likelihood import Curvature
 from sparring.ratings.scale import ELO_PER_LOG_ODDS, Z_95, Floats, Ints, expected_score
+from sparring.ratings.tally import Matrix
 
 _MAX_LISTED_NAMES = 20
 
@@ -54,6 +55,7 @@ class Ratings:
     error: the standard error of `elo`.
     seat_advantage, seat_error: the first seat's, in Elo. Both are 0 if none was fitted.
     approximate: whether the errors came from one of the quicker methods for large fields.
+    meetings: [players, players] the weight of games, virtual ones included, with the row in the first seat.
     """
 
     names: tuple[str, ...]
@@ -65,6 +67,7 @@ class Ratings:
     seat_error: float
     approximate: bool
     curvature: Curvature = field(repr=False)
+    meetings: Matrix = field(repr=False)
 
     @cached_property
     def players(self) -> tuple[Rating, ...]:

@@ -4,21 +4,31 @@ import numpy as np
 from scipy import linalg, sparse
 
 from sparring.ratings.information import ALWAYS_FACTOR_PLAYERS, MAX_FACTOR_PLAYERS, Information
-from sparring.ratings.scale import Floats
+from sparring.ratings.scale import Floats, Ints
+from sparring.ratings.tally import Matrix
 
 _MAX_SECOND_TERM = 0.01
 _MIXING_STEPS = 20
-_PROBES = 128
+_ROWS_AT_ONCE = 64
+_PROBES = 256
 _PROBES_AT_ONCE = 32
 
 
-def rating_variances(information: Information) -> tuple[Floats, bool]:
-    """[players] measured from each group's mean, and whether they are approximate."""
-    if information.players > ALWAYS_FACTOR_PLAYERS and (series := series_variances(information)) is not None:
-        return series, True
-    if information.players <= MAX_FACTOR_PLAYERS:
-        return exact_variances(information), False
-    return sampled_variances(information), True
+def rating_variances(information: Information, origin: int | None) -> tuple[Floats, bool]:
+    """[players] measured as `from_origin` measures, and whether they are approximate."""
+    series = series_variances(information) if information.players > ALWAYS_FACTOR_PLAYERS else None
+    if series is None and information.players > MAX_FACTOR_PLAYERS:
+        return sampled_variances(information, origin), True
+    variances = exact_variances(information) if series is None else series
+    if origin is not None:
+        shared = information.solve(np.eye(information.players, 1, -origin))[:, 0]
+        variances += (information.groups == information.groups[origin]) * (shared[origin] - 2 * shared)
+    return variances, series is not None
+
+
+def from_origin(values: Floats, groups: Ints, origin: int | None) -> Floats:
+    """Centred `values` [players, ...], but with the anchor's group measured from the anchor."""
+    return values if origin is None else values - np.multiply.outer(groups == groups[origin], values[origin])
 
 
 def exact_variances(information: Information) -> Floats:
@@ -35,16 +45,21 @@ def series_variances(information: Information) -> Floats | None:
     """
     if len(information.sizes) > 1:
         return None
-    degree, squares = information.degree, information.weights + information.weights.T
-    entries = squares.data if sparse.issparse(squares) else squares
-    entries *= entries
+    degree = information.degree
     share = degree / degree.sum()
-    second_term = squares @ (1 / degree) / degree - share
+    second_term = _squares_times(information.weights, 1 / degree) / degree - share
     if second_term.max() > _MAX_SECOND_TERM or not _mixes_quickly(information):
         return None
     # The series measures from the mean weighted by `share`; the last two terms move it to the plain mean.
     shift = information.solve(share[:, None], 1e-2)[:, 0]
     return (1 - 2 * share + second_term) / degree + 2 * shift - share @ shift
+
+
+def _squares_times(weights: Matrix, vector: Floats) -> Floats:
+    """The elementwise square of `weights + weights.T` times `vector`, by blocks of rows to save memory."""
+    transposed = weights.T.tocsr() if sparse.issparse(weights) else weights.T
+    blocks = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(vector), _ROWS_AT_ONCE))
+    return np.concatenate([(weights[rows] + transposed[rows]) ** 2 @ vector for rows in blocks])
 
 
 def _mixes_quickly(information: Information) -> bool:
@@ -57,14 +72,14 @@ def _mixes_quickly(information: Information) -> bool:
     return False
 
 
-def sampled_variances(information: Information) -> Floats:
+def sampled_variances(information: Information, origin: int | None) -> Floats:
     """From random errors that have the ratings' covariance.
 
     A player's error is its own luck, whose variance is known, plus the mean error of its opponents.
     Only the second part is sampled.
     """
     random = np.random.default_rng(0)  # Fixed, so that the same file gives the same intervals.
-    cells, degree = sparse.csr_array(information.weights), information.degree
+    cells, degree, groups = sparse.csr_array(information.weights), information.degree, information.groups
     spread, ones = np.sqrt(cells.data, dtype=np.float32), np.ones(information.players, dtype=np.float32)
 
     def luck() -> Floats:
@@ -75,6 +90,9 @@ def sampled_variances(information: Information) -> Floats:
     squares = np.zeros(information.players)
     for _ in range(_PROBES // _PROBES_AT_ONCE):
         errors = information.solve(np.column_stack([luck() for _ in range(_PROBES_AT_ONCE)]), 1e-3)
-        squares += (information.from_opponents(errors) ** 2).sum(axis=1)
+        squares += (information.from_opponents(from_origin(errors, groups, origin)) ** 2).sum(axis=1)
     # Measuring from the group's mean removes a share of a player's own luck.
-    return (1 - 2 / information.sizes[information.groups]) / degree + squares / (_PROBES * degree**2)
+    own_share = 1 - 2 / information.sizes[groups]
+    if origin is not None:
+        own_share[groups == groups[origin]] = 1
+    return own_share / degree + squares / (_PROBES * degree**2)
