@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sparring.errors import InputError
-from sparring.ratings import Finishes, Results, by_role, fit_ratings, repeat_weights
+from sparring.ratings import Finishes, Results, by_role, cross_table, fit_ratings, repeat_weights
 
 ELO_PER_LOG_ODDS = 400 / math.log(10)
 any_games = st.lists(
@@ -43,6 +43,17 @@ def test_plain_maximum_likelihood_agrees_with_choix(play, random, players, games
     np.add.at(points, (results.second, results.first), 1 - results.score)
     expected = choix.ilsr_pairwise_dense(points) * ELO_PER_LOG_ODDS
     assert fit_ratings(results, seat_advantage=False, prior=0).elo == pytest.approx(expected, abs=0.01)
+
+
+def test_plain_maximum_likelihood_agrees_with_open_spiel(play, random):
+    peer = pytest.importorskip("pyspiel").elo
+    results = play(random.normal(0, 100, 8), 500, drawishness=0.3)
+    counts, options = cross_table(results), peer.default_elo_options()
+    options.smoothing_factor = 0
+    wins, draws = counts.wins.astype(int).tolist(), counts.draws.astype(int).tolist()
+    expected = np.array(peer.compute_ratings_from_matrices(wins, draws, options))
+    ratings = fit_ratings(results, seat_advantage=False, prior=0)
+    assert ratings.elo == pytest.approx(expected - expected.mean(), abs=0.01)
 
 
 def test_three_wins_in_four_is_191_elo_with_the_binomial_interval():

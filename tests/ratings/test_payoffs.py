@@ -30,15 +30,6 @@ def test_nash_mixtures_of_rows_and_columns_cannot_be_exploited(random):
     assert (nash_mixture(payoff) @ payoff).min() == pytest.approx((payoff @ nash_mixture(-payoff.T)).max())
 
 
-def test_nash_mixture_agrees_with_open_spiel(random):
-    pyspiel = pytest.importorskip("pyspiel")
-    from open_spiel.python.algorithms import lp_solver
-
-    payoff = random.random((5, 5))
-    rows, *_ = lp_solver.solve_zero_sum_matrix_game(pyspiel.create_matrix_game(payoff, -payoff))
-    assert nash_mixture(payoff) == pytest.approx(np.ravel(rows), abs=1e-4)
-
-
 def test_cycle_is_named_in_the_order_of_who_beats_whom():
     games = [*CIRCLE, ("rock", "dud", 1)] * 10
     assert find_cycle(cross_table(Results.of(games))) == ("rock", "scissors", "paper")

@@ -10,8 +10,10 @@ from scipy.special import expit
 from sparring.ratings.best import difference_variances, still_tied
 from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats, Ints
 from sparring.ratings.table import Ratings
+from sparring.ratings.threads import on_one_thread
 
 
+@on_one_thread
 def next_pairings(
     ratings: Ratings,
     count: int,

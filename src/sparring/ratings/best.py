@@ -11,6 +11,7 @@ from scipy.special import expit, rel_entr
 from sparring.errors import InputError
 from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats, Ints
 from sparring.ratings.table import Ratings
+from sparring.ratings.threads import on_one_thread
 
 # The boundary is valid for any value, and tightest where the standard error is about a third of it.
 _TYPICAL_LEAD_ELO = 200.0
@@ -27,6 +28,7 @@ class Verdict:
         return self.tied[0] if len(self.tied) == 1 else None
 
 
+@on_one_thread
 def find_best(ratings: Ratings, confidence: float = 0.95, among: Sequence[str] | None = None) -> Verdict:
     """Who may still be the best. Ask after every game if you like: the rule allows for repeated looks.
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy import linalg, sparse
-from threadpoolctl import ThreadpoolController
 
 from sparring.errors import InputError
 from sparring.ratings.dispersion import many_sided_dispersion, two_sided_dispersion
@@ -15,6 +14,7 @@ from sparring.ratings.results import Finishes, Results
 from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats, Ints
 from sparring.ratings.table import Ratings, index_of
 from sparring.ratings.tally import Layout, tally_games
+from sparring.ratings.threads import on_one_thread
 from sparring.ratings.variances import from_origin, rating_variances
 
 DEFAULT_PRIOR = 1.0
@@ -25,9 +25,7 @@ _MAX_STEPS = 500
 _MAX_STEPS_IF_UNBOUNDED = 25
 
 
-# NumPy and SciPy each bring a pool of threads. On matrices of this size the two pools only fight each
-# other, and whatever games are being played.
-@ThreadpoolController().wrap(limits=1, user_api="blas")
+@on_one_thread
 def fit_ratings(
     results: Results | Finishes,
     *,
@@ -98,6 +96,8 @@ def _discounted(
     results: Results | Finishes, pairs: Results, layout: Layout, strength: Floats, cells: Floats
 ) -> Floats:
     """Each cell's information, allowing for how noisy its two players' results are."""
+    if isinstance(results, Results) and not (pairs.score == 0.5).any():
+        return cells
     information = np.add(*layout.by_seat(cells))
     if isinstance(results, Finishes):
         dispersion = many_sided_dispersion(results, strength, information)

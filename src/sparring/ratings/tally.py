@@ -14,6 +14,7 @@ Matrix = Any
 
 _ALWAYS_DENSE_CELLS = 200**2
 _MAX_DENSE_CELLS = 2000**2
+_ROWS_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,11 @@ def _cells(results: Results, evidence: Floats | None) -> tuple[Layout, Floats]:
     players, rows = len(results.names), len(results.first)
     index = np.arange(players, dtype=np.int32)
     if players**2 <= min(max(4 * rows, _ALWAYS_DENSE_CELLS), _MAX_DENSE_CELLS):
-        games, cell = np.zeros(players**2), np.multiply(results.first, players, dtype=np.intp)
-        cell += results.second
-        np.add.at(games, cell, 1.0 if evidence is None else evidence)
+        games = np.zeros(players**2)
+        for start in range(0, rows, _ROWS_AT_ONCE):  # A block's cell numbers stay in the cache.
+            block = slice(start, start + _ROWS_AT_ONCE)
+            cell = np.multiply(results.first[block], players, dtype=np.intp) + results.second[block]
+            np.add.at(games, cell, 1.0 if evidence is None else evidence[block])
         return Layout(players, index[:, None], index[None, :]), games.reshape(players, players)
     sides = (results.first.astype(np.int32), results.second.astype(np.int32))
     merged = sparse.csr_array((np.ones(rows) if evidence is None else evidence, sides), (players, players))
