@@ -14,11 +14,11 @@ from sparring.arena.roster import Entrant, read_roster
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.game_records import clean_text
 from sparring.store.records import Player
-from sparring.store.store import has_store
+from sparring.store.runs import is_run
 
 AgentArgument = str | os.PathLike[str] | Agent
 MAX_ENTRANTS = 1000
-MAX_NAME_LENGTH = 100
+MAX_NAME_LENGTH = 200
 _NAMED = re.compile(r"(\w[\w.+-]*)=(.+)", re.DOTALL)
 
 
@@ -46,7 +46,9 @@ def _expand(argument: AgentArgument) -> list[Entrant]:
     path = Path(text)
     if path.suffix.lower() == ".toml":
         return read_roster(path)
-    return _in_folder(path) if path.is_dir() and not _is_agent(path) else [Entrant(text)]
+    if not path.is_dir():
+        return [Entrant(text)]
+    return [Entrant(str(path))] if _is_agent(path) else _in_folder(path)
 
 
 def _in_folder(folder: Path) -> list[Entrant]:
@@ -66,7 +68,7 @@ def _in_folder(folder: Path) -> list[Entrant]:
 def _is_agent(path: Path) -> bool:
     if not path.is_dir():
         return path.suffix.lower() in SUFFIXES
-    return (path / "agent.json").is_file() or (has_store(path) and (path / "agents").is_dir())
+    return (path / "agent.json").is_file() or is_run(path)
 
 
 def name_players(entries: Sequence[tuple[str, str]], known: Sequence[Player]) -> list[Player]:
@@ -98,4 +100,4 @@ def name_players(entries: Sequence[tuple[str, str]], known: Sequence[Player]) ->
 def _tidy(name: str) -> str:
     """Fit for a terminal, a database and a results file, whatever the file or the bot was called."""
     printable = "".join(letter if letter.isprintable() else "?" for letter in clean_text(name))
-    return printable[:MAX_NAME_LENGTH].strip() or "agent"
+    return printable[-MAX_NAME_LENGTH:].strip() or "agent"

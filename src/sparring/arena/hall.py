@@ -19,8 +19,8 @@ from sparring.store.replays import Replay
 
 MAX_SLOTS = 128
 TOURNAMENT_SLOTS = 64
-# A seated agent holds a search tree for every slot, and a seated bot a process for every game at once.
-_MOST_SEATED = {False: 8, True: 16}
+# A seated agent holds a search tree for every slot, and a table with bots has few slots.
+_MOST_SEATED = {False: 8, True: 64}
 
 
 class Hall:
@@ -48,7 +48,7 @@ class Hall:
             True: games_at_once(len(spec.seats) if spec.simultaneous else 1, parallel),
         }
         self.width = self._sizes[bool(self._slow)]
-        self._recorder = ReplayRecorder(draws)
+        self._recorder = ReplayRecorder(game, draws)
         self._openings: dict[str, Openings] = {}
         self._tables: dict[bool, tuple[Table, dict[str, int]]] = {}
         self._move_names = [spec.move_names(seat) for seat in range(len(spec.seats)) if spec.plain_moves]
@@ -119,7 +119,7 @@ class Hall:
 
     def _finish(self, table: Table, slot: int, fixture: Fixture) -> tuple[Result, Replay]:
         game, spec = self._game, self._game.spec
-        recording, opening = self._recorder.recordings.pop(slot), self._opening(fixture)
+        recording, opening = self._recorder.take(slot), self._opening(fixture)
         seated = [fixture.players[seat.team] for seat in spec.seats]
         logs = {f"{seated[seat]} (seat {seat + 1})": log for seat, log in table.logs.get(slot, {}).items()}
         replay = Replay(

@@ -11,7 +11,7 @@ from sparring.store.replays import Replay, pack_replay
 from sparring.store.store import Store
 
 # Games are saved together, since a save waits for the disk. A kill costs only the time to play these again.
-_SAVE_SECONDS = 0.5
+_SAVE_SECONDS = 1.0
 
 
 class Venue(Protocol):
@@ -31,7 +31,7 @@ class Venue(Protocol):
 class Ledger:
     """known: the results that `store` already holds. seconds: for how long new games may start.
 
-    on_save: called about twice a second while games are played, for showing progress.
+    on_save: called about once a second while games are played, for showing progress.
     """
 
     def __init__(

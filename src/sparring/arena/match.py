@@ -59,7 +59,7 @@ def match(
     """Play `games` games (default 100), in pairs with the same opening and swapped seats.
 
     out: a new directory in which to store every game. With `resume=True`, one to carry on from.
-    progress: called about twice a second with the result so far and the number of games planned.
+    progress: called about once a second with the result so far and the number of games planned.
     options: `minutes`, `parallel`, `opening_moves`, `move_time`, `isolate`, `referee` and the others of
         the command line, with `_` for `-`.
     """

@@ -14,6 +14,8 @@ FORMAT = 1
 MAX_GAMES = 1_000_000
 # Games played under other values of these could not be rated together with the stored ones.
 _FIXED = ("format", "seed", "opening_moves", "move_time", "clock", "referee", "referee_seats")
+# Together these say when to stop, so giving either replaces both.
+_LENGTH = ("games", "confidence")
 _LIMITS = BotLimits()
 
 
@@ -60,6 +62,8 @@ class Plan(Settings):
 def make_plan(given: Mapping[str, Any], stored: Mapping[str, Any], directory: Path | None) -> Plan:
     """What was given, over what is stored. None counts as not given."""
     asked = {key: value for key, value in given.items() if value is not None}
+    if asked.keys() & _LENGTH:
+        asked = dict.fromkeys(_LENGTH) | asked
     plan = validate(Plan, {**stored, **asked}, asked.get("format", "tournament"), "option")
     for key in _FIXED if stored else ():
         if getattr(plan, key) != stored[key]:

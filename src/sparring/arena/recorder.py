@@ -6,7 +6,10 @@ import numpy as np
 
 from sparring.agents.interface import Decision, Turn
 from sparring.games.drawing import Picture
-from sparring.games.interface import Batch
+from sparring.games.functions import FunctionGame
+from sparring.games.interface import Batch, Game
+
+_STATES_DRAWN_AT_ONCE = 64
 
 
 @dataclass
@@ -20,16 +23,22 @@ class Recording:
 
 
 class ReplayRecorder:
-    """`draws` is whether to keep each state's text and picture, which only a stored game needs."""
+    """`draws` is whether to keep each state's text and picture, which only a stored game needs.
 
-    def __init__(self, draws: bool) -> None:
-        self.recordings: dict[int, Recording] = {}
+    Where a state is one record, it is set aside and drawn later with others. That is quicker than drawing
+    it between two moves, when a bot is waiting and the processor's caches are cold.
+    """
+
+    def __init__(self, game: Game, draws: bool) -> None:
         self._draws = draws
+        self._easel = game.batch(_STATES_DRAWN_AT_ONCE) if draws and isinstance(game, FunctionGame) else None
+        self._recordings: dict[int, Recording] = {}
+        self._undrawn: dict[int, list[bytes]] = {}
         self._acting: dict[int, list[bool]] = {}
 
     def began(self, batch: Batch, slots: np.ndarray) -> None:
         for slot in slots.tolist():
-            self.recordings[slot] = Recording()
+            self._recordings[slot], self._undrawn[slot] = Recording(), []
             self._look(batch, slot)
 
     def decided(self, turn: Turn, decision: Decision) -> None:
@@ -37,20 +46,42 @@ class ReplayRecorder:
             return
         rows = zip(turn.slots.tolist(), turn.seats.tolist(), decision.values.tolist(), strict=True)
         for slot, seat, value in rows:
-            recording = self.recordings[slot]
+            recording = self._recordings[slot]
             recording.values.append([len(recording.actions), seat, round(value, 3)])
 
     def stepped(self, batch: Batch, slots: np.ndarray, actions: np.ndarray) -> None:
-        rows = (actions.astype(np.int64) if batch.spec.plain_moves else actions).tolist()
-        for slot, row in zip(slots.tolist(), rows, strict=True):
-            acted = [[seat, *row[seat]] for seat, acting in enumerate(self._acting[slot]) if acting]
-            self.recordings[slot].actions.append(acted)
+        for slot, row in zip(slots.tolist(), actions.tolist(), strict=True):
+            if batch.spec.plain_moves:
+                seat = self._acting[slot].index(True)
+                acted = [[seat, int(row[seat][0])]]
+            else:
+                acted = [[seat, *row[seat]] for seat, acting in enumerate(self._acting[slot]) if acting]
+            self._recordings[slot].actions.append(acted)
             self._look(batch, slot)
+
+    def take(self, slot: int) -> Recording:
+        """Once the slot's game has ended."""
+        self._draw_undrawn(slot)
+        return self._recordings.pop(slot)
 
     def _look(self, batch: Batch, slot: int) -> None:
         self._acting[slot] = batch.active[slot].tolist()
-        if self._draws:
-            recording = self.recordings[slot]
-            recording.texts.append(batch.text(slot))
-            if picture := batch.picture(slot):
-                recording.pictures.append(picture)
+        if self._easel:
+            self._undrawn[slot].append(batch.states[slot : slot + 1].tobytes())
+            if len(self._undrawn[slot]) == self._easel.size:
+                self._draw_undrawn(slot)
+        elif self._draws:
+            _draw(batch, slot, self._recordings[slot])
+
+    def _draw_undrawn(self, slot: int) -> None:
+        if self._easel:
+            states, self._undrawn[slot] = self._undrawn[slot], []
+            self._easel.states[: len(states)].view(np.uint8)[:] = np.frombuffer(b"".join(states), np.uint8)
+            for row in range(len(states)):
+                _draw(self._easel, row, self._recordings[slot])
+
+
+def _draw(batch: Batch, slot: int, recording: Recording) -> None:
+    recording.texts.append(batch.text(slot))
+    if picture := batch.picture(slot):
+        recording.pictures.append(picture)

@@ -80,7 +80,7 @@ def tournament(
     format: one of `FORMATS`. Default: a round robin, or role against role if any agent has a role.
     games: for each pairing (default 20); for an adaptive tournament, in all.
     roles: further agents that play only one role.
-    progress: called about twice a second with the games so far and a function that rates them.
+    progress: called about once a second with the games so far and a function that rates them.
     options: `confidence`, `minutes`, `rounds`, `seed`, `move_time`, `isolate`, `referee` and the others of
         the command line, with `_` for `-`.
     """

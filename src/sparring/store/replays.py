@@ -10,6 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
+from pydantic_core import to_json
+
 from sparring.errors import InputError
 from sparring.games.drawing import Picture, Shape
 
@@ -55,8 +57,7 @@ def replay_as_json(replay: Replay) -> dict[str, Any]:
 
 
 def pack_replay(replay: Replay) -> bytes:
-    line = json.dumps(replay_as_json(replay), separators=(",", ":"), check_circular=False, default=_plain)
-    return zlib.compress(line.encode() + b"\n", level=3, wbits=_GZIP)
+    return zlib.compress(to_json(replay_as_json(replay), fallback=_plain) + b"\n", level=3, wbits=_GZIP)
 
 
 def unpack_replay(data: bytes, where: str) -> Replay:

@@ -22,6 +22,7 @@ from sparring.store.replays import Replay, unpack_replay
 
 DATABASE_FILE = "sparring.db"
 REPLAY_DIRECTORY = "replays"
+_LARGEST_ID = (1 << 63) - 1
 _GAME_FIELDS = ("pairing", "number", "round", "steps", "ending", "forfeiter", "reason", "line")
 
 
@@ -183,18 +184,17 @@ class Store:
         """`(first, second, score)` for every two sides of every game, as `ratings.Results.of` takes them."""
         return [score for result in self.results().values() for score in result.scores()]
 
+    def count_games(self) -> int:
+        with self._database.reading() as connection:
+            return connection.scalar(select(func.count()).select_from(schema.games)) or 0
+
     def game(self, game_id: int) -> tuple[Result, Replay]:
         table = schema.games
         query = select(table.c.replay_file, table.c.replay_start, table.c.replay_size)
         with self._database.reading() as connection:
-            last = connection.scalar(select(func.max(table.c.id))) or 0
-            place = (
-                connection.execute(query.where(table.c.id == game_id)).first()
-                if 0 < game_id <= last
-                else None
-            )
+            place = connection.execute(query.where(table.c.id == min(max(game_id, 0), _LARGEST_ID))).first()
         if place is None:
-            raise InputError(f"{self.directory} has no game {game_id}. It holds {last:,} games")
+            raise InputError(f"{self.directory} has no game {game_id}. It holds {self.count_games():,} games")
         path = self.directory / REPLAY_DIRECTORY / Path(place.replay_file).name
         try:
             with path.open("rb") as file:

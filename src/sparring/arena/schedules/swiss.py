@@ -2,34 +2,34 @@
 
 import math
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 
 from sparring.arena.schedules.draw import DEFAULT_GAMES, Draw, Rounds
 
+_BYE = ""
+# A search for a round with no rematch can take exponential time where there is none.
+_MOST_TRIES = 100_000
 
-def swiss_rounds(draw: Draw) -> int:
-    players = len(draw.players)
-    return draw.rounds or min(math.ceil(math.log2(players)) + 2, players - 1 + players % 2)
+Meetings = Counter[frozenset[str]]
 
 
 def swiss(draw: Draw) -> Rounds:
     """A meeting is worth the share of its points. In an odd field one player sits out, for half a point."""
     points = dict.fromkeys(draw.players, 0.0)
-    meetings: Counter[frozenset[str]] = Counter()
-    byes: Counter[str] = Counter()
-    games = draw.games or DEFAULT_GAMES
-    for number in range(swiss_rounds(draw)):
-        order = sorted(draw.players, key=lambda player: -points[player])
-        if len(order) % 2:
-            resting = min(reversed(order), key=lambda player: byes[player])
-            order.remove(resting)
-            byes[resting] += 1
-            points[resting] += 0.5
+    bye, games = [_BYE] * (len(points) % 2), draw.games or DEFAULT_GAMES
+    meetings: Meetings = Counter()
+    for number in range(
+        draw.rounds or min(math.ceil(math.log2(len(points))) + 2, len(points) + len(bye) - 1)
+    ):
+        order = [*sorted(points, key=lambda player: -points[player]), *bye]
         fixtures = {}
-        for pair in pair_neighbours(order, meetings):
-            start = games * meetings[frozenset(pair)]
-            meetings[frozenset(pair)] += 1
-            fixtures[pair] = draw.pairing(pair).fixtures(range(start, start + games), number)
+        for a, b in _without_rematches(order, meetings) or _with_few_rematches(order, meetings):
+            start = games * meetings[frozenset((a, b))]
+            meetings[frozenset((a, b))] += 1
+            if b == _BYE:
+                points[a] += 0.5
+            else:
+                fixtures[a, b] = draw.pairing((a, b)).fixtures(range(start, start + games), number)
         yield [fixture for meeting in fixtures.values() for fixture in meeting]
         for (a, b), meeting in fixtures.items():
             share = draw.score(meeting, a).score
@@ -37,25 +37,28 @@ def swiss(draw: Draw) -> Rounds:
             points[b] += 1 - share
 
 
-def pair_neighbours(order: Sequence[str], met: Container[frozenset[str]]) -> list[tuple[str, str]]:
-    """From the top, each with the nearest that it has not met. Failing that, two pairs trade partners."""
+def _without_rematches(order: Sequence[str], meetings: Meetings) -> list[tuple[str, str]] | None:
+    """From the top, each with the nearest that it has not met, undoing a choice that strands someone."""
+    chosen: list[tuple[list[str], int]] = []
+    waiting, rival = list(order), 1
+    for _ in range(_MOST_TRIES):
+        if not waiting:
+            return [(players[0], players[other]) for players, other in chosen]
+        if rival == len(waiting):
+            if not chosen:
+                break
+            waiting, rival = chosen.pop()
+        elif not meetings[frozenset((waiting[0], waiting[rival]))]:
+            chosen.append((waiting, rival))
+            waiting, rival = waiting[1:rival] + waiting[rival + 1 :], 0
+        rival += 1
+    return None
 
-    def fresh(a: str, b: str) -> bool:
-        return frozenset((a, b)) not in met
 
-    waiting, pairs = list(order), list[tuple[str, str]]()
+def _with_few_rematches(order: Sequence[str], meetings: Meetings) -> list[tuple[str, str]]:
+    waiting, pairs = list(order), []
     while waiting:
-        a = waiting.pop(0)
-        b = next((other for other in waiting if fresh(a, other)), waiting[0])
-        waiting.remove(b)
-        trades = (
-            (index, c, d)
-            for index in reversed(range(len(pairs)))
-            for c, d in (pairs[index], pairs[index][::-1])
-            if fresh(c, a) and fresh(d, b)
-        )
-        if not fresh(a, b) and (trade := next(trades, None)):
-            index, c, d = trade
-            pairs[index], a = (c, a), d
-        pairs.append((a, b))
+        top = waiting.pop(0)
+        met = [meetings[frozenset((top, other))] for other in waiting]
+        pairs.append((top, waiting.pop(met.index(min(met)))))
     return pairs

@@ -1,0 +1,93 @@
+import shlex
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import sparring
+from sparring.arena.entrants import find_entrants, name_players
+from sparring.arena.roster import read_roster
+from sparring.errors import InputError, SparringWarning
+
+
+def test_a_folder_gives_its_agents_and_names_the_programs_that_it_skips(bot):
+    folder = bot("b").parent
+    bot("a"), bot("_helper")
+    (folder / "notes.txt").touch()
+    (folder / "engine").touch(0o755)
+    (folder / "saved").mkdir()
+    (folder / "saved" / "agent.json").touch()
+    with pytest.warns(SparringWarning, match="skipped engine"):
+        assert [entrant.source for entrant in find_entrants(folder)] == [
+            str(folder / n) for n in ("a.py", "b.py", "saved")
+        ]
+
+
+def test_a_name_goes_before_an_equals_sign_but_an_option_is_no_name():
+    entrants = find_entrants(["deep=mcts:sims=9", "mcts:sims=9", "cmd:./bot --config=a.toml"])
+    assert [(entrant.name, entrant.source) for entrant in entrants] == [
+        ("deep", "mcts:sims=9"),
+        ("", "mcts:sims=9"),
+        ("", "cmd:./bot --config=a.toml"),
+    ]
+
+
+ENTRIES = st.lists(
+    st.tuples(st.sampled_from(["a", "a (2)", "a v2", " a", "\x1b[0m", ""]), st.sampled_from("xyz"))
+)
+
+
+@pytest.mark.filterwarnings("ignore::sparring.errors.SparringWarning")
+@given(ENTRIES, ENTRIES)
+def test_names_are_distinct_and_printable_and_the_same_next_time(earlier, entries):
+    known = name_players(earlier, [])
+    players = name_players(entries, known)
+    known += [player for player in players if player not in known]
+    assert len({player.name for player in known}) == len(known)
+    assert len(set(players)) == len(entries)
+    assert all(player.name and player.name.isprintable() for player in players)
+    assert set(name_players(entries[::-1], known)) == set(players)
+
+
+def test_a_roster_gives_each_bot_its_name_directory_and_environment(connect4, bot, tmp_path, stored):
+    bot("teller", 'print(os.environ["LEVEL"], os.path.basename(os.getcwd())); return turn["legal"][0]')
+    (tmp_path / "roster.toml").write_text(
+        '[[agent]]\nname = "Zoë"\ncommand = "teller.py"\ndirectory = "bots"\nenvironment = {LEVEL = 3}\n'
+        '[[agent]]\nload = "random"\n'
+    )
+    sparring.tournament(connect4, tmp_path / "roster.toml", tmp_path / "out", games=2)
+    result, replay = stored(tmp_path / "out")[0]
+    assert result.players == ("Zoë", "random") and replay.logs["Zoë (seat 1)"].startswith("3 bots\n")
+
+
+def test_adding_a_bot_beside_a_roster_does_not_make_new_versions_of_the_others(
+    connect4, examples, bot, tmp_path
+):
+    (tmp_path / "own.py").write_text((examples / "bots" / "standalone.py").read_text())
+    roster, entry = tmp_path / "roster.toml", "[[agent]]\ncommand = '{}'\n".format
+    roster.write_text(entry(f"{shlex.quote(sys.executable)} own.py") + '[[agent]]\nload = "random"\n')
+    assert not sparring.tournament(connect4, roster, tmp_path / "out", games=2).forfeits
+    roster.write_text(roster.read_text() + entry(bot("new").relative_to(tmp_path)))
+    result = sparring.tournament(connect4, roster, tmp_path / "out", resume=True)
+    assert sorted(result.ratings.names) == ["new", "own", "random"] and result.new_games == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "lists no agents"),
+        ("[[agent]\n", "not valid TOML"),
+        ('[agent]\ncommand = "x"', "double brackets"),
+        ('[[agents]]\ncommand = "x"', "Did you mean 'agent'"),
+        ('[[agent]]\nload = "random"\n[[agent]]\ncomand = "x"', "agent 2: unknown key 'comand'"),
+        ('[[agent]]\nname = "x"', "either 'command' or 'load'"),
+        ('[[agent]]\ncommand = "x"\ndirectory = "nowhere"', "nowhere does not exist"),
+        ('[[agent]]\ncommand = "x \'y"', "agent 1: cannot read the command"),
+        ('version = 2\n[[agent]]\ncommand = "x"', "'version' = 2"),
+    ],
+)
+def test_a_mistake_in_a_roster_is_named(text, message, tmp_path):
+    (tmp_path / "roster.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_roster(tmp_path / "roster.toml")

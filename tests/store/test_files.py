@@ -1,0 +1,57 @@
+import errno
+import subprocess
+import sys
+
+import pytest
+
+from sparring.errors import InputError, SparringError
+from sparring.store.files import draft_directory, draft_file, write_file
+from sparring.store.lock import is_unused, lock_directory
+
+HOLD = """
+import sys, pathlib
+from sparring.store.files import draft_directory
+from sparring.store.lock import lock_directory
+directory = pathlib.Path(sys.argv[1])
+with lock_directory(directory), draft_directory(directory / "half-written"):
+    print(flush=True)
+    input()
+"""
+
+
+def test_a_failed_write_keeps_the_old_file_and_leaves_no_draft(tmp_path):
+    path = tmp_path / "new" / "file"
+    write_file(path, "old")
+    with pytest.raises(SparringError, match="file: cannot be written: No space"), draft_file(path) as draft:
+        draft.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
+
+
+def test_a_directory_appears_whole_and_never_replaces_another(tmp_path):
+    path = tmp_path / "agent"
+    with draft_directory(path) as draft:
+        (draft / "weights").write_text("first")
+        assert not path.exists()
+    with pytest.raises(SparringError), draft_directory(path) as draft:
+        (draft / "weights").write_text("second")
+    assert list(tmp_path.iterdir()) == [path] and (path / "weights").read_text() == "first"
+
+
+def test_a_lock_refuses_a_second_process_until_the_first_is_killed(tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HOLD, tmp_path], **pipes) as holder:
+        holder.stdout.readline()
+        with pytest.raises(InputError, match="in use by another"), lock_directory(tmp_path):
+            pass
+        holder.kill()
+    assert not is_unused(tmp_path)
+    with lock_directory(tmp_path):
+        assert is_unused(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["file", "file/below"])
+def test_a_file_in_the_way_is_named(name, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match=name), lock_directory(tmp_path / name):
+        pass
