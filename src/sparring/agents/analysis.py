@@ -25,7 +25,7 @@ GameArgument = str | os.PathLike[str] | Game | None
 
 @dataclass(frozen=True)
 class Analysis:
-    """`best` is a move's name, as a number where it is one. Agents that do not search give no more than that."""
+    """`best` is a move's name, as a number where it is one. Only an agent that searches gives the rest."""
 
     moves: str
     best: int | str

@@ -24,10 +24,10 @@ def load_agent(
     game: str | os.PathLike[str] | Game | None = None,
     sims: int | None = None,
 ) -> Agent:
-    """`random`, `scripted`, `mcts:sims=N`, a saved agent's directory, a run (`RUN`, `RUN@best`, `RUN@NAME`) or a bot.
+    """`random`, `scripted`, `mcts:sims=N`, a saved agent, a run (`RUN`, `RUN@best`, `RUN@NAME`) or a bot.
 
-    A saved agent takes search settings as `mcts` does: `RUN:sims=50`. It knows a built-in game, and a run knows
-    its own; all other agents need `game`. `sims` sets the simulations of an agent that searches.
+    A saved agent takes search settings as `mcts` does: `RUN:sims=50`. It knows a built-in game, and a run
+    knows its own; all other agents need `game`. `sims` sets the simulations of an agent that searches.
     """
     if isinstance(agent, Agent):
         return agent

@@ -26,7 +26,7 @@ class PositionLine:
 def read_positions(
     path: Path, holds_a_move: Callable[[str], bool], commas_join_moves: bool
 ) -> list[PositionLine]:
-    """Skips empty lines, `#` comments, and a title or header: words with no move in them, above all positions."""
+    """Skips empty lines, `#` comments, and a title or header: words above the first position."""
     field = re.compile(r'"([^"]*)"|([^\s;|"]+)' if commas_join_moves else r'"([^"]*)"|([^\s;|",]+)')
     order = list(range(len(COLUMNS)))
     lines: list[PositionLine] = []

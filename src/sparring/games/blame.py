@@ -18,10 +18,10 @@ def explain(error: BaseException, sources: Sequence[Path]) -> str:
 def explain_rejection(error: Exception, sources: Sequence[Path]) -> str:
     """The place and the reason in one of Numba's page-long refusals."""
     report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-    places = [(Path(file).resolve(), line) for file, line in re.findall(r'File "(.+?)", line (\d+)', report)]
-    place = next((f"{file}:{line}" for file, line in places if file in sources), None)
-    if place is None and (line := re.search(r"Raised from \w+ .*?line (\d+)", report)):
-        place = f"{sources[0]}:{line[1]}"
+    # The innermost place comes first, as `File "x.py", line 3` or as `/full/x.py (3)`.
+    names = "|".join(re.escape(source.name) for source in sources)
+    found = re.search(rf'(?:^|["/\\ ])({names})(?:", line | \()(\d+)', report)
+    place = found and f"{next(source for source in sources if source.name == found[1])}:{found[2]}"
     reasons = (
         line.strip() for line in report.splitlines() if line.strip() and not line.startswith("Failed in")
     )

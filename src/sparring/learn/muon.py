@@ -11,7 +11,7 @@ MOMENTUM = 0.9
 SQUARE_MOMENTUM = 0.99
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 NEWTON_SCHULZ_STEPS = 4
-# An orthogonal update is scaled to this root mean square, about that of AdamW's, so both share a learning rate.
+# The root mean square of an orthogonal update: about AdamW's, so that both share a learning rate.
 UPDATE_SIZE = 0.2
 
 

@@ -129,7 +129,7 @@ class SelfPlay(Agent):
 
 
 def value_targets(moves: list[Move], discount: float, value_lambda: float) -> np.ndarray:
-    """TD(λ) over the searches' values: `[moves, games]`. An exploring move cuts the chain, as does a proof."""
+    """TD(λ) over the searches' values: `[moves, games]`. An exploring move or a proof cuts the chain."""
     targets = np.array([move.samples.values for move in moves], np.float32)
     for time in reversed(range(len(moves) - 1)):
         move, later = moves[time], targets[time + 1]

@@ -11,14 +11,14 @@ class SelfPlaySettings(Settings):
     opening_moves: int = Field(20, ge=0)
     """Each game has an opening of up to this many moves. By default, the mean length of a random game."""
     random_share: float = Field(0.5, ge=0, le=1)
-    """The share of an opening's moves that are random, so that the network sees what good play never reaches."""
+    """The share of an opening's moves that are random, to show the network what good play never reaches."""
     value_lambda: float = Field(0.7, ge=0, le=1)
     """A value target's weight on later searches and the outcome, against its own search: λ of TD(λ)."""
 
 
 class LearnSettings(Settings):
     discount: float = Field(0.98, gt=0, le=1)
-    """What a result one move later is worth, so that fast wins beat slow ones. Fitted to the game's length."""
+    """What a result a move later is worth, so that fast wins beat slow ones. Fitted to the game's length."""
     batch: int = Field(1024, ge=1, le=65536)
     """Positions in an update."""
     sample_reuse: float = Field(4.0, gt=0, le=1000)

@@ -58,7 +58,7 @@ class NetworkEvaluator:
 def _look_up(
     known: np.ndarray, stored: np.ndarray, first_row: np.ndarray, keys: np.ndarray, outputs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Fill in the rows that are known. Returns each other row's place among the distinct misses, and those."""
+    """Fill in the known rows. Returns each other row's place among the distinct misses, and those."""
     source, missing = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
     count = 0
     for row, key in enumerate(keys):

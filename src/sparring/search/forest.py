@@ -53,7 +53,7 @@ def why_unsearchable(game: Game) -> str | None:
 
 
 class Forest:
-    """Up to `trees` trees: fewer if they would not fit in `FOREST_BYTES`. A later result is worth `discount` less."""
+    """Up to `trees` trees, as many as fit in `FOREST_BYTES`. Each move multiplies a value by `discount`."""
 
     def __init__(
         self, game: Game, trees: int, settings: SearchSettings, evaluator: Evaluator, discount: float = 1.0
@@ -120,7 +120,7 @@ class Forest:
         return Found(moves, policies, values, self.nodes["proof"][roots], self.nodes["distance"][roots])
 
     def follow(self, trees: np.ndarray, moves: np.ndarray) -> None:
-        """Step the roots along moves that were played, so that the next search can start from that subtree."""
+        """Step the roots along moves that were played, so that the next search starts from that subtree."""
         kernels.follow_moves(self.trees, self.nodes, self.edges, trees, moves)
 
     def root_steps(self, trees: np.ndarray) -> np.ndarray:

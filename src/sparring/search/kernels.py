@@ -93,7 +93,7 @@ def select_leaves(
     scratch: ndarray,
     out: ndarray,
 ) -> int:
-    """Walk down each tree to new leaves. Fills `out: [(leaf, parent, move), leaves]`, and returns the count."""
+    """Walk down each tree to new leaves. Fills `out: [(leaf, parent, move), leaves]`, returns the count."""
     rules = settings[0]
     count = 0
     for index in which:
@@ -282,7 +282,7 @@ def _halving_choice(
     rules: Any,
     advantages: ndarray,
 ) -> int:
-    """Sequential halving: the best move with `turn` simulations so far; if proofs have closed those, the best."""
+    """Sequential halving: the best move with `turn` simulations so far, if proofs have left one open."""
     best, best_score = NONE, LOWEST
     for choice in range(nodes[root].edges):
         score = root_edges[tree, choice].bias + advantages[choice]
@@ -457,7 +457,7 @@ def read_roots(
 
 @part
 def _attains(edge: Any, root: Any, rules: Any) -> bool:
-    """Whether the move gets a proven root its result, and no later (or, for a loss, sooner) than any other."""
+    """Whether the move gets a proven root its result: the fastest win, or the slowest loss."""
     if edge.proof != root.proof:
         return False
     if root.proof == SETTLED:

@@ -23,7 +23,7 @@ class SearchSettings(Settings):
     value_scale: float = Field(0.1, gt=0)
     """Gumbel: the weight of the values found against the prior."""
     value_floor: float = Field(0.2, gt=0)
-    """Gumbel: values are rescaled by their spread, taken to be at least this, so that noise is not magnified."""
+    """Gumbel: values are divided by their spread, or by this if more, so that noise is not magnified."""
     proofs: bool = True
     """Prove wins, draws and losses, with their distance, from the terminal states in the tree."""
     reuse: bool = True

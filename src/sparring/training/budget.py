@@ -13,7 +13,7 @@ from sparring.training.settings import DEFAULT_MINUTES, TrainSettings
 
 @dataclass
 class Budget:
-    """Limits on a run's whole life. Had it never stopped, it would have begun at the monotonic time `origin`."""
+    """Limits on a run's whole life. Had it never stopped, it would have begun at monotonic `origin`."""
 
     origin: float
     seconds: float | None

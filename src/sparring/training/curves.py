@@ -21,7 +21,7 @@ Series = list[tuple[Point, float]]
 
 
 def plot(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Path:
-    """Draw a run's strength and losses over time. Returns the file: by default, `learning-curve.png` in the run."""
+    """Draw a run's strength and losses. Returns the file: by default, `learning-curve.png` in the run."""
     run = Path(run)
     if not is_run(run):
         raise InputError(f"{run} is not a run")

@@ -206,7 +206,7 @@ class _Run:
 
 @contextmanager
 def _deferred_interrupt() -> Iterator[threading.Event]:
-    """A first Ctrl-C only sets the event, so that the run stops between updates. A second is not held back."""
+    """A first Ctrl-C only sets the event, so that the run stops between updates. A second raises."""
     interrupted = threading.Event()
 
     def defer(*_: object) -> None:

@@ -23,7 +23,7 @@ SELF_PLAY_SEARCH = {"method": "gumbel", "sims": 32}
 
 class EvaluationSettings(Settings):
     seconds: float = Field(10, gt=0)
-    """The least time between two evaluations, each of which saves an agent. The gap grows with the run's age."""
+    """The least time between evaluations, each of which saves an agent. It grows with the run's age."""
     games: int = Field(64, ge=0, le=100_000)
     """Games against each opponent: random, a baseline, and the agent saved before."""
     sims: int = Field(0, ge=0, le=100_000)

@@ -27,7 +27,7 @@ from sparring.training.request import new_run
 
 @dataclass(frozen=True)
 class Speed:
-    """Random play is on one core, observations included. The rest is None for a game that AlphaZero does not suit."""
+    """Random play is on one core, observations included. The rest is None if AlphaZero does not suit."""
 
     game: str
     cpu: str
@@ -47,7 +47,7 @@ def bench(
     seconds: float = 3.0,
     settings: Mapping[str, Any] | None = None,
 ) -> Speed:
-    """Time each part for `seconds`, with `train`'s settings; and with a saved agent's network, if one is given."""
+    """Time each part for `seconds`, with `train`'s settings, and with `agent`'s network if given."""
     if not 0 < seconds <= 3600:
         raise InputError(f"seconds must be above 0 and at most 3600, not {seconds}")
     rules = make_game(game)

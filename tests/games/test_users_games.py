@@ -1,0 +1,134 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from sparring import InputError, State, check_game, make_game
+from sparring.errors import SparringWarning
+
+
+@pytest.fixture
+def edited(examples, tmp_path):
+    """An example with one piece of text replaced, and the number of the line where that happened."""
+
+    def edit(name, old, new):
+        source = (examples / name).read_text()
+        assert old in source
+        (tmp_path / name).write_text(source.replace(old, new, 1))
+        return tmp_path / name, source[: source.index(old)].count("\n") + 1
+
+    return edit
+
+
+def test_the_compiled_example_is_short_and_conforms(examples):
+    assert len((examples / "kalah.py").read_text().splitlines()) < 80
+    game = make_game(examples / "kalah.py")
+    assert game.compiled
+    assert check_game(game) == []
+
+
+def test_kalah_gives_another_turn_for_a_last_stone_in_the_store(examples):
+    game = make_game(examples / "kalah.py")
+    assert (State(game, "3").seat, State(game, "1").seat) == (0, 1)
+
+
+def test_the_class_example_conforms_and_takes_options(examples):
+    game = make_game(f"{examples / 'nim.py'}:heaps=2,largest=2")
+    assert check_game(game) == []
+    assert State(game).legal_moves == ["a-1", "a-2", "b-1"]
+    assert State(game, "a-2,b-1").outcome == [-1, 1]
+
+
+PROBE = """
+import sys
+import sparring
+from numba.core import event
+with event.install_recorder("numba:compile") as compiles:
+    state = sparring.State(sparring.make_game(sys.argv[1]), "1")
+print(len(compiles.buffer) > 0, state.batch.states["board"].sum())
+"""
+
+
+def test_a_second_process_compiles_nothing_until_a_rule_in_another_file_is_edited(edited, tmp_path):
+    path, _ = edited("kalah.py", "pit] = options.stones\n", "pit] = house.stones()\n")
+    path.write_text(path.read_text().replace("import numpy", "import house\nimport numpy"))
+
+    def probe():
+        environment = os.environ | {"SPARRING_CACHE": str(tmp_path / "cache")}
+        command = [sys.executable, "-B", "-c", PROBE, path]
+        return subprocess.run(
+            command, env=environment, capture_output=True, text=True, check=True
+        ).stdout.split()
+
+    (tmp_path / "house.py").write_text("EACH = 4\ndef stones():\n    return EACH\n")
+    assert probe() == ["True", "48"]
+    assert probe() == ["False", "48"]
+    (tmp_path / "house.py").write_text("EACH = 3\ndef stones():\n    return EACH\n")
+    assert probe() == ["True", "36"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["str.upper(format(pit, 'x'))", "import json", "counts = {pit: 'some', 'all': 4}", "pit.bit_length()"],
+)
+def test_rules_that_numba_rejects_still_run_with_a_warning_that_names_the_line(edited, examples, code):
+    path, line = edited("kalah.py", "    board[me, pit] = 0\n", f"    {code}\n    board[me, pit] = 0\n")
+    with pytest.warns(SparringWarning, match=f"kalah.py:{line}:"):
+        state = State(make_game(path), "3614")
+    assert not state.game.compiled
+    assert str(state) == str(State(make_game(examples / "kalah.py"), "3614"))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "problem"),
+    [
+        ("kalah.py", "board[side, pit] += 1", "board[side, pit + 1] += 1", "kalah.py:{line}: IndexError"),
+        ("kalah.py", "state.seat = 1 - me", "state.seat = 2 - me", "no seat is active"),
+        ("kalah.py", "pit] > 0\n", "pit] > 3\n", "is active but has no legal action (seed "),
+        ("kalah.py", "state.seat = 1 - me", "state.seat = np.random.randint(2)", "the same seed and actions"),
+        (
+            "kalah.py",
+            "state.seat = 1 - me",
+            "state.seat = state.rng % np.uint64(2)",
+            "declared deterministic",
+        ),
+        ("nim.py", "[stones == count", "[float('nan')", "holds NaN"),
+        ("nim.py", "range(self.largest + 1)", "range(stones + 1)", "numbers shaped (15,)"),
+        ("nim.py", "dict(self.heaps)", "self.heaps", "changed the original"),
+        ("nim.py", "self.heaps[heap] -= take", "self.heaps[take] -= take", "nim.py:{line}: KeyError"),
+        ("nim.py", "self.heaps[heap] -= take", "pass", "ended within max_steps"),
+        ("nim.py", "(0, 1) if self.seat == 0 else (1, 0)", "self.seat", "one finite score a seat"),
+        ("nim.py", "self.legal_moves()  #", "self.legal_moves()[1:]  #", "('a', 1) is not among `moves`"),
+    ],
+)
+def test_the_check_finds_a_fault(edited, name, old, new, problem):
+    path, line = edited(name, old, new)
+    (found,) = check_game(make_game(path))
+    assert problem.format(line=line) in found
+
+
+def test_the_check_finds_a_false_symmetry(edited):
+    mirror = (
+        "symmetries=[__import__('sparring').Symmetry(lambda board: board, np.arange(6)[::-1])], max_steps"
+    )
+    (found,) = check_game(make_game(edited("kalah.py", "max_steps", mirror)[0]))
+    assert "symmetry 1 is not one" in found
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("kalah.py", "def legal(", "def legal((", "kalah.py:{line}: SyntaxError"),
+        ("kalah.py", "import numpy", "import nonesuch", "kalah.py:{line}: ModuleNotFoundError"),
+        ("kalah.py", "def observe", "def look", "lacks the functions observe"),
+        ("kalah.py", '("board"', '("seat"', "field name 'seat' is taken"),
+        ("nim.py", "def apply", "def play", "class Nim lacks apply"),
+        ("nim.py", "self.seat = 0", "pass", "needs an attribute `seat`"),
+    ],
+)
+def test_a_file_that_is_no_game_is_explained(edited, name, old, new, message):
+    path, line = edited(name, old, new)
+    with pytest.raises(InputError) as refusal:
+        make_game(path)
+    assert message.format(line=line) in str(refusal.value)
