@@ -206,8 +206,9 @@ class Table:
     def _accept(self, agent: Agent, turn: Turn, decision: Decision) -> None:
         forfeits = dict(decision.forfeits)
         if not agent.trusted:
-            for row in np.flatnonzero(~are_legal(self.batch.spec, turn.seats, turn.masks, decision.actions)):
-                forfeits.setdefault(int(row), f"illegal action {decision.actions[row].tolist()}")
+            legal = are_legal(self.batch.spec, turn.seats, turn.masks, decision.actions)
+            for row in np.flatnonzero(~legal).tolist():
+                forfeits.setdefault(row, f"illegal action {decision.actions[row].tolist()}")
         for row, reason in forfeits.items():
             self.forfeits.setdefault(int(turn.slots[row]), Forfeit(int(turn.seats[row]), reason))
             self.playing[turn.slots[row]] = False

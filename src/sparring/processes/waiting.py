@@ -36,7 +36,7 @@ class Waiter:
     def wait(self, seconds: float) -> None:
         """Serve the pipes that are ready, waiting at most `seconds` for the first."""
         began = time.monotonic()
-        events = []
+        events: list[tuple[selectors.SelectorKey, int]] = []
         while seconds and not events and time.monotonic() - began < SECONDS_BEFORE_SLEEP:
             events = self._selector.select(0)
         events = events or self._selector.select(seconds)

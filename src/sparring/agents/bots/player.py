@@ -16,7 +16,7 @@ from sparring.processes.logs import CappedLog, last_line, printable
 from sparring.processes.process import Exit, Process
 from sparring.processes.waiting import Waiter
 
-MAX_LINE_BYTES = 1 << 20
+MAX_LINE_BYTES = 1 << 18
 _OUT_OF_MEMORY = ("MemoryError", "out of memory", "bad_alloc", "OutOfMemory", "memory allocation of")
 
 
@@ -115,7 +115,10 @@ class Player:
         self.deadline = self._waiter.deadline(self._limits.move_seconds or math.inf)
 
     def _hear(self, data: bytes) -> None:
-        *lines, self._unfinished_line = (self._unfinished_line + data).split(b"\n")
+        *lines, rest = data.split(b"\n")
+        if lines:
+            lines[0], self._unfinished_line = self._unfinished_line + lines[0], b""
+        self._unfinished_line += rest
         if len(self._unfinished_line) > MAX_LINE_BYTES:
             lines.append(self._unfinished_line)
             self._unfinished_line = b""

@@ -1,0 +1,89 @@
+"""A person who types moves."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from sparring.agents.bots.moves import IllegalMove, counts, in_deciding_order, read_value
+from sparring.agents.interface import Agent, Decision, Turn
+from sparring.games.interface import Game
+from sparring.games.spec import Head
+
+QUIT = "quit"
+_WAYS_TO_QUIT = (QUIT, "q", "exit")
+
+
+class HumanAgent(Agent):
+    """`read` takes a prompt and returns a line, like `input`. To quit is to forfeit."""
+
+    name = "human"
+
+    def __init__(self, game: Game, read: Callable[[str], str], show: Callable[[str], None]) -> None:
+        self.game, self._read, self._show = game, read, show
+
+    def act(self, turn: Turn, memory: Any) -> tuple[Decision, Any]:
+        actions = np.zeros((len(turn), self.game.spec.action_width), np.float32)
+        for row in range(len(turn)):
+            self._show(f"\n{view(self.game, turn, row)}")
+            try:
+                actions[row] = self._action(turn, row)
+            except EOFError:
+                return Decision(actions, dict.fromkeys(range(len(turn)), QUIT)), memory
+        return Decision(actions), memory
+
+    def _action(self, turn: Turn, row: int) -> list[float]:
+        role = self.game.spec.role_of(turn.seats[row])
+        action = [0.0] * self.game.spec.action_width
+        for name in in_deciding_order(role):
+            head = role.heads[name]
+            if counts(head, role, action):
+                legal = list(compress(head.names, turn.masks[row, role.mask_columns.get(name, slice(0))]))
+                action[role.action_columns[name]] = self._value(name, head, legal)
+        return action
+
+    def _value(self, name: str, head: Head, legal: Sequence[str]) -> list[float]:
+        choices = f"{head.size} numbers from -1 to 1" if head.kind == "continuous" else " ".join(legal)
+        while True:
+            typed = self._read(f"Your {name} ({choices}): ").strip()
+            try:
+                return read_value(_meaning(typed, head, legal), head, legal)
+            except IllegalMove as error:
+                if typed.lower() in _WAYS_TO_QUIT:
+                    raise EOFError from None
+                if typed:
+                    self._show(f"Not a legal {name}: {error}. Type '{QUIT}' to stop.")
+
+
+def view(game: Game, turn: Turn, row: int) -> str:
+    """What that row's seat may see."""
+    if (board := turn.text(row)) is not None:
+        return board
+    seen = turn.describe(row)
+    if seen is None:
+        seen = {
+            name: turn.observations[name][row] for name in game.spec.role_of(turn.seats[row]).observations
+        }
+    if isinstance(seen, dict):
+        return "\n".join(f"{key}: {_readable(value)}" for key, value in seen.items())
+    return _readable(seen)
+
+
+def _readable(value: Any) -> str:
+    return str(value) if isinstance(value, str | np.ndarray) else json.dumps(value, default=str)
+
+
+def _meaning(typed: str, head: Head, legal: Sequence[str]) -> Any:
+    if head.kind != "continuous":
+        return (
+            typed
+            if typed in head.names
+            else next((name for name in legal if name.lower() == typed.lower()), typed)
+        )
+    try:
+        return [float(word) for word in re.split(r"[,\s]+", typed)]
+    except ValueError:
+        return typed

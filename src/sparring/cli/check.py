@@ -1,0 +1,42 @@
+"""`sparring check`"""
+
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from sparring.cli.output import JsonFlag, SeedOption, print_json, stdout
+
+LOG_LINES = 15
+
+
+def check(
+    subject: Annotated[str, typer.Argument(metavar="GAME|AGENT", help="What to check.")],
+    game: Annotated[str | None, typer.Option(help="The game in which to try an agent.")] = None,
+    games: Annotated[int, typer.Option(min=1, help="Games that an agent plays against random.")] = 4,
+    move_time: Annotated[float | None, typer.Option(help="A bot's seconds for each move.")] = None,
+    start_time: Annotated[float | None, typer.Option(help="A bot's seconds to load.")] = None,
+    isolate: Annotated[bool, typer.Option("--isolate", help="Run a bot under bubblewrap.")] = False,
+    seed: SeedOption = 0,
+    json: JsonFlag = False,
+) -> None:
+    """Test a game's rules, or try an agent out, and explain what is wrong."""
+    from sparring.agents.bots.description import BotLimits
+    from sparring.formats.settings import validate
+    from sparring.play import checking
+
+    given = {"move_seconds": move_time, "start_seconds": start_time, "isolate": isolate}
+    limits = validate(BotLimits, {key: value for key, value in given.items() if value is not None}, "check")
+    report = checking.check(subject, game, limits, games, seed)
+    if json:
+        print_json({"ok": report.ok, "problems": report.problems, "games": report.games, "log": report.log})
+    elif report.ok:
+        played = f" played {report.games} games with no fault" if report.games else " passes every check"
+        stdout.print(Text.assemble(("ok: ", "bold green"), report.subject, played))
+    else:
+        for problem in report.problems:
+            stdout.print(Text.assemble(("problem: ", "bold red"), problem))
+        if report.log:
+            stdout.print("\nThe end of its log:", *report.log.splitlines()[-LOG_LINES:], sep="\n  ")
+    if not report.ok:
+        raise typer.Exit(1 if report.loaded else 2)

@@ -1,0 +1,47 @@
+"""`sparring play`"""
+
+import secrets
+import sys
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from sparring.cli.output import JsonFlag, print_json, stderr, stdout
+
+_ENDINGS = {"win": "You win.", "draw": "It is a draw.", "loss": "You lose.", "quit": "You left the game."}
+
+
+def play(
+    game: Annotated[str, typer.Argument(metavar="GAME", help="A game's name, or its .py file.")],
+    agent: Annotated[str, typer.Argument(metavar="AGENT", help="Your opponent.")],
+    seat: Annotated[int, typer.Option(min=0, help="Your seat. Seat 0 moves first.")] = 0,
+    sims: Annotated[int | None, typer.Option(min=0, help="The agent's simulations for each move.")] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(min=0, max=2**63 - 1, help="Seed of the game. A new one each time if left out."),
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Play one game against an agent, in the terminal."""
+    from sparring.agents.loading import load_agent
+    from sparring.play.terminal import play_against
+
+    console = stderr if json else stdout
+
+    def read(prompt: str) -> str:
+        console.print(prompt, end="")
+        line = sys.stdin.buffer.readline().decode(errors="replace")
+        if not line or not sys.stdin.isatty():
+            console.print()
+        if not line:
+            raise EOFError
+        return line
+
+    opponent = load_agent(agent, game, sims=sims)
+    played = play_against(opponent, seat, secrets.randbits(31) if seed is None else seed, read, console.print)
+    if played.forfeit:
+        console.print(f"{opponent.name} forfeits: {played.forfeit}")
+    console.print(_ENDINGS[played.result])
+    if json:
+        print_json(asdict(played))
