@@ -18,6 +18,7 @@ import sys
 import time
 
 INSTANCE = "sparring-INSTANCE"
+ATTACHMENT = 3
 SECONDS_BETWEEN_LOOKS = 0.05
 SECONDS_BETWEEN_IDLE_LOOKS = 1.0
 CLEAN_UP_SECONDS = 30
@@ -52,7 +53,7 @@ def keep(plan: dict, lifeline: int | None) -> dict:
     try:
         if plan["directory"]:
             os.chdir(plan["directory"])
-        program = spawn(arguments, plan["environment"])
+        program = spawn(arguments, plan["environment"], bytes.fromhex(plan["attachment"]))
     except OSError as error:
         problem = f"cannot run {error.filename or arguments[0]}: {error.strerror}"
         print(problem, file=sys.stderr)
@@ -87,9 +88,22 @@ def signal_pipe() -> int:
     return reading
 
 
-def spawn(arguments: list[str], environment: dict[str, str]) -> int:
+def spawn(arguments: list[str], environment: dict[str, str], attachment: bytes) -> int:
+    descriptors = []
+    if attachment:
+        reading, writing = os.pipe()
+        os.write(writing, attachment)
+        os.close(writing)
+        descriptors.append((os.POSIX_SPAWN_DUP2, reading, ATTACHMENT))
     ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
-    return os.posix_spawn(arguments[0], arguments, environment, setpgroup=0, setsigdef=ignored_by_python)
+    return os.posix_spawn(
+        arguments[0],
+        arguments,
+        environment,
+        file_actions=descriptors,
+        setpgroup=0,
+        setsigdef=ignored_by_python,
+    )
 
 
 def release_streams() -> None:

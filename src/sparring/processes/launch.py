@@ -39,8 +39,15 @@ class Launch:
     clean_up: Sequence[str] = ()
     """A command to run once it has ended. Where there is one, `keeper.INSTANCE` in either command stands for
     a name that no other launch has."""
+    attachment: bytes = b""
+    """A few bytes that the program can read from the descriptor `keeper.ATTACHMENT`."""
 
     def plan(self) -> str:
         """One line for the keeper."""
         directory = self.directory and str(self.directory)
-        return json.dumps({**vars(self), "directory": directory, "environment": dict(self.environment)})
+        plain = {
+            "directory": directory,
+            "environment": dict(self.environment),
+            "attachment": self.attachment.hex(),
+        }
+        return json.dumps(vars(self) | plain)

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sparring.errors import InputError
-from sparring.processes.launch import Caps, Launch
+from sparring.processes.keeper import ATTACHMENT
+from sparring.processes.launch import KEEPER, Caps, Launch
 from sparring.processes.logs import last_line
 from sparring.processes.scratch import Scratch
+from sparring.processes.system_calls import memory_filter
 
 SEARCH_PATH = f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin"
 _NOBODY = "65534"
@@ -47,7 +49,7 @@ class Sandbox:
         inside = [
             _tool("bwrap"), "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL",
             "--die-with-parent", "--new-session", "--hostname", "bot", "--proc", "/proc", "--dev", "/dev",
-            "--size", str(caps.shared_bytes), "--tmpfs", "/dev/shm",
+            "--seccomp", str(ATTACHMENT), "--size", str(caps.shared_bytes), "--tmpfs", "/dev/shm",
             "--size", str(caps.scratch_bytes), "--tmpfs", "/tmp",
             *_view({path: path for path in self.files}), "--dir", str(self.directory),
             "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(self.directory), "--",
@@ -60,14 +62,16 @@ class Sandbox:
         ]
         # fmt: on
         outside = self._leave_root() if os.geteuid() == 0 else []
-        return Launch([*outside, *inside], Path("/"), memory_bytes=caps.memory_bytes)
+        return Launch(
+            [*outside, *inside], Path("/"), memory_bytes=caps.memory_bytes, attachment=memory_filter()
+        )
 
     def problem(self) -> str | None:
         """Why a harmless program does not run in this sandbox, if it does not."""
-        trial = self.launch([_tool("true")], {}).arguments
+        plan = self.launch([_tool("true")], {}).plan().encode() + b"\n"
         try:
             done = subprocess.run(
-                trial, input=b"", capture_output=True, env={}, cwd="/", timeout=_TRIAL_SECONDS
+                [*KEEPER, "/dev/stdin"], input=plan, capture_output=True, timeout=_TRIAL_SECONDS
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             return f"bubblewrap does not run: {error}"

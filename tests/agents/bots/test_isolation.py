@@ -122,6 +122,11 @@ def test_memory_is_capped_over_all_processes_and_shared_pages(play, write, hog):
     assert play(bot, isolate=True, memory_mb=100).forfeit.reason == "memory: used more than 100 MB"
 
 
+def test_memory_cannot_be_held_in_files_that_no_cap_counts(attempt):
+    body = "return works(lambda: os.memfd_create('hoard'))"
+    assert (attempt(body, isolate=False), attempt(body)) == (True, False)
+
+
 def test_pages_shared_after_a_fork_count_once(attempt):
     body = """
     held = b'x' * (50 << 20)
