@@ -53,7 +53,7 @@ class ReplayRecorder:
         for slot, row in zip(slots.tolist(), actions.tolist(), strict=True):
             if batch.spec.plain_moves:
                 seat = self._acting[slot].index(True)
-                acted = [[seat, int(row[seat][0])]]
+                acted: list[list[float]] = [[seat, int(row[seat][0])]]
             else:
                 acted = [[seat, *row[seat]] for seat, acting in enumerate(self._acting[slot]) if acting]
             self._recordings[slot].actions.append(acted)

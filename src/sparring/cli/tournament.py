@@ -53,9 +53,11 @@ def tournament(
 
         def show(played: int, fit: "Callable[[], Ratings]") -> None:
             def view() -> tuple[str, Any]:
+                if not played:
+                    return "playing the first games", ""
                 ratings = fit()
-                leader = f", {ratings.players[0].name} leads" if played else ""
-                return f"{played:,} games{leader}", rating_table(ratings, max(3, stderr.height - 6))
+                summary = f"{played:,} games, {ratings.players[0].name} leads"
+                return summary, rating_table(ratings, max(3, stderr.height - 6))
 
             offer(view)
 

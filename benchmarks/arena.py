@@ -1,0 +1,20 @@
+"""The arena's time for each move of an outside bot, and its results after being killed."""
+
+from functools import partial
+
+from arena_kills import killed_tournament
+from arena_speed import beside_kaggle
+from cases import run_cases
+
+CASES = {
+    "speed": beside_kaggle,
+    "kills": partial(killed_tournament, kills=20, games=600),
+    "kills-short": partial(killed_tournament, kills=3, games=600, agents=["random"]),
+}
+
+if __name__ == "__main__":
+    for name, figures in run_cases("arena", CASES).items():
+        if "kills" in figures and (
+            figures["lost"] or figures["doubled_or_different"] or figures["recorded"] != figures["scheduled"]
+        ):
+            raise SystemExit(f"{name}: the killed tournament differs from the undisturbed one")
