@@ -1,7 +1,9 @@
 """Connect 4 between instant bots, in sparring and in kaggle-environments, taking turns."""
 
+import shlex
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import ExitStack
@@ -14,6 +16,16 @@ from sparring.arena.cores import available_cores
 from sparring.store.store import Store
 
 BOT = 'import random\n\ndef act(turn):\n    return random.choice(turn["legal"])\n'
+# The same moves from a program that speaks the protocol itself, and declines the observation arrays.
+LEAN_BOT = """import json, os, random, sys
+for line in sys.stdin.buffer:
+    message = json.loads(line)
+    if message["type"] == "act":
+        move = random.choice(message["legal"]).encode()
+        os.write(1, b'{"id": %d, "move": "%s"}\\n' % (message["id"], move))
+    elif message["type"] == "hello":
+        os.write(1, b'{"id": %d, "ready": true, "arrays": false}\\n' % message["id"])
+"""
 OPENING_MOVES = 2
 PEER = "kaggle-environments==1.33.2"
 # All that its core and its Connect 4 import. Its other games need JAX, Transformers and an LLM client.
@@ -23,7 +35,7 @@ PEER_NEEDS = (
 )
 
 
-def beside_kaggle(games=3000, peer_games=40, repeats=3):
+def beside_kaggle(games=1500, peer_games=30, repeats=3):
     """The peer calls its agents as functions and stores nothing. Ours are processes, and all is stored."""
     python, cores = (
         peer_python("kaggle-environments", "--no-deps", PEER, *PEER_NEEDS.split()),
@@ -32,6 +44,8 @@ def beside_kaggle(games=3000, peer_games=40, repeats=3):
     with ExitStack() as stack:
         bot = Path(stack.enter_context(tempfile.TemporaryDirectory()), "instant.py")
         bot.write_text(BOT)
+        bot.with_name("lean.py").write_text(LEAN_BOT)
+        lean_bot = "cmd:" + shlex.join([sys.executable, str(bot.with_name("lean.py"))])
         command = [python, "-P", Path(__file__).with_name("arena_peer.py")]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         peers = [stack.enter_context(subprocess.Popen(command, **pipes)) for _ in range(cores)]
@@ -40,7 +54,8 @@ def beside_kaggle(games=3000, peer_games=40, repeats=3):
             {
                 "": ours(bot, games, cores),
                 "peer_": theirs(peers, peer_games),
-                "one_at_a_time_": ours(bot, games // 3, 1),
+                "no_arrays_": ours(lean_bot, games, cores),
+                "one_at_a_time_": ours(bot, games // 2, 1),
                 "peer_one_process_": theirs(peers[:1], peer_games),
             }
             for _ in range(repeats)
@@ -61,16 +76,20 @@ def beside_kaggle(games=3000, peer_games=40, repeats=3):
 def ours(bot, games, parallel):
     """The whole call is timed, from making the directory and starting the bots to the last write."""
     with tempfile.TemporaryDirectory() as out:
-        began = time.perf_counter()
+        began, cpu_before = time.perf_counter(), time.process_time()
         result = sparring.match(
             "connect4", bot, bot, games, out=out, parallel=parallel, opening_moves=OPENING_MOVES
         )
-        seconds = time.perf_counter() - began
+        seconds, cpu = time.perf_counter() - began, time.process_time() - cpu_before
         with Store(out, read_only=True) as store:
             stored = store.results().values()
     assert len(stored) == games and not result.forfeits
     moves = sum(game.steps - OPENING_MOVES for game in stored)
-    return {"games_per_second": games / seconds, "ms_per_move": 1000 * seconds / moves}
+    return {
+        "games_per_second": games / seconds,
+        "ms_per_move": 1000 * seconds / moves,
+        "arena_cpu_ms_per_move": 1000 * cpu / moves,
+    }
 
 
 def theirs(peers, games):
