@@ -43,3 +43,26 @@ def cli():
 @pytest.fixture(scope="session")
 def examples():
     return ROOT / "examples"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--forbid-skips", action="store_true", help="fail on a skipped test, but for GPU tests")
+
+
+def _forbid_skip(config, report, needs_gpu=False):
+    if report.skipped and not needs_gpu and config.getoption("--forbid-skips"):
+        report.outcome, report.longrepr = (
+            "failed",
+            f"Skipped, which --forbid-skips forbids: {report.longrepr}",
+        )
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _forbid_skip(item.config, (yield), needs_gpu=item.get_closest_marker("gpu") is not None)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _forbid_skip(collector.config, (yield))

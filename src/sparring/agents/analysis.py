@@ -17,7 +17,7 @@ from sparring.games.state import START, find_move, has_short_moves, split_moves
 
 POSITIONS_AT_ONCE = 1024
 # Values are discounted, so a distant win is well short of 1.
-DRAWN_BELOW = 0.15
+DRAWN_BELOW = 0.05
 RESULTS = {"0": -1, "1": 0, "2": 1}
 AgentArgument = str | os.PathLike[str] | Agent
 GameArgument = str | os.PathLike[str] | Game | None

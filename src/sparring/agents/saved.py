@@ -82,7 +82,7 @@ def read_saved(directory: Path, name: str, game: Game | None) -> tuple[AgentCard
 def _built_in_game(identity: GameIdentity, agent: str) -> Game:
     if not identity.built_in or identity.name not in BUILT_IN:
         raise InputError(f"{agent} plays {identity.label}, which is not built in. Give its file with --game")
-    return make_game(identity.label)
+    return make_game(identity.name, **identity.options)
 
 
 def _load_weights(network: torch.nn.Module, path: Path, sha256: str) -> None:

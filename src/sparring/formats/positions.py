@@ -35,10 +35,10 @@ def read_positions(
         if not (fields := list(filter(None, fields))):
             continue
         if not lines and re.search(r"[^\W\d]{3}", fields[0]) and not holds_a_move(fields[0]):
-            names = [re.split("[_ ]", name)[0] for name in ",".join(fields).lower().split(",")]
-            if COLUMNS[0] in names and (names[0] == COLUMNS[0] or set(COLUMNS) <= set(names)):
-                order = [names.index(name) if name in names else place for place, name in enumerate(COLUMNS)]
-            else:
+            names = re.findall("|".join(COLUMNS), line.lower())
+            if set(names) == set(COLUMNS):
+                order = [list(dict.fromkeys(names)).index(name) for name in COLUMNS]
+            elif fields[0].lower() != COLUMNS[0]:
                 warnings.warn(f"{path}: line {number} is taken for a title", SparringWarning, stacklevel=1)
             continue
         lines.append(PositionLine(number, *(fields[place] if place < len(fields) else "" for place in order)))

@@ -22,7 +22,7 @@ from sparring.games.interface import Game
 BUILT_IN = ("connect4", "mnk")
 
 
-def make_game(game: "str | PathLike[str] | Game", **options: Any) -> Game:
+def make_game(game: "str | PathLike[str] | Game", /, **options: Any) -> Game:
     """A built-in game (`"connect4"`, `"mnk:m=5,n=5,k=4"`), or the one in a `.py` file."""
     if isinstance(game, Game):
         return make_game(game.reference, **options) if options else game

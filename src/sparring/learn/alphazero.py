@@ -51,8 +51,8 @@ class AlphaZero:
         """One step, and its metrics. None if the step was refused: its loss or gradient was not finite."""
         features, policies, values = (torch.from_numpy(array).to(self._placement.device) for array in batch)
         with self._placement.autocast():
-            outputs = self.network(features)
-        terms = losses(*outputs, policies, values)
+            logits, predicted = self.network(features)
+        terms = losses(logits, predicted, policies, values)
         self.network.zero_grad()
         (terms["policy_loss"] + self._settings.value_weight * terms["value_loss"]).backward()
         terms["gradient_norm"] = nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT_NORM)

@@ -4,7 +4,7 @@ from sparring.formats.settings import Settings
 
 
 class SelfPlaySettings(Settings):
-    games: int = Field(512, ge=1, le=65536)
+    games: int = Field(1024, ge=1, le=65536)
     """Games that each actor plays side by side. The default is lower for slow games and networks."""
     round_moves: int = Field(8, ge=1, le=1000)
     """Moves in each game between two turns of the learner. A value target looks at least this far ahead."""
@@ -12,18 +12,18 @@ class SelfPlaySettings(Settings):
     """Each game has an opening of up to this many moves. By default, the mean length of a random game."""
     random_share: float = Field(0.5, ge=0, le=1)
     """The share of an opening's moves that are random, to show the network what good play never reaches."""
-    value_lambda: float = Field(0.7, ge=0, le=1)
+    value_lambda: float = Field(0.9, ge=0, le=1)
     """A value target's weight on later searches and the outcome, against its own search: λ of TD(λ)."""
 
 
 class LearnSettings(Settings):
     discount: float = Field(0.98, gt=0, le=1)
     """What a result a move later is worth, so that fast wins beat slow ones. Fitted to the game's length."""
-    batch: int = Field(1024, ge=1, le=65536)
+    batch: int = Field(2048, ge=1, le=65536)
     """Positions in an update."""
     sample_reuse: float = Field(4.0, gt=0, le=1000)
     """Positions trained on for each one played."""
-    learning_rate: float = Field(0.003, gt=0)
+    learning_rate: float = Field(0.01, gt=0)
     """The peak. It is reached after a short warm-up, and falls in a line to nothing at the budget's end."""
     weight_decay: float = Field(0.05, ge=0)
     """Shrinks the weights by this times the learning rate at each update."""
@@ -31,7 +31,7 @@ class LearnSettings(Settings):
     """The weight of the value loss against the policy loss."""
     window: int = Field(1_000_000, ge=1)
     """The most positions that are kept to train on. The default is lower where they would pass 256 MB."""
-    window_share: float = Field(0.4, gt=0, le=1)
+    window_share: float = Field(0.2, gt=0, le=1)
     """The window grows: it holds this share of all the positions so far, up to its limit."""
     merge_duplicates: bool = True
     """Keep a position that comes up again once, with its targets averaged."""

@@ -14,20 +14,28 @@ HEAD_CHANNELS = 4
 HEAD_WIDTH = 64
 
 
+class SquaredBlock(nn.Module):
+    """Squaring the activation lets a unit stand for "this and that", which is what board patterns are."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.inner = nn.Linear(width, width)
+        self.outer = nn.Linear(width, width, bias=False)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        active = self.inner(hidden).relu_()
+        return torch.addmm(hidden, active * active, self.outer.weight.T)
+
+
 class ResidualMLP(nn.Module):
     def __init__(self, features: int, moves: int, width: int, depth: int) -> None:
         super().__init__()
         self.stem = nn.Linear(features, width)
-        self.inner = nn.ModuleList(nn.Linear(width, width) for _ in range(depth))
-        self.outer = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in range(depth))
+        self.body = nn.Sequential(*(SquaredBlock(width) for _ in range(depth)))
         self.head = _zeroed(nn.Linear(width, moves + 1))
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        hidden = self.stem(features)
-        for inner, outer in zip(self.inner, self.outer, strict=True):
-            active = inner(hidden).relu_()
-            hidden = torch.addmm(hidden, active * active, outer.weight.T)
-        out = self.head(hidden).float()
+        out = self.head(self.body(self.stem(features))).float()
         return out[:, :-1], out[:, -1].tanh()
 
 

@@ -82,6 +82,7 @@ class Forest:
         leaves = settings.leaves or max(1, min(math.ceil(GOOD_BATCH / self.size), sims // 32))
         rules = settings.model_dump() | {
             "leaves": leaves,
+            "prior_temperature": settings.prior_temperature if sims else 1,
             "capacity": capacity,
             "discount": discount,
             "gumbel": settings.method == "gumbel",

@@ -131,7 +131,7 @@ def _descend(
 
     The edge is NONE if it ended at a known result. The node is NONE too if there was nowhere to go.
     """
-    node, first = np.int64(tree.root), NONE
+    node, first = int(tree.root), NONE
     if nodes[node].proof == WIN and nodes[node].distance == 1:
         return NONE, NONE
     while True:
@@ -325,7 +325,7 @@ def back_up(
                 tree.team = team
             node.side = 1 if team == tree.team else -1
             node.guess = node.value = node.side * values[row, (tree.team - team) % values.shape[1]]
-            node.edges = _open_edges(edges, leaf, masks, logits, row)
+            node.edges = _open_edges(edges, leaf, masks, logits, row, rules)
             row += 1
         if node.parent != NONE:
             edge = edges[node.parent, node.edge]
@@ -334,13 +334,13 @@ def back_up(
 
 
 @part
-def _open_edges(edges: ndarray, leaf: int, masks: ndarray, logits: ndarray, row: int) -> int:
+def _open_edges(edges: ndarray, leaf: int, masks: ndarray, logits: ndarray, row: int, rules: Any) -> int:
     """An edge for each legal move, with the softmax of their logits as priors."""
     count, highest = 0, LOWEST
     for move in range(masks.shape[1]):
         if masks[row, move]:
             edge = edges[leaf, count]
-            edge.move, edge.prior, edge.child = move, logits[row, move], NONE
+            edge.move, edge.prior, edge.child = move, logits[row, move] / rules.prior_temperature, NONE
             edge.value, edge.visits, edge.pending, edge.distance, edge.proof = 0, 0, 0, 0, UNPROVEN
             highest = max(highest, edge.prior)
             count += 1

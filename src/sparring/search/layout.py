@@ -63,6 +63,7 @@ RULES = np.dtype(
         ("sims", np.int32),
         ("leaves", np.int32),
         ("capacity", np.int32),
+        ("prior_temperature", np.float32),
         ("cpuct", np.float32),
         ("first_play_urgency", np.float32),
         ("noise_share", np.float32),

@@ -12,9 +12,11 @@ class SearchSettings(Settings):
     """Simulations a move. With 0, the network plays alone."""
     method: Literal["puct", "gumbel"] = "puct"
     """How simulations are shared out. Gumbel improves on the network with very few."""
-    cpuct: float = Field(1.0, ge=0)
+    prior_temperature: float = Field(2.0, gt=0)
+    """Above 1, flattens the network's priors, so that a long search also tries the moves that it doubts."""
+    cpuct: float = Field(0.8, ge=0)
     """PUCT: the weight of the prior against the values found."""
-    first_play_urgency: float = Field(0.1, ge=0)
+    first_play_urgency: float = Field(0.05, ge=0)
     """PUCT: an untried move is taken to be this much worse than its position."""
     noise_share: float = Field(0.25, ge=0, le=1)
     """PUCT in self-play: the share of the root's prior that is Dirichlet noise."""

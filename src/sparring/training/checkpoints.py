@@ -52,7 +52,7 @@ def save_checkpoint(store: Store, state: RunState) -> None:
 
 def load_checkpoint(store: Store) -> RunState | None:
     """The newest one that is whole. None if the run was stopped before its first."""
-    damaged = []
+    damaged: list[Checkpoint] = []
     for checkpoint in store.checkpoints():
         if state := _read(store, checkpoint):
             for lost in damaged:

@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from statistics import fmean
 from typing import Any
@@ -57,7 +57,7 @@ class Rounds:
             for generator in generators
         ]
         self._refused_in_a_row = 0
-        self._tally: dict[str, float] = Counter()
+        self._tally: dict[str, float] = defaultdict(float)
         self._update_metrics: list[dict[str, float]] = []
         self._tally_began = time.monotonic()
 
@@ -94,7 +94,7 @@ class Rounds:
         """Rates and means since the last call."""
         tally, updates, now = self._tally, self._update_metrics, time.monotonic()
         seconds = now - self._tally_began
-        self._tally, self._update_metrics, self._tally_began = Counter(), [], now
+        self._tally, self._update_metrics, self._tally_began = defaultdict(float), [], now
         metrics = {
             name: fmean(update[name] for update in updates) for name in (updates[0] if updates else ())
         }

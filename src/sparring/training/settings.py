@@ -18,7 +18,7 @@ DEFAULT_MINUTES = 5.0
 DEFAULT_WINDOW_BYTES = 256 << 20
 MAX_WINDOW_BYTES = 64 << 30
 MLP_CELLS = 48
-SELF_PLAY_SEARCH = {"method": "gumbel", "sims": 32}
+SELF_PLAY_SEARCH = {"method": "gumbel", "sims": 16, "prior_temperature": 1.3}
 
 
 class EvaluationSettings(Settings):

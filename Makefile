@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+RUN ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
+RUN := $(RUN)
+MINUTES ?= 3
+
+.PHONY: install demo test lint docs
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[all,dev]'
+	touch $@
+
+demo: install
+	@$(BIN)/sparring train connect4 --out '$(RUN)' --minutes $(MINUTES)
+	@echo
+	@$(BIN)/sparring eval '$(RUN)'
+	@echo
+	@$(BIN)/sparring match connect4 'agent=$(RUN)' random --games 100
+	@echo
+	@$(BIN)/sparring match connect4 'agent=$(RUN)' mcts:sims=1000 --games 100
+	@echo
+	@$(BIN)/sparring plot '$(RUN)'
+	@echo "Play against it: $(BIN)/sparring play connect4 '$(RUN)'"
+
+test: install
+	$(BIN)/pytest $(PYTEST_FLAGS)
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python docs/write_settings.py

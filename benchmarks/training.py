@@ -1,0 +1,124 @@
+"""What default settings reach in a given wall time, and at what cost. Run it on an idle machine."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import psutil
+from cases import RESULTS, run_cases
+
+import sparring
+from sparring.agents.analysis import bundled_positions
+from sparring.store.store import Store
+
+SPARRING = [sys.executable, "-m", "sparring"]
+EXAMPLES = Path(__file__).parents[1] / "examples"
+RUNS = RESULTS / "training" / "runs"
+
+
+def train(name, game, minutes, *flags):
+    """A run from an empty compile cache, as a first one is. Returns it, its totals, and (seconds, MB) samples."""
+    run = RUNS / name
+    shutil.rmtree(run, ignore_errors=True)
+    command = [*SPARRING, "train", game, "--out", run, "--minutes", str(minutes), "--json", *flags]
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"SPARRING_CACHE": cache, "NUMBA_CACHE_DIR": cache}
+        began, memory = time.monotonic(), []
+        with psutil.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
+            while process.poll() is None:
+                memory.append((time.monotonic() - began, process.memory_info().rss / 1e6))
+                time.sleep(0.1)
+            totals = json.loads(process.stdout.read()) | {"wall_seconds": time.monotonic() - began}
+    del totals["run"], totals["seconds"]
+    return run, totals, memory
+
+
+def connect4():
+    run, totals, memory = train("connect4", "connect4", 5)
+    speed = sparring.bench("connect4", run, seconds=5, settings={"search.cache": False})
+    # Default settings were tuned on the first half of the positions.
+    lines = bundled_positions(sparring.make_game("connect4")).read_text().splitlines()
+    (run / "second-half.txt").write_text("\n".join(lines[len(lines) // 2 :]))
+    accuracy = sparring.evaluate(run, sims=343)
+    return totals | {
+        "precision": speed.precision,
+        "move_accuracy": accuracy.move_accuracy,
+        "result_accuracy": accuracy.result_accuracy,
+        "move_accuracy_second_half": sparring.evaluate(run, run / "second-half.txt", sims=343).move_accuracy,
+        "move_accuracy_network_alone": sparring.evaluate(run, sims=0).move_accuracy,
+        "score_vs_mcts_1000": sparring.match("connect4", run, "mcts:sims=1000", games=400).score,
+        "simulations_per_second_cache_off": round(speed.simulations_per_second),
+        "share_outside_network_cache_off": speed.share_outside_network,
+        "peak_mb": round(max(megabytes for _, megabytes in memory)),
+    }
+
+
+def outcomes(agent, seat, moves=()):
+    """The agent's outcome in every line that an opponent can choose."""
+    state = sparring.State(agent.game, moves)
+    if state.over:
+        return [state.outcome[seat]]
+    replies = [agent.choose(state)] if state.seat == seat else state.legal_moves
+    return [outcome for move in replies for outcome in outcomes(agent, seat, (*moves, move))]
+
+
+def tic_tac_toe():
+    run, totals, _ = train("tic-tac-toe", "mnk", 1)
+    agent = sparring.load_agent(run, sims=0)
+    lines = outcomes(agent, 0) + outcomes(agent, 1)
+    return totals | {"lines": len(lines), "lines_lost": lines.count(-1)}
+
+
+def memory():
+    """With a window that fills early, so that a short run shows what follows."""
+    window = 50_000
+    run, totals, samples = train("memory", "connect4", 2, "--set", f"learn.window={window}")
+    with Store(run, read_only=True) as store:
+        full = next(point.seconds for point, size in store.metrics()["window"] if size == window)
+    span = (totals["wall_seconds"] - full) / 3
+    thirds = [[mb for at, mb in samples if 0 <= at - full - third * span < span] for third in range(3)]
+    return {"full_after_seconds": full, "median_mb_by_third": [round(median(third)) for third in thirds]}
+
+
+def start_up():
+    def seconds(*arguments, until):
+        began = time.monotonic()
+        with subprocess.Popen(
+            [*SPARRING, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        ) as process:
+            next(line for line in process.stdout if until in line)
+            spent = time.monotonic() - began
+            process.terminate()
+            process.communicate()
+        return spent
+
+    with tempfile.TemporaryDirectory() as runs:
+        trains = [
+            seconds("train", "connect4", "--out", f"{runs}/{n}", until=b"simulations/s") for n in range(3)
+        ]
+    return {
+        "help_seconds": median(seconds("--help", until=b"replay") for _ in range(5)),
+        "first_progress_seconds": max(trains[1:]),
+    }
+
+
+def ways_to_write_a_game():
+    kalah = sparring.make_game(EXAMPLES / "kalah.py")
+    games = {"compiled": kalah, "interpreted": kalah.interpreted(), "class": EXAMPLES / "nim.py"}
+    figures = {}
+    for way, game in games.items():
+        speed = sparring.bench(game, seconds=2)
+        figures[f"{way}_random_steps_per_second"] = round(speed.random_steps_per_second)
+        figures[f"{way}_simulations_per_second"] = round(speed.simulations_per_second)
+    return figures
+
+
+if __name__ == "__main__":
+    cases = connect4, tic_tac_toe, memory, start_up, ways_to_write_a_game
+    run_cases("training", {case.__name__: case for case in cases})

@@ -1,0 +1,52 @@
+"""Write `settings.md` from the settings' own descriptions. `make docs` runs this."""
+
+import json
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from sparring.search.settings import SearchSettings
+from sparring.training.settings import TrainSettings
+
+PAGE = Path(__file__).with_name("settings.md")
+INTRODUCTION = """# Settings
+
+<!-- `make docs` writes this page from the code. -->
+
+Give a setting as `--set search.sims=32`, or in a TOML file: `sparring train FILE.toml --out DIR`. Flags win
+over the file. A run's `settings.toml` holds every value that it used, and is such a file.
+
+```toml
+game = "mnk:m=6,n=6,k=4"
+minutes = 10
+
+[search]
+sims = 32
+```
+
+Some defaults depend on the game, as their descriptions say. An agent takes `search` settings after its name
+(`RUN:sims=50,method=gumbel`), and a saved agent starts from {playing}.
+"""
+
+
+def table(title: str, settings: BaseModel) -> str:
+    rows = [f"\n## {title}\n\n| Key | Default | Meaning |\n|---|---|---|"]
+    for name, field in type(settings).model_fields.items():
+        value = getattr(settings, name)
+        if not isinstance(value, BaseModel):
+            default = "" if value in (None, "") else f"`{json.dumps(value)}`"
+            rows.append(f"| `{name}` | {default} | {field.description} |")
+    return "\n".join(rows) + "\n"
+
+
+def page() -> str:
+    defaults = TrainSettings(game="")
+    playing = ", ".join(
+        f"`{key}={value}`" for key, value in SearchSettings() if value != getattr(defaults.search, key)
+    )
+    groups = [table(f"`[{name}]`", group) for name, group in defaults if isinstance(group, BaseModel)]
+    return "".join([INTRODUCTION.format(playing=playing), table("The run", defaults), *groups])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
