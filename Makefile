@@ -16,7 +16,7 @@ install: .venv/installed
 demo: install
 	@$(BIN)/sparring train connect4 --out '$(RUN)' --minutes $(MINUTES)
 	@echo
-	@$(BIN)/sparring eval '$(RUN)'
+	@$(BIN)/sparring eval '$(RUN)' --sims 343
 	@echo
 	@$(BIN)/sparring match connect4 'agent=$(RUN)' random --games 100
 	@echo

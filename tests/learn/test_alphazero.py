@@ -136,3 +136,11 @@ def test_self_play_hands_over_every_move_once_with_a_policy_on_its_legal_moves()
         assert ((policies == ILLEGAL) == features.reshape(-1, 2, 9).any(axis=1)).all()
         assert np.allclose(policies.clip(0).sum(axis=1), 1)
         assert np.abs(values).max() <= 0.9 + 1e-6
+
+
+def test_raw_counts_are_learned_as_well_as_ones():
+    network = build_network(GAME.spec, NetworkSettings(width=16), largest=np.full(18, 5000))
+    student = AlphaZero(GAME, network, LearnSettings(window=100), place("cpu", "fp32"))
+    batch = lesson()._replace(features=5000 * lesson().features)
+    metrics = [student.update(batch, update / 150) for update in range(150)]
+    assert metrics[-1]["policy_loss"] < 0.1

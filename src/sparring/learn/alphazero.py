@@ -77,5 +77,5 @@ class AlphaZero:
         self.window.restore({name.removeprefix("window."): array for name, array in state.items()})
 
     def _tensors(self) -> dict[str, Tensor]:
-        weights = {f"network.{name}": weight for name, weight in self.network.named_parameters()}
+        weights = {f"network.{name}": weight for name, weight in self.network.state_dict().items()}
         return weights | {f"optimiser.{name}": tensor for name, tensor in self._optimiser.state.items()}

@@ -1,7 +1,9 @@
 """Networks from features `[rows, features]` to logits `[rows, moves]` and the mover's value `[rows]`."""
 
 import math
+from collections import OrderedDict
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,6 +14,22 @@ from sparring.nets.settings import NetworkSettings
 MAX_WEIGHTS = 100_000_000
 HEAD_CHANNELS = 4
 HEAD_WIDTH = 64
+
+
+class InputScale(nn.Module):
+    """Brings each feature within ±1, since a game may give raw counts or scores."""
+
+    scale: Tensor
+
+    def __init__(self, spec: Spec, largest: np.ndarray | None) -> None:
+        super().__init__()
+        largest = np.ones(spec.feature_count) if largest is None else np.maximum(largest, 1)
+        if shape := spec.board_shape:  # The cells of a plane share one scale.
+            largest = largest.reshape(shape[0], -1).max(axis=1).repeat(shape[1] * shape[2])
+        self.register_buffer("scale", torch.tensor(1 / largest, dtype=torch.float32))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features * self.scale
 
 
 class SquaredBlock(nn.Module):
@@ -75,7 +93,10 @@ class ResidualConv(nn.Module):
         return logits, out[:, -1].tanh()
 
 
-def build_network(spec: Spec, settings: NetworkSettings, seed: int = 0) -> nn.Module:
+def build_network(
+    spec: Spec, settings: NetworkSettings, seed: int = 0, largest: np.ndarray | None = None
+) -> nn.Module:
+    """`largest: [features]` is how large each input gets."""
     features = spec.feature_count
     shape = spec.board_shape
 
@@ -92,7 +113,7 @@ def build_network(spec: Spec, settings: NetworkSettings, seed: int = 0) -> nn.Mo
         raise InputError(f"the network would have {weights:,} weights, and the limit is {MAX_WEIGHTS:,}")
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return build()
+        return nn.Sequential(OrderedDict(input=InputScale(spec, largest), layers=build()))
 
 
 def _zeroed(layer: nn.Module) -> nn.Module:

@@ -8,7 +8,7 @@ MAX_SIMS = 1_000_000
 
 
 class SearchSettings(Settings):
-    sims: int = Field(343, ge=0, le=MAX_SIMS)
+    sims: int = Field(800, ge=0, le=MAX_SIMS)
     """Simulations a move. With 0, the network plays alone."""
     method: Literal["puct", "gumbel"] = "puct"
     """How simulations are shared out. Gumbel improves on the network with very few."""

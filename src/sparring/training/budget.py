@@ -10,6 +10,9 @@ from sparring.store.runs import SETTINGS_FILE
 from sparring.training.directory import write_settings
 from sparring.training.settings import DEFAULT_MINUTES, TrainSettings
 
+# For Python to start and to shut down, which the run's own clock does not see.
+EXIT_SECONDS = 2.0
+
 
 @dataclass
 class Budget:
@@ -18,7 +21,7 @@ class Budget:
     origin: float
     seconds: float | None
     steps: int | None
-    closing_seconds: float = 0.0
+    chore_seconds: float = 0.0
     """What the last evaluation and checkpoint are expected to take."""
 
     @property
@@ -29,7 +32,11 @@ class Budget:
         return self.progress(0) >= 1
 
     def progress(self, steps: int) -> float:
-        by_time = (self.elapsed + self.closing_seconds) / self.seconds if self.seconds else 0.0
+        by_time = 0.0
+        if self.seconds:
+            by_time = (
+                self.elapsed + self.chore_seconds + min(EXIT_SECONDS, self.seconds / 20)
+            ) / self.seconds
         return min(1.0, max(by_time, steps / self.steps if self.steps else 0.0))
 
 

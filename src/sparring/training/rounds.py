@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from sparring.errors import DivergedError, SparringWarning
+from sparring.games.checking import random_play
 from sparring.games.interface import Game
 from sparring.learn.alphazero import AlphaZero
 from sparring.learn.self_play import SelfPlay
@@ -35,7 +36,7 @@ class Rounds:
         state: RunState | None,
     ) -> None:
         self._settings, self._runner = settings, runner
-        network = build_network(game.spec, settings.network, settings.seed)
+        network = build_network(game.spec, settings.network, settings.seed, random_play(game)[1])
         self.learner = AlphaZero(game, network, settings.learn, placement)
         self._sampler = np.random.default_rng(settings.seed)
         self._owed_updates = 0.0

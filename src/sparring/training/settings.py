@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from sparring.errors import InputError
 from sparring.formats.settings import Settings, overlay, validate
-from sparring.games.checking import typical_length
+from sparring.games.checking import random_play
 from sparring.games.interface import Game
 from sparring.learn.settings import LearnSettings, SelfPlaySettings
 from sparring.learn.window import bytes_per_position
@@ -73,7 +73,7 @@ def resolve(game: Game, given: Mapping[str, Any], where: str) -> TrainSettings:
 
 
 def defaults_for(game: Game, network_kind: str | None) -> dict[str, Any]:
-    board, length = game.spec.board_shape, typical_length(game)
+    board, length = game.spec.board_shape, random_play(game)[0]
     convolves = network_kind == "conv" if network_kind else bool(board and board[1] * board[2] > MLP_CELLS)
     defaults: dict[str, Any] = {
         "search": SELF_PLAY_SEARCH,

@@ -1,0 +1,177 @@
+"""Keep a run's rounds going, with reports, evaluations and checkpoints between them."""
+
+import signal
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from sparring.errors import DivergedError, GameError, SparringError, SparringWarning
+from sparring.games.interface import Game
+from sparring.nets.hardware import Placement
+from sparring.runners.local import LocalRunner
+from sparring.store.records import Point
+from sparring.store.store import Store
+from sparring.training.budget import open_budget
+from sparring.training.checkpoints import load_checkpoint, save_checkpoint
+from sparring.training.evaluator import EVALUATION_PREFIX, Evaluator
+from sparring.training.rounds import Rounds
+from sparring.training.settings import TrainSettings
+
+REPORT_SECONDS = 2.0
+FIRST_CHECKPOINT_SECONDS = 5.0
+# The gap between evaluations grows to this share of the run's age.
+EVALUATION_GAP_SHARE = 0.1
+# A slow evaluation is put off until it takes no more than this share of the time.
+EVALUATION_TIME_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`done` runs from 0 to 1. `metrics` holds the latest value of each."""
+
+    title: str
+    point: Point
+    done: float
+    metrics: Mapping[str, float]
+
+
+class Coordinator:
+    def __init__(
+        self,
+        store: Store,
+        game: Game,
+        settings: TrainSettings,
+        placement: Placement,
+        runner: LocalRunner,
+        started: float,
+        progress: Callable[[Progress], None] | None,
+    ) -> None:
+        state = load_checkpoint(store)
+        self._saved = state.point if state else Point()
+        self._budget = open_budget(store.directory, settings, self._saved, started)
+        store.drop_metrics_after(self._saved, keep=[EVALUATION_PREFIX])
+        self._store, self._settings, self._progress = store, settings, progress
+        cores = f"{runner.cores} cores" if runner.cores > 1 else "1 core"
+        self._title = (
+            f"{game.label} by {settings.algo}, on {cores} ({placement.device}, {placement.precision})"
+        )
+        self._rounds = Rounds(game, settings, placement, runner, state)
+        self._evaluator = Evaluator(store, game, settings)
+        self._metrics: dict[str, float] = {}
+        self._costs: dict[Callable[[], float], float] = {}
+        """The seconds that each chore took when it was last done."""
+
+    def run(self) -> Point:
+        if self._saved.steps and self._done() >= 1:
+            _warn(f"{self._store.directory} has used up its budget. Give it more --minutes, or more --steps")
+            return self._saved
+        self._show()
+        with _deferred_interrupt() as interrupted:
+            try:
+                self._loop(lambda: interrupted.is_set() or self._budget.out_of_time())
+                self._close(measure=not interrupted.is_set())
+            except GameError:
+                self._checkpoint()
+                raise
+            except DivergedError as error:
+                advice = "The last good checkpoint is kept; --resume it with a lower learn.learning_rate"
+                raise SparringError(f"training diverged: {error}. {advice}") from error
+        if interrupted.is_set():
+            raise KeyboardInterrupt
+        if not self._saved.updates:
+            _warn("the budget ran out before the first update, so the agent has learned nothing yet")
+        return self._saved
+
+    def _loop(self, stop: Callable[[], bool]) -> None:
+        rounds, budget, settings = self._rounds, self._budget, self._settings
+        # Each chore returns the seconds until its next turn.
+        first_gaps: dict[Callable[[], float], float] = {
+            self._report: 0,
+            self._evaluate: settings.evaluation.seconds,
+            self._checkpoint: min(settings.checkpoint_seconds, FIRST_CHECKPOINT_SECONDS),
+        }
+        due: dict[Callable[[], float], float] = {}
+        while not stop() and self._done() < 1:
+            # Chores follow play, which has then shown that the weights give finite outputs.
+            rounds.play(budget.steps and budget.steps - rounds.steps, stop)
+            # They are timed from the end of the first round, which may have had to compile.
+            due = due or {chore: budget.elapsed + gap for chore, gap in first_gaps.items()}
+            for chore, moment in due.items():
+                if (began := budget.elapsed) >= moment and not stop():
+                    gap = chore()
+                    due[chore], self._costs[chore] = budget.elapsed + gap, budget.elapsed - began
+                    budget.chore_seconds = sum(self._costs.values())
+            rounds.learn(self._done, stop)
+
+    def _close(self, measure: bool) -> None:
+        self._record_metrics()
+        snapshot = self._evaluator.save(self._rounds.learner.network, self._point(), "final")
+        if measure:
+            self._metrics |= self._evaluator.measure(snapshot)
+        self._checkpoint()
+        self._show()
+
+    def _report(self) -> float:
+        self._record_metrics()
+        self._show()
+        return REPORT_SECONDS
+
+    def _record_metrics(self) -> None:
+        metrics = self._rounds.take_metrics()
+        self._store.add_metrics(self._point(), metrics)
+        self._metrics |= metrics
+
+    def _evaluate(self) -> float:
+        point = self._point()
+        snapshot = self._evaluator.save(self._rounds.learner.network, point, "evaluation")
+        self._metrics |= self._evaluator.measure(snapshot)
+        # The quicker of the last two, since the first may have had to compile.
+        cost = min(self._budget.elapsed - point.seconds, self._costs.get(self._evaluate, 0))
+        return max(
+            self._settings.evaluation.seconds,
+            EVALUATION_GAP_SHARE * point.seconds,
+            cost / EVALUATION_TIME_SHARE,
+        )
+
+    def _checkpoint(self) -> float:
+        state = self._rounds.state(self._budget.elapsed)
+        save_checkpoint(self._store, state)
+        self._saved = state.point
+        return self._settings.checkpoint_seconds
+
+    def _show(self) -> None:
+        if self._progress:
+            self._progress(Progress(self._title, self._point(), self._done(), self._metrics))
+
+    def _point(self) -> Point:
+        return self._rounds.point(self._budget.elapsed)
+
+    def _done(self) -> float:
+        return self._budget.progress(self._rounds.steps)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, SparringWarning, stacklevel=1)
+
+
+@contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """A first Ctrl-C only sets the event, so that the run stops between updates. A second raises."""
+    interrupted = threading.Event()
+
+    def defer(*_: object) -> None:
+        if interrupted.is_set():
+            raise KeyboardInterrupt
+        interrupted.set()
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    deferred = [number for number in numbers if signal.getsignal(number) is signal.default_int_handler]
+    for number in deferred:
+        signal.signal(number, defer)
+    try:
+        yield interrupted
+    finally:
+        for number in deferred:
+            signal.signal(number, signal.default_int_handler)
