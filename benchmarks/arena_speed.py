@@ -12,7 +12,7 @@ from pathlib import Path
 from peers import peer_python
 
 import sparring
-from sparring.arena.cores import available_cores
+from sparring.processes.machine import available_cores
 from sparring.store.store import Store
 
 BOT = 'import random\n\ndef act(turn):\n    return random.choice(turn["legal"])\n'

@@ -3,14 +3,14 @@
 import argparse
 import json
 import multiprocessing
-import os
-import platform
 import resource
 import sys
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
+
+from sparring.processes.machine import available_cores, cpu_name
 
 RESULTS = Path(__file__).parent / "results"
 Figures = dict[str, Any]
@@ -33,9 +33,9 @@ def run_case(benchmark: str, case: str, measure: Callable[[], Figures], again: b
     """The case's figures: from `results/BENCHMARK/CASE.json` if this CPU measured them, or else afresh."""
     path = RESULTS / benchmark / f"{case}.json"
     figures = json.loads(path.read_text()) if path.exists() and not again else {}
-    saved = figures.get("cpu") == cpu_name()
+    saved = figures.get("cpu") == machine()
     if not saved:
-        figures = measure() | {"cpu": cpu_name()}
+        figures = measure() | {"cpu": machine()}
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".partial")
         partial.write_text(json.dumps(figures, indent=2))
@@ -46,12 +46,8 @@ def run_case(benchmark: str, case: str, measure: Callable[[], Figures], again: b
     return figures
 
 
-def cpu_name() -> str:
-    info = Path("/proc/cpuinfo")
-    lines = info.read_text().splitlines() if info.exists() else []
-    model = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), "")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return f"{model or platform.processor() or platform.machine()}, {cores} cores"
+def machine() -> str:
+    return f"{cpu_name()}, {available_cores()} cores"
 
 
 def in_fresh_process(function: Callable[..., Figures], *arguments: Any) -> Figures:

@@ -22,16 +22,18 @@ from peers import peer_python
 from sparring import make_game
 from sparring.learn.self_play import SelfPlay
 from sparring.learn.settings import SelfPlaySettings
+from sparring.nets.fused import LINEAR, RELU
 from sparring.nets.hardware import place
 from sparring.nets.inference import Inference
+from sparring.nets.networks import dense
 from sparring.processes.machine import available_cores
 from sparring.runners.local import LocalRunner
 from sparring.search.settings import SearchSettings
 
 PEER = ("jax==0.10.2", "mctx==0.0.71", "pgx==2.6.0")
 SIMS = 32
-OUR_BATCHES = (512, 1024, 2048, 4096)
-PEER_BATCHES = (64, 256, 1024)
+OUR_BATCHES = (256, 512, 1024, 2048)
+PEER_BATCHES = (16, 32, 64, 128, 256)
 TURNS, TRIAL_SECONDS, TURN_SECONDS = 3, 1.0, 3.0
 
 
@@ -44,10 +46,15 @@ class PlainMLP(torch.nn.Sequential):
         out = super().forward(features).float()
         return out[:, :-1], out[:, -1].tanh()
 
+    def dense_layers(self):
+        return [dense(self[0], RELU), dense(self[2], RELU), dense(self[4], LINEAR)]
+
 
 def ours(network, precision, batch, seconds):
     """`batch` is the games of each core."""
-    search = SearchSettings(method="gumbel", sims=SIMS, cache=False, proofs=False, reuse=False)
+    search = SearchSettings(
+        method="gumbel", sims=SIMS, prior_temperature=1, cache=False, proofs=False, reuse=False
+    )
     settings = SelfPlaySettings(games=batch, random_share=0)
     predict, game, cores = (
         Inference(network, place("cpu", precision)),

@@ -33,7 +33,9 @@ def no_opinion(pool, slots, seats, masks):
 
 
 def search(state, evaluator=no_opinion, discount=1.0, noise=None, **settings):
-    forest = Forest(state.game, 1, SearchSettings(**{"leaves": 1, "prior_temperature": 1} | settings), evaluator, discount)
+    forest = Forest(
+        state.game, 1, SearchSettings(**{"leaves": 1, "prior_temperature": 1} | settings), evaluator, discount
+    )
     return forest.search(ONE, state.batch, ONE, ONE.astype(np.uint64), noise), forest
 
 

@@ -1,21 +1,9 @@
 """How many games with outside programs may run at once."""
 
-import os
 import warnings
-from contextlib import suppress
-from pathlib import Path
 
 from sparring.errors import InputError, SparringWarning
-
-_CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
-
-
-def available_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):  # No quota is written as "max".
-        quota, period = map(int, _CONTAINER_QUOTA.read_text().split())
-        cores = min(cores, max(1, quota // period))
-    return cores
+from sparring.processes.machine import available_cores
 
 
 def games_at_once(thinkers: int, wanted: int | None) -> int:

@@ -86,9 +86,10 @@ class _Display(Live):
             self.transient, self.shown_at = False, now
             bar = ProgressBar(1, progress.done, width=min(stderr.width, 72))
             self.update(Group(Text(progress.title, "bold"), bar, Text("\n" + "\n".join(lines))), refresh=True)
+        elif not self.shown_at:
+            self.shown_at = now - LOG_SECONDS
+            stderr.print(progress.title)
         elif now - self.shown_at >= LOG_SECONDS or progress.done >= 1:
-            if not self.shown_at:
-                stderr.print(progress.title)
             self.shown_at = now
             stderr.print("  ".join(lines))
 

@@ -1,5 +1,6 @@
 """Drop discs into columns; the first to line up four wins."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,9 @@ from sparring.errors import InputError
 from sparring.games.drawing import SEAT_COLOURS, Discs, Picture
 from sparring.games.kit import DRAW, finish, random_float
 from sparring.games.spec import Observation, Spec, Symmetry, turn_based
+
+_SYMBOLS = str.maketrans("012", ".XO")
+_COLOURS = {"X": SEAT_COLOURS[0], "O": SEAT_COLOURS[1], ".": "#10182b"}
 
 
 class Options(NamedTuple):
@@ -85,13 +89,11 @@ def describe(state: Any, seat: int, options: Options) -> dict[str, Any]:
 
 
 def text(state: Any, options: Options) -> str:
-    numbers = [str(column % 10) for column in range(1, options.width + 1)]
-    return "\n".join(" ".join(row) for row in [*_rows(state, options), numbers])
+    return "\n".join(map(" ".join, (*_rows(state, options), ("1234567890" * 3)[: options.width])))
 
 
 def picture(state: Any, options: Options) -> Picture:
-    colours = {"X": SEAT_COLOURS[0], "O": SEAT_COLOURS[1], ".": "#10182b"}
-    return Picture(options.width, options.height, [Discs(_rows(state, options), colours)], "#2753c4")
+    return Picture(options.width, options.height, [Discs(_rows(state, options), _COLOURS)], "#2753c4")
 
 
 def _bit(column: int, row: int, options: Options) -> int:
@@ -112,13 +114,14 @@ def _has_line(discs: int, options: Options) -> bool:
     return found != 0
 
 
-def _rows(state: Any, options: Options) -> list[str]:
+def _rows(state: Any, options: Options) -> tuple[str, ...]:
     """The board from the top, with X for the first seat."""
-    stride = options.height + 1
+    return _spell(*state.discs.tolist(), options.width, options.height)
+
+
+@lru_cache(256)  # A bot's request, a replay's text and its picture all show the same board.
+def _spell(first: int, second: int, width: int, height: int) -> tuple[str, ...]:
     # Binary digits read in base 16 give each cell a digit of its own, so the two seats can be added.
-    first, second = (int(f"{discs:b}", 16) for discs in state.discs.tolist())
-    cells = f"{first + 2 * second:0{options.width * stride}x}"[::-1].translate(_SYMBOLS)
-    return [cells[row::stride] for row in reversed(range(options.height))]
-
-
-_SYMBOLS = str.maketrans("012", ".XO")
+    cells = int(f"{first:b}", 16) + 2 * int(f"{second:b}", 16)
+    symbols = f"{cells:0{width * (height + 1)}x}"[::-1].translate(_SYMBOLS)
+    return tuple([symbols[row :: height + 1] for row in range(height - 1, -1, -1)])

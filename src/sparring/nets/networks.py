@@ -1,7 +1,6 @@
 """Networks from features `[rows, features]` to logits `[rows, moves]` and the mover's value `[rows]`."""
 
 import math
-from collections import OrderedDict
 
 import numpy as np
 import torch
@@ -9,6 +8,7 @@ from torch import Tensor, nn
 
 from sparring.errors import InputError
 from sparring.games.spec import Spec
+from sparring.nets.fused import LINEAR, RESIDUAL, SQUARED_RELU, Dense
 from sparring.nets.settings import NetworkSettings
 
 MAX_WEIGHTS = 100_000_000
@@ -56,6 +56,13 @@ class ResidualMLP(nn.Module):
         out = self.head(self.body(self.stem(features))).float()
         return out[:, :-1], out[:, -1].tanh()
 
+    def dense_layers(self) -> list[Dense]:
+        layers = [dense(self.stem, LINEAR)]
+        for block in self.body:
+            assert isinstance(block, SquaredBlock)
+            layers += [dense(block.inner, SQUARED_RELU), dense(block.outer, RESIDUAL)]
+        return [*layers, dense(self.head, LINEAR)]
+
 
 class ResidualConv(nn.Module):
     def __init__(self, shape: tuple[int, ...], moves: int, width: int, depth: int) -> None:
@@ -93,6 +100,27 @@ class ResidualConv(nn.Module):
         return logits, out[:, -1].tanh()
 
 
+class Network(nn.Module):
+    def __init__(self, scale: InputScale, layers: nn.Module) -> None:
+        super().__init__()
+        self.input, self.layers = scale, layers
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        return self.layers(self.input(features))
+
+    def dense_layers(self) -> list[Dense]:
+        """The same function as a `FusedMLP` takes it; none unless this is an MLP."""
+        if not isinstance(self.layers, ResidualMLP):
+            return []
+        stem, *rest = self.layers.dense_layers()
+        return [stem._replace(weight=stem.weight * self.input.scale.cpu().numpy()), *rest]
+
+
+def dense(layer: nn.Linear, ending: int) -> Dense:
+    bias = None if layer.bias is None else layer.bias.detach().cpu().numpy()
+    return Dense(layer.weight.detach().cpu().numpy(), bias, ending)
+
+
 def build_network(
     spec: Spec, settings: NetworkSettings, seed: int = 0, largest: np.ndarray | None = None
 ) -> nn.Module:
@@ -113,7 +141,7 @@ def build_network(
         raise InputError(f"the network would have {weights:,} weights, and the limit is {MAX_WEIGHTS:,}")
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return nn.Sequential(OrderedDict(input=InputScale(spec, largest), layers=build()))
+        return Network(InputScale(spec, largest), build())
 
 
 def _zeroed(layer: nn.Module) -> nn.Module:
