@@ -23,7 +23,7 @@ RUNS = RESULTS / "training" / "runs"
 
 
 def train(name, game, minutes, *flags):
-    """A run from an empty compile cache, as a first one is. Returns it, its totals, and (seconds, MB) samples."""
+    """A run from an empty compile cache, as a first one is. Returns it, its totals and its memory."""
     run = RUNS / name
     shutil.rmtree(run, ignore_errors=True)
     command = [*SPARRING, "train", game, "--out", run, "--minutes", str(minutes), "--json", *flags]

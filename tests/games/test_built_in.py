@@ -19,7 +19,7 @@ def plain_winner(cells, k):
 
 
 def assert_agrees_with_plain_rules(game, choices, open_cells):
-    """`open_cells(cells)` maps each legal move's name to the cell (column, row from the top) that it fills."""
+    """`open_cells(cells)` maps each legal move's name to the cell that it fills: (column, row)."""
     state, cells = State(game), {}
     for turn, choice in enumerate(choices):
         moves = open_cells(cells)

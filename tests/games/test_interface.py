@@ -78,6 +78,17 @@ def test_a_head_counts_only_when_its_condition_holds(batch):
     assert legal.tolist() == [True, False, True, True, False]
 
 
+def test_a_glance_gives_what_the_arrays_give(batch):
+    for seat in (0, 1, 2):
+        seen, seats = batch.observe(FIRST, np.array([seat])), np.array([seat])
+        expected = (
+            batch.legal(FIRST, seats)[0].tolist(),
+            {name: array[0].tolist() for name, array in seen.items()},
+        )
+        assert batch.glance(0, seat, True) == expected
+        step(batch, WAIT, WAIT, WAIT, WAIT)
+
+
 def test_random_actions_are_legal_and_cover_the_choices(batch):
     seats = np.tile(ALL_SEATS, 100)
     masks = batch.legal(np.zeros(400, int), seats)

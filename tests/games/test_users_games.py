@@ -95,6 +95,7 @@ def test_rules_that_numba_rejects_still_run_with_a_warning_that_names_the_line(e
         ),
         ("nim.py", "[stones == count", "[float('nan')", "holds NaN"),
         ("nim.py", "range(self.largest + 1)", "range(stones + 1)", "numbers shaped (15,)"),
+        ("nim.py", "self.seat = 1 - self.seat", "pass", "seat 1 never gets to act"),
         ("nim.py", "dict(self.heaps)", "self.heaps", "changed the original"),
         ("nim.py", "self.heaps[heap] -= take", "self.heaps[take] -= take", "nim.py:{line}: KeyError"),
         ("nim.py", "self.heaps[heap] -= take", "pass", "ended within max_steps"),
@@ -104,8 +105,7 @@ def test_rules_that_numba_rejects_still_run_with_a_warning_that_names_the_line(e
 )
 def test_the_check_finds_a_fault(edited, name, old, new, problem):
     path, line = edited(name, old, new)
-    (found,) = check_game(make_game(path))
-    assert problem.format(line=line) in found
+    assert problem.format(line=line) in "\n".join(check_game(path))
 
 
 def test_the_check_finds_a_false_symmetry(edited):
@@ -123,6 +123,13 @@ def test_the_check_finds_a_false_symmetry(edited):
         ("kalah.py", "import numpy", "import nonesuch", "kalah.py:{line}: ModuleNotFoundError"),
         ("kalah.py", "def observe", "def look", "lacks the functions observe"),
         ("kalah.py", '("board"', '("seat"', "field name 'seat' is taken"),
+        ("kalah.py", "np.int16", "bool", "make 'board' np.uint8"),
+        (
+            "nim.py",
+            "self.seat = 0",
+            "self.seat, self.dice = 0, __import__('random').Random()",
+            "foresee its dice",
+        ),
         ("nim.py", "def apply", "def play", "class Nim lacks apply"),
         ("nim.py", "self.seat = 0", "pass", "needs an attribute `seat`"),
     ],
@@ -132,3 +139,34 @@ def test_a_file_that_is_no_game_is_explained(edited, name, old, new, message):
     with pytest.raises(InputError) as refusal:
         make_game(path)
     assert message.format(line=line) in str(refusal.value)
+
+
+def test_the_check_warns_of_a_symmetry_that_it_cannot_try(edited):
+    mirror = "self.symmetries = [__import__('sparring').Symmetry(lambda seen: seen[::-1], range(11, -1, -1))]"
+    with pytest.warns(SparringWarning, match="symmetry 1 could not be checked"):
+        assert check_game(edited("nim.py", "self.seat = 0", f"self.seat = 0; {mirror}")[0]) == []
+
+
+def test_a_games_sources_include_neighbours_that_were_imported_already(edited, tmp_path, monkeypatch):
+    path, _ = edited("nim.py", "import copy", "import copy, nim_helper")
+    (tmp_path / "nim_helper.py").write_text("import nim_constants")
+    (tmp_path / "nim_constants.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    __import__("nim_helper")
+    assert [source.name for source in make_game(path).sources] == [
+        "nim.py",
+        "nim_helper.py",
+        "nim_constants.py",
+    ]
+
+
+def test_what_a_game_prints_stays_out_of_json(cli, edited):
+    done = cli("check", edited("nim.py", "import copy", "import copy; print('Welcome')")[0], "--json")
+    assert done.json["ok"]
+    assert "Welcome" in done.stderr
+
+
+def test_drawing_code_may_read_fields_by_key(edited):
+    assert (
+        str(State(edited("kalah.py", "state.board[1, ::-1]", "state['board'][1, ::-1]")[0])).count("4") == 12
+    )

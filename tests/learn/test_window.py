@@ -71,3 +71,11 @@ def test_a_symmetry_turns_the_board_and_the_policy_together():
     assert set(policies.argmax(axis=1)) == {1, 5}
     for seen, best in zip(features, policies.argmax(axis=1), strict=True):
         assert (seen == position("12" if best == 1 else "76")).all()
+
+
+def test_a_window_restored_with_a_larger_limit_holds_no_blank_rows():
+    small, large = Window(SPEC, LearnSettings(window=10)), Window(SPEC, LearnSettings(window=1000))
+    small.add(numbered(range(1, 101)))
+    large.restore(small.state())
+    large.add(numbered([101]))
+    assert large.state()["values"].tolist() == list(range(91, 102))

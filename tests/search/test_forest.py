@@ -28,8 +28,8 @@ def made_up_network(features, moves=7):
     return np.column_stack([out[:, :-1], out[:, -1] / 2, -out[:, -1] / 2]).astype(np.float32)
 
 
-def no_opinion(pool, slots, seats, masks):
-    return np.zeros(masks.shape, np.float32), np.zeros((len(slots), pool.spec.teams), np.float32)
+def no_opinion(pool, slots, seats):
+    return np.zeros((len(slots), pool.spec.mask_width + pool.spec.teams), np.float32)
 
 
 def search(state, evaluator=no_opinion, discount=1.0, noise=None, **settings):
@@ -162,9 +162,9 @@ def test_search_takes_the_fastest_win_and_the_slowest_loss(method, moves, best, 
 def test_virtual_loss_steers_both_seats_away_from_a_pending_path(method, opening):
     waves = []
 
-    def recording(pool, slots, seats, masks):
+    def recording(pool, slots, seats):
         waves.append(slots.copy())
-        return no_opinion(pool, slots, seats, masks)
+        return no_opinion(pool, slots, seats)
 
     state = State(make_game("connect4"), opening)
     _, forest = search(state, recording, sims=63, leaves=7, method=method, first_play_urgency=0, considered=7)
@@ -178,9 +178,9 @@ def test_virtual_loss_steers_both_seats_away_from_a_pending_path(method, opening
 def test_a_lone_tree_sends_several_leaves_at_once_and_many_trees_one_each():
     game, sizes = make_game("connect4"), []
 
-    def recording(pool, slots, seats, masks):
+    def recording(pool, slots, seats):
         sizes.append(len(slots))
-        return no_opinion(pool, slots, seats, masks)
+        return no_opinion(pool, slots, seats)
 
     for trees, widest in ((1, 8), (64, 64)):
         sizes.clear()

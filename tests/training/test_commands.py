@@ -69,6 +69,7 @@ def test_random_moves_score_about_26_percent_on_the_positions_that_come_with_con
         CLEAN.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
         CLEAN.replace(" ", "\t").encode("utf-16"),
         f"Moves,Best columns,Result\n{CLEAN.replace(' ', ',')},,\n".encode(),
+        CLEAN.replace("36", "3,6").encode(),
         f"# mine\n{CLEAN.replace(' ', ' ; ')}".encode(),
         b'result;moves;best\n2;"121212";1\n2;12121;1\n2;4455;"3,6"\n2.0;445566;37\n',
     ],
@@ -105,6 +106,9 @@ def test_moves_with_longer_names_are_joined_by_commas(tmp_path):
         ("111111 1 2\n", "line 1: one of its best moves is illegal"),
         ("44 4\n", "line 1: expected the moves"),
         ("44 4 3\n", "line 1: expected the moves"),
+        ("4,4,5,3\n", "line 1: commas separate fields, so write this as 4453"),
+        ("moves,best,result\nNaN,4,2\n", "line 2: 'N'"),
+        ("#DIV/0!,4,2\n", "line 1: '#'"),
         ("\n", "holds no positions"),
     ],
 )

@@ -182,7 +182,7 @@ def test_a_run_keeps_its_game_file_and_reports_a_change(examples, tmp_path, tiny
 
 def test_a_game_that_returns_nan_ends_the_run_with_its_last_good_weights(examples, tmp_path, tiny):
     game, run, trigger = tmp_path / "nim.py", tmp_path / "run", tmp_path / "trigger"
-    broken = f"if __import__('os').path.exists({str(trigger)!r}):\n            return [float('nan')] * 18\n        "
+    broken = f"if __import__('os').path.exists({str(trigger)!r}): return [float('nan')] * 18\n        "
     game.write_text(
         (examples / "nim.py").read_text().replace("return [stones ==", f"{broken}return [stones ==")
     )
@@ -203,3 +203,28 @@ def test_a_run_that_diverges_says_so_and_keeps_its_last_good_checkpoint(tmp_path
     ):
         sparring.train(None, tmp_path, steps=9000, resume=True, settings={"learn.learning_rate": 1e12})
     assert (checkpoints(tmp_path), sparring.load_agent(tmp_path).fingerprint) == (good, agent)
+
+
+def test_a_short_budget_of_steps_finishes_games_and_learns_from_them(tmp_path):
+    totals = sparring.train("connect4", tmp_path, steps=2000, settings={"evaluation.games": 0})
+    assert totals.games > 30
+    assert 2000 <= totals.steps < 2100
+    with Store(tmp_path, read_only=True) as store:
+        assert store.metrics()["learning_rate"][-1][1] > 0
+    assert last_state(tmp_path).arrays["network.layers.head.weight"].any()
+
+
+def test_a_run_whose_database_is_lost_resumes_from_its_checkpoint_files(tmp_path, tiny):
+    first = sparring.train("mnk", tmp_path, steps=1000, settings=tiny)
+    (tmp_path / "sparring.db").unlink()
+    with pytest.warns(SparringWarning, match="lists no checkpoint, so it resumes from"):
+        second = sparring.train(None, tmp_path, steps=first.steps + 10, resume=True)
+    assert second.updates >= first.updates > 0
+    assert checkpoints(tmp_path)[1].point.steps == first.steps
+
+
+def test_too_few_steps_on_resume_leave_the_budget_as_it_was(finished_run, tmp_path):
+    run = shutil.copytree(finished_run, tmp_path / "run")
+    with pytest.warns(SparringWarning, match=r"4,0\d\d steps in all"):
+        sparring.train(None, run, steps=100, resume=True)
+    assert tomllib.loads((run / "settings.toml").read_text())["steps"] == 4000

@@ -32,6 +32,7 @@ def test_an_agent_copied_alone_loads_and_plays(saved):
 def test_search_settings_follow_an_agents_name(saved):
     assert load_agent(f"{saved}:sims=7,method=gumbel").settings.method == "gumbel"
     assert load_agent(saved, sims=7).fingerprint == load_agent(f"{saved}:sims=7").fingerprint
+    assert load_agent(load_agent(saved), sims=7).fingerprint == load_agent(saved, sims=7).fingerprint
     assert load_agent(saved, sims=7).fingerprint != load_agent(saved).fingerprint
 
 

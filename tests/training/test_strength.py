@@ -15,7 +15,7 @@ def lines_lost(agent, seat, moves=()):
 
 def test_the_network_alone_learns_never_to_lose_at_tic_tac_toe(tmp_path):
     sparring.train(
-        "mnk", tmp_path, steps=120_000, settings={"cores": 1, "network.width": 64, "learn.batch": 512}
+        "mnk", tmp_path, steps=300_000, settings={"cores": 1, "network.width": 64, "learn.batch": 512}
     )
     agent = sparring.load_agent(tmp_path, sims=0)
     assert lines_lost(agent, 0) + lines_lost(agent, 1) == []

@@ -1,6 +1,7 @@
 """Ask an agent about the positions in a file, and score it against their solutions."""
 
 import os
+import re
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -57,7 +58,9 @@ def analyse(
         best = player.game.spec.move_names(read.batch.seat[row])[int(decision.actions[row, 0])]
         value = None if decision.values is None else round(float(decision.values[row]), 6)
         policy = None if decision.policies is None else [round(p, 7) for p in decision.policies[row].tolist()]
-        analyses.append(Analysis(line.moves, int(best) if best.isdecimal() else best, value, policy))
+        analyses.append(
+            Analysis(line.moves, int(best) if re.fullmatch("0|[1-9][0-9]*", best) else best, value, policy)
+        )
     return analyses
 
 
@@ -90,6 +93,8 @@ class Positions:
             raise InputError(
                 f"{game.label} has no positions to list: its seats do not take turns at like moves"
             )
+        if not spec.deterministic:
+            raise InputError(f"{game.label} has chance, so a list of moves does not fix a position")
         self._game, self._path = game, path
         self.lines = read_positions(path, self._holds_a_move, commas_join_moves=not has_short_moves(spec))
         self._known = {name: index for index, name in enumerate(spec.move_names())}

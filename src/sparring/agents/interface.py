@@ -89,6 +89,11 @@ class Turn:
         """What that row's seat may know, as readable JSON values; None if the game gives no description."""
         return self._batch.describe(self.slots.item(row), self.seats.item(row))
 
+    def glance(self, row: int, observes: bool) -> tuple[int, list[bool], dict[str, Any]]:
+        """That row's step, mask and perhaps observations, as plain values: quicker than the arrays."""
+        slot = self.slots.item(row)
+        return self._batch.steps.item(slot), *self._batch.glance(slot, self.seats.item(row), observes)
+
     def text(self, row: int) -> str | None:
         """That row's game as a terminal shows it. None where that would show hidden things."""
         return self._batch.text(int(self.slots[row])) if self._batch.spec.perfect_information else None
@@ -127,6 +132,10 @@ class Agent(ABC):
         """Changes when the agent's program, weights or settings do."""
         return self.name
 
+    def with_sims(self, sims: int) -> "Agent":
+        """The same agent, searching with that many simulations."""
+        raise InputError(f"'{self.name}' does not search, so it takes no 'sims'")
+
     def remember(self, slots: int) -> Any:
         """A fresh memory for playing in a batch of that size."""
         return None
@@ -140,20 +149,22 @@ class Agent(ABC):
         For a game written as a class, `state` may be an instance of it, and the move is then one of its own.
         """
         game, only = self.game, np.zeros(1, np.int64)
-        own_object = isinstance(game, ClassGame) and hasattr(state, "legal_moves") and hasattr(state, "apply")
-        if own_object and isinstance(game, ClassGame):
-            batch: Batch = game.batch(1)
-            batch.adopt(only, [state], only.astype(np.uint64))  # type: ignore[attr-defined]
-        else:
-            batch = (state if isinstance(state, State) else State(game, state)).batch
-        if batch.game.label != game.label:
-            raise InputError(f"{self.name} plays {game.label}, not {batch.game.label}")
+        if isinstance(game, ClassGame) and hasattr(state, "legal_moves") and hasattr(state, "apply"):
+            adopted = game.batch(1)
+            adopted.adopt(only, [state], only.astype(np.uint64))
+            return game.moves[self._move_in(adopted)]
+        if not isinstance(state, State):
+            state = State(game, state)
+            if not game.spec.deterministic:
+                raise InputError(f"{game.label} has chance, so its moves do not fix a position. Give a State")
+        return game.spec.move_names(state.seat)[self._move_in(state.batch)]
+
+    def _move_in(self, batch: Batch) -> int:
+        if batch.game.label != self.game.label:
+            raise InputError(f"{self.name} plays {self.game.label}, not {batch.game.label}")
         if batch.over(0):
             raise InputError("the game is over, so there is no move to choose")
-        decision, _ = self.act(Turn.of(batch, only), self.remember(1))
+        decision, _ = self.act(Turn.of(batch, np.zeros(1, np.int64)), self.remember(1))
         if decision.forfeits:
             raise SparringError(f"{self.name} gave no move: {decision.forfeits[0]}")
-        moves = (
-            game.moves if own_object and isinstance(game, ClassGame) else game.spec.move_names(batch.seat[0])
-        )
-        return moves[int(decision.actions[0, 0])]
+        return int(decision.actions[0, 0])

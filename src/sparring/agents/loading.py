@@ -29,11 +29,15 @@ def load_agent(
     A saved agent takes search settings as `mcts` does: `RUN:sims=50`. It knows a built-in game, and a run
     knows its own; all other agents need `game`. `sims` sets the simulations of an agent that searches.
     """
-    if isinstance(agent, Agent):
-        return agent
-    text = os.fspath(agent)
     rules = None if game is None else make_game(game)
-    whole = os.path.isdir(text) or is_bot(text)  # noqa: PTH112 - Path raises on a command too long for a path.
+    if isinstance(agent, Agent):
+        if rules and rules.label != agent.game.label:
+            raise InputError(f"{agent.name} plays {agent.game.label}, not {rules.label}")
+        return agent if sims is None else agent.with_sims(sims)
+    text = os.fspath(agent)
+    # Unlike `Path`, `os.path` takes a command line that is too long to be a path.
+    in_run = ":" not in text.rpartition("@")[2] and os.path.isdir(text.rpartition("@")[0])  # noqa: PTH112
+    whole = in_run or os.path.isdir(text) or is_bot(text)  # noqa: PTH112
     name, search = (text, {}) if whole else split_options(text)
     changes: dict[str, Any] = search if sims is None else {**search, "sims": sims}
     if name.lower() not in NAMED and not is_bot(text):

@@ -1,21 +1,31 @@
 """Agents that search: with rollouts, or with a network."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
+from typing import Self
 
 import numpy as np
 
 from sparring.agents.interface import Agent, Decision, Turn
 from sparring.errors import InputError
+from sparring.formats.settings import validate
 from sparring.games.interface import Game
 from sparring.search.cache import NetworkEvaluator, Predictor
 from sparring.search.forest import Evaluator, Forest, Found, why_unsearchable
 from sparring.search.rollouts import Rollouts
 from sparring.search.settings import SearchSettings
 
+# The cache has room for this many searches in every slot.
+CACHED_SEARCHES = 16
+
 
 class SearchAgent(Agent):
-    """Its memory is a forest with a tree for each slot, where that many fit."""
+    """Its memory is a forest with a tree for each slot, where that many fit.
+
+    `make_evaluator` takes the number of positions to cache.
+    """
 
     def __init__(
         self,
@@ -36,8 +46,14 @@ class SearchAgent(Agent):
     def fingerprint(self) -> str:
         return f"{self._weights_hash}{self.settings.model_dump_json()}"
 
+    def with_sims(self, sims: int) -> Self:
+        twin = copy.copy(self)
+        twin.settings = validate(SearchSettings, self.settings.model_dump() | {"sims": sims}, self.name)
+        return twin
+
     def remember(self, slots: int) -> Forest:
-        return Forest(self.game, slots, self.settings, self._make_evaluator(slots), self.discount)
+        cached = CACHED_SEARCHES * slots * self.settings.sims if self.settings.cache else 0
+        return Forest(self.game, slots, self.settings, self._make_evaluator(cached), self.discount)
 
     def act(self, turn: Turn, memory: Forest) -> tuple[Decision, Forest]:
         found = self.search(turn, memory)
@@ -69,7 +85,7 @@ class SearchAgent(Agent):
 
 
 def rollout_agent(name: str, game: Game, settings: SearchSettings) -> SearchAgent:
-    return SearchAgent(name, game, settings, lambda slots: Rollouts(game))
+    return SearchAgent(name, game, settings, lambda cached: Rollouts(game))
 
 
 def network_agent(
@@ -80,9 +96,7 @@ def network_agent(
     discount: float,
     weights_hash: str = "",
 ) -> SearchAgent:
-    def evaluator(slots: int) -> NetworkEvaluator:
-        return NetworkEvaluator(game.spec, predict, 16 * slots * settings.sims if settings.cache else 0)
-
+    evaluator = partial(NetworkEvaluator, game.spec, predict)
     agent = SearchAgent(name, game, settings, evaluator, discount, weights_hash)
     agent.deterministic = game.spec.deterministic
     return agent

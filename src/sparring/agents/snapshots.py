@@ -3,18 +3,25 @@
 from pathlib import Path
 
 from sparring.errors import InputError, unknown
-from sparring.ratings import Ratings, Results, fit_ratings
+from sparring.ratings import Finishes, Ratings, Results, as_evidence, fit_ratings
 from sparring.store.store import Store
+
+RUN_ANCHOR = "random"
+
+
+def run_evidence(store: Store) -> tuple[Results | Finishes, list[tuple[str, str]]]:
+    """A run's evaluation games, and the links from each snapshot to its parent."""
+    games, snapshots = store.results().values(), store.snapshots()
+    results = as_evidence(games, [RUN_ANCHOR, *(snapshot.name for snapshot in snapshots)])
+    return results, [(snapshot.name, snapshot.parent) for snapshot in snapshots if snapshot.parent]
 
 
 def rate_snapshots(store: Store) -> Ratings | None:
     """One fit of a run's evaluation games, with `random` at 0. None before the first game."""
-    scores, snapshots = store.scores(), store.snapshots()
-    if not scores:
+    if not store.count_games():
         return None
-    results = Results.of(scores, names=["random", *(snapshot.name for snapshot in snapshots)])
-    links = [(snapshot.name, snapshot.parent) for snapshot in snapshots if snapshot.parent]
-    return fit_ratings(results, anchor="random", links=links)
+    results, links = run_evidence(store)
+    return fit_ratings(results, anchor=RUN_ANCHOR, links=links)
 
 
 def find_snapshot(run: Path, which: str) -> Path:

@@ -2,7 +2,9 @@
 
 import json
 import math
-from typing import Annotated, Any
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated, Any, TextIO
 
 import typer
 from rich.console import Console
@@ -11,13 +13,24 @@ from rich.console import Console
 stdout = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 stderr = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+_json_stream: list[TextIO] = []
+
+
+def _reserve_stdout(context: typer.Context, wanted: bool) -> bool:
+    """With --json, whatever a user's game prints goes to stderr."""
+    if wanted:
+        _json_stream[:] = [sys.stdout]
+        context.with_resource(redirect_stdout(sys.stderr))
+    return wanted
+
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.", callback=_reserve_stdout)]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Seed of every random choice.")]
 
 
 def print_json(result: Any) -> None:
     """One line of strict JSON: a number that is not finite becomes null."""
-    print(json.dumps(_finite(result), default=str), flush=True)
+    print(json.dumps(_finite(result), default=str), file=_json_stream[0], flush=True)
 
 
 def _finite(value: Any) -> Any:

@@ -11,6 +11,10 @@ from sparring.formats.text import MEGABYTE, read_text
 
 MAX_BYTES = 64 * MEGABYTE
 COLUMNS = ("moves", "best", "result")
+_COMMENT = re.compile(r"#(?![A-Z/]+[/0!?]*[!?,;]|N/A).*")  # A spreadsheet's #DIV/0! is no comment.
+_FIELD = re.compile(r'"([^"]*)"|([^\s;|"]+)')
+_FIELD_IN_COMMAS = re.compile(r'"([^"]*)"|([^\s;|",]+)')
+_FIRST_ENDS_AT_COMMA = re.compile(r'("[^"]*"|[^\s;|",]*) *,')
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,20 +31,32 @@ def read_positions(
     path: Path, holds_a_move: Callable[[str], bool], commas_join_moves: bool
 ) -> list[PositionLine]:
     """Skips empty lines, `#` comments, and a title or header: words above the first position."""
-    field = re.compile(r'"([^"]*)"|([^\s;|"]+)' if commas_join_moves else r'"([^"]*)"|([^\s;|",]+)')
-    order = list(range(len(COLUMNS)))
+    order, header = list(range(len(COLUMNS))), False
     lines: list[PositionLine] = []
     for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
-        fields = [(quoted or bare).strip(" ,") for quoted, bare in field.findall(line.partition("#")[0])]
-        if not (fields := list(filter(None, fields))):
+        line = _COMMENT.sub("", line).strip()
+        in_commas = not commas_join_moves and _FIRST_ENDS_AT_COMMA.match(line)
+        found = (_FIELD_IN_COMMAS if in_commas else _FIELD).findall(line)
+        if not (fields := list(filter(None, ((quoted or bare).strip(" ,") for quoted, bare in found)))):
             continue
-        if not lines and re.search(r"[^\W\d]{3}", fields[0]) and not holds_a_move(fields[0]):
-            names = re.findall("|".join(COLUMNS), line.lower())
-            if set(names) == set(COLUMNS):
-                order = [list(dict.fromkeys(names)).index(name) for name in COLUMNS]
-            elif fields[0].lower() != COLUMNS[0]:
+        if not (lines or header) and re.match(r"\w*[^\W\d]{3}", fields[0]) and not holds_a_move(fields[0]):
+            names = list(dict.fromkeys(re.findall("|".join(COLUMNS), line.lower())))
+            header = len(names) == len(COLUMNS) or fields[0].lower() == COLUMNS[0]
+            order = [names.index(name) for name in COLUMNS] if len(names) == len(COLUMNS) else order
+            if not header:
                 warnings.warn(f"{path}: line {number} is taken for a title", SparringWarning, stacklevel=1)
             continue
+        solved = len(fields) == len(COLUMNS) and fields[-1] in ("0", "1", "2")
+        if (
+            in_commas
+            and not header
+            and not solved
+            and len(fields) > 1
+            and {len(field) for field in fields} == {1}
+        ):
+            raise InputError(
+                f"{path}: line {number}: commas separate fields, so write this as {''.join(fields):.60}"
+            )
         lines.append(PositionLine(number, *(fields[place] if place < len(fields) else "" for place in order)))
     if not lines:
         raise InputError(f"{path}: holds no positions")

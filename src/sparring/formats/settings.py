@@ -22,7 +22,7 @@ class Settings(BaseModel):
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path, MEGABYTE))
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
 
 
@@ -75,8 +75,10 @@ def validate(model: type[Model], values: Mapping[str, Any], where: str, kind: st
         if isinstance(problem["input"], Mapping) and problem["input"]:
             key += f".{next(iter(problem['input']))}"
         elsewhere = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
-        if len(elsewhere) == 1:
-            raise InputError(f"{where}: unknown {kind} '{key}'. Did you mean '{elsewhere[0]}'?")
+        if elsewhere:
+            raise InputError(
+                f"{where}: unknown {kind} '{key}'. Did you mean {' or '.join(map(repr, elsewhere))}?"
+            )
         raise unknown(kind, key, known, where)
     if problem["type"] == "missing":
         raise InputError(f"{where}: {kind} '{key}' is missing")

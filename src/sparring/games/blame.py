@@ -25,4 +25,8 @@ def explain_rejection(error: Exception, sources: Sequence[Path]) -> str:
     reasons = (
         line.strip() for line in report.splitlines() if line.strip() and not line.startswith("Failed in")
     )
+    if place is None and isinstance(
+        error, AssertionError
+    ):  # All that Numba says of assigning to an array field.
+        return f"{sources[0]}: fill an array of the state in place, as in `state.board[:] = ...`"
     return f"{place or sources[0]}: {next(reasons, type(error).__name__):.160}"

@@ -1,14 +1,17 @@
 """The conformance test that every game should pass: random games, replayed in ways that must agree."""
 
 import json
+import os
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from sparring.errors import GameError
+from sparring.errors import GameError, SparringWarning
 from sparring.games.actions import are_legal, random_actions
 from sparring.games.interface import Batch, Game, features
+from sparring.games.loading import make_game
 from sparring.games.seeds import derive
 
 
@@ -22,8 +25,9 @@ class _Step:
     actions: np.ndarray
 
 
-def check_game(game: Game, games: int | None = None) -> list[str]:
+def check_game(game: str | os.PathLike[str] | Game, games: int | None = None) -> list[str]:
     """What is wrong with the game; nothing if it conforms."""
+    game = make_game(game)
     games = games or (256 if game.compiled else 24)
     try:
         return list(dict.fromkeys(_problems(game, games)))
@@ -48,12 +52,15 @@ def _problems(game: Game, games: int) -> Iterator[str]:
     if batch.over(np.arange(games)).any():
         yield "a game is over before its first move"
         return
-    steps = []
+    steps, acted = [], np.zeros(len(spec.seats), np.bool_)
     for step in _random_steps(batch):
         steps.append(step)
+        acted |= batch.active.any(axis=0)
         if len(steps) <= 64:
             yield from _position_problems(batch, step)
     _show(batch, 0)
+    if not acted.all():
+        yield f"seat {acted.argmin()} never gets to act. Set `seat` to whoever is next"
     yield from _ending_problems(batch, steps)
     if not _repeats(_started(game, seeds), steps, batch):
         yield (
@@ -62,18 +69,27 @@ def _problems(game: Game, games: int) -> Iterator[str]:
         )
     elif spec.deterministic and not _repeats(_started(game, derive(seeds, 1)), steps, batch):
         yield "the game is declared deterministic, but another seed changed it. Declare deterministic=False"
-    elif spec.deterministic and spec.symmetries:
-        for number, (cells, moves) in enumerate(zip(*spec.symmetry_tables, strict=True)):
-            to_turned = np.argsort(moves).astype(np.float32)
-            turned = [
-                _Step(
-                    step.slots, step.seen[:, cells], step.masks[:, moves], to_turned[step.actions.astype(int)]
-                )
-                for step in steps
-            ]
-            symmetric_start = np.array_equal(turned[0].seen, steps[0].seen)
-            if symmetric_start and not _repeats(_started(game, seeds), turned, batch):
-                yield f"symmetry {number} is not one: the turned moves did not give the turned game"
+    elif spec.symmetries:
+        yield from _symmetry_problems(batch, steps)
+
+
+def _symmetry_problems(batch: Batch, steps: list[_Step]) -> Iterator[str]:
+    """Turned moves must give the turned game. That can be tried only from a fixed, symmetric start."""
+    game, untested = batch.game, []
+    for number, (cells, moves) in enumerate(zip(*game.spec.symmetry_tables, strict=True)):
+        to_turned = np.argsort(moves).astype(np.float32)
+        turned = [
+            _Step(step.slots, step.seen[:, cells], step.masks[:, moves], to_turned[step.actions.astype(int)])
+            for step in steps
+        ]
+        if not (game.spec.deterministic and np.array_equal(turned[0].seen, steps[0].seen)):
+            untested += [str(number)] if number else []
+        elif not _repeats(_started(game, batch.seeds), turned, batch):
+            yield f"symmetry {number} is not one: the turned moves did not give the turned game"
+    if untested:
+        cause = "it changes the starting position" if game.spec.deterministic else "the game has chance"
+        message = f"{game.name}: symmetry {', '.join(untested)} could not be checked, as {cause}"
+        warnings.warn(message, SparringWarning, stacklevel=1)
 
 
 def _started(game: Game, seeds: np.ndarray) -> Batch:

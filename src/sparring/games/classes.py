@@ -31,11 +31,16 @@ class ClassGame(Game):
         for attribute, meaning in (("moves", "every move there is"), ("seat", "who is to move, from 0")):
             if not hasattr(sample, attribute):
                 raise InputError(f"{rules.__name__} needs an attribute `{attribute}`: {meaning}")
+        if any(isinstance(value, random.Random) for value in getattr(sample, "__dict__", {}).values()):
+            raise InputError(
+                f"{rules.__name__} keeps a random generator, so search would foresee its dice. "
+                f"Give `apply` a parameter `{DICE}`, and use that"
+            )
         self.moves = list(sample.moves)
         self.move_index = {move: index for index, move in enumerate(self.moves)}
         self.spec = turn_based(
             np.shape(sample.observe(0)),
-            map(_move_name, self.moves),
+            self.moves,
             deterministic=not (self._starts_by_chance or self.moves_by_chance),
             **{trait: getattr(sample, trait) for trait in _TRAITS if hasattr(sample, trait)},
         )
@@ -184,8 +189,3 @@ class ClassBatch(Batch):
             raise
         except Exception as error:
             raise GameError(f"{self.game.name}: {explain(error, self.game.sources)}") from error
-
-
-def _move_name(move: Any) -> str:
-    """A name with no space or comma, since those separate moves in a position."""
-    return "-".join(map(_move_name, move)) if isinstance(move, tuple) else "_".join(str(move).split())

@@ -108,6 +108,11 @@ class FunctionBatch(Batch):
         self._compiled = hasattr(loops.step, "py_func")
         self._states = self._records(self.states)
         self._blank = self._records(np.zeros(1, game.state_dtype))
+        self._glance: tuple[tuple[np.ndarray, ...], np.ndarray, dict[str, np.ndarray]] | None = None
+
+    @cached_property
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {name: self.states[name] for name in self.states.dtype.names or ()}
 
     def compile(self) -> None:
         """Run each loop on no rows, so that Numba accepts or rejects the rules now."""
@@ -144,7 +149,25 @@ class FunctionBatch(Batch):
         )
         if row >= 0:
             raise self._no_legal_action(slots[row], seats[row])
-        return out["only"][:, : self.spec.mask_width] != 0
+        return out["only"][:, : self.spec.mask_width].view(np.bool_)
+
+    def glance(self, slot: int, seat: int, observes: bool) -> tuple[list[bool], dict[str, Any]]:
+        if self._glance is None:
+            seen, mask = np.zeros(1, self.game.observation_dtype), np.zeros(1, self.game.mask_dtype)
+            arrays = zip(
+                self.spec.observations, (seen[field][0] for field in seen.dtype.names or ()), strict=True
+            )
+            self._glance = (
+                (self._records(seen), self._records(np.zeros_like(seen)), self._records(mask)),
+                mask["only"][0, : self.spec.mask_width].view(np.bool_),
+                dict(arrays),
+            )
+        buffers, mask, seen_by_name = self._glance
+        if not self._call(self._loops.glance, self._states, slot, seat, observes, *buffers):
+            raise self._no_legal_action(slot, seat)
+        return mask.tolist(), {
+            name: array.tolist() for name, array in seen_by_name.items()
+        } if observes else {}
 
     def baseline(self, slots: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         scratch = self.game.batch(len(slots))
@@ -157,17 +180,19 @@ class FunctionBatch(Batch):
         return self._show("describe", slot, seat)
 
     def text(self, slot: int) -> str:
+        if (text := self._show("text", slot)) is not None:
+            return str(text)
         own_fields = (self.states.dtype.names or ())[len(status_fields(self.spec)) :]
-        return self._show("text", slot) or "\n".join(
-            f"{name}: {self.states[name][slot]}" for name in own_fields
-        )
+        return "\n".join(f"{name}: {self.states[name][slot]}" for name in own_fields)
 
     def picture(self, slot: int) -> Picture | None:
         return self._show("picture", slot)
 
     def _show(self, name: str, slot: int, *arguments: int) -> Any:
         function = getattr(self.game.module, name, None)
-        return function and self._call(function, _Fields(self.states[slot]), *arguments, self.game.arguments)
+        return function and self._call(
+            function, _Fields(self._columns, slot), *arguments, self.game.arguments
+        )
 
     def _records(self, array: np.ndarray) -> np.ndarray:
         """Compiled code reads a record's fields as attributes; the interpreter needs a view that does."""
@@ -199,13 +224,15 @@ class FunctionBatch(Batch):
 
 
 class _Fields:
-    """A record's fields as attributes, at a tenth of the cost of `numpy.record`."""
+    """One state's fields as attributes, at a tenth of the cost of `numpy.record`."""
 
-    def __init__(self, record: np.void) -> None:
-        self._record = record
+    def __init__(self, columns: Mapping[str, np.ndarray], slot: int) -> None:
+        self._columns, self._slot = columns, slot
 
-    def __getattr__(self, name: str) -> Any:
-        return self._record[name]
+    def __getitem__(self, name: str) -> Any:
+        return self._columns[name][self._slot]
+
+    __getattr__ = __getitem__
 
 
 def _indices(values: np.ndarray) -> np.ndarray:
@@ -218,11 +245,12 @@ def _state_dtype(spec: Spec, own_fields: Sequence[tuple[Any, ...]]) -> np.dtype:
     for name, *_ in own_fields:
         if name in (field[0] for field in status) or hasattr(np.record, name):
             raise InputError(f"the state's field name '{name}' is taken; choose another")
-    storable = [
-        (name, np.uint8 if shape and np.dtype(kind) == np.bool_ else kind, *shape)
-        for name, kind, *shape in own_fields
-    ]
-    dtype = np.dtype([*status, *storable], align=True)
+    dtype = np.dtype([*status, *own_fields], align=True)
+    for name, *_ in own_fields:
+        if dtype[name].shape and dtype[name].base == np.bool_:
+            raise InputError(
+                f"Numba has no arrays of bools in a record: make '{name}' np.uint8, and test it with == 0"
+            )
     if dtype.hasobject:
         raise InputError("a state's fields hold numbers, not Python objects")
     return dtype

@@ -141,6 +141,12 @@ class Batch(ABC):
         self._raw[slots] = source._raw[source_slots]
         self.states["rng"][slots] = dice
 
+    def glance(self, slot: int, seat: int, observes: bool) -> tuple[list[bool], dict[str, Any]]:
+        """One active seat's mask and, if it `observes`, its observations, as lists for an outside program."""
+        slots, seats = np.array([slot]), np.array([seat])
+        seen = self.observe(slots, seats) if observes else {}
+        return self.legal(slots, seats)[0].tolist(), {name: array[0].tolist() for name, array in seen.items()}
+
     def play_out(self, slots: np.ndarray) -> None:
         """Finish these games with random moves."""
         while len(slots := slots[~self.over(slots)]):

@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import create_model
 
 from sparring.errors import InputError, unknown
+from sparring.formats.imports import imported_neighbours
 from sparring.formats.settings import Settings, split_options, validate
 from sparring.formats.text import MEGABYTE, read_text
 from sparring.games import classes, functions
@@ -97,25 +98,20 @@ def _import_file(path: Path) -> tuple[ModuleType, list[Path]]:
     """Run a user's file. Also lists it and the files beside it that it imports."""
     source = read_text(path, 16 * MEGABYTE)
     path = path.resolve()
+    sources = [path, *imported_neighbours(path)]
     module = ModuleType(f"sparring_rules_{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    known = set(sys.modules)
-    sys.path.insert(0, str(path.parent))
+    known, home = set(sys.modules), str(path.parent)
+    sys.path.insert(0, home)
     try:
         exec(compile(source, path, "exec"), vars(module))
     except Exception as error:
-        raise InputError(explain(error, [path])) from error
+        raise InputError(explain(error, sources)) from error
     finally:
-        sys.path.remove(str(path.parent))
-        neighbours = [name for name in sorted(sys.modules.keys() - known) if _is_beside(name, path)]
+        sys.path.remove(home)
         # Forgotten again, so that another game's file of the same name is not mistaken for this one's.
-        imported = [Path(str(sys.modules.pop(name).__file__)) for name in neighbours]
-    return module, [path, *imported]
-
-
-def _is_beside(module: str, path: Path) -> bool:
-    file = getattr(sys.modules[module], "__file__", None)
-    top = path.parent / module.partition(".")[0]
-    inside = file is not None and (Path(file) == top.with_suffix(".py") or Path(file).is_relative_to(top))
-    return inside and top.name != "sparring"
+        for name in sys.modules.keys() - known:
+            if Path(getattr(sys.modules[name], "__file__", None) or "") in sources:
+                del sys.modules[name]
+    return module, sources

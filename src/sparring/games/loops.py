@@ -100,28 +100,59 @@ def branch(states: np.ndarray, slots: np.ndarray, parents: np.ndarray, moves: np
 
 
 @kernel
+def look(state: Any, seat: int, out: Any) -> None:
+    if ONE_OBSERVATION:
+        rules.observe(state, seat, out.only, OPTIONS)
+    else:
+        rules.observe(state, seat, out, OPTIONS)
+
+
+@kernel
+def fill_mask(state: Any, seat: int, mask: np.ndarray) -> bool:
+    """Leaves only zeros and ones, and tells whether the seat can act."""
+    for choice in range(len(mask)):
+        mask[choice] = 0
+    rules.legal(state, seat, mask, OPTIONS)
+    for choice in range(len(mask)):
+        mask[choice] = mask[choice] != 0
+    for head in range(REQUIRED_HEADS.shape[1]):
+        start, stop = REQUIRED_HEADS[seat, head, 0], REQUIRED_HEADS[seat, head, 1]
+        found = start == stop
+        for choice in range(start, stop):
+            found |= mask[choice] != 0
+        if not found:
+            return False
+    return True
+
+
+@kernel
 def observe(states: np.ndarray, slots: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(slots)):
-        if ONE_OBSERVATION:
-            rules.observe(states[slots[row]], int(seats[row]), out[row].only, OPTIONS)
-        else:
-            rules.observe(states[slots[row]], int(seats[row]), out[row], OPTIONS)
+        look(states[slots[row]], int(seats[row]), out[row])
 
 
 @kernel
 def legal(states: np.ndarray, slots: np.ndarray, seats: np.ndarray, out: np.ndarray) -> int:
     for row in range(len(slots)):
-        seat = int(seats[row])
-        mask = out[row].only
-        rules.legal(states[slots[row]], seat, mask, OPTIONS)
-        for head in range(REQUIRED_HEADS.shape[1]):
-            start, stop = REQUIRED_HEADS[seat, head, 0], REQUIRED_HEADS[seat, head, 1]
-            found = start == stop
-            for choice in range(start, stop):
-                found |= mask[choice] != 0
-            if not found:
-                return row
+        if not fill_mask(states[slots[row]], int(seats[row]), out[row].only):
+            return row
     return FINE
+
+
+@kernel
+def glance(
+    states: np.ndarray,
+    slot: int,
+    seat: int,
+    observes: bool,
+    seen: np.ndarray,
+    blank: np.ndarray,
+    mask: np.ndarray,
+) -> bool:
+    if observes:
+        seen[0] = blank[0]
+        look(states[slot], seat, seen[0])
+    return fill_mask(states[slot], seat, mask[0].only)
 
 
 @kernel
@@ -130,17 +161,16 @@ def play_out(states: np.ndarray, slots: np.ndarray, scratch: np.ndarray) -> int:
     for row in range(len(slots)):
         state = states[slots[row]]
         while not (state.terminated or state.truncated):
-            for move in range(len(mask)):
-                mask[move] = 0
-            rules.legal(state, int(state.seat), mask, OPTIONS)
+            if not fill_mask(state, int(state.seat), mask):
+                return row
             count = 0
             for move in range(len(mask)):
-                count += int(mask[move] != 0)
+                count += int(mask[move])
             skip, chosen = kit.random_below(state, count), 0
             for move in range(len(mask)):
-                skip -= int(mask[move] != 0)
+                skip -= int(mask[move])
                 chosen += int(skip >= 0)
-            if count == 0 or not advance(state, chosen):
+            if not advance(state, chosen):
                 return row
     return FINE
 

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from os import PathLike
 
 import numpy as np
 
 from sparring.errors import InputError
 from sparring.games.interface import Game
+from sparring.games.loading import make_game
 from sparring.games.spec import Spec
 
 START = "-"
@@ -16,7 +18,10 @@ _ONLY = np.zeros(1, np.int64)
 class State:
     """A turn-based game in progress: `State(game, "4453")` is Connect 4 after those four moves."""
 
-    def __init__(self, game: Game, moves: str | Iterable[object] = (), seed: int = 0) -> None:
+    def __init__(
+        self, game: str | PathLike[str] | Game, moves: str | Iterable[object] = (), seed: int = 0
+    ) -> None:
+        game = make_game(game)
         if not game.spec.plain_moves:
             raise InputError(f"{game.label} is not played by taking turns at named moves")
         self.game = game

@@ -5,7 +5,7 @@ from sparring.formats.settings import Settings
 
 class SelfPlaySettings(Settings):
     games: int = Field(1024, ge=1, le=65536)
-    """Games that each actor plays side by side. The default is lower for slow games and networks."""
+    """The most games that a core plays side by side. The default is lower for slow games and networks."""
     round_moves: int = Field(8, ge=1, le=1000)
     """Moves in each game between two turns of the learner. A value target looks at least this far ahead."""
     opening_moves: int = Field(20, ge=0)

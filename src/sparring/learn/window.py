@@ -46,12 +46,13 @@ class Window:
         self._repeats = np.zeros(capacity, np.int32)
         # From a key to the serial number of its position. A clash only costs a merge.
         self._serials = np.full(4 * capacity if settings.merge_duplicates else 0, -1, np.int64)
+        self._first = 0  # A restored window has none older, even if its limit has been raised.
         self.added = 0
         """Distinct positions so far. Position number `n` is in row `n % capacity`."""
 
     def __len__(self) -> int:
         grown = max(SMALLEST_WINDOW, int(self.added * self._settings.window_share))
-        return min(self.added, grown, self._settings.window)
+        return min(self.added - self._first, grown, self._settings.window)
 
     def add(self, samples: Samples) -> None:
         oldest = self.added - len(self)
@@ -79,7 +80,8 @@ class Window:
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
         self.added = int(state["added"][0])
-        serials = np.arange(self.added - len(state["values"]), self.added)
+        self._first = self.added - len(state["values"])
+        serials = np.arange(self._first, self.added)
         rows = serials % self._settings.window
         for name, array in (self._held._asdict() | {"repeats": self._repeats}).items():
             array[rows] = state[name]

@@ -28,7 +28,7 @@ class Recorder(Protocol):
     """Watches a table. Training keeps experience with one, and the arena keeps replays."""
 
     def decided(self, turn: Turn, decision: Decision) -> None:
-        """An agent has answered; its games have not moved yet."""
+        """An agent in this process has answered; its games have not moved yet."""
 
     def stepped(self, batch: Batch, slots: np.ndarray, actions: np.ndarray) -> None:
         """These games took `actions: [slots, seats, action_width]`, and some may now be over."""
@@ -149,7 +149,7 @@ class Table:
                 if session := self._sessions.get(index):
                     awaited[seat] = session
                     row = self._rows[slot]
-                    session.ask(Turn(self.batch, row, self._rows[seat], self._last_moves[row]))
+                    session.ask(Turn(self.batch, row, self._rows[seat], self._last_moves[slot : slot + 1]))
                 else:
                     quick.setdefault(index, []).append((slot, seat))
         for index, places in quick.items():
@@ -159,13 +159,10 @@ class Table:
         for turn, action, forfeit in self._answers:
             slot, seat = turn.slots.item(), turn.seats.item()
             del self._awaited[slot][seat]
-            actions = np.array([action], np.float32)
-            self._actions[slot, seat] = actions
+            self._actions[slot, seat] = action
             if forfeit:
                 self.forfeits.setdefault(slot, Forfeit(seat, forfeit))
                 self.playing[slot] = False
-            if self._recorder:
-                self._recorder.decided(turn, Decision(actions, {0: forfeit} if forfeit else {}))
         self._answers.clear()
 
     def _step_answered(self, answered: list[int]) -> list[int]:

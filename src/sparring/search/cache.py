@@ -32,13 +32,9 @@ class NetworkEvaluator:
         """Call when the weights change."""
         self._keys[:] = _EMPTY
 
-    def __call__(
-        self, pool: Batch, slots: np.ndarray, seats: np.ndarray, masks: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, pool: Batch, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
         seen = features(pool.observe(slots, seats))
-        outputs = self._through_cache(seen) if len(self._keys) else self._predict(seen)
-        moves = masks.shape[1]
-        return np.ascontiguousarray(outputs[:, :moves]), np.ascontiguousarray(outputs[:, moves:])
+        return self._through_cache(seen) if len(self._keys) else self._predict(seen)
 
     def _predict(self, seen: np.ndarray) -> np.ndarray:
         self.predicted += len(seen)

@@ -12,9 +12,9 @@ from sparring.search import kernels
 from sparring.search.layout import EDGE, LOSS, NODE, NONE, ROOT_EDGE, RULES, TREE, WIN
 from sparring.search.settings import SearchSettings
 
-# (pool, slots, seats, masks) -> float32 logits `[slots, moves]` and values `[slots, teams]`.
+# (pool, slots, seats) -> float32 `[slots, moves + teams]`: the logits, then a value for each team.
 # Values start with the team to move, and go on in team order.
-Evaluator = Callable[[Batch, np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+Evaluator = Callable[[Batch, np.ndarray, np.ndarray], np.ndarray]
 
 FOREST_BYTES = 256 << 20
 MAX_TREE_BYTES = 1 << 30
@@ -72,7 +72,7 @@ class Forest:
         self.size = max(1, min(trees, FOREST_BYTES // (capacity * node_bytes)))
         self.simulations = 0
 
-        self.pool = game.batch(self.size * capacity)
+        self.pool = game.batch(self.size * capacity + 1)  # One slot alone would be another type to Numba.
         self.trees = np.zeros(self.size, TREE)
         self.trees["root"] = NONE
         self.nodes = np.zeros(self.pool.size, NODE)
@@ -95,6 +95,7 @@ class Forest:
         self._scratch = np.zeros(spec.mask_width, np.float32)
         self._queue = np.zeros(capacity, np.int64)
         self._selected = np.zeros((3, self.size * leaves), np.int64)
+        self._live = np.zeros((2, self.size * leaves), np.int64)
 
     def search(
         self,
@@ -109,7 +110,7 @@ class Forest:
         arrays = self.trees, self.nodes, self.edges, self._root_edges, self._rules
         kernels.bias_roots(*arrays, trees, self._noise(trees, noise))
         while count := kernels.select_leaves(*arrays, self._halving, trees, self._scratch, self._selected):
-            leaves, parents, moves = self._selected[:, :count]
+            leaves, parents, moves = (part[:count] for part in self._selected)
             self.pool.branch(leaves, parents, moves)
             self._evaluate(leaves)
         self.simulations += int(self.trees["spent"][trees].sum())
@@ -150,25 +151,12 @@ class Forest:
 
     def _evaluate(self, leaves: np.ndarray) -> None:
         pool = self.pool
-        going = ~pool.over(leaves)
-        live = leaves[going]
-        seats = pool.seat[live].astype(np.int64)
-        teams = np.full(len(leaves), NONE)
-        teams[going] = pool.spec.team_of[seats]
+        count = kernels.find_live(leaves, pool.terminated, pool.truncated, pool.seat, self._live)
+        live, seats = self._live[0, :count], self._live[1, :count]
         masks = pool.legal(live, seats)
-        logits, values = self.evaluator(pool, live, seats, masks) if len(live) else (_NO_ROWS, _NO_ROWS)
-        kernels.back_up(
-            self.trees,
-            self.nodes,
-            self.edges,
-            self._rules,
-            leaves,
-            teams,
-            pool.outcome,
-            masks,
-            logits,
-            values,
-        )
+        outputs = self.evaluator(pool, live, seats) if count else _NO_ROWS
+        arrays = self.trees, self.nodes, self.edges, self._rules
+        kernels.back_up(*arrays, leaves, live, seats, pool.spec.team_of, pool.outcome, masks, outputs)
 
     def _noise(self, trees: np.ndarray, generator: np.random.Generator | None) -> np.ndarray:
         shape = (len(trees), self.pool.spec.mask_width)

@@ -294,27 +294,39 @@ def _halving_choice(
 
 
 @kernel
+def find_live(leaves: ndarray, terminated: ndarray, truncated: ndarray, seats: ndarray, out: ndarray) -> int:
+    """Fills `out: [(leaf, seat), leaves]` with the leaves whose game goes on, and returns their count."""
+    count = 0
+    for leaf in leaves:
+        out[0, count], out[1, count] = leaf, seats[leaf]
+        count += not (terminated[leaf] or truncated[leaf])
+    return count
+
+
+@kernel
 def back_up(
     trees: ndarray,
     nodes: ndarray,
     edges: ndarray,
     settings: ndarray,
     leaves: ndarray,
-    teams: ndarray,
+    live: ndarray,
+    seats: ndarray,
+    team_of: ndarray,
     outcomes: ndarray,
     masks: ndarray,
-    logits: ndarray,
-    values: ndarray,
+    outputs: ndarray,
 ) -> None:
     """Fill in new leaves and carry their values to the root.
 
-    `teams: [leaves]` is the team to move, or NONE where the game is over and `outcomes: [nodes, teams]` holds
-    its result. The other leaves have a row each in `masks`, `logits` and `values`.
+    The `live` ones have a row each in `seats`, `masks` and the evaluator's `outputs`. The others' games are
+    over, with their result in `outcomes: [nodes, teams]`.
     """
     rules = settings[0]
     row = 0
-    for position, leaf in enumerate(leaves):
-        node, tree, team = nodes[leaf], trees[leaf // rules.capacity], teams[position]
+    for leaf in leaves:
+        node, tree = nodes[leaf], trees[leaf // rules.capacity]
+        team = team_of[seats[row]] if row < len(live) and live[row] == leaf else NONE
         node.proof, node.distance, node.edges, node.side = UNPROVEN, 0, 0, 1
         if team == NONE:
             node.value = outcomes[leaf, tree.team]
@@ -324,8 +336,10 @@ def back_up(
             if node.parent == NONE:
                 tree.team = team
             node.side = 1 if team == tree.team else -1
-            node.guess = node.value = node.side * values[row, (tree.team - team) % values.shape[1]]
-            node.edges = _open_edges(edges, leaf, masks, logits, row, rules)
+            node.guess = node.value = (
+                node.side * outputs[row, masks.shape[1] + (tree.team - team) % outcomes.shape[1]]
+            )
+            node.edges = _open_edges(edges, leaf, masks, outputs, row, rules)
             row += 1
         if node.parent != NONE:
             edge = edges[node.parent, node.edge]

@@ -7,7 +7,6 @@ from pathlib import Path
 from sparring.formats.settings import read_toml
 from sparring.store.records import Point
 from sparring.store.runs import SETTINGS_FILE
-from sparring.training.directory import write_settings
 from sparring.training.settings import DEFAULT_MINUTES, TrainSettings
 
 # For Python to start and to shut down, which the run's own clock does not see.
@@ -31,13 +30,15 @@ class Budget:
     def out_of_time(self) -> bool:
         return self.progress(0) >= 1
 
-    def progress(self, steps: int) -> float:
-        by_time = 0.0
+    def progress(self, steps: float) -> float:
+        by_steps, by_time = steps / self.steps if self.steps else 0.0, 0.0
         if self.seconds:
-            by_time = (
-                self.elapsed + self.chore_seconds + min(EXIT_SECONDS, self.seconds / 20)
-            ) / self.seconds
-        return min(1.0, max(by_time, steps / self.steps if self.steps else 0.0))
+            closing = self.chore_seconds + min(EXIT_SECONDS, self.seconds / 20)
+            by_time = (self.elapsed + closing) / self.seconds
+        return min(1.0, max(by_steps, by_time))
+
+    def as_settings(self) -> dict[str, float | None]:
+        return {"minutes": self.seconds and self.seconds / 60, "steps": self.steps}
 
 
 def open_budget(run: Path, settings: TrainSettings, reached: Point, started: float) -> Budget:
@@ -48,5 +49,4 @@ def open_budget(run: Path, settings: TrainSettings, reached: Point, started: flo
         stored = read_toml(run / SETTINGS_FILE)
         steps = stored.get("steps")
         seconds = 60 * stored.get("minutes", 0 if steps else DEFAULT_MINUTES) or None
-    write_settings(run, settings.model_copy(update={"minutes": seconds and seconds / 60, "steps": steps}))
     return Budget(started - reached.seconds, seconds, steps)

@@ -4,7 +4,8 @@ import json
 import secrets
 import warnings
 import zlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ def save_checkpoint(store: Store, state: RunState) -> None:
     name = f"{CHECKPOINT_DIRECTORY}/step-{state.point.steps}-{secrets.token_hex(3)}.safetensors"
     notes = {
         "format": str(CHECKPOINT_FORMAT),
+        "point": json.dumps(asdict(state.point)),
         "values": json.dumps(state.values),
         "crc": _checksum(state.arrays),
     }
@@ -45,41 +47,52 @@ def save_checkpoint(store: Store, state: RunState) -> None:
     checkpoints = store.checkpoints()
     for old in checkpoints[KEPT:]:
         store.remove_checkpoint(old.path)
-    kept = {store.directory / checkpoint.path for checkpoint in checkpoints[:KEPT]}
-    for path in set((store.directory / CHECKPOINT_DIRECTORY).glob("step-*.safetensors")) - kept:
-        path.unlink()
+    for path in _unlisted(store):
+        (store.directory / path).unlink()
 
 
 def load_checkpoint(store: Store) -> RunState | None:
     """The newest one that is whole. None if the run was stopped before its first."""
-    damaged: list[Checkpoint] = []
-    for checkpoint in store.checkpoints():
-        if state := _read(store, checkpoint):
-            for lost in damaged:
-                message = f"{store.directory / lost.path} is damaged, so the run resumes from the one before"
-                warnings.warn(message, SparringWarning, stacklevel=1)
-                # Else retention would count it as a good one.
-                store.remove_checkpoint(lost.path)
-            return state
-        damaged.append(checkpoint)
+    listed = [checkpoint.path for checkpoint in store.checkpoints()]
+    damaged: list[str] = []
+    # Files with no row are the last resort: a copy of a run may have an older database, or none.
+    for path in [*listed, *_unlisted(store)]:
+        if not (state := _read(store.directory / path)):
+            damaged.append(path)
+            continue
+        if damaged or path not in listed:
+            lost = f"{damaged[0]} is damaged or missing" if damaged else "the database lists no checkpoint"
+            warnings.warn(
+                f"{store.directory}: {lost}, so it resumes from {path}", SparringWarning, stacklevel=1
+            )
+        store.add_checkpoint(Checkpoint(path, state.point))
+        for bad in damaged:  # Else retention would count it as a good one.
+            store.remove_checkpoint(bad)
+        return state
     if damaged:
-        raise SparringError(
-            f"{store.directory / damaged[0].path} is damaged, and no older checkpoint is whole"
-        )
+        raise SparringError(f"{store.directory / damaged[0]} is damaged, and no other checkpoint is whole")
     return None
 
 
-def _read(store: Store, checkpoint: Checkpoint) -> RunState | None:
-    path = store.directory / checkpoint.path
+def _unlisted(store: Store) -> list[str]:
+    """Newest first."""
+    files = (store.directory / CHECKPOINT_DIRECTORY).glob("step-[0-9]*-*.safetensors")
+    names = {f"{CHECKPOINT_DIRECTORY}/{file.name}" for file in files} - {
+        row.path for row in store.checkpoints()
+    }
+    return sorted(names, key=lambda name: name.split("-")[1].zfill(20), reverse=True)
+
+
+def _read(path: Path) -> RunState | None:
     try:
         with safe_open(path, "numpy") as file:
             notes = file.metadata() or {}
             if int(notes["format"]) > CHECKPOINT_FORMAT:
                 raise InputError(f"{path}: format {notes['format']} is from a newer sparring")
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict.
-        whole = notes["crc"] == _checksum(arrays)
-        return RunState(checkpoint.point, arrays, json.loads(notes["values"])) if whole else None
-    except (FileNotFoundError, SafetensorError, KeyError, ValueError):
+        state = RunState(Point(**json.loads(notes["point"])), arrays, json.loads(notes["values"]))
+        return state if notes["crc"] == _checksum(arrays) else None
+    except (FileNotFoundError, SafetensorError, KeyError, ValueError, TypeError):
         return None
 
 

@@ -15,6 +15,7 @@ from sparring.store.records import Point
 from sparring.store.store import Store
 from sparring.training.budget import open_budget
 from sparring.training.checkpoints import load_checkpoint, save_checkpoint
+from sparring.training.directory import write_settings
 from sparring.training.evaluator import EVALUATION_PREFIX, Evaluator
 from sparring.training.rounds import Rounds
 from sparring.training.settings import TrainSettings
@@ -57,7 +58,7 @@ class Coordinator:
         self._title = (
             f"{game.label} by {settings.algo}, on {cores} ({placement.device}, {placement.precision})"
         )
-        self._rounds = Rounds(game, settings, placement, runner, state)
+        self._rounds = Rounds(game, settings, placement, runner, state, self._budget.steps)
         self._evaluator = Evaluator(store, game, settings)
         self._metrics: dict[str, float] = {}
         self._costs: dict[Callable[[], float], float] = {}
@@ -65,8 +66,10 @@ class Coordinator:
 
     def run(self) -> Point:
         if self._saved.steps and self._done() >= 1:
-            _warn(f"{self._store.directory} has used up its budget. Give it more --minutes, or more --steps")
+            used = f"{self._store.directory} has used up its budget, with {self._saved.steps:,} steps in all"
+            _warn(f"{used}. Give it --minutes, or a larger total of --steps")
             return self._saved
+        write_settings(self._store.directory, self._settings.model_copy(update=self._budget.as_settings()))
         self._show()
         with _deferred_interrupt() as interrupted:
             try:
@@ -76,7 +79,8 @@ class Coordinator:
                 self._checkpoint()
                 raise
             except DivergedError as error:
-                advice = "The last good checkpoint is kept; --resume it with a lower learn.learning_rate"
+                kept = "The last good checkpoint is kept. " if self._saved.steps else ""
+                advice = f"{kept}Use --resume with a lower learn.learning_rate"
                 raise SparringError(f"training diverged: {error}. {advice}") from error
         if interrupted.is_set():
             raise KeyboardInterrupt
@@ -95,7 +99,7 @@ class Coordinator:
         due: dict[Callable[[], float], float] = {}
         while not stop() and self._done() < 1:
             # Chores follow play, which has then shown that the weights give finite outputs.
-            rounds.play(budget.steps and budget.steps - rounds.steps, stop)
+            rounds.play(stop)
             # They are timed from the end of the first round, which may have had to compile.
             due = due or {chore: budget.elapsed + gap for chore, gap in first_gaps.items()}
             for chore, moment in due.items():
@@ -103,7 +107,7 @@ class Coordinator:
                     gap = chore()
                     due[chore], self._costs[chore] = budget.elapsed + gap, budget.elapsed - began
                     budget.chore_seconds = sum(self._costs.values())
-            rounds.learn(self._done, stop)
+            rounds.learn(budget.progress, stop)
 
     def _close(self, measure: bool) -> None:
         self._record_metrics()

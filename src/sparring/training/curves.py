@@ -22,7 +22,7 @@ Series = list[tuple[Point, float]]
 
 def plot(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Path:
     """Draw a run's strength and losses. Returns the file: by default, `learning-curve.png` in the run."""
-    run = Path(run)
+    run = Path(run).expanduser()
     if not is_run(run):
         raise InputError(f"{run} is not a run")
     path = Path(out) if out else run / "learning-curve.png"

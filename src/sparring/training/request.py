@@ -58,6 +58,8 @@ def _given(subject: Subject | None, changes: Mapping[str, Any]) -> tuple[Subject
     """The game named, the settings given, and what to call their source in a message."""
     if isinstance(subject, Game) or not str(subject).lower().endswith(".toml"):
         given = overlay({}, changes)
+        if subject and "game" in given:
+            raise InputError("the game is named twice: as an argument, and as a setting")
         return subject or given.get("game"), given, "settings"
     path = Path(str(subject))
     in_file = overlay({}, read_toml(path))

@@ -24,6 +24,8 @@ from sparring.training.checkpoints import RunState
 from sparring.training.settings import TrainSettings
 
 MOST_REFUSED_IN_A_ROW = 20
+# A small budget of steps is spent on fewer games, so that each gets this far and has something to teach.
+FEWEST_MOVES = 64
 
 
 class Rounds:
@@ -34,6 +36,7 @@ class Rounds:
         placement: Placement,
         runner: LocalRunner,
         state: RunState | None,
+        last_step: int | None,
     ) -> None:
         self._settings, self._runner = settings, runner
         network = build_network(game.spec, settings.network, settings.seed, random_play(game)[1])
@@ -47,25 +50,27 @@ class Rounds:
             self._sampler.bit_generator.state = state.values["sampler"]
             self._owed_updates = state.values["owed_updates"]
         self._inference = Inference(network, placement)
+        self._last_step, self._round_began = last_step, self.steps
         # Threads of a game in plain Python would only wait for each other.
-        generators = np.random.default_rng([settings.seed, self.steps, 1]).spawn(
-            runner.cores if game.compiled else 1
-        )
+        actors, games = runner.cores if game.compiled else 1, settings.self_play.games
+        if last_step:
+            games = max(1, min(games, (last_step - self.steps) // (actors * FEWEST_MOVES)))
+        self._width = actors * games
+        self_play = settings.self_play.model_copy(update={"games": games})
         self._actors = [
-            SelfPlay(
-                game, self._inference, settings.search, settings.self_play, settings.learn.discount, generator
-            )
-            for generator in generators
+            SelfPlay(game, self._inference, settings.search, self_play, settings.learn.discount, generator)
+            for generator in np.random.default_rng([settings.seed, self.steps, 1]).spawn(actors)
         ]
         self._refused_in_a_row = 0
         self._tally: dict[str, float] = defaultdict(float)
         self._update_metrics: list[dict[str, float]] = []
         self._tally_began = time.monotonic()
 
-    def play(self, steps_left: int | None, stop: Callable[[], bool]) -> None:
+    def play(self, stop: Callable[[], bool]) -> None:
         settings, moves = self._settings, self._settings.self_play.round_moves
-        if steps_left:
-            moves = min(moves, math.ceil(steps_left / (len(self._actors) * settings.self_play.games)))
+        if self._last_step:
+            moves = min(moves, math.ceil((self._last_step - self.steps) / self._width))
+        self._round_began = self.steps
         began = time.monotonic()
         for experience in self._runner.each(self._actors, lambda actor: actor.play(moves, stop)):
             self.steps += experience.steps
@@ -79,11 +84,15 @@ class Rounds:
                 )
         self._tally["playing"] += time.monotonic() - began
 
-    def learn(self, progress: Callable[[], float], stop: Callable[[], bool]) -> None:
-        while self._owed_updates >= 1 and not stop():
+    def learn(self, progress: Callable[[float], float], stop: Callable[[], bool]) -> None:
+        """`progress` takes steps. The round's updates are spread over the steps that it played."""
+        end = min(self.steps, self._last_step or self.steps)
+        for steps in np.linspace(self._round_began, end, int(self._owed_updates), endpoint=False).tolist():
+            if stop():
+                break
             self._owed_updates -= 1
             batch = self.learner.window.sample(self._settings.learn.batch, self._sampler)
-            if metrics := self.learner.update(batch, progress()):
+            if metrics := self.learner.update(batch, progress(steps)):
                 self.updates += 1
                 self._refused_in_a_row = 0
                 self._update_metrics.append(metrics)

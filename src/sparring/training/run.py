@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sparring.errors import SparringWarning
+from sparring.errors import InputError, SparringWarning
 from sparring.nets.hardware import place
 from sparring.processes.machine import available_cores
 from sparring.runners.local import LocalRunner
@@ -50,10 +50,12 @@ def train(
     started: the `time.monotonic()` from which `minutes` count. By default, now.
     """
     started = time.monotonic() if started is None else started
-    run, flags = Path(out), {"minutes": minutes, "steps": steps, "seed": seed}
+    run, flags = Path(out).expanduser(), {"minutes": minutes, "steps": steps, "seed": seed}
     changes = dict(settings or {}) | {key: value for key, value in flags.items() if value is not None}
     resuming = resume and is_run(run)
     if not resuming:
+        if resume and game is None:
+            raise InputError(f"{run} holds no run to resume")
         refuse_if_taken(run)
     rules, resolved = resumed_run(run, game, changes) if resuming else new_run(game, changes)
     placement, cores = place(resolved.device, resolved.precision), resolved.cores or available_cores()

@@ -37,9 +37,9 @@ class TrainSettings(Settings):
     """The learning algorithm."""
     seed: int = Field(0, ge=0, lt=2**63)
     """The same seed and `steps` give the same run on one machine."""
-    minutes: float | None = Field(None, gt=0)
+    minutes: float | None = Field(None, gt=0, le=1e9)
     """Wall time for this call, all work included. 5 if there are no `steps` either."""
-    steps: int | None = Field(None, gt=0)
+    steps: int | None = Field(None, gt=0, lt=2**63)
     """Stop once the run has made this many steps in all."""
     cores: int | None = Field(None, ge=1, le=1024)
     """Cores to use. By default, all."""

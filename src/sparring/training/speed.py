@@ -52,7 +52,11 @@ def bench(
         raise InputError(f"seconds must be above 0 and at most 3600, not {seconds}")
     rules = make_game(game)
     basics = rules.label, cpu_name(), rules.compiled
-    if why_unsuited(rules):
+    if reason := why_unsuited(rules):
+        if settings or agent:
+            raise InputError(
+                f"only random play can be timed in {rules.label}, which takes no settings: {reason}"
+            )
         return Speed(*basics, _random_play(rules, seconds))
     resolved = new_run(rules, settings or {})[1]
     network = build_network(rules.spec, resolved.network)

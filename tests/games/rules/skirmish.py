@@ -25,7 +25,7 @@ def spec(options):
 
 
 def fields(options):
-    return [("place", np.float32, (4,)), ("hurt", np.bool_, (4,))]
+    return [("place", np.float32, (4,)), ("hurt", np.uint8, (4,))]
 
 
 def reset(state, options):

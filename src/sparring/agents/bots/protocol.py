@@ -46,13 +46,9 @@ class Messages:
 
     def act(self, number: int, turn: Turn, seed: int, arrays: bool) -> tuple[bytes, Legal]:
         """The request for a turn of one row, and the choices that it offers."""
-        spec, seat, step, last_move = (
-            self.game.spec,
-            turn.seats.item(),
-            turn.steps.item(),
-            turn.last_moves.item(),
-        )
-        role, mask = spec.role_of(seat), turn.masks[0].tolist()
+        spec, seat, last_move = self.game.spec, turn.seats.item(), turn.last_moves.item()
+        role = spec.role_of(seat)
+        step, mask, seen = turn.glance(0, arrays)
         legal = {
             name: list(compress(role.heads[name].names, mask[span]))
             for name, span in role.mask_columns.items()
@@ -70,7 +66,7 @@ class Messages:
             else None,
         }
         if arrays:
-            message["observation"] = {name: turn.observations[name][0].tolist() for name in role.observations}
+            message["observation"] = {name: seen[name] for name in role.observations}
             message["mask"] = mask
         try:
             return _line(message), legal
