@@ -79,6 +79,11 @@ class Turn:
         """
         return derive(self._batch.seeds[self.slots], self.steps.astype(np.int64) << 8 | self.seats)
 
+    def serial(self, row: int) -> int:
+        """That row's game seed, step and seat as one number, to hash for a seed. Quicker than `seeds`."""
+        slot = self.slots.item(row)
+        return self._batch.seeds.item(slot) << 40 | self._batch.steps.item(slot) << 8 | self.seats.item(row)
+
     @property
     def states(self) -> Batch | None:
         """The games, to copy `slots` from. None where that would show hidden things."""

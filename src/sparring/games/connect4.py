@@ -11,6 +11,7 @@ from sparring.games.kit import DRAW, finish, random_float
 from sparring.games.spec import Observation, Spec, Symmetry, turn_based
 
 _SYMBOLS = str.maketrans("012", ".XO")
+_NUMBERS = "1234567890" * 3
 _COLOURS = {"X": SEAT_COLOURS[0], "O": SEAT_COLOURS[1], ".": "#10182b"}
 
 
@@ -85,15 +86,16 @@ def scripted(state: Any, seat: int, options: Options) -> int:
 
 
 def describe(state: Any, seat: int, options: Options) -> dict[str, Any]:
-    return {"board": _rows(state, options), "you": "XO"[seat], "k": options.k}
+    return {"board": _spell(state.discs.tobytes(), options)[0], "you": "XO"[seat], "k": options.k}
 
 
 def text(state: Any, options: Options) -> str:
-    return "\n".join(map(" ".join, (*_rows(state, options), ("1234567890" * 3)[: options.width])))
+    return _spell(state.discs.tobytes(), options)[1]
 
 
 def picture(state: Any, options: Options) -> Picture:
-    return Picture(options.width, options.height, [Discs(_rows(state, options), _COLOURS)], "#2753c4")
+    rows = _spell(state.discs.tobytes(), options)[0]
+    return Picture(options.width, options.height, [Discs(rows, _COLOURS)], "#2753c4")
 
 
 def _bit(column: int, row: int, options: Options) -> int:
@@ -114,14 +116,13 @@ def _has_line(discs: int, options: Options) -> bool:
     return found != 0
 
 
-def _rows(state: Any, options: Options) -> tuple[str, ...]:
-    """The board from the top, with X for the first seat."""
-    return _spell(*state.discs.tolist(), options.width, options.height)
-
-
 @lru_cache(256)  # A bot's request, a replay's text and its picture all show the same board.
-def _spell(first: int, second: int, width: int, height: int) -> tuple[str, ...]:
+def _spell(discs: bytes, options: Options) -> tuple[tuple[str, ...], str]:
+    """The board's rows from the top, with X for the first seat; and those spaced out, over column numbers."""
+    width, height, _ = options
+    first, second = memoryview(discs).cast("q")
     # Binary digits read in base 16 give each cell a digit of its own, so the two seats can be added.
     cells = int(f"{first:b}", 16) + 2 * int(f"{second:b}", 16)
     symbols = f"{cells:0{width * (height + 1)}x}"[::-1].translate(_SYMBOLS)
-    return tuple([symbols[row :: height + 1] for row in range(height - 1, -1, -1)])
+    rows = [symbols[row :: height + 1] for row in range(height - 1, -1, -1)]
+    return tuple(rows), "\n".join([*rows, _NUMBERS[:width]]).replace("", " ").replace(" \n ", "\n")[1:-1]

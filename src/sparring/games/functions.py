@@ -111,8 +111,8 @@ class FunctionBatch(Batch):
         self._glance: tuple[tuple[np.ndarray, ...], np.ndarray, dict[str, np.ndarray]] | None = None
 
     @cached_property
-    def _columns(self) -> dict[str, np.ndarray]:
-        return {name: self.states[name] for name in self.states.dtype.names or ()}
+    def _fields(self) -> "_Fields":
+        return _Fields.of(self.states)
 
     def compile(self) -> None:
         """Run each loop on no rows, so that Numba accepts or rejects the rules now."""
@@ -190,9 +190,10 @@ class FunctionBatch(Batch):
 
     def _show(self, name: str, slot: int, *arguments: int) -> Any:
         function = getattr(self.game.module, name, None)
-        return function and self._call(
-            function, _Fields(self._columns, slot), *arguments, self.game.arguments
-        )
+        if function is None:
+            return None
+        self._fields._slot = slot
+        return self._call(function, self._fields, *arguments, self.game.arguments)
 
     def _records(self, array: np.ndarray) -> np.ndarray:
         """Compiled code reads a record's fields as attributes; the interpreter needs a view that does."""
@@ -224,15 +225,19 @@ class FunctionBatch(Batch):
 
 
 class _Fields:
-    """One state's fields as attributes, at a tenth of the cost of `numpy.record`."""
+    """One state's fields as attributes, far quicker than `numpy.record`. `_slot` picks the state."""
 
-    def __init__(self, columns: Mapping[str, np.ndarray], slot: int) -> None:
-        self._columns, self._slot = columns, slot
+    _slot = 0
+
+    @classmethod
+    def of(cls, states: np.ndarray) -> "_Fields":
+        def field(column: np.ndarray) -> property:
+            return property(lambda fields: column[fields._slot])
+
+        return type("State", (cls,), {name: field(states[name]) for name in states.dtype.names or ()})()
 
     def __getitem__(self, name: str) -> Any:
-        return self._columns[name][self._slot]
-
-    __getattr__ = __getitem__
+        return getattr(self, name)
 
 
 def _indices(values: np.ndarray) -> np.ndarray:

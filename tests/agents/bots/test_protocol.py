@@ -6,7 +6,6 @@ import pytest
 from sparring.agents.bots.moves import IllegalMove, read_move
 from sparring.agents.bots.protocol import seed_for_bot
 from sparring.games.loading import make_game
-from sparring.games.seeds import derive
 from sparring.games.spec import Head, Observation, Role
 from sparring.play.table import Table
 
@@ -99,7 +98,7 @@ def test_a_bot_may_decline_the_arrays(play, program, write):
 
 def test_a_bots_seed_is_a_short_hash_of_the_turns(play, program):
     start = messages(play(program(ECHO.format(arrays=False, move="'9'")), seeds=(5,)).log)[1]
-    turn_seed = derive(5, 0).item()
+    turn_seed = 5 << 40
     assert start["seed"] == seed_for_bot(turn_seed) != turn_seed % 2**31
     assert 0 <= start["seed"] < 2**31
 
