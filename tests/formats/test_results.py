@@ -187,3 +187,12 @@ def test_written_results_read_back_the_same(tmp_path_factory, suffix, names):
     path = tmp_path_factory.getbasetemp() / f"round-trip.{suffix}"
     write_results(path, against_one_opponent(names))
     assert games_in(path) == [(name, "opponent", row % 3 / 2) for row, name in enumerate(names)]
+
+
+def test_an_unquoted_decimal_comma_before_another_column_is_named_as_ambiguous(read):
+    with pytest.raises(InputError, match="line 3: 0,5 may be a draw, or a loss"):
+        read("first,second,result,date\na,b,1,2024-01-01\na,b,0,5\n")
+
+
+def test_a_loss_in_round_five_is_a_loss(read):
+    assert read("first,second,result,round\na,b,0,5\na,b,1,6\n") == [("a", "b", 0), ("a", "b", 1)]

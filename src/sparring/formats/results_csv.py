@@ -20,6 +20,7 @@ _HEADINGS = {
 }
 # A spreadsheet runs a cell that starts with one of these signs, unless an apostrophe comes first.
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
+_SPLIT_DRAW = re.compile(r"0,50*(?:,|\s*$)", re.MULTILINE)
 _BLOCK_CHARACTERS = 1 << 20
 
 
@@ -55,6 +56,7 @@ def parse_csv(text: str, where: str) -> GameRecords:
     except (RecordError, csv.Error) as error:
         open_quote = ". Is a quote left open?" if rows.line_num > lines_read + 1 else ""
         raise InputError(f"{where}, line {header.line + lines_read + 1}: {error}{open_quote}") from None
+    _refuse_split_draws(text, header, where)
     records = games.records()
     return replace(records, names=tuple(map(_unguarded, records.names)))
 
@@ -113,6 +115,25 @@ def _fitted(row: list[str], header: _Header) -> list[str]:
     if "".join(row[header.width :]).strip():
         raise RecordError(f"more cells than the header has. Quote any cell that holds {header.delimiter!r}")
     return row + [""] * (header.width - len(row))
+
+
+def _refuse_split_draws(text: str, header: _Header, where: str) -> None:
+    """An unquoted `0,5` is a loss and a 5 only if other rows have small numbers in that column."""
+    result = header.columns[2]
+    if header.delimiter != "," or result == header.width - 1 or not _SPLIT_DRAW.search(text):
+        return
+    rows, doubtful = csv.reader(islice(_lines(text), header.line, None), skipinitialspace=True), 0
+    for row in rows:
+        cells = ",".join(cell.strip() for cell in row[result : result + 2])
+        if re.fullmatch("0,50*", cells):
+            doubtful = doubtful or header.line + rows.line_num
+        elif re.fullmatch(r".+,[1-9]\d{0,2}", cells):
+            return
+    if doubtful:
+        raise InputError(
+            f"{where}, line {doubtful}: 0,5 may be a draw, or a loss with 5 in the next column. "
+            "Write 0.5 for a draw, or 0-1 for a loss"
+        )
 
 
 def _holds_no_game(row: list[str]) -> bool:
