@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sparring.errors import SparringError
 
+DATABASE_FILE = "sparring.db"
 DRAFT_PREFIX = ".draft-"
 
 

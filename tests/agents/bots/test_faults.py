@@ -3,7 +3,7 @@ import pytest
 
 from sparring.agents.bots.player import Player
 from sparring.agents.simple import RandomAgent
-from sparring.errors import SparringError
+from sparring.errors import SparringError, SparringWarning
 from sparring.play.table import Table
 
 
@@ -170,3 +170,38 @@ def test_losing_the_keeper_is_retried_once_and_never_scored(game, load, program,
             stopped = "no fault of its own" in str(error)
     assert not table.forfeits
     assert stopped == (times == 2)
+
+
+@pytest.mark.parametrize(("padding", "heard"), [(260_000, True), (270_000, False), (600_000, False)])
+def test_a_line_past_the_limit_is_no_reply(play, program, padding, heard):
+    bot = program(f"""
+        def hello(message):
+            print(" " * {padding} + json.dumps({{"id": message["id"], "error": "long"}}))
+            reply(message, ready=True)
+        """)
+    assert (play(bot).forfeit is not None) == heard
+
+
+def test_a_bot_that_says_it_is_not_ready_forfeits(play, program):
+    ended = play(program("def hello(message): reply(message, ready=False)"))
+    assert ended.forfeit.reason == 'start-up: it did not answer "ready": true'
+
+
+def test_a_bot_that_hangs_while_loading_is_tried_only_three_times(play, write):
+    with pytest.warns(SparringWarning, match="failed to start 3 times in a row") as caught:
+        games = play(write("import time; time.sleep(99)"), seeds=range(6), start_seconds=0.05)
+    reasons = ["start-up: not ready within 0.05 s", "start-up: not tried, after 3 failures in a row"]
+    assert [ended.forfeit.reason for ended in games] == [reasons[0]] * 3 + [reasons[1]] * 3
+    assert len(caught) == 1
+
+
+def test_start_up_failures_count_only_in_a_row(play, write):
+    bot = write("""
+        import os
+        with open("tries", "a") as tries:
+            tries.write("x")
+        assert os.path.getsize("tries") % 3 == 0
+        def act(turn): return "nowhere"
+        """)
+    kinds = [ended.forfeit.reason.partition(":")[0] for ended in play(bot, seeds=range(6))]
+    assert kinds == ["start-up", "start-up", "illegal move"] * 2

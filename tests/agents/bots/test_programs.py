@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from sparring.agents.bots.description import Bot
+from sparring.agents.bots.sources import HOST_MODULES
 from sparring.agents.loading import load_agent
 from sparring.errors import InputError
 
@@ -115,3 +116,56 @@ def test_load_agent_takes_bots(write):
     assert load_agent(write(FIRST), "connect4").choose("111111") == "2"
     with pytest.raises(InputError, match="--game"):
         load_agent(write(FIRST))
+
+
+def test_only_a_directory_of_our_own_results_is_left_out_of_a_fingerprint(load, write, tmp_path):
+    write(FIRST, "home/bot.py"), write("", "home/lib/book.db"), write("A = 1", "home/lib/brain.py")
+    bot = Bot("bot.py", directory=tmp_path / "home")
+    before = load(bot).fingerprint
+    write("", "home/out/sparring.db")
+    assert load(bot).fingerprint == before
+    write("A = 2", "home/lib/brain.py")
+    assert load(bot).fingerprint != before
+
+
+def test_a_program_on_the_path_is_in_the_fingerprint_unless_it_runs_a_script(
+    load, write, tmp_path, monkeypatch
+):
+    Path(write("1", "bin/engine")).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    bots = ["cmd:engine", f"cmd:engine {write('', 'book.bin')}", f"cmd:engine {write('', 'bot.js')}"]
+    before = [load(bot).fingerprint for bot in bots]
+    write("2", "bin/engine")
+    assert [load(bot).fingerprint == old for bot, old in zip(bots, before, strict=True)] == [
+        False,
+        False,
+        True,
+    ]
+
+
+def test_a_commands_fingerprint_does_not_depend_on_how_its_paths_are_spelled(
+    load, write, tmp_path, monkeypatch
+):
+    write("", "home/run.sh")
+    monkeypatch.chdir(tmp_path)
+    paths = ("home/run.sh", "./home/../home/run.sh", tmp_path / "home/run.sh")
+    assert len({load(f"cmd:sh {path} --book={path}").fingerprint for path in paths}) == 1
+
+
+def test_files_of_one_name_in_a_bots_directory_are_told_apart(load, write, tmp_path):
+    write("1", "old/weights"), write("2", "new/weights")
+    old, new = (load(Bot(f"cat {age}/weights", directory=tmp_path)) for age in ("old", "new"))
+    assert old.fingerprint != new.fingerprint
+
+
+def test_a_neighbour_named_as_a_module_that_the_host_has_loaded_is_no_part_of_a_bot(load, play, write):
+    bot = write(f"import {', '.join(HOST_MODULES)}\n{FIRST}")
+    before = load(bot).fingerprint
+    for name in HOST_MODULES:
+        write("raise SystemExit", f"{name}.py")
+    assert load(bot).fingerprint == before and play(bot).forfeit is None
+
+
+def test_a_bot_does_not_inherit_unbuffered_output(play, program, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    assert play(program("print(os.environ.get('PYTHONUNBUFFERED'), file=sys.stderr)")).log == "None\n"

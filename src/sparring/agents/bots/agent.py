@@ -6,6 +6,7 @@ from sparring.agents.bots.description import Bot, BotLimits
 from sparring.agents.bots.player import Player
 from sparring.agents.bots.programs import prepare
 from sparring.agents.bots.session import BotSession
+from sparring.agents.bots.start_ups import StartUps
 from sparring.agents.slow import Answer, SlowAgent
 from sparring.games.interface import Game
 from sparring.processes.waiting import Waiter
@@ -16,13 +17,16 @@ class BotAgent(SlowAgent):
         self.game, self.limits = game, limits
         self.program = prepare(bot, limits)
         self.name = self.program.name
+        self._start_ups = StartUps(self.name)
 
     @property
     def fingerprint(self) -> str:
         return self.program.fingerprint
 
     def open(self, waiter: Waiter, deliver: Callable[[Answer], None]) -> BotSession:
-        return BotSession(lambda: Player(self.program, self.game, self.limits, waiter, deliver), waiter)
+        return BotSession(
+            lambda: Player(self.program, self.game, self.limits, self._start_ups, waiter, deliver), waiter
+        )
 
 
 def load_bot(bot: Bot | str, game: Game, limits: BotLimits | None = None) -> BotAgent:

@@ -1,18 +1,18 @@
 """A hash that changes when a bot's program does."""
 
-import ast
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from sparring.agents.bots.scripts import imported_names
 from sparring.errors import InputError
+from sparring.store.files import DATABASE_FILE
 
 MAX_FILES = 50_000
 # What playing leaves behind is no part of a program.
 _BY_PRODUCTS = (".log", ".pyc", ".tmp")
-_RESULT_DATABASES = (".db", ".sqlite")
 
 
 def fingerprint(settings: object, files: Sequence[Path]) -> str:
@@ -29,11 +29,16 @@ def fingerprint(settings: object, files: Sequence[Path]) -> str:
     return digest.hexdigest()[:16]
 
 
-def with_imports(files: Sequence[Path]) -> list[Path]:
-    """`files`, then the modules and packages beside the Python ones that they import, however indirectly."""
+def with_imports(files: Sequence[Path], loaded: Collection[str] = ()) -> list[Path]:
+    """`files`, then the modules and packages beside the Python ones that they import, however indirectly.
+
+    loaded: modules that the process has before the bot starts, so that a neighbour cannot stand in for them.
+    """
     found = list(files)
     for file in found:
-        for name in _imported_names(file) if file.suffix == ".py" else ():
+        for name in imported_names(file) if file.suffix == ".py" else ():
+            if name in loaded:
+                continue
             beside = (file.with_name(f"{name}.py"), file.with_name(name))
             found += [
                 path
@@ -43,21 +48,9 @@ def with_imports(files: Sequence[Path]) -> list[Path]:
     return found
 
 
-def _imported_names(file: Path) -> Iterator[str]:
-    try:
-        tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError, OSError, RecursionError, MemoryError):
-        return  # The bot will say so itself when it starts.
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module.partition(".")[0]
-
-
 def _files_in(top: Path) -> Iterator[Path]:
     for directory, below, names in os.walk(top):
-        if directory != str(top) and any(name.endswith(_RESULT_DATABASES) for name in names):
+        if directory != str(top) and DATABASE_FILE in names:
             below.clear()
             continue
         below[:] = sorted(name for name in below if not name.startswith((".", "__pycache__")))

@@ -8,6 +8,7 @@ from sparring.agents.bots.description import BotLimits
 from sparring.agents.bots.moves import IllegalMove, Legal, read_move
 from sparring.agents.bots.programs import Program
 from sparring.agents.bots.protocol import VERSION, Messages, read_reply, seed_for_bot
+from sparring.agents.bots.start_ups import StartUps
 from sparring.agents.interface import Turn
 from sparring.agents.slow import Answer, Ending
 from sparring.errors import SparringError
@@ -28,18 +29,20 @@ class Player:
         program: Program,
         game: Game,
         limits: BotLimits,
+        start_ups: StartUps,
         waiter: Waiter,
         deliver: Callable[[Answer], None],
     ) -> None:
         self.process: Process | None = None
         self.deadline = math.inf
         self._program, self._spec, self._limits = program, game.spec, limits
-        self._waiter, self._deliver = waiter, deliver
+        self._start_ups, self._waiter, self._deliver = start_ups, waiter, deliver
         self._messages = Messages(game)
         self._log = CappedLog(limits.log_kb << 10)
         self._request = 0
         self._ready = self._arrays = False
         self._unfinished_line = b""
+        self._line_was_cut = False
         self._turn: Turn | None = None
         self._legal: Legal = {}
         self._forget_game()
@@ -50,6 +53,8 @@ class Player:
             self._forfeit(self._failure)
         elif self.process:
             self._send_turn()
+        elif refusal := self._start_ups.refusal:
+            self._forfeit(refusal)
         else:
             self._launch()
 
@@ -83,7 +88,7 @@ class Player:
             process.drain()
             process.stop()
         self._log.add(self._unfinished_line)
-        self._unfinished_line = b""
+        self._unfinished_line, self._line_was_cut = b"", False
 
     def _forget_game(self) -> None:
         self._seed: int | None = None
@@ -106,7 +111,7 @@ class Player:
         assert self.process and self._turn is not None
         start = b""
         if self._seed is None:
-            self._seed = seed_for_bot(self._turn.seeds.item())
+            self._seed = seed_for_bot(self._turn.serial(0))
             start = self._messages.start(self._turn.seats.item(), self._seed)
         self._request += 1
         self._stray_line = b""
@@ -119,16 +124,19 @@ class Player:
         if lines:
             lines[0], self._unfinished_line = self._unfinished_line + lines[0], b""
         self._unfinished_line += rest
-        if len(self._unfinished_line) > MAX_LINE_BYTES:
-            lines.append(self._unfinished_line)
-            self._unfinished_line = b""
         reply, text = None, []
+        if lines and self._line_was_cut:
+            text.append(lines.pop(0))
+            self._line_was_cut = False
         for line in lines:
-            if reply is None and self._turn is not None and self.process:
+            if reply is None and self._turn is not None and self.process and len(line) <= MAX_LINE_BYTES:
                 reply = read_reply(line, self._request, "move" if self._ready else "ready")
                 if reply:
                     continue
             text.append(line)
+        if len(self._unfinished_line) > MAX_LINE_BYTES:
+            text.append(self._unfinished_line)
+            self._unfinished_line, self._line_was_cut = b"", True
         if text:
             self._stray_line = text[-1]
             self._log.add(b"\n".join(text) + b"\n")
@@ -159,7 +167,10 @@ class Player:
             self._forfeit(
                 f"start-up: it speaks protocol {reply['protocol']!r}, and sparring speaks {VERSION}"
             )
+        elif reply["ready"] not in (True, 1):
+            self._forfeit('start-up: it did not answer "ready": true')
         else:
+            self._start_ups.succeeded()
             self._ready, self._arrays = True, reply.get("arrays") is not False
             self._send_turn()
 
@@ -195,6 +206,8 @@ class Player:
         """Now if it is being asked, or else when it next is in this game."""
         self.stop()
         reason = printable(" ".join(reason[:400].split()))
+        if reason.startswith("start-up"):
+            self._start_ups.failed(reason)
         if self._turn is not None:
             self._answer([0.0] * self._spec.action_width, reason)
         elif self._has_moved:

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,10 +11,13 @@ from pathlib import Path
 from sparring.agents.bots.description import Bot, BotLimits
 from sparring.agents.bots.fingerprints import fingerprint, with_imports
 from sparring.agents.bots.sources import (
+    HOST_MODULES,
+    SCRIPTS,
     Source,
     absolute,
     archive_source,
     command_source,
+    placeless_words,
     python_source,
     split,
 )
@@ -91,24 +94,38 @@ def _local(bot: Bot, caps: Caps | None, hosted: bool) -> Program:
     path = absolute(bot.command, directory)
     # `python bot.py` is a command, but `my bot.py` may be a file.
     is_file = not bot.command.startswith("cmd:") and (" " not in bot.command or os.path.isfile(path))  # noqa: PTH113
+    variables = {**_DEFAULT_ENVIRONMENT, **bot.environment}
+    # Unbuffered, a bot that never flushes would work here and hang on another machine.
+    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    search = {"PATH": SEARCH_PATH, **variables} if caps else {**inherited, **variables}
+    loaded: Sequence[str] = ()
+    on_path: list[Path] = []
     if is_file and path.suffix.lower() == ".zip":
         source, declared, words = archive_source(path, scratch, hosted), [], ["zip"]
     elif is_file and path.suffix.lower() == ".py":
         source, words = python_source(path, directory if bot.directory else path.parent, hosted), ["py"]
+        loaded = HOST_MODULES if hosted else ()
     else:
         source = command_source(bot.command.removeprefix("cmd:"), directory)
-        words = list(source.arguments)
+        words, on_path = placeless_words(source, bool(declared)), _program_on_path(source, search)
     files = [*declared, *(file for file in source.files if not any(map(file.is_relative_to, declared)))]
-    identity = fingerprint([words, dict(bot.environment)], files if caps else with_imports(files))
-    variables = {**_DEFAULT_ENVIRONMENT, **bot.environment}
+    hashed = [*on_path, *(files if caps else with_imports(files, loaded))]
+    identity, arguments = fingerprint([words, dict(bot.environment)], hashed), _located(source, search)
     if caps:
         sandbox = Sandbox.of(files, source.directory, caps, scratch)
-        launch = sandbox.launch(_located(source, {"PATH": SEARCH_PATH, **variables}), variables)
-        return Program(bot.name or source.name, identity, launch, sandbox, scratch)
-    variables = {**os.environ, **variables}
-    launch = Launch(_located(source, variables), source.directory, variables)
+        return Program(
+            bot.name or source.name, identity, sandbox.launch(arguments, variables), sandbox, scratch
+        )
+    launch = Launch(arguments, source.directory, search)
     plain = not bot.environment and source.directory == Path.cwd()
     return Program(bot.name or source.name, identity, launch, None, scratch, plain)
+
+
+def _program_on_path(source: Source, variables: Mapping[str, str]) -> list[Path]:
+    """None where a script is named: an update of its interpreter is no new version of the bot."""
+    if "/" in source.arguments[0] or any(file.suffix in SCRIPTS for file in source.files):
+        return []
+    return [Path(_located(source, variables)[0])]
 
 
 def _located(source: Source, variables: Mapping[str, str]) -> list[str]:

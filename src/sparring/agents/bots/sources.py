@@ -14,6 +14,9 @@ from sparring.processes.scratch import Scratch
 
 MANIFEST = "bot.toml"
 ENTRY_FILES = ("bot.py", "main.py", "agent.py")
+SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".jar", ".rb", ".pl", ".sh")
+HOST_MODULES = ("collections", "io", "json", "math", "os", "random", "re", "sys", "time")
+"""What the host has imported, itself or through others, before it loads a bot."""
 _HOST = Path(__file__).with_name("host.py")
 
 
@@ -27,7 +30,11 @@ class Source:
 
 class Manifest(Settings):
     command: str
-    """What to run, from the archive's top directory."""
+    """What to run, from the directory that holds it."""
+
+
+def manifest_command(directory: Path) -> str:
+    return validate(Manifest, read_toml(directory / MANIFEST), str(directory / MANIFEST), "key").command
 
 
 def python_source(file: Path, directory: Path, hosted: bool) -> Source:
@@ -45,9 +52,7 @@ def archive_source(archive: Path, scratch: Scratch, hosted: bool) -> Source:
         top = entries[0]
     if (top / MANIFEST).is_file():
         try:
-            arguments = split(
-                validate(Manifest, read_toml(top / MANIFEST), str(top / MANIFEST), "key").command
-            )
+            arguments = split(manifest_command(top))
         except InputError as error:
             raise InputError(f"{archive}: {str(error).replace(f'{top}/', '')}") from None
         if (program := top / arguments[0]).is_file() and program.resolve().is_relative_to(top):
@@ -63,11 +68,29 @@ def archive_source(archive: Path, scratch: Scratch, hosted: bool) -> Source:
 def command_source(command: str, directory: Path) -> Source:
     """Its own files are those that its words name. A directory counts only when the user declares it."""
     arguments = split(command)
-    words = [word for index, word in enumerate(arguments) if index or "/" in word]
-    paths = (absolute(word.partition("=")[2] if word.startswith("-") else word, directory) for word in words)
-    files = [path for path in paths if os.path.isfile(path)]  # noqa: PTH113 (a long word is no error here)
-    scripts = [file for file in files if file.suffix in (".py", ".js", ".mjs", ".jar", ".rb", ".pl", ".sh")]
+    files = list(_named_files(arguments, directory).values())
+    scripts = [file for file in files if file.suffix in SCRIPTS]
     return Source(scripts[0].stem if scripts else Path(arguments[0]).name, arguments, directory, files)
+
+
+def placeless_words(source: Source, declared: bool) -> list[str]:
+    """A command's words, the same wherever its files lie and however their paths are spelled."""
+    words = list(source.arguments)
+    for index, file in _named_files(words, source.directory).items():
+        option = words[index].partition("=")[0] + "=" if words[index].startswith("-") else ""
+        inside = declared and file.is_relative_to(source.directory)
+        words[index] = option + (str(file.relative_to(source.directory)) if inside else file.name)
+    return words
+
+
+def _named_files(arguments: Sequence[str], directory: Path) -> dict[int, Path]:
+    """By the index of the word. A first word with no slash is looked for on the PATH instead."""
+    paths = {
+        index: absolute(word.partition("=")[2] if word.startswith("-") else word, directory)
+        for index, word in enumerate(arguments)
+        if index or "/" in word
+    }
+    return {index: path for index, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113 (long words)
 
 
 def split(command: str) -> list[str]:

@@ -1,0 +1,72 @@
+"""Tell from a script's text, without running it, whether it is a bot."""
+
+import ast
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+_JAVASCRIPT = (".js", ".mjs", ".cjs")
+_READS_INPUT = re.compile(
+    rb"sys\.stdin|from sys import .*stdin|\binput\(|process\.stdin|/dev/stdin|readFileSync\(0"
+)
+_LOCAL_IMPORT = re.compile(rb"""["']\./([^"'/]+?)(?:\.[mc]?js)?["']""")
+
+
+def script_commands(paths: Sequence[Path]) -> dict[Path, str]:
+    """The AGENT argument for each of these neighbours that is a bot, and not only a part of one."""
+    python = [path for path in paths if path.suffix.lower() == ".py" and path.is_file()]
+    javascript = [path for path in paths if path.suffix in _JAVASCRIPT and path.is_file()]
+    commands = {path: str(path) for path in python if _may_have_act(path)}
+    imported = {name for path in python for name in imported_names(path) if name != path.stem}
+    programs = {path: sys.executable for path in python if path not in commands and path.stem not in imported}
+    if javascript and shutil.which("node"):
+        found = (name for path in javascript for name in _LOCAL_IMPORT.findall(_text(path)))
+        required = {name.decode(errors="replace") for name in found}
+        programs |= {path: "node" for path in javascript if path.stem not in required}
+    for path, interpreter in programs.items():
+        if _READS_INPUT.search(_text(path)):
+            commands[path] = "cmd:" + shlex.join([interpreter, str(path.absolute())])
+    return commands
+
+
+def imported_names(file: Path) -> Iterator[str]:
+    """The top-level modules that a Python file imports."""
+    tree = _parsed(file)
+    for node in ast.walk(tree) if tree else ():
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module.partition(".")[0]
+
+
+def _may_have_act(file: Path) -> bool:
+    """A file that cannot be parsed passes, so that its forfeits show its author what is wrong."""
+    tree = _parsed(file)
+    return tree is None or _binds_act(tree)
+
+
+def _binds_act(node: ast.AST) -> bool:
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return node.name == "act"
+    if isinstance(node, ast.alias):
+        return (node.asname or node.name) == "act"
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        return any(isinstance(part, ast.Name) and part.id == "act" for part in ast.walk(node))
+    return not isinstance(node, ast.expr) and any(map(_binds_act, ast.iter_child_nodes(node)))
+
+
+def _parsed(file: Path) -> ast.Module | None:
+    try:
+        return ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError, OSError, RecursionError, MemoryError):
+        return None  # The bot will say so itself when it starts.
+
+
+def _text(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError:
+        return b""
