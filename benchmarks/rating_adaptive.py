@@ -5,9 +5,14 @@ from itertools import combinations
 import numpy as np
 from simulated_players import names, normal_field, play
 
-from sparring.ratings import Results, find_best, fit_ratings, next_pairings
+from sparring.arena.hall import TOURNAMENT_SLOTS
+from sparring.arena.schedules.adaptive import adaptive
+from sparring.arena.schedules.draw import Draw
+from sparring.ratings import Results, find_best, fit_ratings
+from sparring.store.records import Result
 
 CONFIDENCE = 0.95
+SEAT_ADVANTAGE = 40
 
 
 def adaptive_against_round_robin(trials, players=32, spread=200, max_games=500_000):
@@ -39,24 +44,37 @@ def false_verdicts(trials, players, schedule, max_games):
 
 def search(random, elo, schedule, max_games):
     """Both schedules play pairs of games, and ask the stopping rule each time the games have grown by 10%."""
-    players = len(elo)
-    everyone = random.permutation(list(combinations(range(players), 2)))
-    counts = np.zeros((players, players, 2), dtype=int)
-    ratings, pairs_played = fit_ratings(Results.of([], names(players))), 0
-    while 2 * pairs_played < max_games:
-        batch = max(players // 2, pairs_played // 10)
-        if schedule == "adaptive":
-            chosen = [[ratings.index(a), ratings.index(b)] for a, b in next_pairings(ratings, min(batch, 32))]
-            pairings = np.resize(chosen, (batch, 2))
-        else:
-            pairings = everyone[(pairs_played + np.arange(batch)) % len(everyone)]
-        games = play(random, elo, pairings.ravel(), pairings[:, ::-1].ravel(), seat=40)
+    rounds = {"adaptive": adaptive_rounds, "round_robin": round_robin_rounds}[schedule]
+    counts = np.zeros((len(elo), len(elo), 2), dtype=int)
+    for games in rounds(random, elo, max_games):
         np.add.at(counts, (games.first, games.second, games.score.astype(int)), 1)
-        pairs_played += batch
         first, second, score = counts.nonzero()
         ratings = fit_ratings(
             Results(games.names, first, second, score.astype(float), counts[first, second, score])
         )
         if best := find_best(ratings, CONFIDENCE).best:
-            return 2 * pairs_played, "right" if ratings.index(best) == elo.argmax() else "wrong"
-    return 2 * pairs_played, "open"
+            return int(counts.sum()), "right" if ratings.index(best) == elo.argmax() else "wrong"
+    return int(counts.sum()), "open"
+
+
+def adaptive_rounds(random, elo, max_games):
+    """The games of each round of the schedule that `tournament --format adaptive` plays."""
+    players, results = names(len(elo)), {}
+    index = {name: number for number, name in enumerate(players)}
+    draw = Draw(players, [players] * 2, 0, results, TOURNAMENT_SLOTS, max_games, confidence=CONFIDENCE)
+    for fixtures in adaptive(draw):
+        first, second = np.array([[index[name] for name in fixture.players] for fixture in fixtures]).T
+        games = play(random, elo, first, second, SEAT_ADVANTAGE)
+        for fixture, score in zip(fixtures, games.score.tolist(), strict=True):
+            results[fixture.key] = Result(*fixture.key, fixture.round, fixture.players, (score, 1 - score), 1)
+        yield games
+
+
+def round_robin_rounds(random, elo, max_games):
+    """In arrays, since there are millions of games. It may stop in mid-cycle, which only favours it."""
+    everyone, pairs_played = random.permutation(list(combinations(range(len(elo)), 2))), 0
+    while 2 * pairs_played < max_games:
+        batch = max(len(elo) // 2, pairs_played // 10)
+        pairings = everyone[(pairs_played + np.arange(batch)) % len(everyone)]
+        yield play(random, elo, pairings.ravel(), pairings[:, ::-1].ravel(), SEAT_ADVANTAGE)
+        pairs_played += batch

@@ -28,7 +28,7 @@ CASES = {
     "coverage-10000-players-ladder": partial(coverage, 8, players=10_000, games=500_000, reach=200),
     "adaptive": partial(adaptive_against_round_robin, 60),
     "stopping-2-players": partial(false_verdicts, 300, 2, "round_robin", 20_000),
-    "stopping-32-players": partial(false_verdicts, 100, 32, "adaptive", 50_000),
+    "stopping-32-players": partial(false_verdicts, 100, 32, "adaptive", 10_000),
 }
 
 if __name__ == "__main__":

@@ -8,20 +8,8 @@ from hypothesis import strategies as st
 import sparring
 from sparring.arena.entrants import find_entrants, name_players
 from sparring.arena.roster import read_roster
-from sparring.errors import InputError, SparringWarning
-
-
-def test_a_folder_gives_its_agents_and_names_the_programs_that_it_skips(bot):
-    folder = bot("b").parent
-    bot("a"), bot("_helper")
-    (folder / "notes.txt").touch()
-    (folder / "engine").touch(0o755)
-    (folder / "saved").mkdir()
-    (folder / "saved" / "agent.json").touch()
-    with pytest.warns(SparringWarning, match="skipped engine"):
-        assert [entrant.source for entrant in find_entrants(folder)] == [
-            str(folder / n) for n in ("a.py", "b.py", "saved")
-        ]
+from sparring.errors import InputError
+from sparring.store.records import Player
 
 
 def test_a_name_goes_before_an_equals_sign_but_an_option_is_no_name():
@@ -58,7 +46,7 @@ def test_a_roster_gives_each_bot_its_name_directory_and_environment(connect4, bo
     )
     sparring.tournament(connect4, tmp_path / "roster.toml", tmp_path / "out", games=2)
     result, replay = stored(tmp_path / "out")[0]
-    assert result.players == ("Zoë", "random") and replay.logs["Zoë (seat 1)"].startswith("3 bots\n")
+    assert result.players == ("Zoë", "random") and replay.logs["Zoë (seat 0)"].startswith("3 bots\n")
 
 
 def test_adding_a_bot_beside_a_roster_does_not_make_new_versions_of_the_others(
@@ -91,3 +79,25 @@ def test_a_mistake_in_a_roster_is_named(text, message, tmp_path):
     (tmp_path / "roster.toml").write_text(text)
     with pytest.raises(InputError, match=message):
         read_roster(tmp_path / "roster.toml")
+
+
+def test_a_roster_resumed_from_another_directory_has_the_same_players(
+    connect4, examples, tmp_path, monkeypatch
+):
+    (tmp_path / "own.py").write_text((examples / "bots" / "standalone.py").read_text())
+    (tmp_path / "roster.toml").write_text(f"[[agent]]\ncommand = '{shlex.quote(sys.executable)} own.py'")
+    sparring.tournament(connect4, [tmp_path / "roster.toml", "random"], tmp_path / "out", games=2)
+    monkeypatch.chdir(tmp_path / "out")
+    assert sparring.tournament(connect4, ["../roster.toml", "random"], ".", resume=True).new_games == 0
+
+
+def test_a_saved_agent_is_known_however_its_path_is_spelled(connect4, leftmost, tmp_path, monkeypatch):
+    monkeypatch.setattr(leftmost, "fingerprint", "weights")
+    monkeypatch.setattr("sparring.arena.event.load_agent", lambda source, game: leftmost(game, source))
+    sparring.tournament(connect4, ["run:sims=20", "other=run"], tmp_path, games=2)
+    result = sparring.tournament(connect4, ["./run:sims=20", "other=run"], tmp_path, resume=True)
+    assert result.new_games == 0
+
+
+def test_a_copy_under_a_name_of_its_own_is_another_player():
+    assert name_players([("b", "same")], [Player("a", "a", "same")]) == [Player("b", "b", "same")]

@@ -1,12 +1,18 @@
+import json
+from functools import partial
+
 import numpy as np
 import pytest
 
 import sparring
-from sparring.arena.cores import available_cores
+from sparring.agents.snapshots import rate_snapshots
 from sparring.arena.evaluation import play_evaluation
+from sparring.arena.ledger import Ledger
 from sparring.arena.openings import Openings
 from sparring.arena.sequential import play_sprt
 from sparring.errors import InputError, SparringWarning
+from sparring.processes.machine import available_cores
+from sparring.store.records import Point, Snapshot
 from sparring.store.store import Store
 
 
@@ -53,7 +59,8 @@ def test_a_replay_plays_again_to_the_same_states_and_outcome(name, connect4, own
             texts.append(batch.text(0))
         assert texts == replay.texts and result.steps == len(replay.actions)
         assert batch.over(0) and tuple(batch.outcome[0]) == result.outcomes
-        assert replay.pictures[-1:] == ([batch.picture(0)] if name == "connect4" else [])
+        drawn = [batch.picture(0)] if name == "connect4" else []
+        assert json.dumps(replay.pictures[-1:]) == json.dumps(drawn)  # Stored tuples come back as lists.
 
 
 def test_a_long_game_keeps_every_state(tmp_path, stored):
@@ -129,7 +136,7 @@ def test_a_broken_bot_forfeits_with_its_reason_and_its_log(connect4, bot, tmp_pa
     assert (result.losses, result.forfeits, result.forfeits_by) == (4, 4, {"broken": 4})
     for game, replay in stored(tmp_path / "out"):
         assert game.ending == "forfeit" and game.players[game.forfeiter] == "broken"
-        assert "about to fail" in replay.logs[f"broken (seat {game.forfeiter + 1})"]
+        assert "about to fail" in replay.logs[f"broken (seat {game.forfeiter})"]
 
 
 def test_the_move_clock_reaches_the_bot(connect4, bot):
@@ -181,3 +188,73 @@ def test_sprt_stops_when_games_only_repeat(connect4, leftmost):
         result = play_sprt(connect4, leftmost(connect4), leftmost(connect4), 0, 5, opening_moves=1)
     assert "only repeat" in str(caught[0].message)
     assert result.test.decision == "continue" and sum(result.match.pairs) == 7
+
+
+@pytest.mark.parametrize("name", ["cards", "dice"])
+def test_a_bot_never_gets_the_same_deal_twice(name, own_game, bot, tmp_path, stored):
+    for rival, deals in ((bot("keeper"), 8), ("random", 4)):
+        sparring.match(own_game(name), rival, "random", 8, out=tmp_path / str(deals))
+        assert len({replay.seed for _, replay in stored(tmp_path / str(deals))}) == deals
+
+
+def test_a_bots_pair_shares_its_opening_where_nothing_is_hidden(connect4, bot, tmp_path, stored):
+    sparring.match(connect4, bot("keeper"), "random", 6, out=tmp_path / "out")
+    starts = [replay.actions[:2] for _, replay in stored(tmp_path / "out")]
+    assert starts[::2] == starts[1::2]
+
+
+def test_a_match_resumed_with_its_agents_swapped_keeps_its_games(connect4, tmp_path, stored):
+    first = sparring.match(connect4, "scripted", "random", 6, out=tmp_path)
+    swapped = sparring.match(connect4, "random", "scripted", out=tmp_path, resume=True)
+    assert (swapped.losses, swapped.pairs) == (first.wins, first.pairs[::-1]) and len(stored(tmp_path)) == 6
+
+
+def test_a_clean_sweep_has_the_same_lead_in_a_match_as_in_its_ratings(connect4, leftmost, tmp_path):
+    weak = leftmost(connect4)
+    weak.act = lambda turn, memory: (
+        sparring.Decision(turn.baseline(), dict.fromkeys(range(len(turn)), "no")),
+        None,
+    )
+    with pytest.warns(SparringWarning, match="forfeited"):
+        result = sparring.match(connect4, "random", weak, 20, out=tmp_path)
+    assert result.elo == pytest.approx(645, abs=0.5)
+    assert sparring.rate(tmp_path).compare("random", "leftmost").elo == pytest.approx(result.elo, abs=0.01)
+
+
+def test_a_run_has_one_set_of_ratings_with_its_links_and_its_repeats_counted_once(
+    connect4, leftmost, tmp_path
+):
+    agent, errors = leftmost(connect4), []
+    with Store(tmp_path) as store:
+        for name, parent in (("old", None), ("new", "old"), ("unplayed", "new")):
+            store.add_snapshot(Snapshot(name, name, parent, "timer", Point()))
+        play_evaluation(store, ("old", agent), ("random", sparring.load_agent("random", connect4)), 10)
+        for games in (2, 40):
+            play_evaluation(store, ("new", agent), ("old", agent), games, opening_moves=0)
+            errors.append(rate_snapshots(store).error)
+        assert sparring.rate(tmp_path).players == rate_snapshots(store).players
+    assert errors[0] == pytest.approx(errors[1])
+
+
+@pytest.mark.parametrize("play", [sparring.match, partial(play_sprt, elo0=0, elo1=1)])
+def test_play_that_the_time_cuts_short_says_so(play, connect4, tmp_path, monkeypatch):
+    monkeypatch.setattr(Ledger, "has_time", lambda self: False)
+    with pytest.raises(InputError, match="before the first game"):
+        play(connect4, "random", "random", out=tmp_path / "out", minutes=1)
+    assert not (tmp_path / "out").exists()
+    monkeypatch.setattr(Ledger, "has_time", lambda self: not self.results)
+    with pytest.warns(SparringWarning, match=r"the time ran out after \d+ games"):
+        assert play(connect4, "random", "random", games=1000, minutes=1).to_json()["stopped"] == "time"
+
+
+def test_resuming_a_directory_that_does_not_exist_warns(connect4, tmp_path):
+    with pytest.warns(SparringWarning, match="typo holds nothing to resume"):
+        sparring.match(connect4, "random", "random", 2, out=tmp_path / "typo", resume=True)
+
+
+def test_a_resumed_match_keeps_its_limit_on_games_at_once(connect4, bot, tmp_path, stored):
+    teller = bot("teller", 'print(os.getpid()); return turn["legal"][0]')
+    sparring.match(connect4, teller, "random", 2, out=tmp_path / "out", parallel=1)
+    sparring.match(connect4, teller, "random", 6, out=tmp_path / "out", resume=True)
+    logs = [log for _, replay in stored(tmp_path / "out")[2:] for log in replay.logs.values()]
+    assert len({log.split()[0] for log in logs}) == 1

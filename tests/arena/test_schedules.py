@@ -100,3 +100,15 @@ def test_sittings_hold_every_fixture_once_and_few_agents(players, sides):
     sittings = list(_sittings(games, field(players), 8))
     assert Counter(game for sitting in sittings for game in sitting) == Counter(games)
     assert max(len({name for game in sitting for name in game.players}) for sitting in sittings) <= 8
+
+
+def test_adaptive_pairing_works_to_the_tournaments_confidence(monkeypatch):
+    asked = set()
+
+    def still_tied(ratings, field, confidence):
+        asked.add(confidence)
+        return field
+
+    monkeypatch.setattr("sparring.ratings.adaptive.still_tied", still_tied)
+    play("adaptive", field(4), games=20, confidence=0.7)
+    assert asked == {0.7}

@@ -10,6 +10,8 @@ from sparring.arena.tournament import FORMATS
 from sparring.errors import InputError, SparringError, SparringWarning
 from sparring.store.lock import lock_directory
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*holds nothing to resume")
+
 
 def names(standings):
     return [player.name for player in standings.players]
@@ -153,6 +155,14 @@ def test_agents_keep_to_their_roles(own_game, tmp_path, stored):
         ({"confidence": 0.9, "format": "knockout"}, "fixed length"),
         ({"rounds": 3}, "--rounds is for --format swiss"),
         ({"minutes": float("nan")}, "--minutes must be above 0"),
+        ({"memory_mb": 100}, "--memory-mb does nothing without --isolate"),
+        ({"processes": 4}, "--processes does nothing without --isolate"),
+        ({"disk_mb": 4}, "--disk-mb does nothing without --isolate"),
+        ({"referee_seats": 3}, "--referee-seats does nothing without --referee"),
+        ({"referee_time": 3}, "--referee-time does nothing without --referee"),
+        ({"move_time": 1, "clock": False}, "--move-time does nothing with --no-clock"),
+        ({"referee": "true", "clock": False}, "--no-clock does nothing with --referee"),
+        ({"parallel": 0}, "'parallel' = 0"),
         ({"move_tme": 1}, "Did you mean 'move_time'"),
         ({"agents": ["random"]}, "two agents or more"),
         ({"agents": ["random", "randon"]}, "Did you mean 'random'"),
@@ -229,3 +239,43 @@ def test_a_referees_failure_is_retried_and_never_scored(tmp_path):
     assert (result.losses, result.forfeits) == (2, 0)
     with pytest.raises(SparringError, match="failed 3 times, and was not scored"):
         sparring.match("words", *ENGINES[:2], 2, referee=referee(tmp_path, "sys.exit(3)"))
+
+
+def test_a_referees_forfeit_loses_whatever_the_scores(tmp_path, stored):
+    command = referee(tmp_path, 'print(json.dumps({"scores": [7, 3], "forfeit": 1}))')
+    with pytest.warns(SparringWarning, match="forfeited"):
+        result = sparring.match("words", *ENGINES[:2], 1, out=tmp_path / "out", referee=command)
+    assert result.losses == 1 and stored(tmp_path / "out")[0][0].outcomes == (-1, 1)
+
+
+def test_a_referee_refuses_a_deterministic_bot(tmp_path):
+    (tmp_path / "roster.toml").write_text('[[agent]]\ncommand = "true"\ndeterministic = true\n' * 2)
+    with pytest.raises(InputError, match="'deterministic' does nothing with --referee"):
+        sparring.tournament("words", tmp_path / "roster.toml", referee="true")
+
+
+def test_a_container_takes_caps_without_isolate(connect4, tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARRING_CONTAINER_ENGINE", str(tmp_path / "no-engine"))
+    with pytest.raises(InputError, match="no-engine, which is not installed"):
+        sparring.tournament(connect4, ["docker:bot", "random"], memory_mb=100)
+
+
+@pytest.mark.parametrize(
+    ("format_", "higher"), [("round-robin", ["skill1"]), ("roles", ["skill1 as first", "skill1 as second"])]
+)
+def test_a_stronger_player_who_was_left_out_is_named_beside_the_best(
+    format_, higher, connect4, graded, tmp_path
+):
+    sparring.tournament(connect4, graded(0, 0.6, 1), tmp_path, format_)
+    result = sparring.tournament(connect4, graded(0, 0.6), tmp_path, resume=True, confidence=0.9)
+    assert result.contenders[0][0].startswith("skill0.6") and result.to_json()["rated_higher"] == higher
+
+
+@pytest.mark.parametrize("games", [None, 60])
+def test_a_newcomer_to_a_finished_adaptive_tournament_brings_its_share_of_games(
+    games, connect4, graded, tmp_path
+):
+    sparring.tournament(connect4, graded(0, 0.4, 0.8), tmp_path, "adaptive", games=60)
+    for new_games in (20, 0):
+        result = sparring.tournament(connect4, graded(0, 0.4, 0.8, 0.6), tmp_path, games=games, resume=True)
+        assert result.new_games == new_games and result.ratings["skill0.6"].games >= 10

@@ -7,6 +7,7 @@ from PIL import Image, ImageColor, ImageSequence
 import sparring
 from sparring import Circle, Label, Line, Picture, Rectangle
 from sparring.arena.painting import SIDE, paint
+from sparring.arena.transcript import describe_seats
 from sparring.arena.video import write_video
 from sparring.errors import InputError, SparringError
 from sparring.games.drawing import SEAT_COLOURS
@@ -60,3 +61,8 @@ def test_a_failed_video_leaves_the_old_file(game, tmp_path):
     with pytest.raises(InputError, match=r"only as a \.gif or an \.mp4"):
         write_video(*game, tmp_path / "game.avi")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_caption_gives_each_seats_player_and_its_colour_if_it_has_one(game):
+    assert describe_seats(game[1]) == ["Seat 0 (red): scripted", "Seat 1 (yellow): random"]
+    assert describe_seats(replace(game[1], pictures=[])) == ["Seat 0: scripted", "Seat 1: random"]

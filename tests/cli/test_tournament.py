@@ -109,3 +109,14 @@ def survivors(processes):
     return [
         left for left in psutil.wait_procs(processes, timeout=10)[1] if left.status() != psutil.STATUS_ZOMBIE
     ]
+
+
+def test_two_agents_in_an_asymmetric_game_are_not_said_to_compare_within_a_role(cli, examples):
+    chase = examples.parent / "tests/arena/games/chase.py"
+    assert "use --format roles" in " ".join(cli("tournament", chase, "random", "scripted").stdout.split())
+
+
+def test_an_option_that_would_do_nothing_is_refused(cli, played):
+    counts = ["--pairs", "1,2,3,4,5", "--elo0", 0, "--elo1", 2]
+    assert "plays no games" in cli("sprt", *counts, "--out", "unused").refusal()
+    assert "narrow the list" in cli("replay", played[0], 1, "--forfeits").refusal()

@@ -70,11 +70,9 @@ def test_games_go_to_the_doubt_that_the_goal_is_about():
         assert Counter(map(frozenset, next_pairings(ratings, 10, goal))).most_common(1)[0][0] == set(pair)
 
 
-def test_pending_pairings_are_taken_into_account():
+def test_each_pairing_allows_for_those_chosen_before_it():
     ratings = expected_round_robin({"a": 30, "b": 20, "c": 10, "d": 0, "e": -50}, 5)
-    pairings = next_pairings(ratings, 8)
-    assert len(set(pairings)) > 1
-    assert list(map(set, next_pairings(ratings, 5, pending=pairings[:3]))) == list(map(set, pairings[3:]))
+    assert len(set(next_pairings(ratings, 8))) > 1
 
 
 def test_adaptive_pairing_finds_the_best_and_spends_most_games_near_the_top(play):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sparring.errors import InputError
-from sparring.ratings import Finishes, Results, by_role, cross_table, fit_ratings, repeat_weights
+from sparring.ratings import Finishes, Results, cross_table, fit_ratings, repeat_weights, role_name
 
 ELO_PER_LOG_ODDS = 400 / math.log(10)
 any_games = st.lists(
@@ -172,7 +172,7 @@ def test_counted_rows_equal_repeated_rows():
 def test_each_role_has_its_own_best_player():
     hunter_wins = {("a", "a"): 8, ("a", "b"): 6, ("b", "a"): 5, ("b", "b"): 3}
     games = [(*sides, float(n < wins)) for sides, wins in hunter_wins.items() for n in range(10)] * 10
-    ratings = fit_ratings(by_role(Results.of(games), "hunter", "prey"))
+    ratings = fit_ratings(Results.of((role_name(a, "hunter"), role_name(b, "prey"), s) for a, b, s in games))
     assert ratings.compare("a as hunter", "b as hunter").low > 0
     assert ratings.compare("b as prey", "a as prey").low > 0
     assert ratings.seat_advantage == 0

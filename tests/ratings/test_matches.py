@@ -1,4 +1,5 @@
 import math
+from itertools import product
 
 import numpy as np
 import pytest
@@ -86,6 +87,7 @@ def test_sprt_decides_one_sided_results_once_there_are_enough(model):
     [
         ({"pairs": [1, 2, 3]}, "5 counts"),
         ({"pairs": [1, 2, 3, -4, 5]}, "5 counts"),
+        ({"pairs": [0, 0, 0, 0, 10**15]}, "to 1,000,000,000"),
         ({"elo0": 5}, "below elo1"),
         ({"elo1": math.nan}, "below elo1"),
         ({"elo1": 300}, "±200"),
@@ -96,6 +98,12 @@ def test_sprt_decides_one_sided_results_once_there_are_enough(model):
 def test_sprt_refuses_impossible_settings(change, cause):
     with pytest.raises(InputError, match=cause):
         sprt(**{"pairs": [1, 2, 3, 4, 5], "elo0": 0, "elo1": 5} | change)
+
+
+@pytest.mark.parametrize(("model", "elo"), [("normalized", 200), ("logistic", 1000)])
+def test_sprt_is_finite_at_the_limits_of_its_input(model, elo):
+    for pairs in product((0, 10**9), repeat=5):
+        assert math.isfinite(sprt(pairs, -elo, elo, model).llr)
 
 
 def test_online_elo_moves_points_to_whoever_beat_expectations():

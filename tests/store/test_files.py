@@ -6,12 +6,12 @@ import pytest
 
 from sparring.errors import InputError, SparringError
 from sparring.store.files import draft_directory, draft_file, write_file
-from sparring.store.lock import is_unused, lock_directory
+from sparring.store.lock import LOCK_FILE, lock_directory
 
 HOLD = """
 import sys, pathlib
 from sparring.store.files import draft_directory
-from sparring.store.lock import lock_directory
+from sparring.store.lock import LOCK_FILE, lock_directory
 directory = pathlib.Path(sys.argv[1])
 with lock_directory(directory), draft_directory(directory / "half-written"):
     print(flush=True)
@@ -45,9 +45,9 @@ def test_a_lock_refuses_a_second_process_until_the_first_is_killed(tmp_path):
         with pytest.raises(InputError, match="in use by another"), lock_directory(tmp_path):
             pass
         holder.kill()
-    assert not is_unused(tmp_path)
+    assert len(list(tmp_path.iterdir())) == 2
     with lock_directory(tmp_path):
-        assert is_unused(tmp_path)
+        assert [path.name for path in tmp_path.iterdir()] == [LOCK_FILE]
 
 
 @pytest.mark.parametrize("name", ["file", "file/below"])

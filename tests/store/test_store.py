@@ -108,7 +108,7 @@ def test_snapshots_are_oldest_first_and_checkpoints_newest_first(store):
 
 def test_a_game_of_three_sides_gives_a_score_for_every_two(store):
     store.add_games([game(0, ("a", "b", "c"), (0.0, 1.0, 0.0))])
-    assert store.scores() == [("a", "b", 0), ("a", "c", 0.5), ("b", "c", 1)]
+    assert list(store.results()[1].scores()) == [("a", "b", 0), ("a", "c", 0.5), ("b", "c", 1)]
 
 
 def test_a_replay_comes_back_whole_and_its_file_is_plain_gzip(store):

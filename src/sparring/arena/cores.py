@@ -2,14 +2,12 @@
 
 import warnings
 
-from sparring.errors import InputError, SparringWarning
+from sparring.errors import SparringWarning
 from sparring.processes.machine import available_cores
 
 
 def games_at_once(thinkers: int, wanted: int | None) -> int:
     """As many as give a core to each of the `thinkers` that one game has at a time, or fewer if `wanted`."""
-    if wanted is not None and wanted < 1:
-        raise InputError(f"--parallel must be at least 1, not {wanted}")
     cores = available_cores()
     most = max(1, cores // thinkers)
     if wanted is not None and wanted > most:

@@ -1,11 +1,12 @@
 """The directory of a match or a tournament: start one, or take one up again, and overwrite nothing."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sparring.arena.evidence import EVENT_FACT
-from sparring.errors import InputError
+from sparring.errors import InputError, SparringWarning
 from sparring.store.lock import LOCK_FILE, lock_directory
 from sparring.store.store import DATABASE_FILE, REPLAY_DIRECTORY, Store, has_store
 
@@ -21,6 +22,10 @@ def open_directory(directory: Path, resume: bool) -> Iterator[Store]:
         if not is_new and not resume:
             raise InputError(
                 f"{directory} already exists. Add --resume to carry on, or choose a new directory"
+            )
+        if is_new and resume:
+            warnings.warn(
+                f"{directory} holds nothing to resume, so play starts afresh", SparringWarning, stacklevel=2
             )
         try:
             yield store

@@ -3,18 +3,17 @@
 import os
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from sparring.agents.bots.description import SUFFIXES
 from sparring.agents.interface import Agent
+from sparring.arena.folders import read_folder
 from sparring.arena.roster import Entrant, read_roster
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.game_records import clean_text
 from sparring.store.records import Player
-from sparring.store.runs import is_run
 
 AgentArgument = str | os.PathLike[str] | Agent
 MAX_ENTRANTS = 1000
@@ -46,43 +45,27 @@ def _expand(argument: AgentArgument) -> list[Entrant]:
     path = Path(text)
     if path.suffix.lower() == ".toml":
         return read_roster(path)
-    if not path.is_dir():
-        return [Entrant(text)]
-    return [Entrant(str(path))] if _is_agent(path) else _in_folder(path)
+    return read_folder(path) if path.is_dir() else [Entrant(text)]
 
 
-def _in_folder(folder: Path) -> list[Entrant]:
-    visible = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "_")))
-    agents = [path for path in visible if _is_agent(path)]
-    if not agents:
-        raise InputError(f"{folder}: holds no .py or .zip bot, saved agent or run. List programs in a roster")
-    programs = [
-        path.name for path in visible if path not in agents and path.is_file() and os.access(path, os.X_OK)
-    ]
-    if programs:
-        message = f"{folder}: skipped {', '.join(programs)}. Enter a program as cmd:PATH, or in a roster"
-        warnings.warn(message, SparringWarning, stacklevel=2)
-    return [Entrant(str(path)) for path in agents]
-
-
-def _is_agent(path: Path) -> bool:
-    if not path.is_dir():
-        return path.suffix.lower() in SUFFIXES
-    return (path / "agent.json").is_file() or is_run(path)
-
-
-def name_players(entries: Sequence[tuple[str, str]], known: Sequence[Player]) -> list[Player]:
+def name_players(
+    entries: Sequence[tuple[str, str]], known: Sequence[Player], by_path: Collection[int] = ()
+) -> list[Player]:
     """A player for each `(name, fingerprint)`: the known one, or else a new one with a name of its own.
 
     An entry that has changed since it last played becomes `NAME v2`, and a second of one name `NAME (2)`.
+    by_path: the entries whose name is only a path, so that the fingerprint alone may tell who they are.
     """
     entries = [(_tidy(name), fingerprint) for name, fingerprint in entries]
     absent = list(known)
     players: dict[int, Player] = {}
-    for index, entry in enumerate(entries):
-        if same := next((player for player in absent if (player.entry, player.fingerprint) == entry), None):
-            absent.remove(same)
-            players[index] = same
+    for any_name in (False, True):
+        for index in by_path if any_name else range(len(entries)):
+            name, fingerprint = entries[index]
+            same = [p for p in absent if p.fingerprint == fingerprint and (any_name or p.entry == name)]
+            if same and index not in players:
+                absent.remove(same[0])
+                players[index] = same[0]
     taken = {player.name for player in known}
     for index, (name, fingerprint) in enumerate(entries):
         if index in players:
@@ -91,7 +74,9 @@ def name_players(entries: Sequence[tuple[str, str]], known: Sequence[Player]) ->
         numbered = (f"{name} v{n}" if changed else f"{name} ({n})" for n in count(2))
         unique = next(other for other in numbered if other not in taken) if name in taken else name
         if changed:
-            warnings.warn(f"'{name}' has changed, so it plays as '{unique}'", SparringWarning, stacklevel=2)
+            hint = "A file that a bot writes in its directory is a change too, unless it is a .log"
+            message = f"'{name}' has changed, so it plays as '{unique}'. {hint}"
+            warnings.warn(message, SparringWarning, stacklevel=2)
         taken.add(unique)
         players[index] = Player(unique, name, fingerprint)
     return [players[index] for index in range(len(entries))]

@@ -15,7 +15,7 @@ from sparring.agents.bots.agent import load_bot
 from sparring.agents.bots.description import Bot, is_bot
 from sparring.agents.bots.referee import Referee, RefereePool
 from sparring.agents.interface import Agent
-from sparring.agents.loading import load_agent
+from sparring.agents.loading import NAMED, load_agent
 from sparring.arena.directory import open_directory
 from sparring.arena.entrants import name_players
 from sparring.arena.evidence import EVENT_FACT
@@ -30,16 +30,21 @@ from sparring.games.loading import make_game
 from sparring.store.records import Player, Result
 
 GameArgument = str | os.PathLike[str] | Game
+NO_TIME = "the time ran out before the first game. Allow more --minutes"
 
 
 @dataclass(frozen=True)
 class Event:
-    """players: a name for each entrant. roles: each side's role, all the same in a symmetric game."""
+    """players: a name for each entrant. roles: each side's role, all the same in a symmetric game.
+
+    planned_for: how many were entered when `plan.games` got its value.
+    """
 
     plan: Plan
     players: list[str]
     roles: list[str]
     ledger: Ledger
+    planned_for: int
 
 
 @dataclass(frozen=True)
@@ -63,9 +68,9 @@ def open_event(
     table_size: Callable[[Plan], int],
     check: Callable[[Event], None] = lambda event: None,
 ) -> Iterator[Event]:
-    """options: `resume`, `minutes`, `parallel` and the fields of `Plan`. `check` may refuse them."""
+    """options: `resume`, `minutes` and the fields of `Plan`. `check` may refuse them."""
     given = dict(options)
-    resume, minutes, parallel = (given.pop(key, None) for key in ("resume", "minutes", "parallel"))
+    resume, minutes = given.pop("resume", None), given.pop("minutes", None)
     if minutes is not None and not minutes > 0:
         raise InputError(f"--minutes must be above 0, not {minutes:g}")
     if resume and out is None:
@@ -76,25 +81,27 @@ def open_event(
         stored = (store.fact(EVENT_FACT) if store else None) or {}
         if stored.get("format", FORMAT) != FORMAT:
             raise InputError(f"{directory} was written by a newer sparring. Upgrade sparring")
-        plan = make_plan(given, stored.get("plan", {}), directory)
+        containers = any(entrant.command.startswith("docker:") for entrant in entrants)
+        plan = make_plan(given, stored.get("plan", {}), directory, containers)
         known = store.players() if store else []
         if plan.referee:
-            setting = _with_referee(str(game), entrants, known, plan, parallel)
+            setting = _with_referee(str(game), entrants, known, plan)
         else:
-            setting = _at_tables(
-                make_game(game), entrants, known, plan, table_size(plan), parallel, bool(store)
-            )
+            setting = _at_tables(make_game(game), entrants, known, plan, table_size(plan), bool(store))
         seconds = math.inf if minutes is None else 60 * minutes
         ledger = stack.enter_context(
             Ledger(setting.venue, store, store.results().values() if store else (), seconds)
         )
-        event = Event(plan, [player.name for player in setting.players], setting.roles, ledger)
+        same_length = stored and stored["plan"]["games"] == plan.games
+        planned_for = stored.get("planned_for", len(entrants)) if same_length else len(entrants)
+        event = Event(plan, [player.name for player in setting.players], setting.roles, ledger, planned_for)
         check(event)
         if stored:
             _require_same_game(setting, stored, directory)
         if store:
             described = {key: getattr(setting, key) for key in ("game", "version", "digest", "roles")}
-            store.set_fact(EVENT_FACT, {"format": FORMAT, "plan": plan.model_dump(), **described})
+            described |= {"format": FORMAT, "plan": plan.model_dump(), "planned_for": planned_for}
+            store.set_fact(EVENT_FACT, described)
             store.add_players(setting.players)
         yield event
 
@@ -105,7 +112,6 @@ def _at_tables(
     known: Sequence[Player],
     plan: Plan,
     slots: int,
-    parallel: int | None,
     draws: bool,
 ) -> _Setting:
     spec = game.spec
@@ -116,15 +122,25 @@ def _at_tables(
         (entrant.name or agent.name, agent.fingerprint)
         for entrant, agent in zip(entrants, agents, strict=True)
     ]
-    players = name_players(entries, known)
+    players = name_players(
+        entries, known, [n for n, entrant in enumerate(entrants) if _goes_by_path(entrant)]
+    )
     named = {player.name: agent for player, agent in zip(players, agents, strict=True)}
     roles = [
         "+".join(dict.fromkeys(seat.role for seat in spec.seats if seat.team == side))
         for side in range(spec.teams)
     ]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in game.sources)).hexdigest()
-    hall = Hall(game, named, slots, plan.opening_moves, parallel, draws)
+    hall = Hall(game, named, slots, plan.opening_moves, plan.parallel, draws)
     return _Setting(game.label, spec.version, digest, roles, players, hall)
+
+
+def _goes_by_path(entrant: Entrant) -> bool:
+    """Whether it is a saved agent or a run that has no name but its path, which has many spellings."""
+    source = entrant.source
+    if entrant.name or not isinstance(source, str):
+        return False
+    return not is_bot(source) and source.partition(":")[0].lower() not in NAMED
 
 
 def _load(entrant: Entrant, game: Game, plan: Plan) -> Agent:
@@ -140,9 +156,11 @@ def _load(entrant: Entrant, game: Game, plan: Plan) -> Agent:
     return agent
 
 
-def _with_referee(
-    game: str, entrants: Sequence[Entrant], known: Sequence[Player], plan: Plan, parallel: int | None
-) -> _Setting:
+def _with_referee(game: str, entrants: Sequence[Entrant], known: Sequence[Player], plan: Plan) -> _Setting:
+    if any(entrant.deterministic for entrant in entrants):
+        raise InputError(
+            "a roster's 'deterministic' does nothing with --referee, which does not report the moves"
+        )
     bots = []
     for source in (entrant.source for entrant in entrants):
         if isinstance(source, Agent):
@@ -154,7 +172,7 @@ def _with_referee(
     names = [entrant.name or name for entrant, name in zip(entrants, pool.names, strict=True)]
     players = name_players(list(zip(names, pool.fingerprints, strict=True)), known)
     pool.names = [player.name for player in players]
-    venue = RefereedVenue(game, pool, parallel)
+    venue = RefereedVenue(game, pool, plan.parallel)
     return _Setting(game, 0, pool.fingerprint, ["player"] * plan.referee_seats, players, venue)
 
 

@@ -10,6 +10,9 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+FIXTURES_AT_ONCE = 1 << 14
+"""A long schedule is made in parts of about this size, to bound its memory."""
+
 
 @dataclass(frozen=True, slots=True)
 class Fixture:

@@ -14,7 +14,7 @@ from sparring.arena.openings import Opening, Openings
 from sparring.arena.recorder import Recording, ReplayRecorder
 from sparring.games.interface import Game
 from sparring.play.table import Table
-from sparring.store.records import Ending, Result
+from sparring.store.records import Ending, Result, forfeit_outcomes
 from sparring.store.replays import Replay
 
 MAX_SLOTS = 128
@@ -115,13 +115,17 @@ class Hall:
         if fixture.pairing not in self._openings:
             seed = int(fixture.pairing, 16)
             self._openings[fixture.pairing] = Openings(self._game, seed, self._opening_moves)
-        return self._openings[fixture.pairing][fixture.opening]
+        openings = self._openings[fixture.pairing]
+        has_secrets = not (self._game.spec.perfect_information and openings[0].any_seed)
+        # A bot's process outlives a game, and could remember the other seat's cards or the dice to come.
+        alone = has_secrets and not self._slow.isdisjoint(fixture.players)
+        return openings[fixture.number if alone else fixture.opening]
 
     def _finish(self, table: Table, slot: int, fixture: Fixture) -> tuple[Result, Replay]:
         game, spec = self._game, self._game.spec
         recording, opening = self._recorder.take(slot), self._opening(fixture)
         seated = [fixture.players[seat.team] for seat in spec.seats]
-        logs = {f"{seated[seat]} (seat {seat + 1})": log for seat, log in table.logs.get(slot, {}).items()}
+        logs = {f"{seated[seat]} (seat {seat})": log for seat, log in table.logs.get(slot, {}).items()}
         replay = Replay(
             game.name,
             game.options,
@@ -138,16 +142,14 @@ class Hall:
     def _result(self, table: Table, slot: int, fixture: Fixture, recording: Recording) -> Result:
         spec, batch = self._game.spec, table.batch
         ending: Ending = "truncated" if batch.truncated[slot] else "finished"
-        outcomes, forfeiter, reason, line = batch.outcome[slot].tolist(), None, "", ""
+        outcomes, forfeiter, reason, line = tuple(batch.outcome[slot].tolist()), None, "", ""
         if forfeit := table.forfeits.get(slot):
             ending, forfeiter, reason = "forfeit", spec.seats[forfeit.seat].team, forfeit.reason
-            outcomes = [-1.0 if side == forfeiter else 1.0 for side in range(spec.teams)]
+            outcomes = forfeit_outcomes(forfeiter, spec.teams)
         if spec.deterministic and all(self._agents[name].deterministic for name in fixture.players):
             line = hashlib.blake2b(repr(recording.actions).encode(), digest_size=8).hexdigest()
         ended = len(recording.actions), ending, forfeiter, reason, line
-        return Result(
-            fixture.pairing, fixture.number, fixture.round, fixture.players, tuple(outcomes), *ended
-        )
+        return Result(fixture.pairing, fixture.number, fixture.round, fixture.players, outcomes, *ended)
 
 
 def _sittings(fixtures: Sequence[Fixture], names: Sequence[str], most: int) -> Iterator[list[Fixture]]:

@@ -1,23 +1,24 @@
 """Two agents, head to head."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from sparring.arena.entrants import AgentArgument, find_entrants
-from sparring.arena.event import Event, GameArgument, count_forfeits, open_event
+from sparring.arena.event import NO_TIME, Event, GameArgument, count_forfeits, open_event
 from sparring.arena.evidence import count_repeats, warn_of_repeats
-from sparring.arena.fixtures import Pairing
+from sparring.arena.fixtures import FIXTURES_AT_ONCE, Pairing
 from sparring.arena.hall import MAX_SLOTS
+from sparring.arena.plan import MAX_GAMES
 from sparring.arena.roster import Entrant
 from sparring.arena.score import count_pairs, count_score
-from sparring.errors import InputError
+from sparring.errors import InputError, SparringWarning
 from sparring.ratings import elo_from_games, elo_from_pairs
 from sparring.store.records import Result
 
 DEFAULT_GAMES = 100
-_FIXTURES_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class MatchResult:
     elo, elo_low, elo_high: its lead, with a 95% interval.
     pairs: how many openings, played from both sides, gave it 0, ½, 1, 1½ and 2 points.
     forfeits: games that either player forfeited. `forfeits_by` has them by player.
+    stopped: `time` if the minutes ran out first.
     """
 
     players: tuple[str, str]
@@ -41,6 +43,7 @@ class MatchResult:
     pairs: list[int]
     forfeits: int
     forfeits_by: dict[str, int] = field(default_factory=dict)
+    stopped: Literal["finished", "time"] = "finished"
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -70,11 +73,12 @@ def match(
     ) as event:
         total, pairing = event.plan.games or DEFAULT_GAMES, head_to_head(event)
         if progress:
-            event.ledger.on_save = lambda: progress(summarise(pairing, played(event, pairing, total)), total)
-        for start in range(0, total, _FIXTURES_AT_ONCE):
-            if not event.ledger.play(pairing.fixtures(range(start, min(start + _FIXTURES_AT_ONCE, total)))):
-                break
-    return conclude(pairing, played(event, pairing, total))
+            event.ledger.on_save = lambda: progress(summarise(event, played(event, pairing, total)), total)
+        parts = (
+            range(start, min(start + FIXTURES_AT_ONCE, total)) for start in range(0, total, FIXTURES_AT_ONCE)
+        )
+        in_time = all(event.ledger.play(pairing.fixtures(numbers)) for numbers in parts)
+        return conclude(event, played(event, pairing, total), in_time)
 
 
 def two_entrants(a: AgentArgument, b: AgentArgument) -> list[Entrant]:
@@ -88,7 +92,10 @@ def two_entrants(a: AgentArgument, b: AgentArgument) -> list[Entrant]:
 
 
 def head_to_head(event: Event) -> Pairing:
-    return Pairing(tuple(event.players), len(event.roles), event.plan.seed)
+    """The stored pairing, even if its players are now named the other way round."""
+    pairing = Pairing(tuple(event.players), len(event.roles), event.plan.seed)
+    swapped = replace(pairing, players=pairing.players[::-1])
+    return swapped if played(event, swapped, MAX_GAMES) else pairing
 
 
 def played(event: Event, pairing: Pairing, limit: int) -> list[Result]:
@@ -96,8 +103,8 @@ def played(event: Event, pairing: Pairing, limit: int) -> list[Result]:
     return [game for game in event.ledger.results.values() if game.pairing == key and game.number < limit]
 
 
-def summarise(pairing: Pairing, games: Sequence[Result]) -> MatchResult:
-    a, b = pairing.players
+def summarise(event: Event, games: Sequence[Result]) -> MatchResult:
+    a, b = event.players
     score, pairs = count_score(games, a), count_pairs(games, a)
     # The two games of a pair share their opening's luck, so pairs are the independent samples.
     lead = elo_from_pairs(pairs) if any(pairs) else elo_from_games(score.wins, score.draws, score.losses)
@@ -106,7 +113,12 @@ def summarise(pairing: Pairing, games: Sequence[Result]) -> MatchResult:
     return MatchResult((a, b), *counts, score.score, lead.elo, lead.low, lead.high, pairs, forfeits)
 
 
-def conclude(pairing: Pairing, games: Sequence[Result]) -> MatchResult:
+def conclude(event: Event, games: Sequence[Result], in_time: bool) -> MatchResult:
     """The summary, with warnings about what it hides."""
+    if not games:
+        raise InputError(NO_TIME)
+    if not in_time:
+        warnings.warn(f"the time ran out after {len(games):,} games", SparringWarning, stacklevel=3)
     warn_of_repeats(count_repeats(games))
-    return replace(summarise(pairing, games), forfeits_by=count_forfeits(games))
+    stopped: Literal["finished", "time"] = "finished" if in_time else "time"
+    return replace(summarise(event, games), forfeits_by=count_forfeits(games), stopped=stopped)

@@ -16,6 +16,7 @@ MAX_GAMES = 1_000_000
 _FIXED = ("format", "seed", "opening_moves", "move_time", "clock", "referee", "referee_seats")
 # Together these say when to stop, so giving either replaces both.
 _LENGTH = ("games", "confidence")
+_CAPS = ("memory_mb", "processes", "disk_mb")
 _LIMITS = BotLimits()
 
 
@@ -38,6 +39,8 @@ class Plan(Settings):
     """Whether bots' moves are timed at all."""
     start_time: float = Field(_LIMITS.start_seconds, gt=0, le=1e6)
     """Seconds for a bot to load."""
+    parallel: int | None = Field(None, ge=1)
+    """The most games with bots at once. Default: as many as the cores allow."""
     isolate: bool = False
     """Run bots under bubblewrap, or refuse to run them."""
     memory_mb: int = _LIMITS.memory_mb
@@ -55,12 +58,14 @@ class Plan(Settings):
 
     def bot_limits(self) -> BotLimits:
         clocks = {"move_seconds": self.move_time if self.clock else None, "start_seconds": self.start_time}
-        caps = self.model_dump(include={"isolate", "memory_mb", "processes", "disk_mb"})
+        caps = self.model_dump(include={"isolate", *_CAPS})
         return validate(BotLimits, clocks | caps, "bots", "option")
 
 
-def make_plan(given: Mapping[str, Any], stored: Mapping[str, Any], directory: Path | None) -> Plan:
-    """What was given, over what is stored. None counts as not given."""
+def make_plan(
+    given: Mapping[str, Any], stored: Mapping[str, Any], directory: Path | None, containers: bool = False
+) -> Plan:
+    """What was given, over what is stored. None counts as not given. `containers`: if any bot has one."""
     asked = {key: value for key, value in given.items() if value is not None}
     if asked.keys() & _LENGTH:
         asked = dict.fromkeys(_LENGTH) | asked
@@ -72,8 +77,20 @@ def make_plan(given: Mapping[str, Any], stored: Mapping[str, Any], directory: Pa
                 f"{directory} was started with {key.replace('_', ' ')}: {before}, and cannot go on with "
                 f"{getattr(plan, key)}. Leave the option out, or choose a new directory"
             )
-    if plan.referee and (timed := sorted(asked.keys() & {"move_time", "start_time", "opening_moves"})):
-        raise InputError(
-            f"--{timed[0].replace('_', '-')} does nothing with --referee, which runs the game itself"
-        )
+    _refuse_idle_options(plan, asked, containers)
     return plan
+
+
+def _refuse_idle_options(plan: Plan, asked: Mapping[str, Any], containers: bool) -> None:
+    refereed = "with --referee, which runs the game itself"
+    if plan.referee and asked.get("clock") is False:
+        raise InputError(f"--no-clock does nothing {refereed}")
+    idle = [
+        (plan.referee, ("move_time", "start_time", "opening_moves"), refereed),
+        (not plan.referee, ("referee_seats", "referee_time"), "without --referee"),
+        (not plan.clock, ("move_time",), "with --no-clock"),
+        (not (plan.isolate or containers), _CAPS, "without --isolate or a docker: bot"),
+    ]
+    for applies, options, when in idle:
+        if applies and (option := next((option for option in options if option in asked), None)):
+            raise InputError(f"--{option.replace('_', '-')} does nothing {when}")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.arena.evidence import EVENT_FACT, as_evidence, count_repeats, role_labels, warn_of_repeats
+from sparring.arena.evidence import EVENT_FACT, count_repeats, role_labels, warn_of_repeats
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.game_records import GameRecords
 from sparring.formats.results import read_results, write_results
@@ -21,6 +21,7 @@ from sparring.ratings import (
     Rating,
     Ratings,
     Results,
+    as_evidence,
     cross_table,
     find_cycle,
     fit_ratings,
@@ -110,7 +111,7 @@ def rate(
 ) -> Standings:
     """Rate the players in a `.csv` or `.pgn` file of results, or in the directory of a tournament or a run.
 
-    anchor: the player to put at 0 Elo. Default: the mean is at 0.
+    anchor: the player to put at 0 Elo. Default: the mean, or in a run `random`.
     seat_advantage: whether to fit an advantage for the first seat.
     prior: virtual draws a player, which keep ratings finite. 0 is plain maximum likelihood.
     """
@@ -122,12 +123,20 @@ def rate(
 
 
 def _rate_directory(directory: Path, anchor: str | None, seat_advantage: bool, prior: float) -> Standings:
-    from sparring.store.store import Store  # SQLAlchemy is slow to import, and files do not need it.
+    # SQLAlchemy is slow to import, and files do not need it.
+    from sparring.agents.snapshots import RUN_ANCHOR, run_evidence
+    from sparring.store.store import Store
 
     with Store(directory, read_only=True) as store:
         games, event = list(store.results().values()), store.fact(EVENT_FACT)
+        run = run_evidence(store) if store.snapshots() else None
     if not games:
         raise InputError(f"{directory}: no games have been played yet")
+    if run:
+        results, links = run
+        return rate_results(
+            results, RUN_ANCHOR if anchor is None else anchor, seat_advantage, prior, links=links
+        )
     roles, fixed_roles = (event["roles"], event["plan"]["format"] == "roles") if event else ((), False)
     return rate_games(games, roles, fixed_roles, anchor, seat_advantage, prior)
 
@@ -158,9 +167,10 @@ def rate_results(
     seat_advantage: bool = True,
     prior: float = DEFAULT_PRIOR,
     unfinished: int = 0,
+    links: Sequence[tuple[str, str]] = (),
 ) -> Standings:
     """As `rate`, warnings included, for games in memory. For live standings, `fit_ratings` is enough."""
-    ratings = fit_ratings(results, anchor=anchor, seat_advantage=seat_advantage, prior=prior)
+    ratings = fit_ratings(results, anchor=anchor, seat_advantage=seat_advantage, prior=prior, links=links)
     if (groups := ratings.group.max()) > 1:
         _warn(f"the players form {groups} groups that never met. Ratings compare only within a group")
     if seat_advantage and isinstance(results, Results) and not ratings.seat_error:

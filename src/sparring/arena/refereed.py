@@ -9,7 +9,7 @@ from sparring.arena.cores import games_at_once
 from sparring.arena.fixtures import Fixture
 from sparring.errors import SparringError
 from sparring.games.seeds import derive
-from sparring.store.records import Result
+from sparring.store.records import Result, forfeit_outcomes
 from sparring.store.replays import Replay
 
 _ATTEMPTS = 3
@@ -51,12 +51,15 @@ class RefereedVenue:
                 waiting.appendleft(fixture)
 
     def _finish(self, fixture: Fixture, verdict: Verdict) -> tuple[Result, Replay]:
+        outcomes = verdict.scores or ()
+        if verdict.forfeit is not None:
+            outcomes = forfeit_outcomes(verdict.forfeit, len(fixture.players))
         result = Result(
             fixture.pairing,
             fixture.number,
             fixture.round,
             fixture.players,
-            verdict.scores or (),
+            outcomes,
             steps=0,
             ending="finished" if verdict.forfeit is None else "forfeit",
             forfeiter=verdict.forfeit,

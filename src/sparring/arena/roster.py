@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from sparring.agents.bots.description import SUFFIXES, Bot, is_bot
-from sparring.agents.bots.sources import split
+from sparring.agents.bots.sources import absolute, split
 from sparring.agents.interface import Agent
 from sparring.errors import InputError
 from sparring.formats.settings import Settings, read_toml, validate
@@ -24,6 +24,12 @@ class Entrant:
     name: str = ""
     role: str = ""
     deterministic: bool = False
+
+    @property
+    def command(self) -> str:
+        """The text that names it. Empty for an agent that is already loaded."""
+        source = self.source
+        return source.command if isinstance(source, Bot) else source if isinstance(source, str) else ""
 
 
 def _as_text(value: Any) -> Any:
@@ -87,7 +93,7 @@ def _entrant(values: Any, home: Path, where: str) -> Entrant:
 
 def _with_full_paths(command: str, home: Path, where: str) -> str:
     """The command, with each word that names a file in `home` made absolute."""
-    home = home.absolute()
+    home = absolute(home, Path.cwd())
     if command.startswith("docker:"):
         return command
     if command.lower().endswith(SUFFIXES) and os.path.lexists(home / command):

@@ -52,13 +52,13 @@ def play_sprt(
         ledger, pairing, limit = event.ledger, head_to_head(event), event.plan.games or DEFAULT_GAMES
 
         def so_far() -> SprtResult:
-            match = summarise(pairing, played(event, pairing, limit))
+            match = summarise(event, played(event, pairing, limit))
             return SprtResult(test(match.pairs), match)
 
         if progress:
             ledger.on_save = lambda: progress(so_far())
-        start, pairs = 0, None
-        while start < limit:
+        start, pairs, in_time = 0, None, True
+        while in_time and start < limit:
             stop = min(limit, start + 2 * max(_FEWEST_A_ROUND // 2, ledger.venue.width // 2, start // 32))
             fixtures, start = pairing.fixtures(range(start, stop)), stop
             if len(ledger.missing(fixtures)) == len(fixtures):
@@ -71,7 +71,6 @@ def play_sprt(
                     )
                     break
                 pairs = now.match.pairs
-            if not ledger.play(fixtures):
-                break
-    match = conclude(pairing, played(event, pairing, limit))
+            in_time = ledger.play(fixtures)
+        match = conclude(event, played(event, pairing, limit), in_time)
     return SprtResult(test(match.pairs), match)

@@ -8,18 +8,18 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from sparring.arena.entrants import MAX_ENTRANTS, AgentArgument, find_entrants
-from sparring.arena.event import Event, GameArgument, count_forfeits, open_event
-from sparring.arena.evidence import as_evidence, role_labels
+from sparring.arena.event import NO_TIME, Event, GameArgument, count_forfeits, open_event
+from sparring.arena.evidence import role_labels
 from sparring.arena.hall import TOURNAMENT_SLOTS
 from sparring.arena.rating import Standings, rate_games
 from sparring.arena.roster import Entrant
 from sparring.arena.schedules.adaptive import adaptive
-from sparring.arena.schedules.draw import Draw, Rounds, Tie
+from sparring.arena.schedules.draw import Draw, Rounds, Tie, round_up
 from sparring.arena.schedules.fixed import gauntlet, role_against_role, round_robin
 from sparring.arena.schedules.knockout import knockout
 from sparring.arena.schedules.swiss import swiss
 from sparring.errors import InputError, SparringWarning, unknown
-from sparring.ratings import Ratings, find_best, fit_ratings, role_name
+from sparring.ratings import Ratings, as_evidence, find_best, fit_ratings, role_name
 
 FORMATS: dict[str, Callable[[Draw], Rounds]] = {
     "round-robin": round_robin,
@@ -39,7 +39,8 @@ Stop = Literal["finished", "confidence", "time"]
 class TournamentResult(Standings):
     """The standings over every game in the directory, and how this call ended.
 
-    contenders: with a confidence, those who may yet be the best; one list, or one for each role.
+    contenders: with a confidence, those who may yet be the best of those entered; one list, or one a role.
+    rated_higher: players of earlier games who were not entered this time, and are rated above that best.
     bracket: a knockout's meetings. `champion` won the last.
     """
 
@@ -49,6 +50,7 @@ class TournamentResult(Standings):
     forfeits: dict[str, int] = field(default_factory=dict)
     confidence: float | None = None
     contenders: Sequence[Sequence[str]] = ()
+    rated_higher: Sequence[str] = ()
     bracket: Sequence[Tie] = ()
     champion: str | None = None
 
@@ -59,6 +61,7 @@ class TournamentResult(Standings):
             **super().to_json(),
             **{key: getattr(self, key) for key in keys},
             "best": self.contenders[0][0] if decided else None,
+            "rated_higher": list(self.rated_higher),
             "bracket": [asdict(tie) for tie in self.bracket],
         }
 
@@ -100,10 +103,11 @@ def tournament(
         stopped = _play(event, draw)
     played = list(ledger.results.values())
     if not played:
-        raise InputError("the time ran out before the first game. Allow more --minutes")
+        raise InputError(NO_TIME)
     if idle := set(event.players).difference(name for game in played for name in game.players):
         message = f"{', '.join(sorted(idle))} played no games. Resume with more --games or --minutes"
         warnings.warn(message, SparringWarning, stacklevel=2)
+    contenders = _contenders(event, draw)
     return TournamentResult(
         **vars(rate_games(played, event.roles, fixed_roles=plan.format == "roles")),
         format=plan.format,
@@ -111,7 +115,8 @@ def tournament(
         stopped=stopped,
         forfeits=count_forfeits(played),
         confidence=plan.confidence,
-        contenders=_contenders(event, draw),
+        contenders=contenders,
+        rated_higher=_rated_higher(event, draw, contenders),
         bracket=draw.bracket,
         champion=draw.bracket[-1].winner if draw.bracket and stopped == "finished" else None,
     )
@@ -172,8 +177,16 @@ def _draw(event: Event, entrants: Sequence[Entrant], timed: bool) -> Draw:
     if [] in candidates:
         raise InputError(f"no agent plays the role '{labels[candidates.index([])]}'")
     ledger = event.ledger
-    limits = plan.games, plan.rounds, plan.confidence
+    limits = _games(event), plan.rounds, plan.confidence
     return Draw(event.players, candidates, plan.seed, ledger.results, ledger.venue.width, *limits, timed)
+
+
+def _games(event: Event) -> int | None:
+    """An adaptive tournament's total grows with its field, or else a newcomer could find it all spent."""
+    games, newcomers = event.plan.games, len(event.players) - event.planned_for
+    if not games or event.plan.format != "adaptive" or newcomers <= 0:
+        return games
+    return games + newcomers * round_up(games, 2 * event.planned_for) // event.planned_for
 
 
 def _fields(event: Event, draw: Draw) -> list[list[str]]:
@@ -195,3 +208,18 @@ def _contenders(event: Event, draw: Draw) -> list[tuple[str, ...]]:
         return []
     ratings = _fit(event, draw)
     return [find_best(ratings, draw.confidence, among).tied for among in _fields(event, draw)]
+
+
+def _rated_higher(event: Event, draw: Draw, contenders: Sequence[Sequence[str]]) -> list[str]:
+    if not contenders:
+        return []
+    players, by_role = _fit(event, draw).players, event.plan.format == "roles"
+    endings = [role_name("", label) for label in dict.fromkeys(role_labels(event.roles))] if by_role else [""]
+    higher = []
+    for tied, entered, ending in zip(contenders, _fields(event, draw), endings, strict=True):
+        leader = next(player for player in players if player.name == tied[0])
+        above = (
+            player.name for player in players if player.group == leader.group and player.elo > leader.elo
+        )
+        higher += [name for name in above if name not in entered and name.endswith(ending)]
+    return higher

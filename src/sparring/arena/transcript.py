@@ -3,8 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from sparring.games.drawing import SEAT_COLOURS
 from sparring.store.records import Result
 from sparring.store.replays import Replay
+
+_COLOUR_NAMES = dict(zip(SEAT_COLOURS, ("red", "yellow", "green", "purple"), strict=False))
 
 
 def describe_result(result: Result) -> str:
@@ -19,6 +22,13 @@ def describe_result(result: Result) -> str:
         summary = f"{winners[0]} wins" if len(winners) == 1 else f"{' and '.join(winners)} tie for first"
     reason = result.reason or ("cut off at the step limit" if result.ending == "truncated" else "")
     return f"{summary} ({reason})" if reason else summary
+
+
+def describe_seats(replay: Replay) -> list[str]:
+    """A line for each seat, such as `Seat 0 (red): alice`. Colours are named only if drawn."""
+    drawn = repr([*replay.pictures[:1], *replay.pictures[-1:]])
+    colours = {seat: f" ({name})" for seat, (code, name) in enumerate(_COLOUR_NAMES.items()) if code in drawn}
+    return [f"Seat {seat}{colours.get(seat, '')}: {player}" for seat, player in enumerate(replay.players)]
 
 
 def describe_steps(replay: Replay) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from sparring.arena.painting import paint_frames, text_as_picture
-from sparring.arena.transcript import describe_result, describe_steps
+from sparring.arena.transcript import describe_result, describe_seats, describe_steps
 from sparring.errors import InputError, SparringError, missing_extra
 from sparring.store.files import draft_file
 from sparring.store.records import Result
@@ -34,7 +34,8 @@ def write_video(result: Result, replay: Replay, path: Path, fps: float | None = 
         raise InputError(f"--fps must be from 0.1 to {MAX_FPS}, not {fps:g}")
     pictures = replay.pictures if len(replay.pictures) == states else list(map(text_as_picture, replay.texts))
     steps = [*describe_steps(replay)[:-1], describe_result(result)]
-    captions = [(" vs ".join(result.players), step) for step in steps]
+    seats = describe_seats(replay)
+    captions = [(*seats, step) for step in steps]
     with draft_file(path) as draft:
         try:
             write(paint_frames(pictures, captions), states, draft, fps)

@@ -13,7 +13,7 @@ _OPTIONS: list[tuple[str, type, str, str, str]] = [
     ("out", Path, "DIR", _RUNNING, "A new directory in which to store every game."),
     ("resume", bool, "--resume", _RUNNING, "Carry on in --out, playing only the games that are missing."),
     ("seed", int, "N", _RUNNING, "Seed of every random choice. Default: 0."),
-    ("minutes", float, "M", _RUNNING, "Start no game after this long."),
+    ("minutes", float, "M", _RUNNING, "Start no game after this long in this call."),
     (
         "opening_moves",
         int,

@@ -73,6 +73,10 @@ def sprt(
     from sparring import ratings
 
     if pairs is not None and game is None:
+        if any(value is not None for value in (games, *conditions.values())):
+            raise InputError(
+                "--pairs plays no games, so it takes only --elo0, --elo1, --model, --alpha and --beta"
+            )
         test = ratings.sprt(_counts(pairs), elo0, elo1, model, alpha, beta)
         print_json(asdict(test)) if json else stdout.print(_verdict(test, elo0, elo1))
         return

@@ -13,10 +13,14 @@ from sparring.errors import InputError
 
 def rate(
     source: Annotated[
-        Path, typer.Argument(help="A .csv or .pgn file of results, or a tournament's directory.")
+        Path,
+        typer.Argument(help="A .csv or .pgn file of results, or the directory of a tournament or a run."),
     ],
     anchor: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Put this player at 0 Elo, instead of the mean.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Put this player at 0 Elo, instead of the mean (in a run, random)."
+        ),
     ] = None,
     seat_advantage: Annotated[bool, typer.Option(help="Fit an advantage for the first seat.")] = True,
     prior: Annotated[

@@ -45,10 +45,14 @@ def replay(
     from sparring.store.replays import replay_as_json
     from sparring.store.store import Store
 
+    if game is not None and (player is not None or forfeits):
+        raise InputError("--player and --forfeits narrow the list of games, so leave the game's number out")
     with Store(directory, read_only=True) as store:
         if game is None:
-            if out or logs:
-                raise InputError(f"name a game for --logs or --out, as in: sparring replay {directory} 1")
+            if out or logs or fps:
+                raise InputError(
+                    f"name a game for --logs, --out or --fps, as in: sparring replay {directory} 1"
+                )
             _list(store.results(), player, forfeits, json)
             return
         result, stored = store.game(game)

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 MAX_TABLE_ROWS = 1000
 _MIN_NAME_WIDTH = 10
 _WITHIN_A_ROLE = "Compare ratings within a role: the gap between roles includes the game's own bias."
+_NO_COMMON_RIVAL = (
+    "Ratings compare only within a group, and include the game's own bias. "
+    "To compare agents in one role, use --format roles."
+)
 
 
 def print_standings(standings: "Standings") -> None:
@@ -25,7 +29,9 @@ def print_standings(standings: "Standings") -> None:
     if standings.by_role is standings.ratings:
         parts.append(_WITHIN_A_ROLE)
     elif standings.by_role:
-        parts += ["", rating_table(standings.by_role), "", _WITHIN_A_ROLE]
+        # Two agents never meet the same rival in a role, so each role is split between groups.
+        hint = _NO_COMMON_RIVAL if standings.by_role.group.max() > 1 else _WITHIN_A_ROLE
+        parts += ["", rating_table(standings.by_role), "", hint]
     if standings.cross_table is not None:
         grid = cross_table_grid(standings.cross_table, standings.ratings, stdout.width)
         parts += ["", grid or Text("The cross-table is too wide to show; --json has it.", style="dim")]

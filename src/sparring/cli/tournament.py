@@ -90,8 +90,10 @@ def _notes(result: "TournamentResult") -> list[str]:
     if result.champion:
         notes.append(f"Champion: {result.champion}")
     for tied in result.contenders:
-        verdict = "Best" if len(tied) == 1 else "Still tied"
+        verdict = "Best of those entered" if len(tied) == 1 else "Still tied"
         notes.append(f"{verdict} at {100 * (result.confidence or 0):g}% confidence: {', '.join(tied)}")
+    if result.rated_higher:
+        notes.append(f"Rated higher, but not entered this time: {', '.join(result.rated_higher)}")
     if result.stopped == "time":
         notes.append("The time ran out. To carry on, run the command again with --resume.")
     return notes

@@ -8,12 +8,13 @@ next_pairings(ratings, 8)  # What an adaptive tournament plays next.
 """
 
 from sparring.ratings.adaptive import next_pairings
-from sparring.ratings.best import Verdict, find_best
+from sparring.ratings.best import Contenders, find_best
+from sparring.ratings.evidence import as_evidence
 from sparring.ratings.fit import DEFAULT_PRIOR, fit_ratings
 from sparring.ratings.head_to_head import EloDifference, elo_from_games, elo_from_pairs
 from sparring.ratings.online import update_elo
 from sparring.ratings.payoffs import CrossTable, cross_table, find_cycle, nash_mixture
-from sparring.ratings.results import Finishes, Results, by_role, repeat_weights, role_name
+from sparring.ratings.results import Finishes, Results, repeat_weights, role_name
 from sparring.ratings.scale import expected_score
 from sparring.ratings.sprt import SPRT_MODELS, Sprt, sprt
 from sparring.ratings.table import Comparison, Rating, Ratings
@@ -22,6 +23,7 @@ __all__ = [
     "DEFAULT_PRIOR",
     "SPRT_MODELS",
     "Comparison",
+    "Contenders",
     "CrossTable",
     "EloDifference",
     "Finishes",
@@ -29,8 +31,7 @@ __all__ = [
     "Ratings",
     "Results",
     "Sprt",
-    "Verdict",
-    "by_role",
+    "as_evidence",
     "cross_table",
     "elo_from_games",
     "elo_from_pairs",

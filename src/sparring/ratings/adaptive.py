@@ -1,6 +1,5 @@
 """Choose the games that most shrink the doubt about who is best, or about the whole ranking."""
 
-from collections.abc import Iterable
 from itertools import cycle, islice
 from typing import Literal
 
@@ -18,24 +17,20 @@ def next_pairings(
     ratings: Ratings,
     count: int,
     goal: Literal["best", "ranking"] = "best",
-    pending: Iterable[tuple[str, str]] = (),
     confidence: float = 0.95,
 ) -> list[tuple[str, str]]:
     """`count` pairings, most useful first, each to be played as two games with swapped seats.
 
     `ratings` must name every player, even one with no games. A pairing may be listed more than once.
-    pending: pairings that are being played, and are not in `ratings` yet.
     confidence: as given to `find_best`, so that no games are spent on settling what is settled.
     """
     if len(ratings.names) < 2:
         return []
     if ratings.group.max() > 1:
-        return _joining_groups(ratings, count, len(list(pending)))
+        return _joining_groups(ratings, count)
     strength, covariance = ratings.elo / ELO_PER_LOG_ODDS, ratings.covariance / ELO_PER_LOG_ODDS**2
     information = _information_in_a_pair(strength, covariance)
     ahead, behind = _leads_in_doubt(ratings, goal, confidence)
-    for a, b in pending:
-        covariance = _after(covariance, information, ratings.index(a), ratings.index(b))
     pairings = []
     for _ in range(count):
         a, b = _most_useful(strength, covariance, information, ahead, behind)
@@ -44,11 +39,11 @@ def next_pairings(
     return pairings
 
 
-def _joining_groups(ratings: Ratings, count: int, pending: int) -> list[tuple[str, str]]:
+def _joining_groups(ratings: Ratings, count: int) -> list[tuple[str, str]]:
     """Nothing compares separate groups, so first the leader of each meets the leader of the next."""
     leaders = list({player.group: player.name for player in reversed(ratings.players)}.values())[::-1]
     ring = list(zip(leaders, leaders[1:] + leaders[:1], strict=True))
-    return list(islice(cycle(ring), pending, pending + count))
+    return list(islice(cycle(ring), count))
 
 
 def _leads_in_doubt(ratings: Ratings, goal: str, confidence: float) -> tuple[Ints, Ints]:

@@ -18,7 +18,7 @@ _TYPICAL_LEAD_ELO = 200.0
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Contenders:
     """tied: the leader, then everyone who may yet be better, by rating."""
 
     tied: tuple[str, ...]
@@ -29,13 +29,13 @@ class Verdict:
 
 
 @on_one_thread
-def find_best(ratings: Ratings, confidence: float = 0.95, among: Sequence[str] | None = None) -> Verdict:
+def find_best(ratings: Ratings, confidence: float = 0.95, among: Sequence[str] | None = None) -> Contenders:
     """Who may still be the best. Ask after every game if you like: the rule allows for repeated looks.
 
     among: the candidates, such as the players of one role. Default: everyone.
     """
     field = np.arange(len(ratings.names)) if among is None else np.array([ratings.index(n) for n in among])
-    return Verdict(tuple(ratings.names[player] for player in still_tied(ratings, field, confidence)))
+    return Contenders(tuple(ratings.names[player] for player in still_tied(ratings, field, confidence)))
 
 
 def still_tied(ratings: Ratings, field: Ints, confidence: float) -> Ints:

@@ -39,7 +39,7 @@ def fit_ratings(
 
     anchor: the player to put at 0. Any group without it has its mean at 0.
     seat_advantage: whether to fit one. None is fitted for `Finishes`, or where the games cannot tell
-        it from strength (as after `by_role`); `seat_error` is then 0.
+        it from strength (as when players are rated by role); `seat_error` is then 0.
     prior: virtual draws a player. 0 is plain maximum likelihood, an `InputError` if that is infinite.
     links: (snapshot, parent) pairs, each believed equal with a standard deviation of `link_elo`.
     """

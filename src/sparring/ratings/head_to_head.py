@@ -11,6 +11,8 @@ from sparring.ratings.scale import ELO_PER_LOG_ODDS, Z_95, Floats, elo_lead
 
 # The normal approximation needs about this many points on each side, and results off the commonest one.
 _ENOUGH = 10
+# Far above this, the SPRT's stand-in for an empty count is lost in rounding.
+_MAX_COUNT = 10**9
 
 
 @dataclass(frozen=True)
@@ -25,21 +27,23 @@ class EloDifference:
 
 def elo_from_games(wins: float, draws: float, losses: float) -> EloDifference:
     """From independent games. The counts may be sums of weights."""
-    return _difference(checked_counts([losses, draws, wins], 3))
+    return _difference(checked_counts([losses, draws, wins], 3), games_each=1)
 
 
 def elo_from_pairs(pairs: Sequence[float]) -> EloDifference:
     """From pairs of games with swapped seats: how many scored 0, ½, 1, 1½ and 2."""
-    return _difference(checked_counts(pairs, 5))
+    return _difference(checked_counts(pairs, 5), games_each=2)
 
 
 def checked_counts(counts: Sequence[float], length: int) -> Floats:
-    if len(counts) != length or not all(0 <= count <= 1e15 for count in counts):
-        raise InputError(f"expected {length} counts from 0 to 10^15, got {', '.join(map(str, counts))}")
+    if len(counts) != length or not all(0 <= count <= _MAX_COUNT for count in counts):
+        raise InputError(
+            f"expected {length} counts from 0 to {_MAX_COUNT:,}, got {', '.join(map(str, counts))}"
+        )
     return np.array(counts, dtype=float)
 
 
-def _difference(counts: Floats) -> EloDifference:
+def _difference(counts: Floats, games_each: int) -> EloDifference:
     total, scores = float(counts.sum()), np.linspace(0, 1, len(counts))
     if not total:
         return EloDifference(0.5, 0.0, -math.inf, math.inf)
@@ -48,8 +52,10 @@ def _difference(counts: Floats) -> EloDifference:
     if min(total * score, total * (1 - score), total - counts.max()) >= _ENOUGH:
         margin = Z_95 * math.sqrt(squares) / total
         return EloDifference(score, elo_lead(score), elo_lead(score - margin), elo_lead(score + margin))
-    # Wilson's interval, which is symmetric in Elo. A clean sweep gets one virtual draw to keep it finite.
-    centre = score if 0 < score < 1 else (total * score + 0.5) / (total + 1)
+    # Wilson's interval, which is symmetric in Elo.
+    # A clean sweep is kept finite by one virtual drawn game, as it is in `fit_ratings`.
+    games = total * games_each
+    centre = score if 0 < score < 1 else (games * score + 0.5) / (games + 1)
     decisive = centre * (1 - centre)
     # A few virtual decisive results keep a run of draws from looking certain.
     dispersion = (squares + 3 * decisive) / ((total + 3) * decisive) if 0 < score < 1 else 1.0

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -104,22 +104,8 @@ class Finishes:
 
 
 def role_name(player: str, role: str) -> str:
+    """A player in one role. Compare within a role: the gap between roles includes the game's own bias."""
     return f"{player} as {role}"
-
-
-def by_role(results: Results, first_role: str, second_role: str) -> Results:
-    """The same games, with each player in each role it held as a player of its own: `NAME as ROLE`.
-
-    Compare ratings within a role: the gap between roles includes the game's own bias. For more than
-    two sides, put `role_name`s in `Finishes.of`.
-    """
-    names: list[str] = []
-    columns = []
-    for side, role in ((results.first, first_role), (results.second, second_role)):
-        players, column = np.unique(side, return_inverse=True)
-        columns.append(column + len(names))
-        names += [role_name(results.names[player], role) for player in players]
-    return replace(results, names=tuple(names), first=columns[0], second=columns[1])
 
 
 def repeat_weights(keys: Sequence[Hashable]) -> Floats:

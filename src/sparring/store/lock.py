@@ -33,10 +33,3 @@ def lock_directory(directory: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def is_unused(directory: Path) -> bool:
-    """Whether the directory is missing, or holds nothing but a lock."""
-    if not directory.is_dir():
-        return not directory.exists()
-    return all(path.name == LOCK_FILE for path in directory.iterdir())

@@ -86,5 +86,10 @@ class Result:
         return _score(sum(own) * len(others), sum(others) * len(own))
 
 
+def forfeit_outcomes(forfeiter: int, sides: int) -> tuple[float, ...]:
+    """The side that forfeits finishes last and the others tie, however the game stood."""
+    return tuple(-1.0 if side == forfeiter else 1.0 for side in range(sides))
+
+
 def _score(own: float, other: float) -> float:
     return 1.0 if own > other else 0.0 if own < other else 0.5

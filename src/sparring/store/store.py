@@ -16,11 +16,10 @@ from sqlalchemy.dialects.sqlite import insert
 from sparring.errors import InputError
 from sparring.store import schema
 from sparring.store.database import Database
-from sparring.store.files import write_file
+from sparring.store.files import DATABASE_FILE, write_file
 from sparring.store.records import Checkpoint, Player, Point, Result, Snapshot
 from sparring.store.replays import Replay, unpack_replay
 
-DATABASE_FILE = "sparring.db"
 REPLAY_DIRECTORY = "replays"
 _LARGEST_ID = (1 << 63) - 1
 _GAME_FIELDS = ("pairing", "number", "round", "steps", "ending", "forfeiter", "reason", "line")
@@ -179,10 +178,6 @@ class Store:
     def results(self, pairing: str | None = None) -> dict[int, Result]:
         """By game id, which counts from 1 in the order of storing."""
         return self._results(*([] if pairing is None else [schema.games.c.pairing == pairing]))
-
-    def scores(self) -> list[tuple[str, str, float]]:
-        """`(first, second, score)` for every two sides of every game, as `ratings.Results.of` takes them."""
-        return [score for result in self.results().values() for score in result.scores()]
 
     def count_games(self) -> int:
         with self._database.reading() as connection:

@@ -3,11 +3,10 @@
 from collections import Counter
 from itertools import count, cycle, islice
 
-from sparring.arena.evidence import as_evidence
 from sparring.arena.fixtures import Fixture
 from sparring.arena.plan import MAX_GAMES
 from sparring.arena.schedules.draw import DEFAULT_GAMES, Draw, Rounds, round_up
-from sparring.ratings import fit_ratings, next_pairings
+from sparring.ratings import as_evidence, fit_ratings, next_pairings
 from sparring.store.records import Result
 
 # Choosing a pairing costs more than a quick game, so a long round goes through the same choices again.
@@ -39,7 +38,10 @@ def _choose(draw: Draw, history: list[Result], number: int) -> list[Fixture]:
     ratings = fit_ratings(as_evidence(history, draw.players))
     pairs = max(len(draw.players) // 2, draw.width // 8, len(history) // 20)
     choices = min(pairs, max(_CHOICES_A_ROUND, ratings.group.max()))
-    chosen = next_pairings(ratings, choices, "best" if draw.confidence else "ranking")
+    if draw.confidence:
+        chosen = next_pairings(ratings, choices, "best", draw.confidence)
+    else:
+        chosen = next_pairings(ratings, choices, "ranking")
     used: Counter[str] = Counter()
     for game in history:
         used[game.pairing] = max(used[game.pairing], round_up(game.number + 1, 2))

@@ -3,12 +3,10 @@
 from collections.abc import Iterable
 from itertools import combinations, count, islice, product
 
-from sparring.arena.fixtures import Pairing
+from sparring.arena.fixtures import FIXTURES_AT_ONCE, Pairing
 from sparring.arena.plan import MAX_GAMES
 from sparring.arena.schedules.draw import DEFAULT_GAMES, Draw, Rounds, round_up
 from sparring.errors import InputError
-
-_FIXTURES_AT_ONCE = 1 << 14
 
 
 def round_robin(draw: Draw) -> Rounds:
@@ -45,7 +43,7 @@ def _cycle(draw: Draw, pairings: Iterable[Pairing]) -> Rounds:
         if draw.confidence or draw.timed:
             more = max(draw.width // len(listed), start // 8, 1)
         else:
-            more = max(_FIXTURES_AT_ONCE // len(listed), 1)
+            more = max(FIXTURES_AT_ONCE // len(listed), 1)
         stop = start + round_up(more, together)
         numbers = range(start, stop if endless else min(stop, games))
         if not numbers:
