@@ -11,7 +11,7 @@ Precision = Literal["auto", "fp32", "bf16"]
 class NetworkSettings(Settings):
     kind: Literal["mlp", "conv"] = "mlp"
     """A residual MLP, or a residual convolutional network. Boards of over 48 cells default to conv."""
-    width: int = Field(176, ge=1, le=4096)
+    width: int = Field(192, ge=1, le=4096)
     """Units in a layer of an MLP; channels of a convolutional network."""
     depth: int = Field(3, ge=0, le=64)
     """Residual blocks, of two layers each."""
