@@ -84,7 +84,7 @@ def test_starting_a_slot_again_drops_the_answer_that_it_waited_for(game, load, w
     assert table.batch.terminated[0] and not table.forfeits
 
 
-def test_a_recorder_sees_each_decision_of_a_bot_before_its_step(game, load, write):
+def test_a_recorder_sees_every_step_and_the_decisions_made_in_this_process(game, load, write):
     events = []
 
     class Recorder:
@@ -97,5 +97,6 @@ def test_a_recorder_sees_each_decision_of_a_bot_before_its_step(game, load, writ
     with Table(game, [load(write(TELLS_PID)), RandomAgent(game)], 1, Recorder()) as table:
         table.start(np.array([0]), np.array([1]), np.array([1, 0]))
         finish(table, 0)
-    assert [kind for kind, *_ in events] == ["decided", "stepped"] * table.batch.steps[0]
-    assert [rest for _, *rest in events[::2]] == [rest for _, *rest in events[1::2]]
+    stepped = [rest for kind, *rest in events if kind == "stepped"]
+    assert [step for step, _ in stepped] == list(range(table.batch.steps[0]))
+    assert [rest for kind, *rest in events if kind == "decided"] == stepped[::2]
