@@ -11,6 +11,8 @@ ROOT = Path(__file__).parent.parent
 
 # Compiled games are kept between test runs, apart from the user's own cache.
 os.environ["SPARRING_CACHE"] = str(ROOT / ".sparring_cache")
+# A test of `docker:` bots names its own stand-in; none may reach a real engine.
+os.environ["SPARRING_CONTAINER_ENGINE"] = str(ROOT / "no-container-engine")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

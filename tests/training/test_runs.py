@@ -109,6 +109,7 @@ def test_a_stopped_run_resumes_and_a_second_process_is_refused_meanwhile(
     assert len(list((run / "checkpoints").iterdir())) == 2
 
 
+@pytest.mark.filterwarnings("ignore:the budget ran out")
 def test_minutes_count_from_the_start_of_each_call(tmp_path, tiny):
     sparring.train("mnk", tmp_path, minutes=1, settings=tiny, started=time.monotonic() - 61)
     totals = sparring.train(None, tmp_path, minutes=2, resume=True, started=time.monotonic() - 121)

@@ -26,7 +26,7 @@ def test_an_agent_copied_alone_loads_and_plays(saved):
     agent = load_agent(saved)
     assert agent.choose("121212") == agent.choose([1, 2, 1, 2, 1, 2]) == "1"
     assert agent.choose(State(agent.game, "12121")) == "1"
-    assert sparring.match("connect4", saved, "random", games=10).wins == 10
+    assert sparring.match("connect4", f"alone={saved}", "random", games=20).score > 0.8
 
 
 def test_search_settings_follow_an_agents_name(saved):

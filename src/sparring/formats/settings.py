@@ -74,7 +74,7 @@ def validate(model: type[Model], values: Mapping[str, Any], where: str, kind: st
         known = list(dotted_keys(model))
         if isinstance(problem["input"], Mapping) and problem["input"]:
             key += f".{next(iter(problem['input']))}"
-        elsewhere = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
+        elsewhere = [name for name in known if name.endswith(f".{key}")]
         if elsewhere:
             raise InputError(
                 f"{where}: unknown {kind} '{key}'. Did you mean {' or '.join(map(repr, elsewhere))}?"

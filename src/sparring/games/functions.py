@@ -108,7 +108,7 @@ class FunctionBatch(Batch):
         self._compiled = hasattr(loops.step, "py_func")
         self._states = self._records(self.states)
         self._blank = self._records(np.zeros(1, game.state_dtype))
-        self._glance: tuple[tuple[np.ndarray, ...], np.ndarray, dict[str, np.ndarray]] | None = None
+        self._glance: tuple[tuple[np.ndarray, ...], Any, dict[str, np.ndarray]] | None = None
 
     @cached_property
     def _fields(self) -> "_Fields":
@@ -157,15 +157,16 @@ class FunctionBatch(Batch):
             arrays = zip(
                 self.spec.observations, (seen[field][0] for field in seen.dtype.names or ()), strict=True
             )
+            flags: Any = mask["only"][0, : self.spec.mask_width].view(np.bool_)
             self._glance = (
                 (self._records(seen), self._records(np.zeros_like(seen)), self._records(mask)),
-                mask["only"][0, : self.spec.mask_width].view(np.bool_),
+                flags,
                 dict(arrays),
             )
-        buffers, mask, seen_by_name = self._glance
+        buffers, flags, seen_by_name = self._glance
         if not self._call(self._loops.glance, self._states, slot, seat, observes, *buffers):
             raise self._no_legal_action(slot, seat)
-        return mask.tolist(), {
+        return flags.tolist(), {
             name: array.tolist() for name, array in seen_by_name.items()
         } if observes else {}
 

@@ -76,7 +76,7 @@ def _forward(
             for column in range(features.shape[1]):
                 blocks[0, row, column] = features[first + row, column]
         blocks[0, rows : rows + TILE_ROWS - 1] = 0
-        panel = weights.ctypes.data
+        panel = np.uintp(weights.ctypes.data)
         for layer in range(len(shapes)):
             width, inputs, ending = shapes[layer, 0], shapes[layer, 1], shapes[layer, 2]
             source, target = blocks[layer % 2].ctypes.data, blocks[1 - layer % 2].ctypes.data

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from sparring.errors import DivergedError
-from sparring.nets.fused import FusedMLP
+from sparring.nets.fused import Dense, FusedMLP
 from sparring.nets.hardware import Placement
 
 # oneDNN and cuDNN build and keep a kernel for each batch size that they meet.
@@ -26,7 +26,7 @@ class Inference:
     def load(self, network: nn.Module) -> None:
         """Take the network's present weights."""
         fusible = self._placement == Placement("cpu", "fp32")
-        layers = getattr(network, "dense_layers", list)() if fusible else []
+        layers: list[Dense] = getattr(network, "dense_layers", list)() if fusible else []
         self._engine: Callable[[np.ndarray], np.ndarray]
         self._engine = FusedMLP(layers) if layers else _TorchEngine(network, self._placement)
 

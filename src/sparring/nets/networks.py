@@ -1,6 +1,7 @@
 """Networks from features `[rows, features]` to logits `[rows, moves]` and the mover's value `[rows]`."""
 
 import math
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +15,8 @@ from sparring.nets.settings import NetworkSettings
 MAX_WEIGHTS = 100_000_000
 HEAD_CHANNELS = 4
 HEAD_WIDTH = 64
+
+Layer = TypeVar("Layer", bound=nn.Module)
 
 
 class InputScale(nn.Module):
@@ -144,7 +147,7 @@ def build_network(
         return Network(InputScale(spec, largest), build())
 
 
-def _zeroed(layer: nn.Module) -> nn.Module:
+def _zeroed(layer: Layer) -> Layer:
     """A new network then plays uniformly, and expects a draw."""
     for weight in layer.parameters():
         nn.init.zeros_(weight)

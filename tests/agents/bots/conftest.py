@@ -44,11 +44,6 @@ class Ended:
     steps: int
 
 
-@pytest.fixture(autouse=True)
-def no_real_engine(monkeypatch, tmp_path):
-    monkeypatch.setenv("SPARRING_CONTAINER_ENGINE", str(tmp_path / "no-engine"))
-
-
 @pytest.fixture(scope="session")
 def game():
     return make_game("connect4")

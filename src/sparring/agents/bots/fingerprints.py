@@ -6,8 +6,8 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from sparring.agents.bots.scripts import imported_names
 from sparring.errors import InputError
+from sparring.formats.imports import imported_names
 from sparring.store.files import DATABASE_FILE
 
 MAX_FILES = 50_000

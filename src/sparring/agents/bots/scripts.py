@@ -5,8 +5,10 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+
+from sparring.formats.imports import imported_names, parsed
 
 _JAVASCRIPT = (".js", ".mjs", ".cjs")
 _READS_INPUT = re.compile(
@@ -32,19 +34,9 @@ def script_commands(paths: Sequence[Path]) -> dict[Path, str]:
     return commands
 
 
-def imported_names(file: Path) -> Iterator[str]:
-    """The top-level modules that a Python file imports."""
-    tree = _parsed(file)
-    for node in ast.walk(tree) if tree else ():
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module.partition(".")[0]
-
-
 def _may_have_act(file: Path) -> bool:
     """A file that cannot be parsed passes, so that its forfeits show its author what is wrong."""
-    tree = _parsed(file)
+    tree = parsed(file)
     return tree is None or _binds_act(tree)
 
 
@@ -56,13 +48,6 @@ def _binds_act(node: ast.AST) -> bool:
     if isinstance(node, ast.Assign | ast.AnnAssign):
         return any(isinstance(part, ast.Name) and part.id == "act" for part in ast.walk(node))
     return not isinstance(node, ast.expr) and any(map(_binds_act, ast.iter_child_nodes(node)))
-
-
-def _parsed(file: Path) -> ast.Module | None:
-    try:
-        return ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError, OSError, RecursionError, MemoryError):
-        return None  # The bot will say so itself when it starts.
 
 
 def _text(file: Path) -> bytes:

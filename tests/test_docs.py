@@ -1,0 +1,54 @@
+"""The manual's commands run, its links lead somewhere, and its generated page is current."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PGN = "".join(
+    f'[White "{white}"]\n[Black "{black}"]\n[Result "1-0"]\n\n1-0\n\n'
+    for white, black in [("new", "old"), ("old", "random")]
+)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
+def test_a_pages_commands_run_in_order(cli, examples, tmp_path, page):
+    (tmp_path / "examples").symlink_to(examples)
+    (tmp_path / "games.csv").write_text("first,second,result\na,b,1\n")
+    (tmp_path / "games.pgn").write_text(PGN)
+    for number, line in enumerate("".join(blocks(page, "sh")).splitlines(), 1):
+        program, *arguments = shlex.split(re.sub(r"--minutes \d+", f"--steps {1000 * number}", line))
+        assert program == "sparring"
+        done = cli(*arguments, cwd=tmp_path)
+        assert (done.returncode, "forfeit" in done.stderr) == (0, False), f"{line}\n{done.stderr}"
+        assert done.stdout
+
+
+def test_the_python_example_plays_a_whole_game(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scope = {}
+    exec(blocks(ROOT / "docs" / "training.md", "python")[0], scope)
+    assert scope["state"].outcome in ([1, -1], [0, 0], [-1, 1])
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+def test_the_settings_page_is_current():
+    page = runpy.run_path(str(ROOT / "docs" / "write_settings.py"))["page"]()
+    assert (ROOT / "docs" / "settings.md").read_text() == page, "run `make docs`"
