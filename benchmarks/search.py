@@ -34,7 +34,7 @@ PEER = ("jax==0.10.2", "mctx==0.0.71", "pgx==2.6.0")
 SIMS = 32
 OUR_BATCHES = (256, 512, 1024, 2048)
 PEER_BATCHES = (16, 32, 64, 128, 256)
-TURNS, TRIAL_SECONDS, TURN_SECONDS = 3, 1.0, 3.0
+TURNS, TRIAL_SECONDS, TURN_SECONDS = 7, 1.0, 2.0
 
 
 class PlainMLP(torch.nn.Sequential):
@@ -122,6 +122,7 @@ def side_by_side(precision):
         "peer_best": peer_best,
         "peer": " ".join(PEER),
         "ratio": our_rate / peer_rate,
+        "ratio_by_turn": [round(own / peer, 2) for own, peer in turns],
     }
 
 

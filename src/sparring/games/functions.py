@@ -108,6 +108,7 @@ class FunctionBatch(Batch):
         self._compiled = hasattr(loops.step, "py_func")
         self._states = self._records(self.states)
         self._blank = self._records(np.zeros(1, game.state_dtype))
+        self._unseen = self._records(np.zeros(1, game.observation_dtype))
         self._glance: tuple[tuple[np.ndarray, ...], Any, dict[str, np.ndarray]] | None = None
 
     @cached_property
@@ -119,7 +120,7 @@ class FunctionBatch(Batch):
         none, loops, spec = np.zeros(0, np.int64), self._loops, self.spec
         loops.reset(self._states, none, none.astype(np.uint64), self._blank)
         loops.step(self._states, none, np.zeros((0, len(spec.seats), spec.action_width), np.float32))
-        loops.observe(self._states, none, none, np.zeros(0, self.game.observation_dtype))
+        loops.observe(self._states, none, none, np.zeros(0, self.game.observation_dtype), self._unseen)
         loops.legal(self._states, none, none, np.zeros(0, self.game.mask_dtype))
         if self.game.has_baseline and self.game.sources:
             loops.baseline(self._states, none, np.zeros((0, spec.action_width), np.float32))
@@ -137,13 +138,21 @@ class FunctionBatch(Batch):
         self._advance(self._loops.play_out, slots, self._records(np.zeros(1, self.game.mask_dtype)))
 
     def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
-        out = np.zeros(len(slots), self.game.observation_dtype)
-        self._call(self._loops.observe, self._states, _indices(slots), _indices(seats), self._records(out))
+        # The loops clear their outputs: `np.zeros` lets go of Python's lock, and threads then wait for it.
+        out = np.empty(len(slots), self.game.observation_dtype)
+        self._call(
+            self._loops.observe,
+            self._states,
+            _indices(slots),
+            _indices(seats),
+            self._records(out),
+            self._unseen,
+        )
         fields = zip(self.spec.observations, out.dtype.names or (), strict=True)
         return self._finite(slots, seats, {name: out[field] for name, field in fields})
 
     def legal(self, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        out = np.zeros(len(slots), self.game.mask_dtype)
+        out = np.empty(len(slots), self.game.mask_dtype)
         row = self._call(
             self._loops.legal, self._states, _indices(slots), _indices(seats), self._records(out)
         )
@@ -159,7 +168,7 @@ class FunctionBatch(Batch):
             )
             flags: Any = mask["only"][0, : self.spec.mask_width].view(np.bool_)
             self._glance = (
-                (self._records(seen), self._records(np.zeros_like(seen)), self._records(mask)),
+                (self._records(seen), self._unseen, self._records(mask)),
                 flags,
                 dict(arrays),
             )

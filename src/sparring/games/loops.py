@@ -126,8 +126,11 @@ def fill_mask(state: Any, seat: int, mask: np.ndarray) -> bool:
 
 
 @kernel
-def observe(states: np.ndarray, slots: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
+def observe(
+    states: np.ndarray, slots: np.ndarray, seats: np.ndarray, out: np.ndarray, blank: np.ndarray
+) -> None:
     for row in range(len(slots)):
+        out[row] = blank[0]
         look(states[slots[row]], int(seats[row]), out[row])
 
 

@@ -15,12 +15,24 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from sparring.errors import DivergedError
+
+NOT_FINITE = "the network's output holds NaN or infinity"
+
 # What a layer does with its sums. RESIDUAL adds them to the input of the layer before.
 LINEAR, RELU, SQUARED_RELU, RESIDUAL = range(4)
 
 # A tile's sums fill 12 of AVX2's 16 registers. A block of rows stays in the cache through all layers.
 TILE_ROWS, TILE_COLUMNS, BLOCK_ROWS = 6, 16, 96
+STRIP_PANELS = 4
+STRIP_COLUMNS = STRIP_PANELS * TILE_COLUMNS
 _ALIGNMENT = 64
+
+_ADDRESS, _NUMBER = types.uintp, types.intp
+_FLOAT, _INDEX = ir.FloatType(), cgutils.intp_t
+_VECTOR = ir.VectorType(_FLOAT, TILE_COLUMNS)
+_ZEROS = _VECTOR([0] * TILE_COLUMNS)
+_FIRST_LANE = ir.VectorType(ir.IntType(32), TILE_COLUMNS)([0] * TILE_COLUMNS)
 
 
 class Dense(NamedTuple):
@@ -34,11 +46,11 @@ class FusedMLP:
     """The last layer's outputs are the logits, and then the value before its tanh."""
 
     def __init__(self, layers: Sequence[Dense]) -> None:
-        panels = [_panels(layer) for layer in layers]
+        panels = [_panels(layers[0], STRIP_COLUMNS), *(_panels(layer, TILE_COLUMNS) for layer in layers[1:])]
         self._weights = _aligned(sum(packed.size for packed in panels))
         self._weights[:] = np.concatenate([packed.ravel() for packed in panels])
         self._shapes = np.array([(*layer.weight.shape, layer.ending) for layer in layers], np.int64)
-        self._stride = math.ceil(self._shapes[:, :2].max() / TILE_COLUMNS) * TILE_COLUMNS
+        self._stride = math.ceil(self._shapes[:, :2].max() / STRIP_COLUMNS) * STRIP_COLUMNS
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """`[rows, moves + 2]`: the logits, the value for the team to move, and that for the other."""
@@ -46,14 +58,15 @@ class FusedMLP:
             raise ValueError(f"the network takes {self._shapes[0, 1]} features, not {features.shape[1]}")
         outputs = np.empty((len(features), self._shapes[-1, 0] + 1), np.float32)
         blocks = _aligned(2 * BLOCK_ROWS * self._stride).reshape(2, BLOCK_ROWS, self._stride)
-        _forward(features, self._weights, self._shapes, blocks, outputs)
+        if not _forward(features, self._weights, self._shapes, blocks, outputs):
+            raise DivergedError(NOT_FINITE)
         return outputs
 
 
-def _panels(layer: Dense) -> np.ndarray:
+def _panels(layer: Dense, multiple: int) -> np.ndarray:
     """`[panels, 1 + inputs, TILE_COLUMNS]`: each tile's bias and weights, in the order that it reads them."""
     outputs, inputs = layer.weight.shape
-    padded = np.zeros((math.ceil(outputs / TILE_COLUMNS) * TILE_COLUMNS, 1 + inputs), np.float32)
+    padded = np.zeros((math.ceil(outputs / multiple) * multiple, 1 + inputs), np.float32)
     padded[:outputs, 0] = 0 if layer.bias is None else layer.bias
     padded[:outputs, 1:] = layer.weight
     return padded.reshape(-1, TILE_COLUMNS, 1 + inputs).transpose(0, 2, 1)
@@ -68,28 +81,89 @@ def _aligned(size: int) -> np.ndarray:
 @njit(cache=True, nogil=True)
 def _forward(
     features: np.ndarray, weights: np.ndarray, shapes: np.ndarray, blocks: np.ndarray, outputs: np.ndarray
-) -> None:
-    stride, moves = blocks.shape[2], outputs.shape[1] - 2
+) -> bool:
+    """Tells whether all outputs are finite."""
+    stride, moves, finite = blocks.shape[2], outputs.shape[1] - 2, True
+    present = np.empty(features.shape[1], np.int32)
     for first in range(0, len(features), BLOCK_ROWS):
         rows = min(BLOCK_ROWS, len(features) - first)
-        for row in range(rows):
-            for column in range(features.shape[1]):
-                blocks[0, row, column] = features[first + row, column]
-        blocks[0, rows : rows + TILE_ROWS - 1] = 0
+        blocks[:, rows : rows + TILE_ROWS - 1] = 0
         panel = np.uintp(weights.ctypes.data)
         for layer in range(len(shapes)):
             width, inputs, ending = shapes[layer, 0], shapes[layer, 1], shapes[layer, 2]
             source, target = blocks[layer % 2].ctypes.data, blocks[1 - layer % 2].ctypes.data
+            size = np.uintp(4 * TILE_COLUMNS * (1 + inputs))
+            if layer == 0:
+                # Boards are mostly zeros, so the first layer reads only the features that are present.
+                for row in range(rows):
+                    count = 0
+                    for column in range(inputs):
+                        value = features[first + row, column]
+                        present[np.uintp(count)], blocks[0, 0, np.uintp(count)] = column, value
+                        count += value != 0
+                    for strip in range(0, -(-width // TILE_COLUMNS), STRIP_PANELS):
+                        at, place = panel + np.uintp(strip) * size, row * stride + strip * TILE_COLUMNS
+                        _strip(source, present.ctypes.data, count, at, size, target, place, ending)
+                panel += size * np.uintp(-(-width // STRIP_COLUMNS) * STRIP_PANELS)
+                continue
             for column in range(0, width, TILE_COLUMNS):
                 for row in range(0, rows, TILE_ROWS):
                     _tile(source, row * stride, panel, target, row * stride + column, stride, inputs, ending)
-                panel += np.uintp(4 * TILE_COLUMNS * (1 + inputs))
+                panel += size
         last = blocks[len(shapes) % 2]
         for row in range(rows):
             for move in range(moves):
                 outputs[first + row, move] = last[row, move]
-            value = 1 - 2 / (1 + math.exp(2 * last[row, moves]))  # tanh, at a third of its cost.
+                finite &= math.isfinite(last[row, move])
+            value = 1 - 2 / (1 + math.exp(2 * last[row, moves]))  # tanh, which is slower.
             outputs[first + row, moves], outputs[first + row, moves + 1] = value, -value
+            finite &= math.isfinite(value)
+    return finite
+
+
+class _Sums:
+    """Writes LLVM for vectors of running sums, since Numba will not keep those in registers."""
+
+    def __init__(self, builder: Any, panels: list[Any]) -> None:
+        self._builder, self._panels = builder, panels
+        self._totals = [cgutils.alloca_once_value(builder, self._line(panel, _INDEX(0))) for panel in panels]
+
+    def add(self, feature: Any, values: list[Any]) -> None:
+        """To each sum, its value times its panel's weights for that feature."""
+        builder, kind = self._builder, ir.FunctionType(_VECTOR, [_VECTOR] * 3)
+        multiply_add = cgutils.get_or_insert_function(
+            builder.module, kind, f"llvm.fmuladd.v{TILE_COLUMNS}f32"
+        )
+        for total, panel, value in zip(self._totals, self._panels, values, strict=True):
+            spread = builder.shuffle_vector(
+                builder.insert_element(_ZEROS, value, _INDEX(0)), _ZEROS, _FIRST_LANE
+            )
+            weights = self._line(panel, builder.add(feature, _INDEX(1)))
+            builder.store(builder.call(multiply_add, [spread, weights, builder.load(total)]), total)
+
+    def end(self, ending: Any, places: list[Any]) -> None:
+        builder = self._builder
+        for kind in (LINEAR, RELU, SQUARED_RELU, RESIDUAL):
+            with builder.if_then(builder.icmp_signed("==", ending, _INDEX(kind))):
+                for total, place in zip(self._totals, places, strict=True):
+                    result = builder.load(total)
+                    if kind in (RELU, SQUARED_RELU):  # This way round, a NaN gets through to be noticed.
+                        result = builder.select(builder.fcmp_ordered("<", result, _ZEROS), _ZEROS, result)
+                    if kind == SQUARED_RELU:
+                        result = builder.fmul(result, result)
+                    if kind == RESIDUAL:
+                        result = builder.fadd(result, builder.load(place, align=4))
+                    builder.store(result, place, align=4)
+
+    def _line(self, panel: Any, line: Any) -> Any:
+        return self._builder.load(_at(self._builder, panel, _VECTOR, line, TILE_COLUMNS), align=4)
+
+
+def _at(builder: Any, address: Any, kind: Any, index: Any, step: int = 1, start: Any = None) -> Any:
+    """A pointer to word `start + index * step` from that address."""
+    words = builder.mul(index, _INDEX(step))
+    words = words if start is None else builder.add(start, words)
+    return builder.inttoptr(builder.add(address, builder.mul(words, _INDEX(4))), kind.as_pointer())
 
 
 @intrinsic
@@ -104,51 +178,42 @@ def _tile(
     inputs: Any,
     ending: Any,
 ) -> Any:
-    """One tile of a layer. Written as LLVM vectors, since Numba will not keep a tile's sums in registers."""
+    """`TILE_ROWS` rows of one panel."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         source, start, panel, target, place, stride, inputs, ending = arguments
-        single, index = ir.FloatType(), context.get_value_type(types.intp)
-        vector = ir.VectorType(single, TILE_COLUMNS)
-        zero, lanes = (
-            vector([0] * TILE_COLUMNS),
-            ir.VectorType(ir.IntType(32), TILE_COLUMNS)([0] * TILE_COLUMNS),
-        )
-        name = f"llvm.fmuladd.v{TILE_COLUMNS}f32"
-        multiply_add = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector] * 3), name
-        )
-
-        def at(address: Any, floats: Any, kind: Any) -> Any:
-            return builder.inttoptr(builder.add(address, builder.mul(floats, index(4))), kind.as_pointer())
-
-        def in_row(offset: Any, row: int) -> Any:
-            return builder.add(offset, builder.mul(stride, index(row)))
-
-        def ends_with(kind: int) -> Any:
-            return builder.icmp_signed("==", ending, index(kind))
-
-        bias = builder.load(at(panel, index(0), vector), align=4)
-        sums = [cgutils.alloca_once_value(builder, bias) for _ in range(TILE_ROWS)]
+        sums, rows = _Sums(builder, [panel] * TILE_ROWS), range(TILE_ROWS)
         with cgutils.for_range(builder, inputs) as loop:
-            line = builder.mul(builder.add(loop.index, index(1)), index(TILE_COLUMNS))
-            weight = builder.load(at(panel, line, vector), align=4)
-            for row, total in enumerate(sums):
-                value = builder.load(at(source, builder.add(in_row(start, row), loop.index), single))
-                spread = builder.shuffle_vector(builder.insert_element(zero, value, index(0)), zero, lanes)
-                builder.store(builder.call(multiply_add, [spread, weight, builder.load(total)]), total)
-        places = [at(target, in_row(place, row), vector) for row in range(TILE_ROWS)]
-        for kind in (LINEAR, RELU, SQUARED_RELU, RESIDUAL):
-            with builder.if_then(ends_with(kind)):
-                for total, out in zip(sums, places, strict=True):
-                    result = builder.load(total)
-                    if kind in (RELU, SQUARED_RELU):  # This way round, a NaN gets through to be noticed.
-                        result = builder.select(builder.fcmp_ordered("<", result, zero), zero, result)
-                    if kind == SQUARED_RELU:
-                        result = builder.fmul(result, result)
-                    if kind == RESIDUAL:
-                        result = builder.fadd(result, builder.load(out, align=4))
-                    builder.store(result, out, align=4)
+            column = builder.add(start, loop.index)
+            sums.add(
+                loop.index, [builder.load(_at(builder, source, _FLOAT, stride, row, column)) for row in rows]
+            )
+        sums.end(ending, [_at(builder, target, _VECTOR, stride, row, place) for row in rows])
 
-    address, number = types.uintp, types.intp
-    return types.void(address, number, address, address, number, number, number, number), generate
+    return types.void(_ADDRESS, _NUMBER, _ADDRESS, _ADDRESS, _NUMBER, _NUMBER, _NUMBER, _NUMBER), generate
+
+
+@intrinsic
+def _strip(
+    _: Any,
+    values: Any,
+    features: Any,
+    count: Any,
+    panel: Any,
+    size: Any,
+    target: Any,
+    place: Any,
+    ending: Any,
+) -> Any:
+    """One row of `STRIP_PANELS` panels, from a list of its features that are not zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        values, features, count, panel, size, target, place, ending = arguments
+        parts = [_INDEX(part) for part in range(STRIP_PANELS)]
+        sums = _Sums(builder, [builder.add(panel, builder.mul(size, part)) for part in parts])
+        with cgutils.for_range(builder, count) as loop:
+            feature = builder.zext(builder.load(_at(builder, features, ir.IntType(32), loop.index)), _INDEX)
+            sums.add(feature, [builder.load(_at(builder, values, _FLOAT, loop.index))] * STRIP_PANELS)
+        sums.end(ending, [_at(builder, target, _VECTOR, part, TILE_COLUMNS, place) for part in parts])
+
+    return types.void(_ADDRESS, _ADDRESS, _NUMBER, _ADDRESS, _ADDRESS, _ADDRESS, _NUMBER, _NUMBER), generate

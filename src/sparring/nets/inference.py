@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from sparring.errors import DivergedError
-from sparring.nets.fused import Dense, FusedMLP
+from sparring.nets.fused import NOT_FINITE, Dense, FusedMLP
 from sparring.nets.hardware import Placement
 
 # oneDNN and cuDNN build and keep a kernel for each batch size that they meet.
@@ -32,10 +32,7 @@ class Inference:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """`[rows, moves + 2]`: the logits, the value for the team to move, and that for the other."""
-        outputs = self._engine(features)
-        if not np.isfinite(outputs).all():
-            raise DivergedError("the network's output holds NaN or infinity")
-        return outputs
+        return self._engine(features)
 
 
 class _TorchEngine:
@@ -53,4 +50,7 @@ class _TorchEngine:
         with torch.inference_mode():
             logits, values = self._network(torch.from_numpy(inputs).to(self._device, self._dtype))
         values = values.cpu().numpy()[:rows]
-        return np.column_stack([logits.cpu().numpy()[:rows], values, -values])
+        outputs = np.column_stack([logits.cpu().numpy()[:rows], values, -values])
+        if not np.isfinite(outputs).all():
+            raise DivergedError(NOT_FINITE)
+        return outputs

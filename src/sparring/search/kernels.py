@@ -293,7 +293,7 @@ def _halving_choice(
     return best
 
 
-@kernel
+@njit(cache=True, **_FLAGS | {"nogil": False})  # Too quick to be worth waiting for Python's lock again.
 def find_live(leaves: ndarray, terminated: ndarray, truncated: ndarray, seats: ndarray, out: ndarray) -> int:
     """Fills `out: [(leaf, seat), leaves]` with the leaves whose game goes on, and returns their count."""
     count = 0
