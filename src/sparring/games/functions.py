@@ -74,7 +74,7 @@ class FunctionGame(Game):
                 if not self.sources:
                     raise
                 reason = explain_rejection(error, self.sources)
-                message = f"Numba cannot compile {self.name}, so it runs hundreds of times slower. {reason}"
+                message = f"Numba cannot compile {self.name}, so it runs far more slowly. {reason}"
                 warnings.warn(message, SparringWarning, stacklevel=1)
         return plain_loops(self._bindings())
 
