@@ -40,6 +40,7 @@ def play_against(
     show(f"{game.label}: you have seat {seat}, against {agent.name}. Type 'quit' to stop.")
     with Table(game, [agent, HumanAgent(game, read, show)], 1, commentary) as table:
         table.start(_ONLY, np.array([seed], np.uint64), (np.arange(seats) == seat).astype(np.int64))
+        commentary.mover = int(table.batch.seat[0])
         while table.playing[0]:
             table.advance()
     forfeit = table.forfeits.get(0)
@@ -67,14 +68,15 @@ class _Commentary:
     def __init__(self, agent: Agent, seat: int, show: Callable[[str], None]) -> None:
         self.moves: list[str] = []
         self._agent, self._seat, self._show = agent, seat, show
-        self._mover = 0
+        self.mover = 0
 
     def decided(self, turn: Turn, decision: Decision) -> None:
-        self._mover = int(turn.seats[0])
+        """Moves are announced once they are made."""
 
     def stepped(self, batch: Batch, slots: np.ndarray, actions: np.ndarray) -> None:
         if len(slots) and batch.spec.plain_moves and batch.spec.perfect_information:
-            self.moves.append(batch.spec.move_names(self._mover)[int(actions[0, self._mover, 0])])
-            if self._mover != self._seat:
-                which = f" in seat {self._mover}" if len(batch.spec.seats) > 2 else ""
+            self.moves.append(batch.spec.move_names(self.mover)[int(actions[0, self.mover, 0])])
+            if self.mover != self._seat:
+                which = f" in seat {self.mover}" if len(batch.spec.seats) > 2 else ""
                 self._show(f"{self._agent.name}{which} plays {self.moves[-1]}")
+            self.mover = int(batch.seat[0])

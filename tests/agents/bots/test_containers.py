@@ -13,7 +13,7 @@ IMAGE = "docker:team/bot:1"
 
 
 @pytest.fixture
-def engine(no_real_engine, write, program, tmp_path, monkeypatch):
+def engine(write, program, tmp_path, monkeypatch):
     """Puts the stand-in, alone, on the path. Returns a function that lists its calls."""
 
     def install(name="docker"):
