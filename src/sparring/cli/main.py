@@ -47,8 +47,9 @@ for panel, commands in COMMANDS.items():
 
 def main() -> None:
     warnings.showwarning = _show_warning
-    # A polite kill gets the same clean-up as Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A polite kill gets the same clean-up as Ctrl-C. So does SIGINT in a job that was started ignoring it.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
         app(prog_name="sparring")
     except KeyboardInterrupt:
