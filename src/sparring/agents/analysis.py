@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sparring.agents.interface import Agent, Decision, Turn
-from sparring.agents.loading import load_agent
+from sparring.agents.loading import AgentArgument, load_agent
 from sparring.agents.slow import SlowAgent
 from sparring.errors import InputError
 from sparring.formats.positions import PositionLine, read_positions
@@ -20,7 +20,6 @@ POSITIONS_AT_ONCE = 1024
 # Values are discounted, so a distant win is well short of 1.
 DRAWN_BELOW = 0.05
 RESULTS = {"0": -1, "1": 0, "2": 1}
-AgentArgument = str | os.PathLike[str] | Agent
 GameArgument = str | os.PathLike[str] | Game | None
 
 

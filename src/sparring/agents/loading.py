@@ -13,14 +13,15 @@ from sparring.formats.settings import split_options, validate
 from sparring.games.interface import Game
 from sparring.games.loading import make_game
 from sparring.search.settings import SearchSettings
-from sparring.store.runs import is_run, read_run
+from sparring.store.runs import CARD_FILE, is_run, read_run
 
+AgentArgument = str | os.PathLike[str] | Agent
 NAMED = ("random", "scripted", "mcts")
 ROLLOUT_SEARCH = {"sims": 1000, "cpuct": 3.0, "first_play_urgency": 0.0}
 
 
 def load_agent(
-    agent: str | os.PathLike[str] | Agent,
+    agent: AgentArgument,
     game: str | os.PathLike[str] | Game | None = None,
     sims: int | None = None,
 ) -> Agent:
@@ -90,6 +91,6 @@ def find_saved(place: str) -> tuple[Path, Path | None]:
 
         read_run(directory)  # A run from a newer version is refused here.
         return find_snapshot(directory, which), directory
-    if not (directory / "agent.json").exists():
-        raise InputError(f"{directory} is not an agent: it has no agent.json, and is not a run")
+    if not (directory / CARD_FILE).exists():
+        raise InputError(f"{directory} is not an agent: it has no {CARD_FILE}, and is not a run")
     return directory, None

@@ -25,9 +25,9 @@ from sparring.nets.networks import MAX_WEIGHTS, build_network
 from sparring.nets.settings import NetworkSettings
 from sparring.search.settings import SearchSettings
 from sparring.store.files import draft_directory
+from sparring.store.runs import CARD_FILE
 
 AGENT_FORMAT = 1
-CARD_FILE = "agent.json"
 WEIGHTS_FILE = "weights.safetensors"
 
 

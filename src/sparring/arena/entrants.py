@@ -9,13 +9,13 @@ from itertools import count
 from pathlib import Path
 
 from sparring.agents.interface import Agent
+from sparring.agents.loading import AgentArgument
 from sparring.arena.folders import read_folder
 from sparring.arena.roster import Entrant, read_roster
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.game_records import clean_text
 from sparring.store.records import Player
 
-AgentArgument = str | os.PathLike[str] | Agent
 MAX_ENTRANTS = 1000
 MAX_NAME_LENGTH = 200
 _NAMED = re.compile(r"(\w[\w.+-]*)=(.+)", re.DOTALL)

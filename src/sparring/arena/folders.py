@@ -12,7 +12,7 @@ from sparring.agents.bots.sources import MANIFEST, absolute, manifest_command, s
 from sparring.arena.roster import Entrant, read_roster
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.text import MEGABYTE, read_text
-from sparring.store.runs import is_run
+from sparring.store.runs import CARD_FILE, is_run
 from sparring.store.store import has_store
 
 _ENTRY_STEMS = ("bot", "main", "agent")
@@ -89,7 +89,7 @@ def _visible(folder: Path) -> list[Path]:
 
 
 def _is_saved(path: Path) -> bool:
-    return (path / "agent.json").is_file() or is_run(path)
+    return (path / CARD_FILE).is_file() or is_run(path)
 
 
 def _is_roster(path: Path) -> bool:

@@ -13,6 +13,7 @@ RUN_FILE = "run.json"
 SETTINGS_FILE = "settings.toml"
 GAME_DIRECTORY = "game"
 AGENT_DIRECTORY = "agents"
+CARD_FILE = "agent.json"
 CHECKPOINT_DIRECTORY = "checkpoints"
 
 
