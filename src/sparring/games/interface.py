@@ -153,6 +153,10 @@ class Batch(ABC):
             dice = derive(self.states["rng"][slots], self.steps[slots])
             self.branch(slots, slots, pick(self.legal(slots, self.seat[slots]), dice))
 
+    def eliminated(self, slots: np.ndarray) -> np.ndarray:
+        """`[slots, seats]`: who left the game for good before it was cut short, where the game says so."""
+        return np.zeros((len(slots), len(self.spec.seats)), np.bool_)
+
     def over(self, slots: np.ndarray | int) -> np.ndarray:
         return self.terminated[slots] | self.truncated[slots]
 

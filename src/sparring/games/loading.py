@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import pkgutil
 import sys
 from collections.abc import Mapping
 from functools import partial
@@ -16,11 +17,11 @@ from sparring.errors import InputError, unknown
 from sparring.formats.imports import imported_neighbours
 from sparring.formats.settings import Settings, split_options, validate
 from sparring.formats.text import MEGABYTE, read_text
-from sparring.games import classes, functions
+from sparring.games import built_in, classes, functions
 from sparring.games.blame import explain
 from sparring.games.interface import Game
 
-BUILT_IN = ("connect4", "mnk")
+BUILT_IN = tuple(module.name for module in pkgutil.iter_modules(built_in.__path__))
 
 
 def make_game(game: "str | PathLike[str] | Game", /, **options: Any) -> Game:
@@ -38,7 +39,7 @@ def make_game(game: "str | PathLike[str] | Game", /, **options: Any) -> Game:
 
 
 def built_in_module(name: str) -> ModuleType:
-    return importlib.import_module(f"sparring.games.{name}")
+    return importlib.import_module(f"{built_in.__name__}.{name}")
 
 
 def _build(name: str, module: ModuleType, given: Mapping[str, Any], sources: list[Path]) -> Game:
