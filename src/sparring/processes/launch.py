@@ -41,6 +41,8 @@ class Launch:
     a name that no other launch has."""
     attachment: bytes = b""
     """A few bytes that the program can read from the descriptor `keeper.ATTACHMENT`."""
+    descriptors: Sequence[int] = ()
+    """Open files of ours that the program gets under the same numbers."""
 
     def plan(self) -> str:
         """One line for the keeper."""

@@ -161,7 +161,7 @@ def _start_keeper(launch: Launch) -> tuple["subprocess.Popen[bytes]", socket.soc
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), *launch.descriptors],
                 start_new_session=True,
             )
         ours.sendall(launch.plan().encode() + b"\n")

@@ -17,8 +17,9 @@ class Waiter:
     only the first few milliseconds: meanwhile a program may have lacked a core, or room in its pipe.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, seconds_before_sleep: float = SECONDS_BEFORE_SLEEP) -> None:
         self.clock = 0.0
+        self._seconds_before_sleep = seconds_before_sleep
         self._selector = selectors.DefaultSelector()
         self._woke = time.monotonic()
 
@@ -37,7 +38,7 @@ class Waiter:
         """Serve the pipes that are ready, waiting at most `seconds` for the first."""
         began = time.monotonic()
         events: list[tuple[selectors.SelectorKey, int]] = []
-        while seconds and not events and time.monotonic() - began < SECONDS_BEFORE_SLEEP:
+        while seconds and not events and time.monotonic() - began < self._seconds_before_sleep:
             events = self._selector.select(0)
         events = events or self._selector.select(seconds)
         woke = time.monotonic()

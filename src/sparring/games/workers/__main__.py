@@ -1,0 +1,157 @@
+"""The worker's program: load the game, then answer calls on its batches until sparring goes."""
+
+import json
+import os
+import sys
+import warnings
+from typing import Any
+
+import numpy as np
+
+from sparring.errors import InputError, SparringError
+from sparring.games.blame import explain
+from sparring.games.interface import Batch, Game
+from sparring.games.loading import make_game
+from sparring.games.workers.hangs import answer_probes
+from sparring.games.workers.wire import pack_picture, signature, status_dtype
+from sparring.processes.channel import Channel, Message
+
+
+class Calls:
+    """A method for each request. It takes a batch's number, plain arguments, and then arrays."""
+
+    def __init__(self, game: Game) -> None:
+        self.game = game
+        self.batches: dict[int, Batch] = {}
+        self._status = status_dtype(game.spec)
+        self._status_names = list(self._status.names or ())
+
+    def batch(self, number: int, size: int) -> Message:
+        self.batches[number] = self.game.batch(size)
+        return Message(None)
+
+    def reset(self, number: int, slots: np.ndarray, seeds: np.ndarray) -> Message:
+        self.batches[number].reset(slots, seeds)
+        return self._next_turn(number, slots)
+
+    def step(self, number: int, slots: np.ndarray, actions: np.ndarray) -> Message:
+        self.batches[number].step(slots, actions)
+        return self._next_turn(number, slots)
+
+    def branch(self, number: int, slots: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> Message:
+        self.batches[number].branch(slots, parents, moves)
+        return self._statuses(number, slots, parents)  # The parents' dice move on.
+
+    def copy(
+        self, number: int, source: int, slots: np.ndarray, source_slots: np.ndarray, dice: np.ndarray
+    ) -> Message:
+        self.batches[number].copy(slots, self.batches[source], source_slots, dice)
+        return self._statuses(number, slots)
+
+    def play_out(self, number: int, slots: np.ndarray) -> Message:
+        self.batches[number].play_out(slots)
+        return self._statuses(number, slots)
+
+    def observe(self, number: int, slots: np.ndarray, seats: np.ndarray) -> Message:
+        seen = self.batches[number].observe(slots, seats)
+        return Message(None, [seen[name] for name in self.game.spec.observations])
+
+    def legal(self, number: int, slots: np.ndarray, seats: np.ndarray) -> Message:
+        return Message(None, [self.batches[number].legal(slots, seats)])
+
+    def baseline(self, number: int, slots: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> Message:
+        return Message(None, [self.batches[number].baseline(slots, seats, seeds)])
+
+    def eliminated(self, number: int, slots: np.ndarray) -> Message:
+        return Message(None, [self.batches[number].eliminated(slots)])
+
+    def describe(self, number: int, slot: int, seat: int) -> Message:
+        return self._plain("describe", self.batches[number].describe(slot, seat))
+
+    def text(self, number: int, slot: int) -> Message:
+        return Message(self.batches[number].text(slot))
+
+    def picture(self, number: int, slot: int) -> Message:
+        return self._plain("picture", pack_picture(self.batches[number].picture(slot)))
+
+    def _next_turn(self, number: int, slots: np.ndarray) -> Message:
+        """The slots' statuses, then the masks and observations of their active seats, if there are any."""
+        batch = self.batches[number]
+        arrays = [*self._statuses(number, slots).arrays]
+        rows, seats = np.nonzero(batch.active[slots])
+        if len(rows):
+            turn = slots[rows], seats.copy()
+            arrays += [batch.legal(*turn), *self.observe(number, *turn).arrays]
+        return Message(None, arrays)
+
+    def _statuses(self, number: int, *groups: np.ndarray) -> Message:
+        states = self.batches[number].states
+        if states.dtype == self._status:
+            return Message(None, [states.view(f"V{states.itemsize}")[slots] for slots in groups])
+        statuses = [states[self._status_names][slots].astype(self._status) for slots in groups]
+        return Message(None, [status.view(f"V{status.itemsize}") for status in statuses])
+
+    def _plain(self, call: str, value: Any) -> Message:
+        try:
+            return Message(json.loads(json.dumps(value, default=lambda array: array.tolist())))
+        except (AttributeError, TypeError, ValueError) as error:
+            raise SparringError(f"{self.game.label}: `{call}` must give plain values: {error}") from None
+
+
+def serve(channel: Channel, reference: str, interpreted: bool) -> None:
+    try:
+        game = _load(reference, interpreted)
+    except BaseException as error:
+        channel.send(Message(_failure(error, reference, None)))
+        return
+    calls = Calls(game)
+    with warnings.catch_warnings(record=True) as warned:
+        channel.send(Message({"value": {"process": os.getpid(), "signature": signature(game.spec)}}))
+        while True:
+            while (request := channel.receive()) is None:
+                pass
+            (name, *arguments), (freed, *arrays) = request
+            try:
+                for number in freed.tolist():
+                    del calls.batches[number]
+                value, answers = getattr(calls, name)(*arguments, *arrays)
+                reply = {"value": value}
+            except BaseException as error:  # A game may call `sys.exit`.
+                reply, answers = _failure(error, game.name, game), []
+            if warned:
+                reply["warnings"] = [
+                    (str(one.message), one.category.__name__, one.filename, one.lineno) for one in warned
+                ]
+                warned.clear()
+            channel.send(Message(reply, answers))
+
+
+def _load(reference: str, interpreted: bool) -> Game:
+    """Sparring has loaded the same game, and shown the warnings that this gives."""
+    with warnings.catch_warnings(record=True):
+        game = make_game(reference)
+        game = game.interpreted() if interpreted else game
+        game.batch(0)  # Any compiling then counts as start-up.
+    return game
+
+
+def _failure(error: BaseException, name: str, game: Game | None) -> dict[str, Any]:
+    ours = isinstance(error, SparringError)
+    message = str(error) if ours else f"{name}: {explain(error, game.sources if game else ())}"
+    return {"error": message, "bad_input": isinstance(error, InputError)}
+
+
+def main() -> None:
+    connection, memory, reference, interpreted = json.loads(sys.argv.pop())
+    channel = Channel.join(connection, memory)
+    # The pipe that was standard output carries stacks, and the game's prints go nowhere.
+    answer_probes(channel, traces=os.dup(1))
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    try:
+        serve(channel, reference, interpreted)
+    except (EOFError, ConnectionError):
+        return
+
+
+if __name__ == "__main__":
+    main()

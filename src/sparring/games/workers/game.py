@@ -1,0 +1,163 @@
+"""The batched face of a game whose batches live in a worker process."""
+
+import math
+import threading
+import weakref
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from sparring.errors import GameError, InputError
+from sparring.games.drawing import Picture
+from sparring.games.interface import Batch, Game
+from sparring.games.workers.wire import status_dtype, unpack_picture
+from sparring.games.workers.worker import Worker
+from sparring.processes.channel import Message
+
+_batch_numbers = count()
+
+
+class WorkerGame(Game):
+    """The same game, played in one other process. That starts at once, and the first `batch` waits for it.
+
+    If the game raises, crashes, or spends `timeout` seconds in one call, a GameError says so and every batch
+    is lost. The next `batch` starts a fresh worker. Other threads run while a call waits.
+    """
+
+    def __init__(self, game: Game, timeout: float = 30.0) -> None:
+        if not 0 < timeout < math.inf:
+            raise InputError(f"a worker's time-out is a positive number of seconds, not {timeout}")
+        self.original: Game = game.original if isinstance(game, WorkerGame) else game
+        self.name, self.options, self.spec, self.sources = game.name, game.options, game.spec, game.sources
+        self._timeout, self._directory = timeout, Path.cwd()
+        self._lock, self._closed = threading.Lock(), False
+        self._worker = Worker(self.original, timeout, self._directory)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the worker for good. Any thread may; a call that is waiting then raises GameError."""
+        with self._lock:
+            self._closed = True
+        self._worker.end("it was closed")
+
+    def batch(self, size: int) -> "WorkerBatch":
+        with self._lock:
+            if self._closed:
+                raise GameError(f"{self.label}: its worker is closed")
+            if self._worker.lost:
+                self._worker = Worker(self.original, self._timeout, self._directory)
+        return WorkerBatch(self, size, self._worker)
+
+    @property
+    def compiled(self) -> bool:
+        return False
+
+    @property
+    def has_baseline(self) -> bool:
+        return self.original.has_baseline
+
+    @property
+    def label(self) -> str:
+        return self.original.label
+
+    @property
+    def reference(self) -> str:
+        return self.original.reference
+
+
+class WorkerBatch(Batch):
+    """`states` mirrors the status fields. `reset` and `step` also bring what active seats will ask for."""
+
+    game: WorkerGame
+
+    def __init__(self, game: WorkerGame, size: int, worker: Worker) -> None:
+        spec = game.spec
+        super().__init__(game, np.zeros(size, status_dtype(spec)))
+        self._worker, self._number = worker, next(_batch_numbers)
+        self._call("batch", int(size))
+        weakref.finalize(self, worker.freed.append, self._number)
+        # By slot and seat. Memory that is never written, as in a search's pool, takes no room.
+        places = size, len(spec.seats)
+        self._known = np.zeros(places, np.bool_)
+        self._masks = np.zeros((*places, spec.mask_width), np.bool_)
+        self._seen = {
+            name: np.zeros((*places, *space.shape), space.dtype) for name, space in spec.observations.items()
+        }
+
+    def reset(self, slots: np.ndarray, seeds: np.ndarray) -> None:
+        self._advance("reset", slots, np.asarray(seeds, np.uint64))
+
+    def step(self, slots: np.ndarray, actions: np.ndarray) -> None:
+        self._advance("step", slots, actions)
+
+    def branch(self, slots: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> None:
+        self._raw[slots], self._raw[parents] = self._fetch("branch", slots, parents, moves)
+        self._known[slots] = False
+
+    def copy(self, slots: np.ndarray, source: Self, source_slots: np.ndarray, dice: np.ndarray) -> None:
+        if not isinstance(source, WorkerBatch) or source.game is not self.game:
+            raise GameError(f"{self.game.label}: games can be copied only between batches of one worker")
+        source._worker.require_alive()
+        arrays = slots, source_slots, np.asarray(dice, np.uint64)
+        (self._raw[slots],) = self._call("copy", source._number, arrays=arrays).arrays
+        # The originals are asked again too, or `check_game` could not see a copy that shares their state.
+        self._known[slots] = source._known[source_slots] = False
+
+    def play_out(self, slots: np.ndarray) -> None:
+        (self._raw[slots],) = self._fetch("play_out", slots)
+        self._known[slots] = False
+
+    def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
+        if self._knows(slots, seats):
+            return {name: values[slots, seats] for name, values in self._seen.items()}
+        return dict(zip(self._seen, self._fetch("observe", slots, seats), strict=True))
+
+    def legal(self, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        return (
+            self._masks[slots, seats] if self._knows(slots, seats) else self._fetch("legal", slots, seats)[0]
+        )
+
+    def baseline(self, slots: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        return self._fetch("baseline", slots, seats, seeds)[0]
+
+    def eliminated(self, slots: np.ndarray) -> np.ndarray:
+        return self._fetch("eliminated", slots)[0] if len(slots) else super().eliminated(slots)
+
+    def describe(self, slot: int, seat: int) -> Any:
+        return self._call("describe", int(slot), int(seat)).content
+
+    def text(self, slot: int) -> str:
+        return self._call("text", int(slot)).content
+
+    def picture(self, slot: int) -> Picture | None:
+        return unpack_picture(self._call("picture", int(slot)).content)
+
+    def _advance(self, name: str, slots: np.ndarray, values: np.ndarray) -> None:
+        if not len(slots):
+            self._worker.require_alive()
+            return
+        self._raw[slots], *turn = self._fetch(name, slots, values)
+        self._known[slots] = active = self.active[slots]
+        if turn:
+            rows, seats = np.nonzero(active)
+            places = slots[rows], seats
+            for kept, fresh in zip((self._masks, *self._seen.values()), turn, strict=True):
+                kept[places] = fresh
+
+    def _knows(self, slots: np.ndarray, seats: np.ndarray) -> bool:
+        self._worker.require_alive()
+        return bool(self._known[slots, seats].all())
+
+    def _fetch(self, name: str, *arrays: np.ndarray) -> Sequence[np.ndarray]:
+        return self._call(name, arrays=arrays).arrays
+
+    def _call(self, name: str, *arguments: int, arrays: Sequence[np.ndarray] = ()) -> Message:
+        return self._worker.call([name, self._number, *arguments], arrays)

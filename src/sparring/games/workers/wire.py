@@ -1,0 +1,36 @@
+"""What passes between sparring and a worker, in forms that both ends agree on."""
+
+import hashlib
+import json
+from typing import Any, get_args
+
+import numpy as np
+
+from sparring.games.drawing import Picture, Shape
+from sparring.games.interface import status_fields
+from sparring.games.spec import Spec
+
+_SHAPES = {shape.__name__: shape for shape in get_args(Shape)}
+
+
+def status_dtype(spec: Spec) -> np.dtype:
+    return np.dtype(status_fields(spec), align=True)
+
+
+def signature(spec: Spec) -> str:
+    """Differs between specs whose arrays do."""
+    declared = [spec.spaces(), list(spec.rewards), spec.max_steps, spec.simultaneous, spec.version]
+    return hashlib.sha256(json.dumps(declared, default=str).encode()).hexdigest()
+
+
+def pack_picture(picture: Picture | None) -> Any:
+    if picture is None:
+        return None
+    shapes = [[type(shape).__name__, *shape] for shape in picture.shapes]
+    return picture._replace(shapes=shapes)._asdict()  # type: ignore[arg-type]
+
+
+def unpack_picture(packed: Any) -> Picture | None:
+    if packed is None:
+        return None
+    return Picture(**packed | {"shapes": [_SHAPES[name](*fields) for name, *fields in packed["shapes"]]})
