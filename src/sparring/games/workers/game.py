@@ -4,6 +4,7 @@ import math
 import threading
 import weakref
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
@@ -84,13 +85,17 @@ class WorkerBatch(Batch):
         self._worker, self._number = worker, next(_batch_numbers)
         self._call("batch", int(size))
         weakref.finalize(self, worker.freed.append, self._number)
-        # By slot and seat. Memory that is never written, as in a search's pool, takes no room.
-        places = size, len(spec.seats)
-        self._known = np.zeros(places, np.bool_)
-        self._masks = np.zeros((*places, spec.mask_width), np.bool_)
-        self._seen = {
-            name: np.zeros((*places, *space.shape), space.dtype) for name, space in spec.observations.items()
-        }
+        self._known = np.zeros((size, len(spec.seats)), np.bool_)
+
+    @cached_property
+    def _masks(self) -> np.ndarray:
+        """By slot and seat, as `_seen` is, and good where `_known`. A search's pool never needs either."""
+        return np.zeros((*self._known.shape, self.spec.mask_width), np.bool_)
+
+    @cached_property
+    def _seen(self) -> dict[str, np.ndarray]:
+        spaces = self.spec.observations.items()
+        return {name: np.zeros((*self._known.shape, *space.shape), space.dtype) for name, space in spaces}
 
     def reset(self, slots: np.ndarray, seeds: np.ndarray) -> None:
         self._advance("reset", slots, np.asarray(seeds, np.uint64))
@@ -118,7 +123,7 @@ class WorkerBatch(Batch):
     def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
         if self._knows(slots, seats):
             return {name: values[slots, seats] for name, values in self._seen.items()}
-        return dict(zip(self._seen, self._fetch("observe", slots, seats), strict=True))
+        return dict(zip(self.spec.observations, self._fetch("observe", slots, seats), strict=True))
 
     def legal(self, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
         return (

@@ -7,6 +7,7 @@ is still inside the same call of the game. Code that is stuck outside Python can
 import contextlib
 import faulthandler
 import re
+import runpy
 import signal
 import sysconfig
 from collections.abc import Sequence
@@ -24,7 +25,13 @@ TRACE = signal.SIGWINCH
 _PACKAGE = Path(__file__).parents[2]
 _BUILT_IN = f"{_PACKAGE}/games/built_in/"
 # Our loops over a batch, what wraps them, and what runs the worker's module.
-_OURS = (f"{_PACKAGE}/", f"{Path(np.__file__).parent}/", contextlib.__file__, "<frozen runpy>")
+_OURS = (
+    f"{_PACKAGE}/",
+    f"{Path(np.__file__).parent}/",
+    contextlib.__file__,
+    runpy.__file__,
+    "<frozen runpy>",
+)
 _TRACED_LINE = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 
 
