@@ -1,0 +1,84 @@
+"""Targets, walking and blows. Units act on the lane as the step found it, and effects gather on them."""
+
+import math
+from typing import Any
+
+from sparring.games.built_in.lane.options import Options
+from sparring.games.built_in.lane.units import HERO, MELEE, NONE, TOWER, gap, squared_gap
+from sparring.games.kit import random_float
+
+
+def choose_targets(state: Any, options: Options) -> None:
+    """Creeps and towers go for a hero that has just hurt a hero, else a creep, else the tower, else a hero.
+
+    Among equals they keep their target, or take the nearest.
+    """
+    units = state.units
+    for index in range(2 * options.heroes, len(units)):
+        unit = units[index]
+        if not unit.alive:
+            continue
+        limit = (options.tower_range if unit.kind == TOWER else options.chase_range) ** 2
+        best, best_cost = NONE, math.inf
+        for candidate in range(1 - index % 2, len(units), 2):
+            other = units[candidate]
+            if not other.alive:
+                continue
+            distance = squared_gap(unit, other)
+            if distance > limit:
+                continue
+            rank = 0 if other.provoking else 1 if other.kind >= MELEE else 2 if other.kind == TOWER else 3
+            cost = 2 * limit * rank + (0.0 if candidate == unit.target else distance)
+            if cost < best_cost:
+                best, best_cost = candidate, cost
+        unit.target = best
+
+
+def fight(state: Any, options: Options) -> None:
+    """Each unit walks towards its target, winds up or strikes. A creep with none makes for the tower."""
+    units = state.units
+    for index in range(len(units)):
+        unit = units[index]
+        if not unit.alive:
+            continue
+        if unit.target == NONE:
+            if unit.kind >= MELEE:
+                _approach(unit, units[2 * options.heroes + 1 - index % 2])
+            continue
+        target, lands = units[unit.target], False
+        if unit.swing:
+            unit.swing -= 1
+            lands = unit.swing == 0
+        elif gap(unit, target) > unit.reach:
+            _approach(unit, target)
+        elif unit.reload == 0:
+            unit.swing = options.wind_up if unit.kind == HERO else 0
+            lands = unit.swing == 0
+        if lands:
+            unit.reload = unit.period - (options.wind_up if unit.kind == HERO else 0)
+            unit.struck = unit.target
+            luck = 1 + options.damage_spread * (2 * random_float(state) - 1)
+            strike(unit, index, target, unit.damage * luck, options.provoke_steps)
+
+
+def strike(unit: Any, index: int, target: Any, damage: float, provoke_steps: int) -> None:
+    # Whole numbers add up alike in any order, so no seat gains by rounding.
+    damage = math.floor(damage + 0.5)
+    target.harm += damage
+    if unit.kind != HERO:
+        return
+    # The hardest blow claims the kill, and a last hit beats an equal deny.
+    claim = damage + (0.5 if unit.team != target.team else 0.25)
+    if claim > target.claim:
+        target.claim, target.striker = claim, index
+    if target.kind == HERO:
+        unit.provoking = provoke_steps
+
+
+def _approach(unit: Any, target: Any) -> None:
+    distance = gap(unit, target)
+    # A creep closes only half the gap, so that two which meet stop face to face.
+    wanted = distance - 0.9 * unit.reach if unit.kind == HERO else (distance - 0.7 * unit.reach) / 2
+    if wanted > 0:
+        share = min(wanted, unit.speed) / distance
+        unit.dx, unit.dy = share * (target.x - unit.x), share * (target.y - unit.y)
