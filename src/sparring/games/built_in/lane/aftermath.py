@@ -28,7 +28,7 @@ from sparring.games.kit import DRAW, finish
 
 def clear_effects(state: Any) -> None:
     for unit in state.units:
-        unit.harm = unit.claim = unit.dx = unit.dy = 0
+        unit.harm = unit.loss = unit.claim = unit.dx = unit.dy = 0
         unit.striker = unit.struck = NONE
     for progress in state.progress:
         progress.cast = NONE
@@ -102,7 +102,8 @@ def recover(state: Any, options: Options) -> None:
             progress.cooldowns[ability] = max(progress.cooldowns[ability] - 1, 0)
         grow(hero, progress, options)
         if not hero.alive:
-            hero.target, hero.swing = NONE, 0
+            hero.target = NONE
+            hero.swing = hero.reload = hero.slowed = hero.provoking = 0
             continue
         rest = options.base_recovery if in_base(hero, options) else 0.0
         health = min(options.health_recovery + rest * hero.max_health, hero.max_health - hero.health)

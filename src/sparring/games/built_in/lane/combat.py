@@ -58,7 +58,8 @@ def fight(state: Any, options: Options) -> None:
             unit.reload = unit.period - (options.wind_up if unit.kind == HERO else 0)
             unit.struck = unit.target
             luck = 1 + options.damage_spread * (2 * random_float(state) - 1)
-            strike(unit, index, target, unit.damage * luck, options.provoke_steps)
+            damage = options.tower_creep_damage if unit.kind == TOWER and target.kind != HERO else unit.damage
+            strike(unit, index, target, damage * luck, options.provoke_steps)
 
 
 def strike(unit: Any, index: int, target: Any, damage: float, provoke_steps: int) -> None:
@@ -72,7 +73,7 @@ def strike(unit: Any, index: int, target: Any, damage: float, provoke_steps: int
     if claim > target.claim:
         target.claim, target.striker = claim, index
     if target.kind == HERO:
-        unit.provoking = provoke_steps
+        unit.provoking = provoke_steps + 1  # This step's end takes one off.
 
 
 def _approach(unit: Any, target: Any) -> None:

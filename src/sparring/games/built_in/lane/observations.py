@@ -14,13 +14,14 @@ from sparring.games.built_in.lane.units import (
     TOWER,
     forward,
     gap,
+    gold_bonus,
     listed,
 )
 from sparring.games.spec import Observation
 
 GLOBAL_FEATURES = (
     *("time", "wave", "x", "y", "respawn", "health", "mana", "level", "experience", "damage", "reload"),
-    *(*ABILITIES, "provoking", "under_tower", "tower", "enemy_tower", "kills", "enemy_kills"),
+    *(*ABILITIES, "provoking", "under_tower", "tower", "enemy_tower", "kills", "enemy_kills", "gold_lead"),
 )
 UNIT_FEATURES = (
     *("x", "y", "distance", "side", "hero", "tower", "range", "health", "blow", "loss"),
@@ -39,6 +40,7 @@ def observe(state: Any, seat: int, out: Any, options: Options) -> None:
     hero, progress, team = state.units[seat], state.progress[seat], seat % 2
     tower, enemy_tower = state.units[2 * options.heroes + team], state.units[2 * options.heroes + 1 - team]
     kill_scale = max(options.kills_to_win, 1) * options.heroes
+    bonus = gold_bonus(state, team, options)
     overall = (
         state.steps / options.max_steps,
         state.steps % options.wave_period / options.wave_period,
@@ -60,6 +62,7 @@ def observe(state: Any, seat: int, out: Any, options: Options) -> None:
         enemy_tower.health * 1.0 / enemy_tower.max_health,
         min(state.kills[team] / kill_scale, 1.0),
         min(state.kills[1 - team] / kill_scale, 1.0),
+        bonus / (1 + abs(bonus)),
     )
     for feature in range(len(overall)):
         out.globals[feature] = overall[feature]
@@ -114,6 +117,7 @@ def describe(state: Any, seat: int, options: Options) -> dict[str, Any]:
         "step": int(state.steps),
         "kills": int(state.kills[team]),
         "enemy_kills": int(state.kills[1 - team]),
+        "gold_lead": round(sum(hero.gold * forward((index + team) % 2) for index, hero in enumerate(heroes))),
         "you": {
             "respawn": own.respawn,
             "damage": round(units[seat].damage, 1),

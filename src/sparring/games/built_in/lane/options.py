@@ -26,17 +26,17 @@ class Options(NamedTuple):
     width: float = 8.0
     sight: float = 6.0
     base_depth: float = 2.0
-    base_recovery: float = 0.1
+    base_recovery: float = 0.05
 
-    hero_health: float = 450.0
+    hero_health: float = 360.0
     hero_mana: float = 200.0
-    hero_damage: float = 42.0
+    hero_damage: float = 50.0
     hero_range: float = 3.5
     hero_speed: float = 1.0
     hero_period: int = 3
     wind_up: int = 1
-    health_recovery: float = 1.0
-    mana_recovery: float = 1.5
+    health_recovery: float = 0.5
+    mana_recovery: float = 2.0
     respawn: int = 16
 
     max_level: int = 10
@@ -47,12 +47,13 @@ class Options(NamedTuple):
     creep_gold: float = 40.0
     hero_gold: float = 120.0
     gold_damage: float = 0.025
+    gold_creeps: float = 0.002
     deny_health: float = 0.5
     deny_experience: float = 0.5
 
     bolt_cost: float = 60.0
     bolt_cooldown: int = 14
-    bolt_damage: float = 80.0
+    bolt_damage: float = 100.0
     bolt_range: float = 4.5
     slow_steps: int = 4
     slow_speed: float = 0.5
@@ -65,15 +66,15 @@ class Options(NamedTuple):
     mend_health: float = 100.0
     mend_range: float = 3.5
 
-    wave_period: int = 30
+    wave_period: int = 25
     melee_creeps: int = 2
     ranged_creeps: int = 1
     max_creeps: int = 9
     creep_speed: float = 0.8
     creep_period: int = 1
-    creep_growth: float = 0.05
+    creep_growth: float = 0.1
     chase_range: float = 4.5
-    provoke_steps: int = 3
+    provoke_steps: int = 2
     melee_health: float = 220.0
     melee_damage: float = 7.0
     melee_range: float = 1.3
@@ -82,9 +83,10 @@ class Options(NamedTuple):
     ranged_range: float = 3.0
 
     tower_distance: float = 8.0
-    tower_health: float = 1400.0
-    tower_team_health: float = 700.0
-    tower_damage: float = 60.0
+    tower_health: float = 800.0
+    tower_team_health: float = 300.0
+    tower_damage: float = 50.0
+    tower_creep_damage: float = 20.0
     tower_range: float = 4.5
     tower_period: int = 2
 
@@ -104,7 +106,7 @@ _AT_LEAST_ONE = (
 )
 _FRACTIONS = (
     "team_spirit start_health damage_spread base_recovery level_gain deny_health deny_experience slow_speed "
-    "creep_growth"
+    "creep_growth gold_creeps"
 )
 _POSITIVE = "start_health hero_speed hero_range melee_range ranged_range tower_range tower_distance"
 _WITHIN_SIGHT = "hero_range bolt_range nova_range chase_range tower_range"

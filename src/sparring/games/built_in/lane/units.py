@@ -148,12 +148,21 @@ def set_up(state: Any, options: Options) -> None:
         grow(hero, progress, options)
 
 
+def gold_bonus(state: Any, team: int, options: Options) -> float:
+    """The share by which a team's lead in gold strengthens its creeps; the other's, if negative."""
+    lead = 0.0
+    for seat in range(team, len(state.progress), 2):
+        lead += state.progress[seat].gold - state.progress[seat ^ 1].gold
+    return options.gold_creeps * lead
+
+
 def send_wave(state: Any, options: Options) -> None:
-    """Later waves are stronger, which breaks a stalemate. A team with `max_creeps` gets no more."""
+    """Creeps grow with time and a lead in gold, so even games tip over, and farming brings the end nearer."""
     size = options.melee_creeps + options.ranged_creeps
-    growth = 1 + options.creep_growth * (state.steps // options.wave_period)
     for team in range(2):
         sent = 0
+        growth = 1 + options.creep_growth * (state.steps // options.wave_period)
+        growth *= 1 + max(gold_bonus(state, team, options), 0.0)
         for index in range(2 * options.heroes + 2 + team, len(state.units), 2):
             creep = state.units[index]
             if creep.alive or sent == size:
