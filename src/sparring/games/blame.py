@@ -7,10 +7,14 @@ from pathlib import Path
 
 
 def explain(error: BaseException, sources: Sequence[Path]) -> str:
-    """`file:line: Kind: message`, for the innermost line that is in `sources`."""
+    """`file:line: Kind: message`, for the innermost line in `sources`, which are files or directories."""
     if isinstance(error, SyntaxError):
         return f"{error.filename}:{error.lineno}: {type(error).__name__}: {error.msg}"
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in sources]
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if any(map(Path(frame.filename).is_relative_to, sources))
+    ]
     place = f"{frames[-1].filename}:{frames[-1].lineno}: " if frames else ""
     return f"{place}{type(error).__name__}: {error}"
 

@@ -13,6 +13,7 @@ from sparring.games.actions import are_legal, random_actions
 from sparring.games.interface import Batch, Game, features
 from sparring.games.loading import make_game
 from sparring.games.seeds import derive
+from sparring.games.spec import OUTCOME_TERM
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +152,8 @@ def _show(batch: Batch, slot: int) -> None:
 
 def _ending_problems(batch: Batch, steps: list[_Step]) -> Iterator[str]:
     spec = batch.spec
-    if spec.plain_moves and not batch.terminated.any() and not batch.outcome.any():
+    must_end = spec.plain_moves and OUTCOME_TERM in spec.rewards
+    if must_end and not batch.terminated.any() and not batch.outcome.any():
         yield f"none of {batch.size} random games ended within max_steps = {spec.max_steps}"
     if np.abs(batch.outcome).max() > 1:
         yield f"outcomes run from -1 to 1, but one was {batch.outcome.flat[np.abs(batch.outcome).argmax()]:g}"

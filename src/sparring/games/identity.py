@@ -2,8 +2,11 @@
 
 from typing import Self
 
+from sparring.errors import InputError
 from sparring.formats.settings import Settings
+from sparring.games.adapters.arguments import parse
 from sparring.games.interface import Game, with_options
+from sparring.games.loading import BUILT_IN, game_file
 
 
 class GameIdentity(Settings):
@@ -14,13 +17,25 @@ class GameIdentity(Settings):
 
     @classmethod
     def of(cls, game: Game) -> Self:
-        return cls(
-            name=game.name, options=dict(game.options), version=game.spec.version, built_in=not game.sources
-        )
+        built_in = not game.sources and game.name in BUILT_IN
+        return cls(name=game.name, options=dict(game.options), version=game.spec.version, built_in=built_in)
 
     @property
     def label(self) -> str:
         return with_options(self.name, self.options)
+
+    @property
+    def reference(self) -> str | None:
+        """The GAME argument, if loading it runs no code that the stored file names; else None."""
+        try:
+            if game_file(self.label) or not all(key.isidentifier() for key in self.options):
+                return None
+            argument = parse(self.label)
+        except InputError:
+            return None
+        if argument:
+            return self.label if argument.name == self.name and not argument.names_code else None
+        return self.label if self.built_in and self.name in BUILT_IN else None
 
     def matches(self, game: Game) -> bool:
         """Options that the game has gained or lost since do not count."""

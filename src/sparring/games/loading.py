@@ -3,7 +3,6 @@
 import importlib
 import inspect
 import pkgutil
-import sys
 from collections.abc import Mapping
 from functools import partial
 from os import PathLike
@@ -14,28 +13,51 @@ from typing import Any
 from pydantic import create_model
 
 from sparring.errors import InputError, unknown
-from sparring.formats.imports import imported_neighbours
 from sparring.formats.settings import Settings, split_options, validate
-from sparring.formats.text import MEGABYTE, read_text
 from sparring.games import built_in, classes, functions
+from sparring.games.adapters.arguments import LIBRARIES, parse
+from sparring.games.adapters.loading import adapt
 from sparring.games.blame import explain
-from sparring.games.interface import Game
+from sparring.games.interface import Game, with_options
+from sparring.games.user_files import imported_file
 
 BUILT_IN = tuple(module.name for module in pkgutil.iter_modules(built_in.__path__))
 
 
 def make_game(game: "str | PathLike[str] | Game", /, **options: Any) -> Game:
-    """A built-in game (`"connect4"`, `"mnk:m=5,n=5,k=4"`), or the one in a `.py` file."""
+    """A built-in game (`"mnk:m=5,n=5,k=4"`), a library's (`"openspiel:kuhn_poker"`), or a `.py` file's."""
     if isinstance(game, Game):
         return make_game(game.reference, **options) if options else game
+    if argument := parse(str(game)):
+        return adapt(argument.given(options))
+    prefix = str(game).partition(":")[0].strip()
+    if prefix.lower() not in BUILT_IN and not _names_file(str(game)):
+        raise unknown("game", prefix, [*BUILT_IN, *(f"{library}:" for library in LIBRARIES)])
     name, given = split_options(str(game))
     if name.endswith(".py"):
         path = Path(name).expanduser()
-        module, sources = _import_file(path)
-        return _build(path.stem, module, {**given, **options}, sources)
-    if name.lower() not in BUILT_IN:
-        raise unknown("game", name, BUILT_IN)
+        with imported_file(path) as (module, sources):
+            return _build(path.stem, module, {**given, **options}, sources)
     return _build(name.lower(), built_in_module(name.lower()), {**given, **options}, [])
+
+
+def game_file(reference: str) -> Path | None:
+    """The `.py` file that a GAME argument names, whether or not it exists."""
+    if argument := parse(reference):
+        return argument.file
+    return Path(split_options(reference)[0]).expanduser() if _names_file(reference) else None
+
+
+def relative_to(reference: str, directory: Path) -> str:
+    """The same GAME argument, with a relative path to the game's file read from `directory`."""
+    if argument := parse(reference):
+        return str(argument.under(directory))
+    file = game_file(reference)
+    return with_options(str(directory / file), split_options(reference)[1]) if file else reference
+
+
+def _names_file(reference: str) -> bool:
+    return ".py:" in reference or reference.endswith(".py")
 
 
 def built_in_module(name: str) -> ModuleType:
@@ -93,26 +115,3 @@ def _options(taker: type | None, given: Mapping[str, Any], where: str) -> dict[s
     return validate(
         create_model("Options", __base__=Settings, **fields), values, where, "option"
     ).model_dump()
-
-
-def _import_file(path: Path) -> tuple[ModuleType, list[Path]]:
-    """Run a user's file. Also lists it and the files beside it that it imports."""
-    source = read_text(path, 16 * MEGABYTE)
-    path = path.resolve()
-    sources = [path, *imported_neighbours(path)]
-    module = ModuleType(f"sparring_rules_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    known, home = set(sys.modules), str(path.parent)
-    sys.path.insert(0, home)
-    try:
-        exec(compile(source, path, "exec"), vars(module))
-    except Exception as error:
-        raise InputError(explain(error, sources)) from error
-    finally:
-        sys.path.remove(home)
-        # Forgotten again, so that another game's file of the same name is not mistaken for this one's.
-        for name in sys.modules.keys() - known:
-            if Path(getattr(sys.modules[name], "__file__", None) or "") in sources:
-                del sys.modules[name]
-    return module, sources

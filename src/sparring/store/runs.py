@@ -1,10 +1,12 @@
 """What a run's directory holds beside its database."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sparring.formats.settings import Settings
+from sparring.formats.settings import Settings, read_toml
 from sparring.formats.versioned import read_versioned
+from sparring.games.adapters.arguments import parse
 from sparring.games.identity import GameIdentity
 from sparring.games.interface import with_options
 
@@ -26,8 +28,19 @@ class RunInfo(Settings):
     hardware: dict[str, Any]
 
     def own_game(self, run: Path) -> str:
-        """The GAME argument for the run's own copy of a user's game."""
-        return with_options(str(run / GAME_DIRECTORY / f"{Path(self.game.name).name}.py"), self.game.options)
+        """The GAME argument for a user's own run. A game file is the run's copy of it."""
+        game, copies = self.game, run / GAME_DIRECTORY
+        if game.reference:
+            return game.reference
+        argument = parse(game.label)
+        if argument is None:
+            return with_options(str(copies / f"{Path(game.name).name}.py"), game.options)
+        if argument.file:
+            return str(replace(argument, target=str(copies / argument.file.name)))
+        # A package is not copied, and only the settings say from which directory it was imported.
+        settings = run / SETTINGS_FILE
+        stored = parse(str(read_toml(settings).get("game"))) if settings.is_file() else None
+        return str(stored if stored and stored.name == game.name else argument)
 
 
 def is_run(directory: Path) -> bool:

@@ -1,0 +1,266 @@
+"""Gymnasium and PettingZoo environments as a batch: one environment in each slot."""
+
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from sparring.errors import GameError
+from sparring.games.adapters import views
+from sparring.games.adapters.arguments import Argument
+from sparring.games.adapters.episodes import ABSENT, Episode
+from sparring.games.adapters.game import REWARD_TERMS, AdaptedGame
+from sparring.games.adapters.observations import Mismatch
+from sparring.games.adapters.quiet import prints_to_stderr
+from sparring.games.adapters.roles import Translation, translate
+from sparring.games.adapters.teams import outcomes
+from sparring.games.blame import explain
+from sparring.games.interface import Batch, status_fields
+from sparring.games.spec import Seat, Spec
+
+SEED_LIMIT = 1 << 31
+"""Environments hand their seed to all sorts of generators, and some take no more."""
+
+
+class MismatchError(GameError):
+    """The environment gave something that its spaces or its API do not allow."""
+
+
+class EnvironmentGame(AdaptedGame):
+    """`build` makes a new environment. `homes` are the files and packages in which its own code is."""
+
+    def __init__(
+        self,
+        argument: Argument,
+        sources: Sequence[Path],
+        homes: Sequence[Path],
+        build: Callable[[], Any],
+        api: type[Episode],
+        spaces: Mapping[Any, tuple[Any, Any]],
+        max_steps: int,
+    ) -> None:
+        super().__init__(argument, sources)
+        self.homes, self.agents, self._build, self.api = homes, list(spaces), build, api
+        self.translations = translate(self.agents, list(spaces.values()))
+        self.shared_generators: list[Callable[[int], None]] = []
+        """How to seed each process-wide generator that the environment draws from."""
+        self.spec = Spec(
+            [Seat(seat, own.name) for seat, own in enumerate(self.translations)],
+            {own.name: own.role for own in self.translations},
+            max_steps,
+            REWARD_TERMS,
+            api.simultaneous,
+            perfect_information=False,
+            deterministic=False,
+            copyable=False,
+        )
+
+    def episode(self) -> Episode:
+        return self.api(self._build(), self.agents, [own.actions.decode for own in self.translations])
+
+    def batch(self, size: int) -> "EnvironmentBatch":
+        return EnvironmentBatch(self, size)
+
+
+class EnvironmentBatch(Batch):
+    game: EnvironmentGame
+
+    def __init__(self, game: EnvironmentGame, size: int) -> None:
+        super().__init__(game, np.zeros(size, np.dtype(status_fields(game.spec), align=True)))
+        self.returns = np.zeros((size, len(game.agents)))
+        self._episodes: dict[int, Episode] = {}
+        self._blank = np.zeros(1, self.states.dtype).view(self._raw.dtype)
+        self._seats_of = {
+            own: np.array([other is own for other in game.translations]) for own in game.translations
+        }
+        weakref.finalize(self, _close_all, self._episodes)
+
+    def reset(self, slots: np.ndarray, seeds: np.ndarray) -> None:
+        self._raw[slots] = self._blank
+        self.seeds[slots] = seeds
+        self.returns[slots] = 0
+        episodes, listed = self._episodes, slots.tolist()
+        with prints_to_stderr:
+            for slot, seed in zip(listed, self.seeds[slots].tolist(), strict=True):
+                try:
+                    if slot not in episodes:
+                        episodes[slot] = self.game.episode()
+                    if self.game.shared_generators:
+                        self._seed_shared_generators(slot, 0)
+                    episodes[slot].reset(seed % SEED_LIMIT)
+                except (Exception, SystemExit) as error:
+                    self._fail(slot, error)
+        self._settle(listed)
+
+    def step(self, slots: np.ndarray, actions: np.ndarray) -> None:
+        if not len(slots):
+            return
+        episodes, listed, reseeds, paid = self._episodes, slots.tolist(), self.game.shared_generators, []
+        with prints_to_stderr:
+            for slot, rows in zip(listed, actions.tolist(), strict=True):
+                try:
+                    if reseeds:
+                        self._seed_shared_generators(slot, self.steps.item(slot) + 1)
+                    paid.append(episodes[slot].step(rows))
+                except (Exception, SystemExit) as error:
+                    self._fail(slot, error)
+        rewards = np.array(paid)
+        if not (usable := np.abs(rewards) < 1e38).all():
+            row, seat = np.argwhere(~usable)[0]
+            raise self.fault(slots[row], f"the reward of agent '{self.game.agents[seat]}' is NaN or infinite")
+        self.rewards[slots, :, 0] = rewards
+        self.returns[slots] += rewards
+        self.steps[slots] += 1
+        self._settle(listed)
+
+    def _settle(self, slots: list[int]) -> None:
+        """Write down who acts next, and how the games that are over have ended."""
+        playing: list[int] = []
+        seats: list[int] = []
+        ended = []
+        for slot, steps in zip(slots, self.steps[slots].tolist(), strict=True):
+            episode = self._episodes[slot]
+            if episode.acting and steps < self.spec.max_steps:
+                playing += [slot] * len(episode.acting)
+                seats += episode.acting
+            else:
+                ended.append(slot)
+                cut_short = episode.acting or not all(episode.left.values())
+                (self.truncated if cut_short else self.terminated)[slot] = True
+        self.active[slots] = False
+        self.active[playing, seats] = True
+        if not self.spec.simultaneous:
+            self.seat[playing] = seats
+        if ended:
+            self.outcome[ended] = outcomes(self.returns[ended], self.spec.team_of)
+
+    def eliminated(self, slots: np.ndarray) -> np.ndarray:
+        gone = np.zeros((len(slots), len(self.game.agents)), np.bool_)
+        for row, slot in enumerate(slots.tolist()):
+            for seat, terminated in self._episodes[slot].left.items() if slot in self._episodes else ():
+                gone[row, seat] = terminated
+        return gone
+
+    def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
+        given, spaces = self._gather("observation", slots, seats), self.spec.observations
+        joined = [whole is not ABSENT for whole in given]
+        seen: dict[str, np.ndarray] = {}
+        if len(self._seats_of) == 1 and given and all(joined):
+            parts = self.game.translations[0].parts
+            return {part.name: self._read(part.read, given, slots, seats) for part in parts}
+        for name, space in spaces.items():
+            seen[name] = np.zeros((len(slots), *space.shape), space.dtype)
+        for own, rows in self._rows_by_role(seats, np.array(joined, np.bool_)):
+            wholes = [given[row] for row in rows.tolist()]
+            for part in own.parts:
+                seen[part.name][rows] = self._read(part.read, wholes, slots[rows], seats[rows])
+        return seen
+
+    def legal(self, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        masks = np.zeros((len(slots), self.spec.mask_width), np.bool_)
+        if not masks.size:
+            return masks
+        given = self._gather("mask", slots, seats)
+        for own, rows in self._rows_by_role(seats, True):
+            found = self._read(
+                own.actions.masks, [given[row] for row in rows.tolist()], slots[rows], seats[rows]
+            )
+            masks[rows, : own.actions.mask_width] = found
+            for columns in self.spec.roles[own.name].mask_columns.values():
+                if not (open_rows := found[:, columns].any(axis=1)).all():
+                    row = rows[open_rows.argmin()]
+                    raise self._no_legal_action(slots[row], seats[row])
+        return masks
+
+    def _rows_by_role(
+        self, seats: np.ndarray, wanted: np.ndarray | bool
+    ) -> Iterator[tuple[Translation, np.ndarray]]:
+        for own, is_own in self._seats_of.items():
+            if len(rows := (is_own[seats] & wanted).nonzero()[0]):
+                yield own, rows
+
+    def _gather(self, method: str, slots: np.ndarray, seats: np.ndarray) -> list[Any]:
+        ask, episodes, given = getattr(self.game.api, method), self._episodes, []
+        with prints_to_stderr:
+            for slot, seat in zip(slots.tolist(), seats.tolist(), strict=True):
+                try:
+                    given.append(ask(episodes[slot], seat))
+                except (Exception, SystemExit) as error:
+                    self._fail(slot, error)
+        return given
+
+    def _read(
+        self,
+        reader: Callable[[list[Any]], np.ndarray],
+        given: list[Any],
+        slots: np.ndarray,
+        seats: np.ndarray,
+    ) -> np.ndarray:
+        """All rows at once; if that fails, one by one, to name the culprit."""
+        with suppress(Mismatch):
+            return reader(given)
+        rows = []
+        for value, slot, seat in zip(given, slots.tolist(), seats.tolist(), strict=True):
+            try:
+                rows.append(reader([value]))
+            except Mismatch as error:
+                self._fail(slot, Mismatch(f"agent '{self.game.agents[seat]}': {error}"))
+        return np.concatenate(rows)
+
+    def describe(self, slot: int, seat: int) -> Any:
+        slots, seats = np.array([slot]), np.array([seat])
+        (whole,) = self._gather("observation", slots, seats)
+        parts = self.game.translations[seat].parts
+        return views.describe(self.game.agents[seat], whole, parts, self.observe(slots, seats))
+
+    def text(self, slot: int) -> str:
+        env = self._episodes[slot].env
+        if getattr(env, "render_mode", None) == "ansi":
+            try:
+                with prints_to_stderr:
+                    return str(env.render())
+            except Exception as error:
+                self._fail(slot, error)
+        seats = np.arange(len(self.game.agents))
+        seen = self.observe(np.full(len(seats), slot), seats)
+        return views.text(self.game.agents, [own.parts for own in self.game.translations], seen)
+
+    def picture(self, slot: int) -> None:
+        return None
+
+    def branch(self, slots: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> None:
+        raise GameError(f"{self.game.label}: its states cannot be copied")
+
+    def copy(self, slots: np.ndarray, source: Self, source_slots: np.ndarray, dice: np.ndarray) -> None:
+        raise GameError(f"{self.game.label}: its states cannot be copied")
+
+    def baseline(self, slots: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        raise GameError(f"{self.game.label} has no scripted agent")
+
+    def _seed_shared_generators(self, slot: int, step: int) -> None:
+        """Otherwise a game would depend on which others share its process."""
+        seed = (self.seeds.item(slot) % SEED_LIMIT * 1_000_003 + step) % (1 << 32)
+        for seed_with in self.game.shared_generators:
+            seed_with(seed)
+
+    def _fail(self, slot: int, error: BaseException) -> NoReturn:
+        """The environment may be in any state now, so the slot's next game gets a new one."""
+        if slot in self._episodes:
+            _close_all({slot: self._episodes.pop(slot)})
+        self.active[slot] = False
+        if isinstance(error, Mismatch):
+            raise MismatchError(str(self.fault(slot, str(error)))) from None
+        raise self.fault(slot, explain(error, self.game.homes)) from error
+
+
+def _close_all(episodes: dict[int, Episode]) -> None:
+    for episode in episodes.values():
+        close(episode.env)
+
+
+def close(env: Any) -> None:
+    with prints_to_stderr, suppress(Exception):
+        env.close()

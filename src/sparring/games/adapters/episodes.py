@@ -1,0 +1,208 @@
+"""One environment at play, the same to its caller whichever of the three APIs it speaks."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from sparring.games.adapters.actions import Decoder
+from sparring.games.adapters.observations import MASK_KEY, Mismatch
+
+ABSENT = object()
+"""The observation of a seat that has not joined."""
+
+
+class Episode(ABC):
+    """`acting` lists the seats that act now: none once the game is over.
+
+    `left` has the seats that are done: True for those that terminated, False for those that were truncated.
+    """
+
+    simultaneous = False
+
+    def __init__(self, env: Any, agents: Sequence[Any], decoders: Sequence[Decoder]) -> None:
+        self.env, self.agents, self._decoders = env, agents, decoders
+        self._seat_of = {agent: seat for seat, agent in enumerate(agents)}
+        self.acting: list[int] = []
+        self.left: dict[int, bool] = {}
+
+    @abstractmethod
+    def reset(self, seed: int) -> None: ...
+
+    @abstractmethod
+    def step(self, actions: Sequence[Sequence[float]]) -> list[float]:
+        """Takes a row for every seat, and returns what this step paid to each."""
+
+    @abstractmethod
+    def observation(self, seat: int) -> Any: ...
+
+    @abstractmethod
+    def _info(self, seat: int) -> Any: ...
+
+    def mask(self, seat: int) -> Any:
+        """An acting seat's mask as the game gives it, or None."""
+        seen = self.observation(seat)
+        if isinstance(seen, dict) and MASK_KEY in seen:
+            return seen[MASK_KEY]
+        info = self._info(seat)
+        return info.get(MASK_KEY) if isinstance(info, dict) else None
+
+    def _seat(self, agent: Any) -> int:
+        if agent not in self._seat_of:
+            raise Mismatch(f"the agent {agent!r} is not among possible_agents")
+        return self._seat_of[agent]
+
+
+class GymnasiumEpisode(Episode):
+    def reset(self, seed: int) -> None:
+        self._seen, self._details = _unpacked(self.env.reset(seed=seed), "reset", _RESET)
+        self.acting, self.left = [0], {}
+
+    def step(self, actions: Sequence[Sequence[float]]) -> list[float]:
+        answer = self.env.step(self._decoders[0](actions[0]))
+        self._seen, reward, terminated, truncated, self._details = _unpacked(answer, "step", _STEP)
+        if terminated or truncated:
+            self.acting, self.left = [], {0: bool(terminated)}
+        return [_number(reward)]
+
+    def observation(self, seat: int) -> Any:
+        return self._seen
+
+    def _info(self, seat: int) -> Any:
+        return self._details
+
+
+class ParallelEpisode(Episode):
+    simultaneous = True
+
+    def reset(self, seed: int) -> None:
+        seen, self._infos = _unpacked(self.env.reset(seed=seed), "reset", _RESET)
+        _require_dict(seen, "reset")
+        self._seen = [seen.get(agent, ABSENT) for agent in self.agents]
+        self.acting, self.left = [self._seat(agent) for agent in self.env.agents], {}
+        for seat in self.acting:
+            if self.agents[seat] not in seen:
+                raise Mismatch(f"`reset` gave no observation for agent '{self.agents[seat]}'")
+
+    def step(self, actions: Sequence[Sequence[float]]) -> list[float]:
+        agents, left, acted = self.agents, self.left, self.acting
+        answer = self.env.step({agents[seat]: self._decoders[seat](actions[seat]) for seat in acted})
+        seen, rewards, terminations, truncations, self._infos = _unpacked(answer, "step", _STEP)
+        for part in answer[:4]:
+            _require_dict(part, "step")
+        present = {self._seat(agent) for agent in self.env.agents}
+        paid, self.acting = [0.0] * len(agents), []
+        for seat, agent in enumerate(agents):
+            terminated, truncated = terminations.get(agent), truncations.get(agent)
+            plays_on = seat in present and not (terminated or truncated)
+            if seat in left:
+                if not (plays_on and agent in seen):
+                    continue  # Some games go on reporting the dead, whose last reward is already paid.
+                del left[seat]
+            paid[seat] = _number(rewards.get(agent, 0))
+            if agent in seen:
+                self._seen[seat] = seen[agent]
+            elif plays_on:
+                raise Mismatch(f"`step` gave no observation for agent '{agent}'")
+            if plays_on:
+                self.acting.append(seat)
+            elif seat in acted:
+                left[seat] = bool(terminated or not truncated)
+        for seat in acted if self.acting else ():
+            if seat in left:
+                self._seen[seat] = copy.deepcopy(self._seen[seat])  # The game may write to it again.
+        return paid
+
+    def observation(self, seat: int) -> Any:
+        return self._seen[seat]
+
+    def _info(self, seat: int) -> Any:
+        return self._infos.get(self.agents[seat]) if isinstance(self._infos, Mapping) else None
+
+
+class CycleEpisode(Episode):
+    """PettingZoo's agent-environment cycle. Its wrappers make attributes slow, so each is read sparingly."""
+
+    def reset(self, seed: int) -> None:
+        self.env.reset(seed=seed)
+        self.left = {}
+        self._last_seen: dict[int, Any] = {}
+        self._present: list[Any] = []
+        self._find_next()
+
+    def step(self, actions: Sequence[Sequence[float]]) -> list[float]:
+        (seat,) = self.acting
+        self.env.step(self._decoders[seat](actions[seat]))
+        # `rewards` is this step's alone; `last()` would give a seat nothing until its next turn.
+        rewards = self.env.rewards
+        paid = [_number(rewards.get(agent, 0)) for agent in self.agents]
+        self._find_next()
+        return paid
+
+    def _find_next(self) -> None:
+        """Retires the dead, but not at the very end, so that they can still be observed."""
+        env = self.env
+        self._seen: dict[int, Any] = {}
+        for _ in range(2 * len(self.agents) + 1):
+            present, terminations, truncations = env.agents, env.terminations, env.truncations
+            if present != self._present:
+                self._note_changes(present)
+            done = [agent for agent in present if terminations[agent] or truncations[agent]]
+            for agent in done:
+                self.left[self._seat_of[agent]] = bool(terminations[agent])
+            if len(done) == len(present):
+                self.acting = []
+                return
+            agent = env.agent_selection
+            seat = self._seat(agent)
+            if agent not in done:
+                self.acting = [seat]
+                return
+            self._last_seen[seat] = copy.deepcopy(env.observe(agent))
+            env.step(None)
+        raise Mismatch(f"agent '{agent}' is done, but `step(None)` does not remove it from `agents`")
+
+    def _note_changes(self, present: Sequence[Any]) -> None:
+        for agent in self._present:
+            if agent not in present:
+                self.left.setdefault(self._seat_of[agent], True)
+        for agent in present:
+            if agent not in self._present:
+                self.left.pop(self._seat(agent), None)
+        self._present = list(present)
+
+    def observation(self, seat: int) -> Any:
+        if seat not in self._seen:
+            agent = self.agents[seat]
+            here = agent in self._present
+            self._seen[seat] = self.env.observe(agent) if here else self._last_seen.get(seat, ABSENT)
+            if self._seen[seat] is None and seat not in self.acting:
+                self._seen[seat] = ABSENT
+        return self._seen[seat]
+
+    def _info(self, seat: int) -> Any:
+        return self.env.infos.get(self.agents[seat])
+
+
+_RESET = ("observation", "info")
+_STEP = ("observation", "reward", "terminated", "truncated", "info")
+
+
+def _unpacked(answer: Any, method: str, parts: tuple[str, ...]) -> Any:
+    if not isinstance(answer, tuple | list) or len(answer) != len(parts):
+        raise Mismatch(f"`{method}` must return ({', '.join(parts)})")
+    return answer
+
+
+def _require_dict(part: Any, method: str) -> None:
+    if not isinstance(part, dict):
+        raise Mismatch(f"`{method}` must return dicts by agent, not {type(part).__name__}")
+
+
+def _number(reward: Any) -> float:
+    try:
+        return float(reward.item() if isinstance(reward, np.ndarray) else reward)
+    except (TypeError, ValueError):
+        raise Mismatch(f"a reward is one number, not {reward!r:.60}") from None

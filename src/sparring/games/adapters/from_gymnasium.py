@@ -1,0 +1,96 @@
+"""`gymnasium:CartPole-v1`, `gymnasium:MODULE:ID` and `gymnasium:FILE.py`: games with one seat."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from sparring.errors import InputError
+from sparring.games.adapters.arguments import Argument
+from sparring.games.adapters.environments import EnvironmentGame, close
+from sparring.games.adapters.episodes import GymnasiumEpisode
+from sparring.games.adapters.game import GENEROUS_STEPS, divide_options
+from sparring.games.adapters.modules import Found, builder, homes_of, opened, parameters, refusal
+from sparring.games.adapters.probe import probe
+
+FACTORIES = ("make_env", "env")
+
+
+def load(argument: Argument) -> EnvironmentGame:
+    if not (argument.entry or argument.file):
+        return _game(argument, (), _registered(argument.target))
+    before = dict(gymnasium.registry)
+    with opened(argument) as found:
+        added = {name: spec for name, spec in gymnasium.registry.items() if before.get(name) is not spec}
+        return _game(found.argument, found.sources, _pick(found, added))
+
+
+def _registered(name: str) -> EnvSpec:
+    """A name with no version means the newest."""
+    versions = [
+        spec for spec in gymnasium.registry.values() if name in (spec.id, spec.id.rpartition("-v")[0])
+    ]
+    if not versions:
+        spellings = {known.lower(): known for known in gymnasium.registry}
+        nearest = get_close_matches(name.lower(), spellings, n=1)
+        elsewhere = "For one that a package registers, write gymnasium:MODULE:ID"
+        hint = f"Did you mean '{spellings[nearest[0]]}'?" if nearest else elsewhere
+        raise InputError(f"unknown environment '{name}'. {hint}")
+    return max(versions, key=lambda spec: spec.version or 0)
+
+
+def _pick(found: Found, added: Mapping[str, EnvSpec]) -> EnvSpec | Callable[..., Any]:
+    module, entry = found.module, found.argument.entry
+    if entry:
+        return getattr(module, entry) if callable(vars(module).get(entry)) else _registered(entry)
+    classes = {
+        name: item
+        for name, item in vars(module).items()
+        if inspect.isclass(item) and item.__module__ == module.__name__ and issubclass(item, gymnasium.Env)
+    }
+    factories = {name: vars(module)[name] for name in FACTORIES if callable(vars(module).get(name))}
+    leaves = {
+        name: item for name, item in classes.items() if not set(item.__subclasses__()) & {*classes.values()}
+    }
+    choices: Mapping[str, Any] = factories or added or leaves
+    if not choices:
+        raise InputError("it registers no environment, and has no `make_env` and no gymnasium.Env class")
+    if len(choices) > 1:
+        raise InputError(f"it has several environments. Add one after a colon: {', '.join(choices)}")
+    return next(iter(choices.values()))
+
+
+def _game(
+    argument: Argument, sources: Sequence[Path], maker: EnvSpec | Callable[..., Any]
+) -> EnvironmentGame:
+    creator = maker.entry_point if isinstance(maker, EnvSpec) else maker
+    try:
+        # Now, while the files beside a user's own can still be imported.
+        creator = load_env_creator(creator) if isinstance(creator, str) else creator
+    except Exception as error:
+        raise refusal(error, {}, [], sources) from error
+    declared, homes = parameters(creator), homes_of(sources, creator)
+    own, given = divide_options(argument, ["max_steps"], declared)
+    if isinstance(maker, EnvSpec):
+        limit = own.get("max_steps", maker.max_episode_steps)
+        spec = replace(maker, entry_point=creator, max_episode_steps=limit)
+        maker = partial(gymnasium.make, spec, disable_env_checker=True)
+    build = builder(maker, given)
+    try:
+        env = build()
+        spaces = {"agent": (env.observation_space, env.action_space)}
+    except Exception as error:
+        raise refusal(error, given, [*declared, "max_steps"], homes) from error
+    limit = own.get("max_steps") or getattr(getattr(env, "spec", None), "max_episode_steps", None)
+    close(env)
+    game = EnvironmentGame(
+        argument, sources, homes, build, GymnasiumEpisode, spaces, int(limit or GENEROUS_STEPS)
+    )
+    game.shared_generators = probe(game).shared_generators
+    return game

@@ -1,0 +1,78 @@
+"""`openspiel:kuhn_poker`: load a game, and step it from arrays if it is small."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+import pyspiel
+
+from sparring.errors import InputError, unknown
+from sparring.games.adapters.arguments import Argument, Option, python_value
+from sparring.games.adapters.game import divide_options
+from sparring.games.adapters.spiel import SpielGame
+from sparring.games.adapters.spiel_tree import walk
+
+OPTIONS = ("max_steps", "teams")
+MOST_NODES = 40_000
+MOST_TENSOR_VALUES = 4_000_000
+_PARTNERSHIPS = ("bridge", "euchre", "spades", "tiny_bridge_4p")
+
+
+def load(argument: Argument) -> SpielGame:
+    game = load_live(argument)
+    nodes = min(MOST_NODES, MOST_TENSOR_VALUES // (len(game.spec.seats) * game.spec.feature_count))
+    with suppress(pyspiel.SpielError):  # It can still be played until it reaches the state that raises.
+        if tree := walk(game, nodes, keep_states=True):
+            from sparring.games.adapters.spiel_tables import TabledGame  # Numba is slow to import.
+
+            return TabledGame(game, tree)
+    return game
+
+
+def load_live(argument: Argument) -> SpielGame:
+    """The game, stepped by OpenSpiel itself whatever its size."""
+    kind = _game_type(argument.target)
+    defaults = kind.parameter_specification
+    own, given = divide_options(argument, OPTIONS, defaults)
+    for key in given:
+        if key not in defaults:
+            raise unknown("option", key, [*defaults, *OPTIONS])
+    try:
+        parameters = {key: _typed(key, value, defaults) for key, value in given.items()}
+        rules = pyspiel.load_game(kind.short_name, parameters)
+        teams = own.get("teams", _usual_teams(rules))
+        return SpielGame(argument, rules, teams, int(own.get("max_steps", rules.max_game_length())))
+    except (RuntimeError, ValueError, TypeError, IndexError, MemoryError) as error:
+        raise InputError(f"OpenSpiel refuses it: {' '.join(str(error).split()):.300}") from None
+
+
+def _game_type(name: str) -> Any:
+    if name.startswith("python_"):
+        import_module("open_spiel.python.games")
+    kinds = {kind.short_name: kind for kind in pyspiel.registered_games()}
+    if name not in kinds:
+        raise unknown("game", name, kinds)
+    return kinds[name]
+
+
+def _typed(key: str, option: Option, defaults: Mapping[str, Any]) -> Any:
+    """OpenSpiel wants each parameter in exactly its default's type."""
+    wanted, value = type(defaults[key]), python_value(option)
+    if wanted is str:
+        return value if isinstance(value, str) else str(option)
+    if wanted is dict:
+        return pyspiel.game_parameters_from_string(str(value))
+    if wanted is float and type(value) is int:
+        return float(value)
+    if wanted in (bool, int, float) and (type(value) is not wanted or abs(value) >= 1 << 31):
+        kind = {bool: "true or false", int: "a whole number below 2^31", float: "a number"}[wanted]
+        raise InputError(f"option '{key}' = {option!r}: should be {kind}")
+    return value
+
+
+def _usual_teams(rules: Any) -> str:
+    kind = rules.get_type()
+    if kind.short_name in _PARTNERSHIPS:
+        return "0-1-0-1"
+    return "one" if kind.utility == pyspiel.GameType.Utility.IDENTICAL else "each"

@@ -1,0 +1,154 @@
+"""`pettingzoo:MODULE`, `pettingzoo:FILE.py` and `pettingzoo:classic/tictactoe_v3`: AEC and Parallel games."""
+
+import inspect
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pettingzoo
+
+from sparring.errors import InputError, unknown
+from sparring.games.adapters.arguments import Argument
+from sparring.games.adapters.environments import EnvironmentGame, close
+from sparring.games.adapters.episodes import CycleEpisode, ParallelEpisode
+from sparring.games.adapters.game import GENEROUS_STEPS, divide_options
+from sparring.games.adapters.modules import builder, homes_of, opened, parameters, refusal
+from sparring.games.adapters.probe import probe
+from sparring.games.adapters.teams import assign_teams
+from sparring.games.spec import MAX_SEATS
+
+Factory = Callable[..., Any]
+OPTIONS = ("api", "max_steps", "teams")
+FACTORIES = ("parallel_env", "env", "raw_env")
+APIS = {"aec": CycleEpisode, "parallel": ParallelEpisode}
+
+# Their agents work together, but are not always paid alike, so play alone would not show it.
+_COOPERATIVE = re.compile(
+    r"pettingzoo\.(butterfly|sisl|classic\.hanabi)\.|(mpe2|pettingzoo\.mpe)\.simple_(spread|reference|formation|line)"
+)
+
+
+def load(argument: Argument) -> EnvironmentGame:
+    if not argument.file and re.fullmatch(r"[\w.-]+/[\w.-]+", argument.target):
+        return _game(argument, (), *_registered(argument.target))
+    with opened(argument) as found:
+        factories = _factories(found.module, argument.entry)
+        return _game(found.argument, found.sources, factories, [vars(found.module).get("raw_env")])
+
+
+def _registered(name: str) -> tuple[list[Factory], list[Any]]:
+    """The factories of a registry id, and the classes that name their options."""
+    if not hasattr(pettingzoo, "aec_registry"):
+        raise InputError("this PettingZoo has no registry. Name a module: pettingzoo.classic.tictactoe_v3")
+    registries = {"parallel": pettingzoo.parallel_registry, "aec": pettingzoo.aec_registry}
+    namespace = name.partition("/")[0]
+    if not any(spec.namespace == namespace for specs in registries.values() for spec in specs.values()):
+        with suppress(ImportError):
+            import_module(namespace)  # A package registers its environments when it is imported.
+    specs = []
+    for api in registries:
+        with suppress(pettingzoo.env_registry.exceptions.PettingZooRegistryError):
+            specs.append(pettingzoo.spec(api, name))
+    if not specs:
+        raise unknown("environment", name, {known for specs in registries.values() for known in specs})
+    entry = specs[-1].entry_point
+    home = entry.partition(":")[0] if isinstance(entry, str) else entry.__module__
+    with suppress(ImportError):  # Building it will say what is missing.
+        import_module(home)
+    return [spec.make for spec in specs], [getattr(sys.modules.get(home), "raw_env", None)]
+
+
+def _factories(module: ModuleType, entry: str) -> list[Factory]:
+    """In order of preference."""
+    items = {name: item for name, item in vars(module).items() if callable(item)}
+    if entry:
+        if entry not in items:
+            raise unknown("class or function", entry, [name for name in items if not name.startswith("_")])
+        return [items[entry]]
+    if named := [items[name] for name in FACTORIES if name in items]:
+        return named
+    classes = {
+        name: item
+        for name, item in items.items()
+        if inspect.isclass(item)
+        and item.__module__ == module.__name__
+        and issubclass(item, pettingzoo.AECEnv | pettingzoo.ParallelEnv)
+    }
+    leaves = [name for name, item in classes.items() if not set(item.__subclasses__()) & {*classes.values()}]
+    if len(leaves) > 1:
+        raise InputError(f"it has several environments. Add one after a colon: {', '.join(leaves)}")
+    if not leaves:
+        raise InputError("it has no `env`, `parallel_env` or `raw_env`, and no AECEnv or ParallelEnv class")
+    return [classes[leaves[0]]]
+
+
+def _game(
+    argument: Argument, sources: Sequence[Path], factories: Sequence[Factory], takers: Sequence[Any]
+) -> EnvironmentGame:
+    declared = parameters(*takers, *factories)
+    own, given = divide_options(argument, OPTIONS, declared)
+    homes = homes_of(sources, *filter(None, takers), *factories)
+    try:
+        build, env = _first_that_builds([builder(factory, given) for factory in factories], own.get("api"))
+        spaces = _spaces(env)
+    except InputError:
+        raise
+    except Exception as error:
+        raise refusal(error, given, [*declared, *OPTIONS], homes) from error
+    api, core = APIS[_api(env)], getattr(env, "unwrapped", env)
+    cycles = getattr(core, "max_cycles", 0)
+    turns = (cycles + 1) * (1 if api.simultaneous else len(spaces)) if isinstance(cycles, int) else 0
+    limit = int(own.get("max_steps", min(max(GENEROUS_STEPS, turns), 1 << 30)))
+    close(env)
+
+    game = EnvironmentGame(argument, sources, homes_of(sources, type(core)), build, api, spaces, limit)
+    findings = probe(game)
+    game.shared_generators = findings.shared_generators
+    guess = "one" if findings.cooperative or _COOPERATIVE.match(type(core).__module__) else "names"
+    _seat_teams(game, str(own.get("teams", guess)), guess, pin="teams" not in declared)
+    return game
+
+
+def _seat_teams(game: EnvironmentGame, rule: str, guess: str, pin: bool) -> None:
+    teams = assign_teams(rule, game.agents)
+    seats = [replace(seat, team=team) for seat, team in zip(game.spec.seats, teams, strict=True)]
+    game.spec = replace(game.spec, seats=seats)
+    if pin:
+        # A guess from play may come out otherwise in another process, so the reference says it outright.
+        game.argument = game.argument.given({"teams": rule})
+        if rule == guess:
+            game.options = {key: value for key, value in game.options.items() if key != "teams"}
+
+
+def _first_that_builds(builds: Sequence[Callable[[], Any]], api: object) -> tuple[Callable[[], Any], Any]:
+    if api is not None and api not in APIS:
+        raise unknown("api", str(api), APIS)
+    for build in builds:
+        try:
+            env = build()
+        except AssertionError as error:
+            # Turn-based games often define a `parallel_env` that refuses to be built.
+            if "is_parallelizable" in str(error) and build is not builds[-1]:
+                continue
+            raise
+        if api in (None, _api(env)):
+            return build, env
+        close(env)
+    raise InputError(f"it has no environment with api={api}")
+
+
+def _api(env: Any) -> str:
+    return "aec" if hasattr(env, "observe") and not isinstance(env, pettingzoo.ParallelEnv) else "parallel"
+
+
+def _spaces(env: Any) -> Mapping[Any, tuple[Any, Any]]:
+    agents = list(getattr(env, "possible_agents", None) or ())
+    if not 0 < len(agents) <= MAX_SEATS:
+        raise InputError(f"`possible_agents` must list 1 to {MAX_SEATS} agents, not {len(agents)}")
+    return {agent: (env.observation_space(agent), env.action_space(agent)) for agent in agents}

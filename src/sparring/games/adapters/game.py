@@ -1,0 +1,40 @@
+"""What the games of all three libraries have in common."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from sparring.errors import InputError
+from sparring.games.adapters.arguments import Argument, Option
+from sparring.games.interface import Game
+
+REWARD_TERMS = ("reward",)
+GENEROUS_STEPS = 10_000
+
+
+class AdaptedGame(Game):
+    def __init__(self, argument: Argument, sources: Sequence[Path] = ()) -> None:
+        self.argument, self.sources = argument, sources
+        self.name, self.options = argument.name, argument.options
+
+    @property
+    def reference(self) -> str:
+        return str(self.argument)
+
+    @property
+    def compiled(self) -> bool:
+        return False
+
+    @property
+    def has_baseline(self) -> bool:
+        return False
+
+
+def divide_options(
+    argument: Argument, ours: Collection[str], declared: Collection[str]
+) -> tuple[dict[str, Option], dict[str, Option]]:
+    """The adapter's options, and the library's. A name that the game has `declared` is its own."""
+    own = {key: value for key, value in argument.options.items() if key in ours and key not in declared}
+    limit = own.get("max_steps", 1)
+    if type(limit) is not int or not 0 < limit < 1 << 31:
+        raise InputError(f"option 'max_steps' = {limit!r}: should be a whole number from 1 to 2147483647")
+    return own, {key: value for key, value in argument.options.items() if key not in own}

@@ -1,0 +1,115 @@
+"""Find the module or file that holds an environment, and build one from it."""
+
+import inspect
+import pkgutil
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from sparring.errors import InputError, unknown
+from sparring.games.adapters.arguments import Argument, Option, python_value
+from sparring.games.blame import explain
+from sparring.games.user_files import imported_file
+
+
+@dataclass(frozen=True)
+class Found:
+    """`argument` finds the module again from any directory. `sources` are a file's, and empty otherwise."""
+
+    argument: Argument
+    module: ModuleType
+    sources: Sequence[Path] = ()
+
+
+@contextmanager
+def opened(argument: Argument) -> Iterator[Found]:
+    """An installed module comes before one in the current directory."""
+    name, _, directory = argument.target.partition("@")
+    file, home = argument.file, Path(directory).expanduser().resolve()
+    if file is None:
+        if not all(part.isidentifier() for part in name.split(".")):
+            raise InputError(f"'{name}' is neither a module's name nor a .py file")
+        top = name.partition(".")[0]
+        is_local = bool(directory) or _is_in(home, top)
+        if is_local and name == top and (home / f"{top}.py").is_file():
+            file = home / f"{top}.py"
+    if file:
+        with imported_file(file) as (module, sources):
+            yield Found(replace(argument, target=str(sources[0])), module, sources)
+        return
+    if is_local:
+        argument = replace(argument, target=f"{name}@{home}")
+        if str(home) not in sys.path:
+            sys.path.append(str(home))  # For good: a package may import more of itself as it plays.
+    yield Found(argument, _import(name, [home / top] if is_local else []))
+
+
+def _is_in(home: Path, top: str) -> bool:
+    installed = find_spec(top)
+    if installed is None:
+        return (home / top).is_dir() or (home / f"{top}.py").is_file()
+    places = installed.submodule_search_locations or [installed.origin or ""]
+    return any(place and Path(place).resolve() in (home / top, home / f"{top}.py") for place in places)
+
+
+def _import(name: str, homes: Sequence[Path]) -> ModuleType:
+    try:
+        return import_module(name)
+    except ModuleNotFoundError as error:
+        missing = error.name or ""
+        if not f"{name}.".startswith(f"{missing}."):
+            raise InputError(f"it needs the package '{missing}', which is not installed") from None
+        if parent := sys.modules.get(missing.rpartition(".")[0]):
+            beside = pkgutil.iter_modules(getattr(parent, "__path__", []), f"{parent.__name__}.")
+            raise unknown("module", missing, [module.name for module in beside]) from None
+        raise InputError(f"no module '{missing}' is installed, or in the current directory") from None
+    except Exception as error:
+        raise InputError(explain(error, homes)) from error
+
+
+def homes_of(sources: Sequence[Path], *things: Any) -> list[Path]:
+    """Where a game's own code is: its files, or else the packages that define these classes and functions."""
+    if sources:
+        return list(sources)
+    tops = [sys.modules.get(getattr(thing, "__module__", "").partition(".")[0]) for thing in things]
+    return [
+        Path(place)
+        for top in tops
+        for place in getattr(top, "__path__", None) or filter(None, [getattr(top, "__file__", None)])
+    ][:1]
+
+
+def parameters(*takers: Any) -> list[str]:
+    """The options that these classes and functions name."""
+    names = []
+    for taker in filter(callable, takers):
+        try:
+            listed = inspect.signature(taker).parameters.values()
+        except (TypeError, ValueError):
+            continue
+        names += [one.name for one in listed if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
+    return list(dict.fromkeys(names))
+
+
+def builder(factory: Callable[..., Any], options: Mapping[str, Option]) -> Callable[[], Any]:
+    """Each environment gets values of its own, as it may change a list that it is given."""
+    return lambda: factory(**{key: python_value(value) for key, value in options.items()})
+
+
+def refusal(
+    error: Exception, given: Mapping[str, Option], known: Sequence[str], homes: Sequence[Path]
+) -> InputError:
+    """Why an environment could not be built."""
+    for key in given:
+        if isinstance(error, TypeError) and f"unexpected keyword argument '{key}'" in str(error):
+            return unknown("option", key, known)
+    missing = error if isinstance(error, ModuleNotFoundError) else error.__cause__
+    if isinstance(missing, ModuleNotFoundError):
+        return InputError(f"it needs the package '{missing.name}', which is not installed")
+    return InputError(explain(error, homes))

@@ -1,0 +1,265 @@
+"""An OpenSpiel game as a batch: one of its states in each slot, with chance resolved from the slot's dice."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, NoReturn, Self
+
+import numpy as np
+import pyspiel
+
+from sparring.errors import GameError, InputError
+from sparring.games.adapters.arguments import Argument
+from sparring.games.adapters.game import REWARD_TERMS, AdaptedGame
+from sparring.games.adapters.quiet import prints_to_stderr
+from sparring.games.adapters.teams import assign_teams, outcomes
+from sparring.games.blame import explain
+from sparring.games.interface import Batch, status_fields
+from sparring.games.seeds import derive
+from sparring.games.spec import Head, Observation, Role, Seat, Spec
+
+OBSERVATION = "observation"
+CHANCE, SIMULTANEOUS, TERMINAL = -1, -2, -4
+"""OpenSpiel's values of `current_player` that are not seats."""
+_Type = pyspiel.GameType
+_WORD = (1 << 64) - 1
+_MOST_MOVES_NAMED = 64
+
+
+class SpielGame(AdaptedGame):
+    def __init__(self, argument: Argument, rules: Any, teams: object, max_steps: int) -> None:
+        super().__init__(argument)
+        kind, seats = rules.get_type(), rules.num_players()
+        self.rules, self.kind = rules, kind
+        if kind.dynamics == _Type.Dynamics.MEAN_FIELD:
+            raise InputError("mean-field games are not supported")
+        if not (kind.provides_observation_tensor or kind.provides_information_state_tensor):
+            raise InputError("OpenSpiel gives no observation tensor for it")
+        perfect = kind.information == _Type.Information.PERFECT_INFORMATION
+        simultaneous = kind.dynamics == _Type.Dynamics.SIMULTANEOUS
+        self.keeps_own_dice = kind.chance_mode == _Type.ChanceMode.SAMPLED_STOCHASTIC
+        self._recalls = kind.provides_information_state_tensor and not (
+            perfect and kind.provides_observation_tensor
+        )
+        # An information state of a game with turns already says whose it is.
+        self._adds_seat = seats > 1 and (perfect or simultaneous or not self._recalls)
+        role = Role({OBSERVATION: self._observation(seats)}, {"move": Head(rules.num_distinct_actions())})
+        self.spec = Spec(
+            [Seat(team) for team in assign_teams(teams, [f"player_{seat}" for seat in range(seats)])],
+            {"player": role},
+            max_steps,
+            REWARD_TERMS,
+            simultaneous,
+            perfect_information=perfect,
+            deterministic=kind.chance_mode == _Type.ChanceMode.DETERMINISTIC,
+            copyable=not self.keeps_own_dice,
+        )
+
+    def _observation(self, seats: int) -> Observation:
+        rules, added = self.rules, seats + 1 if self._adds_seat else 0
+        shape = rules.information_state_tensor_shape() if self._recalls else rules.observation_tensor_shape()
+        self._shape = tuple(shape)
+        if len(shape) == 3:
+            return Observation((shape[0] + added, *shape[1:]), kind="planes")
+        return Observation((int(np.prod(shape)) + added,))
+
+    def batch(self, size: int) -> "SpielBatch":
+        return LiveBatch(self, size)
+
+    def start(self, seed: int) -> Any:
+        """A state before any chance."""
+        if self.keeps_own_dice and "rng_seed" in self.kind.parameter_specification:
+            parameters = self.rules.get_parameters() | {"rng_seed": seed % (1 << 31)}
+            return pyspiel.load_game(self.kind.short_name, parameters).new_initial_state()
+        return self.rules.new_initial_state()
+
+    def tensor(self, state: Any, seat: int) -> list[float]:
+        return state.information_state_tensor(seat) if self._recalls else state.observation_tensor(seat)
+
+    def observations(
+        self, tensors: Sequence[Sequence[float]], seats: np.ndarray, acts: np.ndarray
+    ) -> np.ndarray:
+        """Tensors with, where needed, a value or a plane for each seat that may be looking, and for "I act"."""
+        space, rows = self.spec.observations[OBSERVATION], len(seats)
+        values = np.array(tensors, np.float32).reshape(rows, int(np.prod(self._shape)))
+        if self._adds_seat:
+            flags = np.column_stack([seats[:, None] == np.arange(len(self.spec.seats)), acts])
+            cells = space.size // space.shape[0]
+            values = np.concatenate([values, flags.repeat(cells, axis=1)], axis=1)
+        return values.reshape(rows, *space.shape)
+
+    def knowledge(self, state: Any, seat: int) -> str | None:
+        """What the seat knows, in the game's own words."""
+        if self.kind.provides_information_state_string and not self.spec.perfect_information:
+            return state.information_state_string(seat)
+        if self.kind.provides_observation_string:
+            return state.observation_string(seat)
+        return str(state) if self.spec.perfect_information else None
+
+
+def acting_seats(state: Any, seats: int) -> list[int]:
+    player = state.current_player()
+    if player == SIMULTANEOUS:
+        return [seat for seat in range(seats) if state.legal_actions(seat)]
+    return [player] if player >= 0 else []
+
+
+def apply_moves(state: Any, moves: Sequence[int]) -> None:
+    """`moves` has one for each seat, and is negative for a seat that does not act. Chance's comes first."""
+    player = state.current_player()
+    if player == SIMULTANEOUS:
+        state.apply_actions([max(move, 0) for move in moves])
+    else:
+        state.apply_action(moves[max(player, 0)])
+
+
+class SpielBatch(Batch):
+    game: SpielGame
+
+    @abstractmethod
+    def state(self, slot: int) -> Any:
+        """OpenSpiel's own state, to read."""
+
+    def describe(self, slot: int, seat: int) -> Any:
+        state = self.state(slot)
+        known = self.game.knowledge(state, seat)
+        return (
+            None if known is None else {"seat": seat, "view": known, "moves": self._moves(slot, state, seat)}
+        )
+
+    def text(self, slot: int) -> str:
+        state = self.state(slot)
+        moves = self._moves(slot, state, int(self.seat[slot])) if self.spec.perfect_information else {}
+        key = "  ".join(f"{move}: {meaning}" for move, meaning in moves.items())
+        return str(state).rstrip("\n") + (f"\n\n{key}" if 0 < len(moves) <= _MOST_MOVES_NAMED else "")
+
+    def _moves(self, slot: int, state: Any, seat: int) -> dict[str, str]:
+        """A move's name is its number, as what it means may depend on the state."""
+        legal = state.legal_actions(seat) if self.active[slot, seat] else []
+        return {str(move): state.action_to_string(seat, move) for move in legal}
+
+    def picture(self, slot: int) -> None:
+        return None
+
+    def baseline(self, slots: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        raise GameError(f"{self.game.label} has no scripted agent")
+
+    def branch(self, slots: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> None:
+        dice = self.states["rng"][parents] = derive(self.states["rng"][parents], 1)
+        self.copy(slots, self, parents, derive(dice, slots - parents))
+        self.step(slots, np.broadcast_to(moves[:, None, None], (len(slots), len(self.spec.seats), 1)))
+
+
+class LiveBatch(SpielBatch):
+    def __init__(self, game: SpielGame, size: int) -> None:
+        fields = [*status_fields(game.spec), ("returns", np.float64, (len(game.spec.seats),))]
+        super().__init__(game, np.zeros(size, np.dtype(fields, align=True)))
+        self._objects: list[Any] = [None] * size
+        self._dice, self._returns = self.states["rng"], self.states["returns"]
+        self._blank = np.zeros(1, self.states.dtype).view(self._raw.dtype)
+
+    def state(self, slot: int) -> Any:
+        return self._objects[slot]
+
+    def reset(self, slots: np.ndarray, seeds: np.ndarray) -> None:
+        self.adopt(slots, [self.game.start(seed) for seed in seeds.tolist()], seeds, 0)
+
+    def adopt(
+        self, slots: np.ndarray, states: Sequence[Any], seeds: np.ndarray, steps: np.ndarray | int
+    ) -> None:
+        """Put games that are already under way into slots."""
+        self._raw[slots] = self._blank
+        self.seeds[slots] = self._dice[slots] = seeds
+        self.steps[slots] = steps
+        for slot, state in zip(slots.tolist(), states, strict=True):
+            self._objects[slot] = state
+        self._advance(slots, None)
+
+    def step(self, slots: np.ndarray, actions: np.ndarray) -> None:
+        self._advance(slots, (actions[:, :, 0] * self.active[slots]).astype(np.int64).tolist())
+
+    def _advance(self, slots: np.ndarray, moves: list[list[int]] | None) -> None:
+        if not len(slots):
+            return
+        seats, players, returns = len(self.spec.seats), [], []
+        with prints_to_stderr:
+            for row, slot in enumerate(slots.tolist()):
+                state = self._objects[slot]
+                try:
+                    if moves:
+                        apply_moves(state, moves[row])
+                    player = state.current_player()
+                    players.append(self._roll(slot, state) if player == CHANCE else player)
+                    returns.append(state.returns() if moves or players[-1] == TERMINAL else [0.0] * seats)
+                except Exception as error:
+                    self._fail(slot, error)
+        totals, player = np.array(returns), np.array(players)
+        self.rewards[slots, :, 0] = totals - self._returns[slots]
+        self._returns[slots] = totals
+        self.steps[slots] += bool(moves)
+        self.terminated[slots] = terminated = player == TERMINAL
+        self.truncated[slots] = truncated = ~terminated & (self.steps[slots] >= self.spec.max_steps)
+        self.seat[slots] = np.maximum(player, 0)
+        self.active[slots] = player[:, None] == np.arange(seats)
+        for slot in slots[player == SIMULTANEOUS].tolist():
+            self.active[slot, acting_seats(self._objects[slot], seats)] = True
+        if (over := terminated | truncated).any():
+            self.active[slots[over]] = False
+            self.outcome[slots[over]] = outcomes(totals[over], self.spec.team_of)
+
+    def _roll(self, slot: int, state: Any) -> int:
+        """Play chance's moves, drawing as `kit.random_float` does. Returns the player after them."""
+        dice = self._dice.item(slot)
+        while (player := state.current_player()) == CHANCE:
+            dice = bits = (dice + 0x9E3779B97F4A7C15) & _WORD
+            bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 & _WORD
+            bits = (bits ^ bits >> 27) * 0x94D049BB133111EB & _WORD
+            left = ((bits ^ bits >> 31) >> 11) * 2.0**-53
+            for move, chance in state.chance_outcomes():  # noqa: B007
+                left -= chance
+                if left < 0:
+                    break
+            state.apply_action(move)
+        self._dice[slot] = dice
+        return player
+
+    def copy(self, slots: np.ndarray, source: Self, source_slots: np.ndarray, dice: np.ndarray) -> None:
+        if not self.spec.copyable:
+            raise GameError(f"{self.game.label}: its states cannot be copied")
+        super().copy(slots, source, source_slots, dice)
+        pairs = list(zip(slots.tolist(), source_slots.tolist(), strict=True))
+        clones = [
+            (slot, source._objects[old].clone()) for slot, old in pairs if source is not self or slot != old
+        ]
+        for slot, clone in clones:
+            self._objects[slot] = clone
+
+    def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
+        tensors = []
+        for slot, seat in zip(slots.tolist(), seats.tolist(), strict=True):
+            try:
+                tensors.append(self.game.tensor(self._objects[slot], seat))
+            except Exception as error:
+                self._fail(slot, error)
+        acts = self.active[slots, seats]
+        for row in self.truncated[slots].nonzero()[0].tolist():  # It would have been somebody's turn.
+            acts[row] = seats[row] in acting_seats(self._objects[slots[row]], len(self.spec.seats))
+        return self._finite(slots, seats, {OBSERVATION: self.game.observations(tensors, seats, acts)})
+
+    def legal(self, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        rows: list[int] = []
+        moves: list[int] = []
+        for row, (slot, seat) in enumerate(zip(slots.tolist(), seats.tolist(), strict=True)):
+            try:
+                legal = self._objects[slot].legal_actions(seat)
+            except Exception as error:
+                self._fail(slot, error)
+            if not legal:
+                raise self._no_legal_action(slot, seat)
+            rows += [row] * len(legal)
+            moves += legal
+        masks = np.zeros((len(slots), self.spec.mask_width), np.bool_)
+        masks[rows, moves] = True
+        return masks
+
+    def _fail(self, slot: int, error: Exception) -> NoReturn:
+        raise self.fault(slot, " ".join(explain(error, ()).split())) from error

@@ -1,0 +1,182 @@
+"""A small OpenSpiel game stepped from its tree, at compiled speed. Each seed gives the game that it does live."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from sparring.games import kit
+from sparring.games.adapters.spiel import CHANCE, OBSERVATION, TERMINAL, SpielBatch, SpielGame, acting_seats
+from sparring.games.adapters.spiel_tree import NONE, Tree
+from sparring.games.adapters.teams import outcomes
+from sparring.games.interface import status_fields
+
+# A state as 64-bit words. All after the seed depends on the node alone, so a step copies it from a table.
+_DICE, _SEED, _NODE = 0, 1, -1
+_scramble = njit(kit.scramble)
+
+
+class TabledGame(SpielGame):
+    def __init__(self, live: SpielGame, tree: Tree) -> None:
+        vars(self).update(vars(live))
+        self.tree = replace(tree, states=())
+        self.state_dtype = np.dtype([*status_fields(self.spec), ("node", np.int64)], align=True)
+        self.records = _words(self._records(tree))
+        self.views, self.view_of = self._views(tree)
+        self.ranks = np.where(tree.masks, tree.masks.cumsum(axis=1) - 1, NONE)
+        """`[information sets, moves]`: each legal move's place among the legal ones."""
+        self.choices = tree.masks.sum(axis=1)
+
+    @property
+    def compiled(self) -> bool:
+        return True
+
+    def batch(self, size: int) -> "TabledBatch":
+        return TabledBatch(self, size)
+
+    def _records(self, tree: Tree) -> np.ndarray:
+        """The state of a game that has just reached each node."""
+        records = np.zeros(len(tree.parent), self.state_dtype)
+        before = tree.parent.copy()  # The node at which a seat last acted.
+        while (by_chance := (before != NONE) & (tree.player[before] == CHANCE)).any():
+            before[by_chance] = tree.parent[before[by_chance]]
+        over = tree.children == 0
+        records["node"], records["steps"] = np.arange(len(records)), tree.steps
+        records["rewards"][:, :, 0] = tree.returns - np.where(
+            before[:, None] == NONE, 0, tree.returns[before]
+        )
+        records["outcome"][over] = outcomes(tree.returns[over], self.spec.team_of)
+        records["seat"] = np.maximum(tree.player, 0)
+        records["terminated"] = tree.player == TERMINAL
+        records["truncated"] = over & (tree.player != TERMINAL)
+        records["active"] = tree.information != NONE
+        return records
+
+    def _views(self, tree: Tree) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct observations, and `[nodes, seats]` of indices into them."""
+        seats = len(self.spec.seats)
+        distinct: dict[tuple[tuple[float, ...], int, bool], int] = {}
+        view_of = np.zeros((len(tree.parent), seats), np.int64)
+        for node in np.flatnonzero(tree.player != CHANCE).tolist():
+            state = tree.states[node]
+            acting = acting_seats(state, seats)
+            keys = [(tuple(self.tensor(state, seat)), seat, seat in acting) for seat in range(seats)]
+            view_of[node] = [distinct.setdefault(key, len(distinct)) for key in keys]
+        tensors, lookers, acts = zip(*distinct, strict=True)
+        return self.observations(tensors, np.array(lookers), np.array(acts)), view_of
+
+
+class TabledBatch(SpielBatch):
+    game: TabledGame
+
+    def __init__(self, game: TabledGame, size: int) -> None:
+        super().__init__(game, np.zeros(size, game.state_dtype))
+        tree = game.tree
+        self._words, self._nodes = _words(self.states), self.states["node"]
+        self._tables = (game.records, tree.player, tree.first_child, tree.children, tree.chance)
+
+    def state(self, slot: int) -> Any:
+        return self.game.tree.replay(self.game, self._nodes.item(slot))
+
+    def reset(self, slots: np.ndarray, seeds: np.ndarray) -> None:
+        self.place(slots, np.zeros(len(slots), np.int64), seeds)
+
+    def place(self, slots: np.ndarray, nodes: np.ndarray, seeds: np.ndarray) -> None:
+        """Start games from these nodes."""
+        seeds = np.ascontiguousarray(seeds, np.uint64)
+        _start_games(self._words, _indices(slots), _indices(nodes), seeds, *self._tables)
+
+    def step(self, slots: np.ndarray, actions: np.ndarray) -> None:
+        game, actions = self.game, np.require(actions, np.float32, "CW")
+        rules = game.tree.information, game.ranks, game.choices
+        row = _step_games(self._words, _indices(slots), actions, *rules, *self._tables)
+        if row != NONE:
+            raise self.fault(slots[row], f"the moves {actions[row, :, 0].tolist()} are not legal")
+
+    def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
+        return {OBSERVATION: self.game.views.take(self.game.view_of[self._nodes[slots], seats], axis=0)}
+
+    def legal(self, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        tree = self.game.tree
+        sets = tree.information[self._nodes[slots], seats]
+        if len(sets) and sets.min() == NONE:
+            raise self._no_legal_action(slots[sets.argmin()], seats[sets.argmin()])
+        return tree.masks.take(sets, axis=0)
+
+
+def _words(records: np.ndarray) -> np.ndarray:
+    return records.view(np.uint64).reshape(len(records), records.itemsize // 8)
+
+
+def _indices(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(values, np.int64)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _arrive(
+    words: np.ndarray,
+    slot: int,
+    node: int,
+    records: np.ndarray,
+    player: np.ndarray,
+    first_child: np.ndarray,
+    children: np.ndarray,
+    chance: np.ndarray,
+) -> None:
+    while player[node] == CHANCE:
+        words[slot, _DICE] += np.uint64(0x9E3779B97F4A7C15)
+        left = float(_scramble(words[slot, _DICE]) >> np.uint64(11)) * 2.0**-53
+        node, last = first_child[node], first_child[node] + children[node] - 1
+        while node < last and left >= chance[node]:
+            left -= chance[node]
+            node += 1
+    for word in range(_SEED + 1, words.shape[1]):
+        words[slot, word] = records[node, word]
+
+
+@njit(cache=True, nogil=True, boundscheck=True)
+def _start_games(
+    words: np.ndarray,
+    slots: np.ndarray,
+    nodes: np.ndarray,
+    seeds: np.ndarray,
+    records: np.ndarray,
+    player: np.ndarray,
+    first_child: np.ndarray,
+    children: np.ndarray,
+    chance: np.ndarray,
+) -> None:
+    for row, slot in enumerate(slots):
+        words[slot, _DICE] = words[slot, _SEED] = seeds[row]
+        _arrive(words, slot, nodes[row], records, player, first_child, children, chance)
+
+
+@njit(cache=True, nogil=True, boundscheck=True)
+def _step_games(
+    words: np.ndarray,
+    slots: np.ndarray,
+    actions: np.ndarray,
+    information: np.ndarray,
+    ranks: np.ndarray,
+    choices: np.ndarray,
+    records: np.ndarray,
+    player: np.ndarray,
+    first_child: np.ndarray,
+    children: np.ndarray,
+    chance: np.ndarray,
+) -> int:
+    """Returns the first row with an illegal move, or `NONE`."""
+    for row, slot in enumerate(slots):
+        node, child = np.int64(words[slot, _NODE]), 0
+        if not children[node]:
+            return row
+        for seat in range(information.shape[1]):
+            known = information[node, seat]
+            if known != NONE:
+                move = int(actions[row, seat, 0])
+                if not 0 <= move < ranks.shape[1] or ranks[known, move] == NONE:
+                    return row
+                child = child * choices[known] + ranks[known, move]
+        _arrive(words, slot, first_child[node] + child, records, player, first_child, children, chance)
+    return NONE

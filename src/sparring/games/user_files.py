@@ -1,0 +1,39 @@
+"""Run a user's Python file as a module of its own."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+
+from sparring.errors import InputError
+from sparring.formats.imports import imported_neighbours
+from sparring.formats.text import MEGABYTE, read_text
+from sparring.games.blame import explain
+
+MODULE_PREFIX = "sparring_rules_"
+
+
+@contextmanager
+def imported_file(path: Path) -> Iterator[tuple[ModuleType, list[Path]]]:
+    """The module, and a list of its file and those beside it that it imports. Meanwhile, those can be imported."""
+    source = read_text(path, 16 * MEGABYTE)
+    path = path.resolve()
+    sources = [path, *imported_neighbours(path)]
+    module = ModuleType(f"{MODULE_PREFIX}{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    known, home = set(sys.modules), str(path.parent)
+    sys.path.insert(0, home)
+    try:
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except Exception as error:
+            raise InputError(explain(error, sources)) from error
+        yield module, sources
+    finally:
+        sys.path.remove(home)
+        # Forgotten again, so that another game's file of the same name is not mistaken for this one's.
+        for name in sys.modules.keys() - known:
+            if Path(getattr(sys.modules[name], "__file__", None) or "") in sources:
+                del sys.modules[name]
