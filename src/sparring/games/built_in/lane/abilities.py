@@ -11,17 +11,16 @@ from sparring.games.built_in.lane.units import BOLT, HERO, MEND, NONE, NOVA, TOW
 def usable(state: Any, seat: int, options: Options) -> tuple[bool, bool, bool]:
     """For each ability, whether it is ready, affordable and would touch someone."""
     hero, progress = state.units[seat], state.progress[seat]
+    bolt_ready = progress.cooldowns[BOLT] == 0 and progress.mana >= options.bolt_cost
+    nova_ready = progress.cooldowns[NOVA] == 0 and progress.mana >= options.nova_cost
+    mend_ready = progress.cooldowns[MEND] == 0 and progress.mana >= options.mend_cost
     bolt = nova = mend = False
-    for row in range(state.rows[seat]):
+    for row in range(state.rows[seat] if bolt_ready or nova_ready or mend_ready else 0):
         unit = state.units[state.views[seat, row]]
         bolt |= unit.kind == HERO and _exposed(hero, unit, options.bolt_range)
         nova |= _exposed(hero, unit, options.nova_range)
         mend |= _mendable(hero, unit, options.mend_range)
-    return (
-        bolt and progress.cooldowns[BOLT] == 0 and progress.mana >= options.bolt_cost,
-        nova and progress.cooldowns[NOVA] == 0 and progress.mana >= options.nova_cost,
-        mend and progress.cooldowns[MEND] == 0 and progress.mana >= options.mend_cost,
-    )
+    return bolt and bolt_ready, nova and nova_ready, mend and mend_ready
 
 
 def cast(state: Any, seat: int, ability: int, options: Options) -> None:
@@ -38,13 +37,13 @@ def cast(state: Any, seat: int, ability: int, options: Options) -> None:
     for index in range(len(state.units)):
         unit = state.units[index]
         if ability == NOVA and _exposed(hero, unit, options.nova_range):
-            strike(hero, seat, unit, power, options.provoke_steps)
+            strike(hero, seat, unit, power, options)
         elif ability == MEND and _mendable(hero, unit, options.mend_range):
             unit.harm -= int(power)
         elif ability == BOLT and unit.kind == HERO and _exposed(hero, unit, options.bolt_range):
             weakest = index if weakest == NONE or unit.health < state.units[weakest].health else weakest
     if weakest != NONE:
-        strike(hero, seat, state.units[weakest], power, options.provoke_steps)
+        strike(hero, seat, state.units[weakest], power, options)
         state.units[weakest].slowed, hero.struck = options.slow_steps, weakest
 
 

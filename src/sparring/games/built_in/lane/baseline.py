@@ -98,7 +98,7 @@ def _pick_targets(state: Any, seat: int, options: Options) -> tuple[int, int, in
     nearest, prey_worth, most_health = math.inf, 0, 0.0
     for row in range(1, state.rows[seat]):
         unit = state.units[state.views[seat, row]]
-        if not may_attack(hero, unit, options.sight, options.deny_health):
+        if not may_attack(hero, unit, options):
             continue
         distance, enemy = gap(hero, unit), unit.team != hero.team
         if unit.kind == HERO:
@@ -117,7 +117,7 @@ def _pick_targets(state: Any, seat: int, options: Options) -> tuple[int, int, in
 
 
 def _size_up(state: Any, seat: int, options: Options) -> tuple[float, int, int, int]:
-    """How far its creeps have got; and the creeps that shield it from the tower, a nova hits, and attack it."""
+    """Its creeps' front; and how many creeps shield it from the tower, are in a nova's reach, attack it."""
     hero, tower = state.units[seat], state.units[2 * options.heroes + 1 - seat % 2]
     front, shields, crowd, attackers = -options.length, 0, 0, 0
     for row in range(1, state.rows[seat]):

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from sparring.games.built_in.lane.options import Options
-from sparring.games.built_in.lane.units import HERO, MELEE, NONE, TOWER, gap, squared_gap
+from sparring.games.built_in.lane.units import HERO, MELEE, NONE, TOWER, forward, gap, squared_gap
 from sparring.games.kit import random_float
 
 
@@ -13,24 +13,27 @@ def choose_targets(state: Any, options: Options) -> None:
 
     Among equals they keep their target, or take the nearest.
     """
-    units = state.units
+    units, provoked = state.units, False
+    for seat in range(2 * options.heroes):
+        provoked |= units[seat].provoking > 0
     for index in range(2 * options.heroes, len(units)):
         unit = units[index]
         if not unit.alive:
             continue
         limit = (options.tower_range if unit.kind == TOWER else options.chase_range) ** 2
+        if unit.target != NONE and not provoked:
+            kept = units[unit.target]
+            if kept.alive and kept.kind >= MELEE and squared_gap(unit, kept) <= limit:
+                continue
         best, best_cost = NONE, math.inf
         for candidate in range(1 - index % 2, len(units), 2):
             other = units[candidate]
-            if not other.alive:
-                continue
             distance = squared_gap(unit, other)
-            if distance > limit:
-                continue
-            rank = 0 if other.provoking else 1 if other.kind >= MELEE else 2 if other.kind == TOWER else 3
-            cost = 2 * limit * rank + (0.0 if candidate == unit.target else distance)
-            if cost < best_cost:
-                best, best_cost = candidate, cost
+            # Arithmetic in place of branches, which the processor could not foresee.
+            rank = (other.provoking == 0) * (3 - min(other.kind, MELEE))
+            cost = 2 * limit * rank + (candidate != unit.target) * distance
+            better = (other.alive != 0) & (distance <= limit) & (cost < best_cost)
+            best, best_cost = (candidate, cost) if better else (best, best_cost)
         unit.target = best
 
 
@@ -43,7 +46,7 @@ def fight(state: Any, options: Options) -> None:
             continue
         if unit.target == NONE:
             if unit.kind >= MELEE:
-                _approach(unit, units[2 * options.heroes + 1 - index % 2])
+                _march(unit, units[2 * options.heroes + 1 - index % 2])
             continue
         target, lands = units[unit.target], False
         if unit.swing:
@@ -59,10 +62,10 @@ def fight(state: Any, options: Options) -> None:
             unit.struck = unit.target
             luck = 1 + options.damage_spread * (2 * random_float(state) - 1)
             damage = options.tower_creep_damage if unit.kind == TOWER and target.kind != HERO else unit.damage
-            strike(unit, index, target, damage * luck, options.provoke_steps)
+            strike(unit, index, target, damage * luck, options)
 
 
-def strike(unit: Any, index: int, target: Any, damage: float, provoke_steps: int) -> None:
+def strike(unit: Any, index: int, target: Any, damage: float, options: Options) -> None:
     # Whole numbers add up alike in any order, so no seat gains by rounding.
     damage = math.floor(damage + 0.5)
     target.harm += damage
@@ -73,7 +76,15 @@ def strike(unit: Any, index: int, target: Any, damage: float, provoke_steps: int
     if claim > target.claim:
         target.claim, target.striker = claim, index
     if target.kind == HERO:
-        unit.provoking = provoke_steps + 1  # This step's end takes one off.
+        unit.provoking = options.provoke_steps + 1  # This step's end takes one off.
+
+
+def _march(creep: Any, tower: Any) -> None:
+    """Straight down the lane, and in towards the tower once level with it."""
+    if (tower.x - creep.x) * forward(creep.team) > creep.reach:
+        creep.dx = creep.speed * forward(creep.team)
+    else:
+        _approach(creep, tower)
 
 
 def _approach(unit: Any, target: Any) -> None:

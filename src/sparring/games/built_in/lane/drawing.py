@@ -14,11 +14,10 @@ _TEXT_COLUMNS, _TEXT_ROWS = 57, 7
 
 # Pictures have one width, so that units and lettering keep their size on a lane of any length.
 _WIDTH, _MARGIN, _BANNER = 30.0, 1.0, 2.6
-_PANEL, _GRASS, _TREES, _GROUND, _ROAD = "#10182b", "#1d3a2f", "#27503c", "#33473c", "#4a5243"
-_BASES, _ZONES, _SHADES = ("#5e3a3c", "#625a2c"), ("#8a4a48", "#8f8136"), ("#8f2a30", "#96780c")
+_PANEL, _GRASS, _TREES, _GROUND, _ROAD = "#10182b", "#1d3a2f", "#27503c", "#2c4637", "#414b40"
+_BASES, _ZONES, _SHADES = ("#5e3a3c", "#625a2c"), ("#c2605e", "#bfa93e"), ("#8f2a30", "#96780c")
 _INK, _FAINT, _HEALTH, _MANA, _GOLD = "#f4f6fb", "#9aa5bd", "#5fd68b", "#5aa9ff", "#ffe58a"
-_BOLT, _NOVA = "#8fe3ff", "#c9a2ff"
-_RADII = (0.62, 0.85, 0.34, 0.28)
+_BOLT, _NOVA, _PLINTH = "#8fe3ff", "#c9a2ff", "#2b3440"
 
 
 def text(state: Any, options: Options) -> str:
@@ -45,6 +44,7 @@ def text(state: Any, options: Options) -> str:
 
 def picture(state: Any, options: Options) -> Picture:
     units, heroes = listed(state.units), listed(state.progress)
+    towers, creeps = units[len(heroes) : len(heroes) + 2], units[len(heroes) + 2 :]
     scale = (_WIDTH - 2 * _MARGIN) / options.length
     height = _BANNER + 2 * _MARGIN + options.width * scale
     middle = (_BANNER + height) / 2
@@ -54,30 +54,36 @@ def picture(state: Any, options: Options) -> Picture:
     for unit, hero in zip(units, heroes, strict=False):
         if hero.cast in (NOVA, MEND):
             reach, colour = (options.nova_range, _NOVA) if hero.cast == NOVA else (1.2 / scale, _HEALTH)
-            shapes += _ring(unit.x, unit.y, reach * scale, colour, 0.16)
+            shapes += _ring(unit.x, unit.y, reach * scale, colour, 0.14, 18)
     for index, unit in enumerate(units):
         if unit.struck != NONE:
             shapes += _blow(unit, units[unit.struck], index < len(heroes) and heroes[index].cast == BOLT)
-    for index, unit in reversed(list(enumerate(units))):
-        shapes += _body(unit, heroes[index] if index < len(heroes) else None, options)
-    for unit in units[len(heroes) + 2 :]:
-        if not unit.alive and unit.max_health and unit.striker != NONE:
-            word, colour = ("deny", _INK) if unit.striker % 2 == unit.team else ("+gold", _GOLD)
-            shapes.append(Label(unit.x, unit.y - 0.9, word, colour, 0.7))
-    shapes += _banner(state, units[len(heroes) : len(heroes) + 2], heroes, options)
+    for tower in towers:
+        shapes += _tower(tower)
+    for creep in creeps:
+        shapes += _creep(creep) if creep.alive else []
+    for unit, hero in zip(units, heroes, strict=False):
+        shapes += _hero(unit, hero, options) if unit.alive else _cross(unit)
+    for creep in creeps:
+        if not creep.alive and creep.striker != NONE:
+            denied = creep.striker % 2 == creep.team
+            word, colour = ("deny", _INK) if denied else (f"+{options.creep_gold:g}", _GOLD)
+            shapes.append(Label(creep.x, creep.y - forward(creep.team), word, colour, 0.8))
+    shapes += _banner(state, towers, heroes, options)
     return Picture(_WIDTH, round(height, 2), [_rounded(shape) for shape in shapes], _GRASS)
 
 
 def _terrain(height: float, scale: float, options: Options) -> list[Shape]:
     top, depth, base = _BANNER + _MARGIN, options.width * scale, options.base_depth * scale
     left, right, middle = _MARGIN, _WIDTH - _MARGIN, top + depth / 2
-    shapes: list[Shape] = [Rectangle(left, top, right - left, depth, _GROUND)]
+    shapes: list[Shape] = [
+        Rectangle(left, top, right - left, depth, _GROUND),
+        Rectangle(left, top + depth / 5, right - left, depth * 3 / 5, _ROAD),
+    ]
     for team, x in enumerate((left, right - base)):
-        tower = _WIDTH / 2 - forward(team) * options.tower_distance * scale
-        shapes.append(Circle(tower, middle, options.tower_range * scale, _ZONES[team]))
-        shapes.append(Circle(tower, middle, options.tower_range * scale - 0.07, _GROUND))
         shapes.append(Rectangle(x, top, base, depth, _BASES[team]))
-    shapes.append(Rectangle(left + base, middle - depth / 6, right - left - 2 * base, depth / 3, _ROAD))
+        tower = _WIDTH / 2 - forward(team) * options.tower_distance * scale
+        shapes += _ring(tower, middle, options.tower_range * scale, _ZONES[team], 0.08, 40)
     for y in (_BANNER, height - _MARGIN):
         shapes.append(Rectangle(0, y, _WIDTH, _MARGIN, _GRASS))
         for tree in range(15):
@@ -85,8 +91,8 @@ def _terrain(height: float, scale: float, options: Options) -> list[Shape]:
     return shapes
 
 
-def _ring(x: float, y: float, radius: float, colour: str, dot: float) -> list[Shape]:
-    angles = (math.tau * spoke / 18 for spoke in range(18))
+def _ring(x: float, y: float, radius: float, colour: str, dot: float, dots: int) -> list[Shape]:
+    angles = (math.tau * spoke / dots for spoke in range(dots))
     return [Circle(x + radius * math.cos(a), y + radius * math.sin(a), dot, colour) for a in angles]
 
 
@@ -100,29 +106,43 @@ def _blow(unit: SimpleNamespace, target: SimpleNamespace, bolt: bool) -> list[Sh
     return [Line(*start, *end, _BOLT, 0.16) for start, end in pairwise(points)]
 
 
-def _body(unit: SimpleNamespace, hero: SimpleNamespace | None, options: Options) -> list[Shape]:
-    x, y, radius = unit.x, unit.y, _RADII[unit.kind]
-    colour, shade = SEAT_COLOURS[unit.team], _SHADES[unit.team]
+def _hero(unit: SimpleNamespace, hero: SimpleNamespace, options: Options) -> list[Shape]:
+    x, y = unit.x, unit.y
+    return [
+        *_bar(x - 0.75, y - 1.24, 1.5, 0.24, unit.health / unit.max_health, _HEALTH),
+        *_bar(x - 0.75, y - 0.96, 1.5, 0.14, hero.mana / options.hero_mana, _MANA),
+        Circle(x, y, 0.64, _BOLT if unit.slowed else _INK),
+        Circle(x, y, 0.52, SEAT_COLOURS[unit.team]),
+        Label(x, y, str(hero.level), _PANEL, 0.75),
+    ]
+
+
+def _tower(unit: SimpleNamespace) -> list[Shape]:
+    x, y, colour = unit.x, unit.y, SEAT_COLOURS[unit.team]
     if not unit.alive:
-        if not (hero or unit.kind == TOWER):
-            return []
-        return [Line(x - 0.45, y - tilt, x + 0.45, y + tilt, colour, 0.2) for tilt in (-0.45, 0.45)]
-    width = 2.4 * radius
-    shapes = _bar(x - width / 2, y - radius - 0.42, width, 0.18, unit.health / unit.max_health, _HEALTH)
-    if hero:
-        shapes = _bar(x - width / 2, y - radius - 0.62, width, 0.24, unit.health / unit.max_health, _HEALTH)
-        shapes += _bar(x - width / 2, y - radius - 0.34, width, 0.14, hero.mana / options.hero_mana, _MANA)
-        shapes += [Circle(x, y, radius, _BOLT if unit.slowed else _INK), Circle(x, y, radius - 0.11, colour)]
-        shapes.append(Label(x, y, str(hero.level), _PANEL, 0.75))
-    elif unit.kind == TOWER:
-        shapes.append(Rectangle(x - 0.6, y - 0.4, 1.2, 1.3, shade))
-        shapes.append(Rectangle(x - radius, y - 0.55, 2 * radius, 0.5, colour))
-        shapes += [Rectangle(x + left, y - 0.9, 0.4, 0.4, colour) for left in (-radius, -0.2, radius - 0.4)]
-        shapes.append(Rectangle(x - 0.18, y + 0.35, 0.36, 0.55, _PANEL))
-    else:
-        shapes.append(Circle(x, y, radius, colour))
-        shapes.append(Circle(x, y, radius - 0.1, shade if unit.kind == MELEE else _PANEL))
-    return shapes
+        return [Circle(x, y, 1.3, _PLINTH), *_cross(unit)]
+    return [
+        Circle(x, y, 1.3, _PLINTH),
+        Rectangle(x - 0.6, y - 0.4, 1.2, 1.3, _SHADES[unit.team]),
+        Rectangle(x - 0.8, y - 0.55, 1.6, 0.45, colour),
+        *(Rectangle(x + left, y - 0.9, 0.36, 0.4, colour) for left in (-0.8, -0.18, 0.44)),
+        Rectangle(x - 0.18, y + 0.35, 0.36, 0.55, _PANEL),
+    ]
+
+
+def _creep(unit: SimpleNamespace) -> list[Shape]:
+    """A melee creep is a disc, and a ranged one a ring."""
+    x, y, colour = unit.x, unit.y, SEAT_COLOURS[unit.team]
+    return [
+        *_bar(x - 0.4, y - 0.64, 0.8, 0.12, unit.health / unit.max_health, colour),
+        Circle(x, y, 0.34, _SHADES[unit.team] if unit.kind == MELEE else colour),
+        Circle(x, y, 0.25, colour) if unit.kind == MELEE else Circle(x, y, 0.19, _PANEL),
+    ]
+
+
+def _cross(unit: SimpleNamespace) -> list[Shape]:
+    x, y, colour = unit.x, unit.y, SEAT_COLOURS[unit.team]
+    return [Line(x - 0.45, y - tilt, x + 0.45, y + tilt, colour, 0.2) for tilt in (-0.45, 0.45)]
 
 
 def _banner(
@@ -135,7 +155,8 @@ def _banner(
         left, own = (_MARGIN, _WIDTH - _MARGIN - 11)[team], heroes[team::2]
         shapes += _bar(left, 0.55, 11, 0.5, tower.health / tower.max_health, SEAT_COLOURS[team], _ROAD)
         last_hits, denies = sum(hero.last_hits for hero in own), sum(hero.denies for hero in own)
-        shapes.append(Label(left + 5.5, 1.8, f"last hits {last_hits}    denies {denies}", _FAINT, 0.75))
+        score = f"tower {tower.health:.0f}   last hits {last_hits}   denies {denies}"
+        shapes.append(Label(left + 5.5, 1.8, score, _FAINT, 0.7))
     return shapes
 
 

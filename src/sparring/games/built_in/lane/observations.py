@@ -101,8 +101,8 @@ def describe(state: Any, seat: int, options: Options) -> dict[str, Any]:
         facts = {
             "kind": KINDS[unit.kind],
             "ally": unit.team == team,
-            "x": round(unit.x * forward(team), 2) + 0.0,
-            "y": round(unit.y, 2),
+            "x": round(unit.x * forward(team), 2) + 0.0,  # Adding turns -0.0 into 0.0.
+            "y": round(unit.y, 2) + 0.0,
             "health": round(unit.health, 1),
             "max_health": round(unit.max_health, 1),
             "range": round(unit.reach, 2),

@@ -1,6 +1,6 @@
 """Every number in the rules. Times are in steps, of about half a second; rates are for one step."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from sparring.errors import InputError
 
@@ -9,7 +9,10 @@ _MAX_UNITS = 200
 _LARGEST = 100_000
 
 
-class Options(NamedTuple):
+@dataclass(frozen=True)
+class Options:
+    """A dataclass, whose fields compile as constants. So long a tuple would be copied at every call."""
+
     heroes: int = 1
     max_steps: int = 400
     kills_to_win: int = 2
@@ -114,7 +117,7 @@ _WITHIN_SIGHT = "hero_range bolt_range nova_range chase_range tower_range"
 
 def check(options: Options) -> None:
     """Refuse options that are out of range or contradict each other."""
-    values = options._asdict()
+    values = vars(options)
     for name, value in values.items():
         least = 1 if name in _AT_LEAST_ONE.split() else 0
         most = 1 if name in _FRACTIONS.split() else _LARGEST

@@ -45,17 +45,17 @@ def legal(state: Any, seat: int, mask: np.ndarray, options: Options) -> None:
         mask[_MOVE_X + choice] = (choice >= STILL or x > -edge) and (choice <= STILL or x < edge)
         mask[_MOVE_Y + choice] = (choice >= STILL or y > -edge) and (choice <= STILL or y < edge)
     for row in range(1, state.rows[seat]):
-        if may_attack(hero, state.units[state.views[seat, row]], options.sight, options.deny_health):
-            mask[ATTACK] = mask[_TARGET + row] = 1
+        mask[_TARGET + row] = may_attack(hero, state.units[state.views[seat, row]], options)
+        mask[ATTACK] |= mask[_TARGET + row]
     ready = usable(state, seat, options)
     for ability in range(len(ready)):
         if ready[ability]:
             mask[ABILITY] = mask[_TARGET + state.views.shape[1] + ability] = 1
 
 
-def may_attack(hero: Any, unit: Any, sight: float, deny_health: float) -> bool:
-    deniable = unit.kind >= MELEE and unit.health < deny_health * unit.max_health
-    return (unit.team != hero.team or deniable) and squared_gap(hero, unit) <= sight * sight
+def may_attack(hero: Any, unit: Any, options: Options) -> bool:
+    deniable = (unit.kind >= MELEE) & (unit.health < options.deny_health * unit.max_health)
+    return ((unit.team != hero.team) | deniable) & (squared_gap(hero, unit) <= options.sight**2)
 
 
 def take_orders(state: Any, actions: np.ndarray, options: Options) -> None:

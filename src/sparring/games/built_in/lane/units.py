@@ -170,11 +170,11 @@ def send_wave(state: Any, options: Options) -> None:
             if sent < options.melee_creeps:
                 creep.kind, creep.reach = MELEE, options.melee_range
                 health, damage, depth = options.melee_health, options.melee_damage, options.base_depth
-                y = abreast(sent, options.melee_creeps, options.width)
+                y = abreast(sent, options.melee_creeps, 0.75 * options.width)
             else:
                 creep.kind, creep.reach = RANGED, options.ranged_range
                 health, damage, depth = options.ranged_health, options.ranged_damage, options.base_depth / 2
-                y = abreast(sent - options.melee_creeps, options.ranged_creeps, options.width)
+                y = abreast(sent - options.melee_creeps, options.ranged_creeps, 0.75 * options.width)
             depth = min(max(depth + options.spawn_spread * (2 * random_float(state) - 1), 0), options.length)
             y += options.spawn_spread * (2 * random_float(state) - 1)
             y = min(max(y, -options.width / 2), options.width / 2)
