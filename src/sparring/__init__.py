@@ -16,6 +16,7 @@ _EXPORTS = {
     "arena.rating": ("rate",),
     "arena.tournament": ("tournament",),
     "errors": ("InputError", "SparringError"),
+    "games.adapters.export": ("to_pettingzoo",),
     "games.checking": ("check_game",),
     "games.drawing": ("Circle", "Discs", "Label", "Line", "Picture", "Rectangle"),
     "games.interface": ("Game",),

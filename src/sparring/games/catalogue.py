@@ -5,6 +5,12 @@ from typing import Any
 from sparring.games.loading import BUILT_IN, built_in_module, make_game
 
 TRAITS = ("simultaneous", "perfect_information", "deterministic", "copyable")
+ADAPTERS = {
+    "gymnasium": "gymnasium:CartPole-v1",
+    "openspiel": "openspiel:leduc_poker:players=3",
+    "pettingzoo": "pettingzoo:pettingzoo.classic.tictactoe_v3",
+}
+"""An example of each."""
 
 
 def list_games() -> list[dict[str, Any]]:

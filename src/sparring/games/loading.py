@@ -3,7 +3,7 @@
 import importlib
 import inspect
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -16,7 +16,7 @@ from sparring.errors import InputError, unknown
 from sparring.formats.settings import Settings, split_options, validate
 from sparring.games import built_in, classes, functions
 from sparring.games.adapters.arguments import LIBRARIES, parse
-from sparring.games.adapters.loading import adapt
+from sparring.games.adapters.loading import adapt, argument_for
 from sparring.games.blame import explain
 from sparring.games.interface import Game, with_options
 from sparring.games.user_files import imported_file
@@ -24,10 +24,15 @@ from sparring.games.user_files import imported_file
 BUILT_IN = tuple(module.name for module in pkgutil.iter_modules(built_in.__path__))
 
 
-def make_game(game: "str | PathLike[str] | Game", /, **options: Any) -> Game:
-    """A built-in game (`"mnk:m=5,n=5,k=4"`), a library's (`"openspiel:kuhn_poker"`), or a `.py` file's."""
+def make_game(game: "str | PathLike[str] | Game | Callable[..., Any]", /, **options: Any) -> Game:
+    """A built-in game (`"mnk:m=5,n=5,k=4"`), a library's (`"openspiel:kuhn_poker"`), or a `.py` file's.
+
+    It also takes a class or function that builds a PettingZoo or Gymnasium environment.
+    """
     if isinstance(game, Game):
         return make_game(game.reference, **options) if options else game
+    if callable(game):
+        return adapt(argument_for(game, options).given(options))
     if argument := parse(str(game)):
         return adapt(argument.given(options))
     prefix = str(game).partition(":")[0].strip()
@@ -36,8 +41,8 @@ def make_game(game: "str | PathLike[str] | Game", /, **options: Any) -> Game:
     name, given = split_options(str(game))
     if name.endswith(".py"):
         path = Path(name).expanduser()
-        with imported_file(path) as (module, sources):
-            return _build(path.stem, module, {**given, **options}, sources)
+        module, sources = _import_file(path)
+        return _build(path.stem, module, {**given, **options}, sources)
     return _build(name.lower(), built_in_module(name.lower()), {**given, **options}, [])
 
 
@@ -58,6 +63,11 @@ def relative_to(reference: str, directory: Path) -> str:
 
 def _names_file(reference: str) -> bool:
     return ".py:" in reference or reference.endswith(".py")
+
+
+def _import_file(path: Path) -> tuple[ModuleType, list[Path]]:
+    with imported_file(path) as found:
+        return found
 
 
 def built_in_module(name: str) -> ModuleType:

@@ -16,7 +16,7 @@ MODULE_PREFIX = "sparring_rules_"
 
 @contextmanager
 def imported_file(path: Path) -> Iterator[tuple[ModuleType, list[Path]]]:
-    """The module, and a list of its file and those beside it that it imports. Meanwhile, those can be imported."""
+    """The module, and its file with those beside it that it imports. Meanwhile, they can be imported."""
     source = read_text(path, 16 * MEGABYTE)
     path = path.resolve()
     sources = [path, *imported_neighbours(path)]

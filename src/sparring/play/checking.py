@@ -14,6 +14,7 @@ from sparring.agents.loading import load_agent
 from sparring.agents.simple import RandomAgent
 from sparring.errors import InputError
 from sparring.formats.text import MEGABYTE, read_text
+from sparring.games.adapters.arguments import parse
 from sparring.games.checking import check_game
 from sparring.games.loading import BUILT_IN, make_game
 from sparring.games.seeds import derive
@@ -44,8 +45,10 @@ class Report:
 
 def check(subject: str, game: str | None, limits: BotLimits, games: int, seed: int = 0) -> Report:
     """`subject` is an agent if there is a `game`, or if it cannot be a game."""
-    file = absolute(subject.partition(".py:")[0] + ".py" if ".py:" in subject else subject, Path.cwd())
-    is_game = game is None and _names_a_game(subject, file)
+    adapted = parse(subject) if game is None else None
+    named = subject.partition(".py:")[0] + ".py" if ".py:" in subject else subject
+    file = absolute(str(adapted.file) if adapted and adapted.file else named, Path.cwd())
+    is_game = game is None and (adapted is not None or _names_a_game(subject, file))
     if game is None and not is_game and is_bot(subject):
         raise InputError(f"{subject} looks like a bot. Add --game GAME to try it out")
     rules = make_game(game) if game else None

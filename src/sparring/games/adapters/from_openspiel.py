@@ -52,7 +52,7 @@ def _game_type(name: str) -> Any:
         import_module("open_spiel.python.games")
     kinds = {kind.short_name: kind for kind in pyspiel.registered_games()}
     if name not in kinds:
-        raise unknown("game", name, kinds)
+        raise unknown("game", name, [known for known in kinds if name and name in known] or kinds)
     return kinds[name]
 
 

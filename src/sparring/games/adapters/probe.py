@@ -37,7 +37,7 @@ class Findings:
 
     @property
     def cooperative(self) -> bool:
-        """Whether all seats were always paid alike. A steady cost of living says nothing, as rivals share it."""
+        """Whether all seats were always paid alike. A steady cost says nothing: rivals pay it too."""
         paid = np.array(self.rewards)
         if not paid.any() or (paid != paid[:, :1]).any():
             return False

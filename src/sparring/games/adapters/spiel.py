@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 import pyspiel
@@ -17,6 +17,9 @@ from sparring.games.interface import Batch, status_fields
 from sparring.games.seeds import derive
 from sparring.games.spec import Head, Observation, Role, Seat, Spec
 
+if TYPE_CHECKING:
+    from sparring.games.adapters.spiel_tree import Tree
+
 OBSERVATION = "observation"
 CHANCE, SIMULTANEOUS, TERMINAL = -1, -2, -4
 """OpenSpiel's values of `current_player` that are not seats."""
@@ -26,6 +29,9 @@ _MOST_MOVES_NAMED = 64
 
 
 class SpielGame(AdaptedGame):
+    tree: "Tree | None" = None
+    """Where the game is small enough to be stepped from it."""
+
     def __init__(self, argument: Argument, rules: Any, teams: object, max_steps: int) -> None:
         super().__init__(argument)
         kind, seats = rules.get_type(), rules.num_players()
@@ -78,7 +84,7 @@ class SpielGame(AdaptedGame):
     def observations(
         self, tensors: Sequence[Sequence[float]], seats: np.ndarray, acts: np.ndarray
     ) -> np.ndarray:
-        """Tensors with, where needed, a value or a plane for each seat that may be looking, and for "I act"."""
+        """Where needed, tensors gain a value or plane for each seat that may be looking, and for "I act"."""
         space, rows = self.spec.observations[OBSERVATION], len(seats)
         values = np.array(tensors, np.float32).reshape(rows, int(np.prod(self._shape)))
         if self._adds_seat:
@@ -118,6 +124,10 @@ class SpielBatch(Batch):
     @abstractmethod
     def state(self, slot: int) -> Any:
         """OpenSpiel's own state, to read."""
+
+    @abstractmethod
+    def place(self, slots: np.ndarray, tree: "Tree", nodes: np.ndarray) -> None:
+        """Start games from these nodes of the game's tree."""
 
     def describe(self, slot: int, seat: int) -> Any:
         state = self.state(slot)
@@ -161,12 +171,15 @@ class LiveBatch(SpielBatch):
         return self._objects[slot]
 
     def reset(self, slots: np.ndarray, seeds: np.ndarray) -> None:
-        self.adopt(slots, [self.game.start(seed) for seed in seeds.tolist()], seeds, 0)
+        self._adopt(slots, [self.game.start(seed) for seed in seeds.tolist()], seeds, 0)
 
-    def adopt(
+    def place(self, slots: np.ndarray, tree: "Tree", nodes: np.ndarray) -> None:
+        states = [tree.replay(self.game, node) for node in nodes.tolist()]
+        self._adopt(slots, states, slots.astype(np.uint64), tree.steps[nodes])
+
+    def _adopt(
         self, slots: np.ndarray, states: Sequence[Any], seeds: np.ndarray, steps: np.ndarray | int
     ) -> None:
-        """Put games that are already under way into slots."""
         self._raw[slots] = self._blank
         self.seeds[slots] = self._dice[slots] = seeds
         self.steps[slots] = steps

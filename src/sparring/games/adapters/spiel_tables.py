@@ -1,4 +1,4 @@
-"""A small OpenSpiel game stepped from its tree, at compiled speed. Each seed gives the game that it does live."""
+"""A small OpenSpiel game stepped from its tree. A seed gives the same game as it does live."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,6 +11,7 @@ from sparring.games.adapters.spiel import CHANCE, OBSERVATION, TERMINAL, SpielBa
 from sparring.games.adapters.spiel_tree import NONE, Tree
 from sparring.games.adapters.teams import outcomes
 from sparring.games.interface import status_fields
+from sparring.games.spec import Spec
 
 # A state as 64-bit words. All after the seed depends on the node alone, so a step copies it from a table.
 _DICE, _SEED, _NODE = 0, 1, -1
@@ -18,10 +19,12 @@ _scramble = njit(kit.scramble)
 
 
 class TabledGame(SpielGame):
+    tree: Tree
+
     def __init__(self, live: SpielGame, tree: Tree) -> None:
         vars(self).update(vars(live))
         self.tree = replace(tree, states=())
-        self.state_dtype = np.dtype([*status_fields(self.spec), ("node", np.int64)], align=True)
+        self.state_dtype = _state_dtype(self.spec)
         self.records = _words(self._records(tree))
         self.views, self.view_of = self._views(tree)
         self.ranks = np.where(tree.masks, tree.masks.cumsum(axis=1) - 1, NONE)
@@ -42,7 +45,8 @@ class TabledGame(SpielGame):
         while (by_chance := (before != NONE) & (tree.player[before] == CHANCE)).any():
             before[by_chance] = tree.parent[before[by_chance]]
         over = tree.children == 0
-        records["node"], records["steps"] = np.arange(len(records)), tree.steps
+        _words(records)[:, _NODE] = np.arange(len(records))
+        records["steps"] = tree.steps
         records["rewards"][:, :, 0] = tree.returns - np.where(
             before[:, None] == NONE, 0, tree.returns[before]
         )
@@ -73,17 +77,20 @@ class TabledBatch(SpielBatch):
     def __init__(self, game: TabledGame, size: int) -> None:
         super().__init__(game, np.zeros(size, game.state_dtype))
         tree = game.tree
-        self._words, self._nodes = _words(self.states), self.states["node"]
+        self._words = _words(self.states)
+        self._nodes = self._words[:, _NODE].view(np.int64)
         self._tables = (game.records, tree.player, tree.first_child, tree.children, tree.chance)
 
     def state(self, slot: int) -> Any:
         return self.game.tree.replay(self.game, self._nodes.item(slot))
 
     def reset(self, slots: np.ndarray, seeds: np.ndarray) -> None:
-        self.place(slots, np.zeros(len(slots), np.int64), seeds)
+        self._start(slots, np.zeros(len(slots), np.int64), seeds)
 
-    def place(self, slots: np.ndarray, nodes: np.ndarray, seeds: np.ndarray) -> None:
-        """Start games from these nodes."""
+    def place(self, slots: np.ndarray, tree: Tree, nodes: np.ndarray) -> None:
+        self._start(slots, nodes, slots)
+
+    def _start(self, slots: np.ndarray, nodes: np.ndarray, seeds: np.ndarray) -> None:
         seeds = np.ascontiguousarray(seeds, np.uint64)
         _start_games(self._words, _indices(slots), _indices(nodes), seeds, *self._tables)
 
@@ -103,6 +110,16 @@ class TabledBatch(SpielBatch):
         if len(sets) and sets.min() == NONE:
             raise self._no_legal_action(slots[sets.argmin()], seats[sets.argmin()])
         return tree.masks.take(sets, axis=0)
+
+
+def _state_dtype(spec: Spec) -> np.dtype:
+    """The node's word has no name: a critic reads a state's named fields, and a node's number is noise."""
+    status = np.dtype(status_fields(spec), align=True)
+    names = list(status.names or ())
+    return np.dtype(
+        {"names": names, "formats": [status[name] for name in names], "itemsize": status.itemsize + 8},
+        align=True,
+    )
 
 
 def _words(records: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ _SAMPLED_GAMES = 16
 class Tree:
     """Nodes are histories, in order of depth. An information set is what one acting seat can tell apart.
 
-    A node's children lie together from `first_child`, ordered by their moves, the last seat's changing fastest.
+    A node's children lie together from `first_child`, by move, with the last seat's changing fastest.
     """
 
     parent: np.ndarray

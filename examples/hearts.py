@@ -1,0 +1,179 @@
+"""Hearts with a short deck. Follow suit; the highest card of the suit led takes the trick.
+
+Each heart taken costs a point, the queen of spades costs five, and the fewest points win.
+
+sparring check examples/hearts.py
+sparring train examples/hearts.py --out runs/hearts --minutes 1
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring import InputError, Label, Picture, Rectangle, random_below, turn_based
+
+SUITS, RANKS = "CDSH", "23456789TJQKA"
+SPADES, HEARTS = 2, 3
+QUEEN_POINTS = 5
+NO_CARD, SET_ASIDE, PLAYED = -1, -1, -2
+
+
+class Options(NamedTuple):
+    players: int = 3
+    ranks: int = 6  # The highest of each suit, so 6 is nine to ace. Card `c` has suit `c // ranks`.
+
+
+def spec(options):
+    if not (2 <= options.players <= 6 and 3 <= options.ranks <= 13):
+        raise InputError("Hearts takes 2 to 6 players, and 3 to 13 ranks")
+    return turn_based(
+        observation=((2 + options.players) * 4 * options.ranks + options.players,),
+        moves=[name(card, options) for card in range(4 * options.ranks)],
+        seats=options.players,
+        max_steps=4 * options.ranks,
+        rewards=("outcome", "points"),
+        perfect_information=False,
+        deterministic=False,
+    )
+
+
+def fields(options):
+    return [
+        ("holder", np.int8, (4 * options.ranks,)),  # For each card: a seat, SET_ASIDE or PLAYED.
+        ("trick", np.int8, (options.players,)),  # For each seat: its card on the table, or NO_CARD.
+        ("points", np.int8, (options.players,)),
+        ("leader", np.int8),
+    ]
+
+
+def reset(state, options):
+    cards = 4 * options.ranks
+    for place in range(cards):  # Shuffle the holders, which deals every seat as many cards.
+        other = random_below(state, place + 1)
+        state.holder[place] = state.holder[other]
+        state.holder[other] = place % options.players if place >= cards % options.players else SET_ASIDE
+    state.trick[:] = NO_CARD
+    state.seat = state.leader = random_below(state, options.players)
+
+
+def may_play(state, seat, card, options):
+    led = state.trick[state.leader]
+    if state.holder[card] != seat:
+        return False
+    if led == NO_CARD or card // options.ranks == led // options.ranks:
+        return True
+    lowest = led - led % options.ranks
+    for other in range(lowest, lowest + options.ranks):  # noqa: SIM110 - Numba has no generators in `all`.
+        if state.holder[other] == seat:
+            return False
+    return True
+
+
+def legal(state, seat, mask, options):
+    for card in range(4 * options.ranks):
+        mask[card] = may_play(state, seat, card, options)
+
+
+def cost(card, options):
+    if card == (SPADES + 1) * options.ranks - 3:
+        return QUEEN_POINTS
+    return 1 if card // options.ranks == HEARTS else 0
+
+
+def beats(card, best, options):
+    return card > best and card // options.ranks == best // options.ranks
+
+
+def winning_seat(state, options):
+    winner = int(state.leader)
+    for seat in range(options.players):
+        if beats(state.trick[seat], state.trick[winner], options):
+            winner = seat
+    return winner
+
+
+def step(state, card, options):
+    state.holder[card] = PLAYED
+    state.trick[state.seat] = card
+    state.seat = (state.seat + 1) % options.players
+    if state.seat != state.leader:
+        return
+    taker, points = winning_seat(state, options), 0
+    for seat in range(options.players):
+        points += cost(state.trick[seat], options)
+    state.points[taker] += points
+    state.rewards[taker, 1] = -points / (options.ranks + QUEEN_POINTS)
+    state.trick[:] = NO_CARD
+    state.seat = state.leader = taker
+    if state.holder.max() < 0:
+        state.terminated = True
+        for seat in range(options.players):  # The share of rivals beaten, less the share lost to.
+            state.outcome[seat] = np.sign(state.points - state.points[seat]).sum() / (options.players - 1)
+
+
+def observe(state, seat, out, options):
+    """Rows of cards: the seat's hand, those played, and each seat's on the table. Then the points."""
+    cards = 4 * options.ranks
+    for card in range(cards):
+        out[card] = state.holder[card] == seat
+        out[cards + card] = state.holder[card] == PLAYED
+    for offset in range(options.players):
+        other = (seat + offset) % options.players
+        if state.trick[other] != NO_CARD:
+            out[(2 + offset) * cards + state.trick[other]] = 1
+        out[(2 + options.players) * cards + offset] = state.points[other] / (options.ranks + QUEEN_POINTS)
+
+
+def scripted(state, seat, options):
+    """Shed the worst card that cannot take the trick. Failing that play low, or high if last to play."""
+    best = state.trick[winning_seat(state, options)]
+    is_last = (seat + 1) % options.players == state.leader
+    choice, liking = 0, -1000
+    for card in range(4 * options.ranks):
+        rank, points = card % options.ranks, cost(card, options)
+        if best != NO_CARD and not beats(card, best, options):
+            value = 100 + 3 * points + rank
+        else:
+            value = (rank if is_last else -rank) - 3 * points
+        if value > liking and may_play(state, seat, card, options):
+            choice, liking = card, value
+    return choice
+
+
+def name(card, options):
+    return RANKS[card % options.ranks - options.ranks] + SUITS[card // options.ranks]
+
+
+def held_by(state, holder, options):
+    return [name(card, options) for card in np.flatnonzero(state.holder == holder)]
+
+
+def describe(state, seat, options):
+    order = [(state.leader + offset) % options.players for offset in range(options.players)]
+    return {
+        "hand": held_by(state, seat, options),
+        "trick": [name(state.trick[other], options) for other in order if state.trick[other] != NO_CARD],
+        "played": held_by(state, PLAYED, options),
+        "points": state.points.tolist(),
+    }
+
+
+def text(state, options):
+    return "\n".join(
+        f"Seat {seat}: {state.points[seat]:2} points  [{'  ' if card == NO_CARD else name(card, options)}]  "
+        + " ".join(held_by(state, seat, options))
+        for seat, card in enumerate(state.trick)
+    )
+
+
+def picture(state, options):
+    """A row for each seat: its points, its card on the table, and its hand."""
+    shapes = []
+    for seat, card in enumerate(state.trick):
+        y = 0.3 + 1.6 * seat
+        shapes.append(Label(1.2, y + 0.65, f"{state.points[seat]} points"))
+        cards = [] if card == NO_CARD else [(2.5, name(card, options))]
+        for x, face in [*cards, *enumerate(held_by(state, seat, options), start=4)]:
+            ink = "#c62828" if face[1] in "DH" else "#111111"
+            shapes += [Rectangle(x, y, 0.9, 1.3, "#fafafa"), Label(x + 0.45, y + 0.65, face, ink)]
+    return Picture(4.3 + 4 * options.ranks // options.players, 0.3 + 1.6 * options.players, shapes, "#14532d")

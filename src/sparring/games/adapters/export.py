@@ -1,0 +1,24 @@
+"""Any of our games as a PettingZoo environment."""
+
+from os import PathLike
+from typing import Any
+
+from sparring.errors import missing_extra, unknown
+from sparring.games.interface import Game
+from sparring.games.loading import make_game
+
+
+def to_pettingzoo(
+    game: str | PathLike[str] | Game, parallel: bool = False, render_mode: str | None = None
+) -> Any:
+    """An `AECEnv`, or a `ParallelEnv` that ignores the actions of agents whose turn it is not.
+
+    Reward terms are summed. An illegal action ends the game, and pays its agent −1.
+    """
+    try:
+        from sparring.games.adapters import exported
+    except ImportError:
+        raise missing_extra("to_pettingzoo", "pettingzoo") from None
+    if render_mode is not None and render_mode not in exported.RENDER_MODES:
+        raise unknown("render mode", render_mode, exported.RENDER_MODES)
+    return (exported.ParallelGame if parallel else exported.CycleGame)(make_game(game), render_mode)
