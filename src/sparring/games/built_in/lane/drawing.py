@@ -167,6 +167,6 @@ def _bar(
     return [*shapes, Rectangle(x, y, width * share, height, colour)] if share > 0 else shapes
 
 
-def _rounded(shape: Shape) -> Shape:
+def _rounded(shape: Any) -> Shape:
     """Short numbers keep a stored replay small."""
     return shape._make(round(float(part), 2) if isinstance(part, float) else part for part in shape)
