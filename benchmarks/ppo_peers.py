@@ -15,11 +15,15 @@ TORCH_AND_GAME = ("torch==2.13.0", "pettingzoo==1.28.0", "pygame-ce==2.5.8")
 
 @dataclass(frozen=True)
 class Peer:
-    """`variants` are the layouts to try in `rate`, the likeliest first. `offline` cuts off the network."""
+    """`variants` are the layouts to try in `rate`, the likeliest first.
+
+    `racer` is the index of the one that finishes a race soonest. `offline` cuts off the network.
+    """
 
     name: str
     requirements: tuple[str, ...]
     variants: tuple[str, ...]
+    racer: int = 0
     offline: bool = False
 
     def rate(self, variant: str, seconds: float) -> float:
@@ -28,7 +32,9 @@ class Peer:
 
     def race(self, seed: int, limit: float) -> dict:
         """Train to 95% against a random player, or for `limit` seconds. See `ppo_race.race`."""
-        return self._run("race", f"--seed={seed}", f"--limit={limit}")
+        return self._run(
+            "race", f"--variant={self.variants[self.racer]}", f"--seed={seed}", f"--limit={limit}"
+        )
 
     def python(self) -> Path:
         return peer_python(self.name, *self.requirements)
@@ -73,7 +79,11 @@ PEERS = {
             ("a process a core", "a process and a thread a core"),
         ),
         Peer(
-            "rllib", ("ray[rllib]==2.60.1", *TORCH_AND_GAME), ("a runner a core", "one process"), offline=True
+            "rllib",
+            ("ray[rllib]==2.60.1", *TORCH_AND_GAME),
+            ("a runner a core", "one process"),
+            racer=1,
+            offline=True,
         ),
     )
 }

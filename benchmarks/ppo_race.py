@@ -66,7 +66,7 @@ Start = Callable[[Settings, str, int], AbstractContextManager[Learner]]
 
 
 def run_peer(start: Start, variants: list[str]) -> None:
-    """A peer's `main`. `start` takes the settings, a variant and a seed. `race` uses the first variant."""
+    """A peer's `main`. `start` takes the settings, a variant and a seed."""
     parser = argparse.ArgumentParser()
     parser.add_argument("mode", choices=["rate", "race"])
     parser.add_argument("--variant", choices=variants, default=variants[0])
