@@ -1,4 +1,4 @@
-"""Messages between two of our own processes: a line of JSON on a socket, and arrays in shared memory."""
+"""Messages between two of our own processes: a line of text on a socket, and arrays in shared memory."""
 
 import json
 import math
@@ -7,17 +7,18 @@ import os
 import socket
 import tempfile
 from collections.abc import Sequence
-from typing import Any, BinaryIO, NamedTuple, Self
+from typing import BinaryIO, NamedTuple, Self
 
 import numpy as np
 
 _ALIGNMENT = 64
 _READ_BYTES = 1 << 16
+_MOST_LAYOUTS = 1024
 
 
 class Message(NamedTuple):
-    content: Any
-    """JSON values."""
+    text: str
+    """With no line break."""
     arrays: Sequence[np.ndarray] = ()
 
 
@@ -31,6 +32,9 @@ class Channel:
         self.connection, self.file = connection, file
         self._memory = mmap.mmap(file.fileno(), 0)
         self._unread = bytearray()
+        # Layouts recur, and working them out anew would be most of the cost of a message.
+        self._spellings: dict[tuple[object, ...], bytes] = {}
+        self._views: dict[bytes, list[np.ndarray]] = {}
 
     @classmethod
     def create(cls) -> tuple[Self, socket.socket]:
@@ -56,12 +60,15 @@ class Channel:
         self._memory[0] = value % 256
 
     def send(self, message: Message) -> None:
-        layout, offset = [], _ALIGNMENT
-        for array in message.arrays:
-            self._view(array.dtype, array.shape, offset)[...] = array
-            layout.append((array.dtype.str, array.shape, offset))
-            offset += -(-array.nbytes // _ALIGNMENT) * _ALIGNMENT
-        self.connection.sendall(json.dumps([message.content, layout]).encode() + b"\n")
+        text, arrays = message
+        kinds = tuple([(array.dtype, array.shape) for array in arrays])
+        if (layout := self._spellings.get(kinds)) is None:
+            layout = self._spellings[kinds] = json.dumps(
+                [(kind.str, shape) for kind, shape in kinds]
+            ).encode()
+        for view, array in zip(self._views.get(layout) or self._lay_out(layout), arrays, strict=True):
+            view[...] = array
+        self.connection.sendall(b"%b\t%b\n" % (layout, text.encode()))
 
     def receive(self) -> Message | None:
         """Read the socket once. None if the message is not whole yet; EOFError if the other end is gone."""
@@ -71,25 +78,35 @@ class Channel:
             data = b""
         if not data:
             raise EOFError
-        self._unread += data
         if not data.endswith(b"\n"):
+            self._unread += data
             return None
-        content, layout = json.loads(self._unread.decode())
-        self._unread.clear()
-        return Message(content, [self._view(np.dtype(kind), *place).copy() for kind, *place in layout])
+        if self._unread:
+            data, self._unread = bytes(self._unread) + data, bytearray()
+        layout, _, text = data[:-1].partition(b"\t")
+        views = self._views.get(layout) or self._lay_out(layout)
+        return Message(text.decode(), [view.copy() for view in views])
 
     def close(self) -> None:
         self.connection.close()
+        self._views.clear()
         self._memory.close()
         self.file.close()
 
-    def _view(self, dtype: np.dtype, shape: Sequence[int], offset: int) -> np.ndarray:
-        end = offset + dtype.itemsize * math.prod(shape)
-        if end > len(self._memory):
+    def _lay_out(self, layout: bytes) -> list[np.ndarray]:
+        """Arrays of these types and shapes in the shared memory, which grows to hold them."""
+        places, end = [], _ALIGNMENT
+        for kind, shape in json.loads(layout):
+            places.append((shape, kind, end))
+            end += math.ceil(np.dtype(kind).itemsize * math.prod(shape) / _ALIGNMENT) * _ALIGNMENT
+        if end > len(self._memory) or len(self._views) >= _MOST_LAYOUTS:
+            self._views.clear()
+            self._spellings.clear()
             if end > os.fstat(self.file.fileno()).st_size:
                 self.file.truncate(2 * end)
             self._memory = mmap.mmap(self.file.fileno(), 0)
-        return np.ndarray(shape, dtype, self._memory, offset)
+        self._views[layout] = [np.ndarray(shape, kind, self._memory, start) for shape, kind, start in places]
+        return self._views[layout]
 
 
 def _nameless_file() -> BinaryIO:

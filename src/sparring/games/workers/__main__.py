@@ -13,12 +13,12 @@ from sparring.games.blame import explain
 from sparring.games.interface import Batch, Game
 from sparring.games.loading import make_game
 from sparring.games.workers.hangs import answer_probes
-from sparring.games.workers.wire import pack_picture, signature, status_dtype
+from sparring.games.workers.wire import Answer, pack_picture, signature, status_dtype
 from sparring.processes.channel import Channel, Message
 
 
 class Calls:
-    """A method for each request. It takes a batch's number, plain arguments, and then arrays."""
+    """A method for each request. It takes whole numbers, which start with its batch's, and then arrays."""
 
     def __init__(self, game: Game) -> None:
         self.game = game
@@ -26,55 +26,60 @@ class Calls:
         self._status = status_dtype(game.spec)
         self._status_names = list(self._status.names or ())
 
-    def batch(self, number: int, size: int) -> Message:
+    def batch(self, number: int, size: int) -> Answer:
         self.batches[number] = self.game.batch(size)
-        return Message(None)
+        return Answer()
 
-    def reset(self, number: int, slots: np.ndarray, seeds: np.ndarray) -> Message:
+    def free(self, numbers: np.ndarray) -> Answer:
+        for number in numbers.tolist():
+            del self.batches[number]
+        return Answer()
+
+    def reset(self, number: int, slots: np.ndarray, seeds: np.ndarray) -> Answer:
         self.batches[number].reset(slots, seeds)
         return self._next_turn(number, slots)
 
-    def step(self, number: int, slots: np.ndarray, actions: np.ndarray) -> Message:
+    def step(self, number: int, slots: np.ndarray, actions: np.ndarray) -> Answer:
         self.batches[number].step(slots, actions)
         return self._next_turn(number, slots)
 
-    def branch(self, number: int, slots: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> Message:
+    def branch(self, number: int, slots: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> Answer:
         self.batches[number].branch(slots, parents, moves)
         return self._statuses(number, slots, parents)  # The parents' dice move on.
 
     def copy(
         self, number: int, source: int, slots: np.ndarray, source_slots: np.ndarray, dice: np.ndarray
-    ) -> Message:
+    ) -> Answer:
         self.batches[number].copy(slots, self.batches[source], source_slots, dice)
         return self._statuses(number, slots)
 
-    def play_out(self, number: int, slots: np.ndarray) -> Message:
+    def play_out(self, number: int, slots: np.ndarray) -> Answer:
         self.batches[number].play_out(slots)
         return self._statuses(number, slots)
 
-    def observe(self, number: int, slots: np.ndarray, seats: np.ndarray) -> Message:
+    def observe(self, number: int, slots: np.ndarray, seats: np.ndarray) -> Answer:
         seen = self.batches[number].observe(slots, seats)
-        return Message(None, [seen[name] for name in self.game.spec.observations])
+        return Answer(None, [seen[name] for name in self.game.spec.observations])
 
-    def legal(self, number: int, slots: np.ndarray, seats: np.ndarray) -> Message:
-        return Message(None, [self.batches[number].legal(slots, seats)])
+    def legal(self, number: int, slots: np.ndarray, seats: np.ndarray) -> Answer:
+        return Answer(None, [self.batches[number].legal(slots, seats)])
 
-    def baseline(self, number: int, slots: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> Message:
-        return Message(None, [self.batches[number].baseline(slots, seats, seeds)])
+    def baseline(self, number: int, slots: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> Answer:
+        return Answer(None, [self.batches[number].baseline(slots, seats, seeds)])
 
-    def eliminated(self, number: int, slots: np.ndarray) -> Message:
-        return Message(None, [self.batches[number].eliminated(slots)])
+    def eliminated(self, number: int, slots: np.ndarray) -> Answer:
+        return Answer(None, [self.batches[number].eliminated(slots)])
 
-    def describe(self, number: int, slot: int, seat: int) -> Message:
+    def describe(self, number: int, slot: int, seat: int) -> Answer:
         return self._plain("describe", self.batches[number].describe(slot, seat))
 
-    def text(self, number: int, slot: int) -> Message:
-        return Message(self.batches[number].text(slot))
+    def text(self, number: int, slot: int) -> Answer:
+        return Answer(self.batches[number].text(slot))
 
-    def picture(self, number: int, slot: int) -> Message:
+    def picture(self, number: int, slot: int) -> Answer:
         return self._plain("picture", pack_picture(self.batches[number].picture(slot)))
 
-    def _next_turn(self, number: int, slots: np.ndarray) -> Message:
+    def _next_turn(self, number: int, slots: np.ndarray) -> Answer:
         """The slots' statuses, then the masks and observations of their active seats, if there are any."""
         batch = self.batches[number]
         arrays = [*self._statuses(number, slots).arrays]
@@ -82,18 +87,19 @@ class Calls:
         if len(rows):
             turn = slots[rows], seats.copy()
             arrays += [batch.legal(*turn), *self.observe(number, *turn).arrays]
-        return Message(None, arrays)
+        return Answer(None, arrays)
 
-    def _statuses(self, number: int, *groups: np.ndarray) -> Message:
-        states = self.batches[number].states
-        if states.dtype == self._status:
-            return Message(None, [states.view(f"V{states.itemsize}")[slots] for slots in groups])
-        statuses = [states[self._status_names][slots].astype(self._status) for slots in groups]
-        return Message(None, [status.view(f"V{status.itemsize}") for status in statuses])
+    def _statuses(self, number: int, *groups: np.ndarray) -> Answer:
+        """As raw bytes, without the game's own fields."""
+        batch = self.batches[number]
+        if batch.states.dtype == self._status:
+            return Answer(None, [batch._raw[slots] for slots in groups])
+        statuses = [batch.states[self._status_names][slots].astype(self._status) for slots in groups]
+        return Answer(None, [status.view(f"V{status.itemsize}") for status in statuses])
 
-    def _plain(self, call: str, value: Any) -> Message:
+    def _plain(self, call: str, value: Any) -> Answer:
         try:
-            return Message(json.loads(json.dumps(value, default=lambda array: array.tolist())))
+            return Answer(json.loads(json.dumps(value, default=lambda array: array.tolist())))
         except (AttributeError, TypeError, ValueError) as error:
             raise SparringError(f"{self.game.label}: `{call}` must give plain values: {error}") from None
 
@@ -102,20 +108,18 @@ def serve(channel: Channel, reference: str, interpreted: bool) -> None:
     try:
         game = _load(reference, interpreted)
     except BaseException as error:
-        channel.send(Message(_failure(error, reference, None)))
+        channel.send(Message(json.dumps(_failure(error, reference, None))))
         return
     calls = Calls(game)
     with warnings.catch_warnings(record=True) as warned:
-        channel.send(Message({"value": {"process": os.getpid(), "signature": signature(game.spec)}}))
+        channel.send(Message(json.dumps({"value": [os.getpid(), signature(game.spec)]})))
         while True:
             while (request := channel.receive()) is None:
                 pass
-            (name, *arguments), (freed, *arrays) = request
+            name, *numbers = request.text.split()
             try:
-                for number in freed.tolist():
-                    del calls.batches[number]
-                value, answers = getattr(calls, name)(*arguments, *arrays)
-                reply = {"value": value}
+                value, answers = getattr(calls, name)(*map(int, numbers), *request.arrays)
+                reply = {} if value is None else {"value": value}
             except BaseException as error:  # A game may call `sys.exit`.
                 reply, answers = _failure(error, game.name, game), []
             if warned:
@@ -123,7 +127,7 @@ def serve(channel: Channel, reference: str, interpreted: bool) -> None:
                     (str(one.message), one.category.__name__, one.filename, one.lineno) for one in warned
                 ]
                 warned.clear()
-            channel.send(Message(reply, answers))
+            channel.send(Message(json.dumps(reply) if reply else "", answers))
 
 
 def _load(reference: str, interpreted: bool) -> Game:

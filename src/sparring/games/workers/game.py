@@ -14,9 +14,8 @@ import numpy as np
 from sparring.errors import GameError, InputError
 from sparring.games.drawing import Picture
 from sparring.games.interface import Batch, Game
-from sparring.games.workers.wire import status_dtype, unpack_picture
+from sparring.games.workers.wire import Answer, status_dtype, unpack_picture
 from sparring.games.workers.worker import Worker
-from sparring.processes.channel import Message
 
 _batch_numbers = count()
 
@@ -137,13 +136,13 @@ class WorkerBatch(Batch):
         return self._fetch("eliminated", slots)[0] if len(slots) else super().eliminated(slots)
 
     def describe(self, slot: int, seat: int) -> Any:
-        return self._call("describe", int(slot), int(seat)).content
+        return self._call("describe", int(slot), int(seat)).value
 
     def text(self, slot: int) -> str:
-        return self._call("text", int(slot)).content
+        return self._call("text", int(slot)).value
 
     def picture(self, slot: int) -> Picture | None:
-        return unpack_picture(self._call("picture", int(slot)).content)
+        return unpack_picture(self._call("picture", int(slot)).value)
 
     def _advance(self, name: str, slots: np.ndarray, values: np.ndarray) -> None:
         if not len(slots):
@@ -162,7 +161,7 @@ class WorkerBatch(Batch):
         return bool(self._known[slots, seats].all())
 
     def _fetch(self, name: str, *arrays: np.ndarray) -> Sequence[np.ndarray]:
-        return self._call(name, arrays=arrays).arrays
+        return self._worker.call(f"{name} {self._number}", arrays).arrays
 
-    def _call(self, name: str, *arguments: int, arrays: Sequence[np.ndarray] = ()) -> Message:
-        return self._worker.call([name, self._number, *arguments], arrays)
+    def _call(self, name: str, *numbers: int, arrays: Sequence[np.ndarray] = ()) -> Answer:
+        return self._worker.call(" ".join(map(str, (name, self._number, *numbers))), arrays)

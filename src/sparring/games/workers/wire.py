@@ -1,8 +1,13 @@
-"""What passes between sparring and a worker, in forms that both ends agree on."""
+"""What passes between sparring and a worker, in forms that both ends agree on.
+
+A request's text is the name of a call and some whole numbers. A reply's text is a JSON object with any of
+`value`, `warnings`, and `error` with `bad_input`; the usual reply has none of them, and no text.
+"""
 
 import hashlib
 import json
-from typing import Any, get_args
+from collections.abc import Sequence
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
@@ -11,6 +16,12 @@ from sparring.games.interface import status_fields
 from sparring.games.spec import Spec
 
 _SHAPES = {shape.__name__: shape for shape in get_args(Shape)}
+
+
+class Answer(NamedTuple):
+    value: Any = None
+    """JSON values."""
+    arrays: Sequence[np.ndarray] = ()
 
 
 def status_dtype(spec: Spec) -> np.dtype:

@@ -12,14 +12,13 @@ import weakref
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from sparring.errors import GameError, InputError, SparringWarning
 from sparring.games.interface import Game
 from sparring.games.workers.hangs import PROBE, TRACE, place_in
-from sparring.games.workers.wire import signature
+from sparring.games.workers.wire import Answer, signature
 from sparring.processes.channel import Channel, Message
 from sparring.processes.launch import Launch
 from sparring.processes.logs import CappedLog
@@ -58,17 +57,16 @@ class Worker:
         self._process.close_input()
         self._waiter.watch(self._channel.connection.fileno(), self._read)
 
-    def call(self, request: Sequence[Any], arrays: Sequence[np.ndarray] = ()) -> Message:
-        """`request` is the name of one of the worker's `Calls`, then its plain arguments."""
+    def call(self, request: str, arrays: Sequence[np.ndarray] = ()) -> Answer:
+        """`request` is the name of one of the worker's `Calls`, then its whole numbers."""
         with self._lock:
             self.require_alive()
             try:
                 if self._process_id is None:
                     self._await_start()
-                freed = np.array([self.freed.popleft() for _ in range(len(self.freed))], np.int64)
-                with contextlib.suppress(ConnectionError):  # The wait will find out why.
-                    self._channel.send(Message(request, [freed, *arrays]))
-                return self._await_reply(self._timeout, f"a call in `{request[0]}` did not finish")
+                if self.freed:
+                    self._exchange("free", [np.array([self.freed.popleft() for _ in range(len(self.freed))])])
+                return self._exchange(request, arrays)
             except BaseException as error:  # After Ctrl-C too: a late reply would pass for the next one.
                 self.end(str(error) or "a call was interrupted")
                 raise
@@ -87,16 +85,21 @@ class Worker:
             self._waiter.close()
             self._close_channel()
 
+    def _exchange(self, request: str, arrays: Sequence[np.ndarray]) -> Answer:
+        with contextlib.suppress(ConnectionError):  # The wait will find out why.
+            self._channel.send(Message(request, arrays))
+        return self._await_reply(self._timeout, request)
+
     def _await_start(self) -> None:
-        greeting = self._await_reply(max(START_UP_SECONDS, self._timeout), "its worker did not start").content
-        if greeting["signature"] != signature(self._game.spec):
+        process_id, their_signature = self._await_reply(max(START_UP_SECONDS, self._timeout), None).value
+        if their_signature != signature(self._game.spec):
             raise InputError(
                 f"{self._game.reference}: loading it again gave other seats, observations or actions. "
                 "Has its file changed?"
             )
-        self._process_id = greeting["process"]
+        self._process_id = process_id
 
-    def _await_reply(self, seconds: float, complaint: str) -> Message:
+    def _await_reply(self, seconds: float, request: str | None) -> Answer:
         waiter, interval = self._waiter, seconds / _PROBES_PER_TIMEOUT
         pulse, deadline, next_probe = self._channel.pulse, waiter.deadline(seconds), waiter.deadline(interval)
         while self._reply is None:
@@ -107,16 +110,17 @@ class Worker:
                 if pulse != self._channel.pulse:
                     pulse, deadline = self._channel.pulse, waiter.deadline(seconds)
                 elif waiter.clock >= deadline:
-                    raise self._hang(f"{complaint} within {seconds:g} s")
+                    raise self._hang(request, seconds)
                 self._signal(PROBE)
                 next_probe = waiter.deadline(interval)
             waiter.wait(max(next_probe - waiter.clock, 0))
-        (reply, arrays), self._reply = self._reply, None
+        (text, arrays), self._reply = self._reply, None
+        reply = json.loads(text) if text else {}
         for warning in reply.get("warnings", ()):
             _warn_once(*warning)
         if "error" in reply:
             raise (InputError if reply["bad_input"] else GameError)(reply["error"])
-        return Message(reply["value"], arrays)
+        return Answer(reply.get("value"), arrays)
 
     def _read(self) -> None:
         try:
@@ -129,12 +133,15 @@ class Worker:
             with contextlib.suppress(OSError):
                 os.kill(self._process_id, number)
 
-    def _hang(self, complaint: str) -> GameError:
+    def _hang(self, request: str | None, seconds: float) -> GameError:
+        if request is None:
+            return GameError(f"{self._game.name}: its worker did not start within {seconds:g} s")
         self._signal(TRACE)
         deadline = self._waiter.deadline(_SECONDS_FOR_TRACE)
         # The outermost frame comes last.
         while "_run_module_as_main" not in self._traces.text() and self._waiter.clock < deadline:
             self._waiter.wait(_SECONDS_FOR_TRACE / 10)
+        complaint = f"a call in `{request.split()[0]}` did not finish within {seconds:g} s"
         return GameError(f"{self._game.name}: it hung{self._place()}: {complaint}")
 
     def _crash(self) -> GameError:
