@@ -14,9 +14,12 @@ RUN_FORMAT = 1
 RUN_FILE = "run.json"
 SETTINGS_FILE = "settings.toml"
 GAME_DIRECTORY = "game"
+NETWORK_DIRECTORY = "network"
 AGENT_DIRECTORY = "agents"
 CARD_FILE = "agent.json"
 CHECKPOINT_DIRECTORY = "checkpoints"
+EVALUATION_PREFIX = "eval/"
+MEAN_RETURN = "mean_return"
 
 
 class RunInfo(Settings):
