@@ -22,10 +22,10 @@ from peers import peer_python
 from sparring import make_game
 from sparring.learn.self_play import SelfPlay
 from sparring.learn.settings import SelfPlaySettings
-from sparring.nets.fused import LINEAR, RELU
 from sparring.nets.hardware import place
 from sparring.nets.inference import Inference
-from sparring.nets.networks import dense
+from sparring.nets.networks import build_networks
+from sparring.nets.settings import NetworkSettings
 from sparring.processes.machine import available_cores
 from sparring.runners.local import LocalRunner
 from sparring.search.settings import SearchSettings
@@ -37,17 +37,13 @@ PEER_BATCHES = (16, 32, 64, 128, 256)
 TURNS, TRIAL_SECONDS, TURN_SECONDS = 7, 1.0, 2.0
 
 
-class PlainMLP(torch.nn.Sequential):
-    def __init__(self):
-        linear, relu = torch.nn.Linear, partial(torch.nn.ReLU, inplace=True)
-        super().__init__(linear(84, 128), relu(), linear(128, 128), relu(), linear(128, 8))
-
-    def forward(self, features):
-        out = super().forward(features).float()
-        return out[:, :-1], out[:, -1].tanh()
-
-    def dense_layers(self):
-        return [dense(self[0], RELU), dense(self[2], RELU), dense(self[4], LINEAR)]
+def plain_network():
+    """The network, and its weights as the peer takes them: both heads as one layer."""
+    settings = NetworkSettings(kind="mlp", width=128, depth=2)
+    network = build_networks(make_game("connect4").spec, settings, for_search=True)["player"]
+    for head in (network.policy_head, network.value_head):
+        head.reset_parameters()
+    return network, [array for layer in network.dense_layers() for array in layer[:2]]
 
 
 def ours(network, precision, batch, seconds):
@@ -65,6 +61,7 @@ def ours(network, precision, batch, seconds):
         SelfPlay(game, predict, search, settings, 1.0, own) for own in np.random.default_rng(0).spawn(cores)
     ]
     with LocalRunner(cores) as runner:
+        runner.each(actors, SelfPlay.begin)
         runner.each(actors, lambda actor: actor.play(3))
         began, simulations = time.perf_counter(), 0
         while (spent := time.perf_counter() - began) < seconds:
@@ -93,10 +90,10 @@ def start_peer(stack, core=None):
 
 def side_by_side(precision):
     torch.manual_seed(0)
-    network = PlainMLP()
+    network, arrays = plain_network()
     with ExitStack() as stack:
         weights = f"{stack.enter_context(tempfile.TemporaryDirectory())}/weights.npz"
-        np.savez(weights, *(weight.detach().numpy() for weight in network.parameters()))
+        np.savez(weights, *(array.astype(np.float32) for array in arrays))
         layouts = {"one process": [start_peer(stack)]}
         if hasattr(os, "sched_getaffinity"):
             cores = sorted(os.sched_getaffinity(0))[: available_cores()]

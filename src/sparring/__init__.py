@@ -24,6 +24,8 @@ _EXPORTS = {
     "games.loading": ("make_game",),
     "games.spec": ("Head", "Observation", "Role", "Seat", "Spec", "Symmetry", "turn_based"),
     "games.state": ("State",),
+    "play.returns": ("mean_return",),
+    "training.best_response": ("exploitability",),
     "training.curves": ("plot",),
     "training.run": ("train",),
     "training.speed": ("bench",),

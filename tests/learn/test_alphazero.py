@@ -6,13 +6,13 @@ import torch
 
 from sparring import make_game
 from sparring.learn.alphazero import AlphaZero, losses
-from sparring.learn.muon import orthogonalise
+from sparring.learn.optimiser import orthogonalise
 from sparring.learn.self_play import Move, SelfPlay, value_targets
 from sparring.learn.settings import LearnSettings, SelfPlaySettings
 from sparring.learn.window import ILLEGAL, Samples
 from sparring.nets.hardware import place
 from sparring.nets.inference import Inference
-from sparring.nets.networks import build_network
+from sparring.nets.networks import build_networks
 from sparring.nets.settings import NetworkSettings
 from sparring.search.settings import SearchSettings
 
@@ -22,8 +22,8 @@ CUDA = pytest.param(
 )
 
 
-def learner(kind="mlp", device="cpu", precision="fp32"):
-    network = build_network(GAME.spec, NetworkSettings(kind=kind, width=16, depth=1))
+def learner(kind="residual", device="cpu", precision="fp32"):
+    network = build_networks(GAME.spec, NetworkSettings(kind=kind, width=16, depth=1), True)["player"]
     return AlphaZero(GAME, network, LearnSettings(window=100, learning_rate=0.02), place(device, precision))
 
 
@@ -35,7 +35,7 @@ def lesson():
 
 @pytest.mark.parametrize("device", ["cpu", CUDA])
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
-@pytest.mark.parametrize("kind", ["mlp", "conv"])
+@pytest.mark.parametrize("kind", ["mlp", "residual", "conv"])
 def test_a_network_learns_its_targets(kind, precision, device):
     student, batch = learner(kind, device, precision), lesson()
     for update in range(150):
@@ -129,6 +129,7 @@ def test_self_play_hands_over_every_move_once_with_a_policy_on_its_legal_moves()
     actor = SelfPlay(
         GAME, predict, SearchSettings(sims=8, method="gumbel"), settings, 0.9, np.random.default_rng(0)
     )
+    actor.begin()
     rounds = [actor.play(4) for _ in range(5)]
     assert [len(played.samples.values) if played.samples else 0 for played in rounds] == [0, 40, 40, 40, 40]
     assert 200 / 9 - 10 < sum(played.games for played in rounds) <= 200 / 5
@@ -139,7 +140,9 @@ def test_self_play_hands_over_every_move_once_with_a_policy_on_its_legal_moves()
 
 
 def test_raw_counts_are_learned_as_well_as_ones():
-    network = build_network(GAME.spec, NetworkSettings(width=16), largest=np.full(18, 5000))
+    network = build_networks(
+        GAME.spec, NetworkSettings(width=16), True, largest={"board": np.full((2, 3, 3), 5000)}
+    )["player"]
     student = AlphaZero(GAME, network, LearnSettings(window=100), place("cpu", "fp32"))
     batch = lesson()._replace(features=5000 * lesson().features)
     metrics = [student.update(batch, update / 150) for update in range(150)]

@@ -9,29 +9,32 @@ from sparring.errors import DivergedError
 from sparring.nets.fused import LINEAR, RELU, Dense, FusedMLP
 from sparring.nets.hardware import place
 from sparring.nets.inference import Inference
-from sparring.nets.networks import build_network
+from sparring.nets.networks import build_networks
 from sparring.nets.settings import NetworkSettings
 
 CPU = place("cpu", "fp32")
 
 
-def random_network(features, moves, width, depth):
+def random_network(features, moves, width, depth, kind="residual"):
     spec = turn_based((features,), moves)
-    network = build_network(spec, NetworkSettings(width=width, depth=depth), largest=np.arange(features))
-    torch.nn.init.normal_(network.layers.head.weight, generator=torch.Generator().manual_seed(0))
+    settings, largest = NetworkSettings(kind=kind, width=width, depth=depth), {"board": np.arange(features)}
+    network = build_networks(spec, settings, True, largest=largest)["player"]
+    for head in (network.policy_head, network.value_head):
+        torch.nn.init.normal_(head.weight, generator=torch.Generator().manual_seed(0))
     return network
 
 
 @given(
     sizes=st.tuples(st.integers(1, 70), st.integers(1, 40), st.integers(1, 70), st.integers(0, 3)),
     rows=st.integers(0, 200),
+    kind=st.sampled_from(["mlp", "residual"]),
     dtype=st.sampled_from([np.uint8, np.float32]),
 )
-def test_the_fused_pass_gives_what_torch_gives_at_any_size(sizes, rows, dtype):
-    network = random_network(*sizes)
+def test_the_fused_pass_gives_what_torch_gives_at_any_size(sizes, rows, kind, dtype):
+    network = random_network(*sizes, kind)
     features = np.random.default_rng(rows).integers(4, size=(rows, sizes[0])).astype(dtype)
-    logits, values = (part.detach().numpy() for part in network(torch.tensor(features, dtype=torch.float32)))
-    outputs = FusedMLP(network.dense_layers())(features)
+    logits, values = (part.detach().numpy() for part in network(torch.tensor(features).float())[:2])
+    outputs = FusedMLP(network.dense_layers(), two_sided=True)(features)
     assert outputs == pytest.approx(np.column_stack([logits, values, -values]), rel=1e-3, abs=1e-3)
 
 
@@ -39,7 +42,7 @@ def test_a_plain_relu_layer_clips_at_zero():
     mlp = FusedMLP(
         [Dense(np.array([[1], [-1]]), None, RELU), Dense(np.array([[2, 3], [0, 0]]), None, LINEAR)]
     )
-    assert mlp(np.array([[5], [-5]], np.float32)).tolist() == [[10, 0, 0], [15, 0, 0]]
+    assert mlp(np.array([[5], [-5]], np.float32)).tolist() == [[10, 0], [15, 0]]
 
 
 def test_a_rows_result_does_not_depend_on_its_batch():
@@ -53,7 +56,7 @@ def test_a_frozen_copy_changes_only_when_told_and_reports_nan(precision):
     network, features = random_network(20, 5, 48, 2), np.ones((3, 20), np.float32)
     predict = Inference(network, place("cpu", precision))
     before = predict(features)
-    network.layers.body[0].inner.weight.data[0, 0] = np.nan
+    network.body.blocks[0].inner.weight.data[0, 0] = np.nan
     assert np.array_equal(predict(features), before)
     predict.load(network)
     with pytest.raises(DivergedError):

@@ -188,7 +188,10 @@ def test_a_game_that_returns_nan_ends_the_run_with_its_last_good_weights(example
         (examples / "nim.py").read_text().replace("return [stones ==", f"{broken}return [stones ==")
     )
     sparring.train(game, run, steps=1000, settings=tiny)
-    with pytest.raises(GameError, match=r"nim.*holds NaN.*seed \d+"):
+    with (
+        pytest.raises(GameError, match=r"keeps failing.*nim.*holds NaN.*seed \d+"),
+        pytest.warns(SparringWarning, match="lost its unfinished"),
+    ):
         sparring.train(None, run, steps=9000, resume=True, progress=lambda _: trigger.touch())
     state = last_state(run)
     assert state.point.steps >= 1000
@@ -212,7 +215,7 @@ def test_a_short_budget_of_steps_finishes_games_and_learns_from_them(tmp_path):
     assert 2000 <= totals.steps < 2100
     with Store(tmp_path, read_only=True) as store:
         assert store.metrics()["learning_rate"][-1][1] > 0
-    assert last_state(tmp_path).arrays["network.layers.head.weight"].any()
+    assert last_state(tmp_path).arrays["network.policy_head.weight"].any()
 
 
 def test_a_run_whose_database_is_lost_resumes_from_its_checkpoint_files(tmp_path, tiny):

@@ -19,7 +19,7 @@ from sparring.training.request import new_run
         ({"search": 5}, "'search' = 5"),
         ({"minutes": "nan"}, "'minutes'"),
         ({"minutes": -1}, "'minutes'"),
-        ({"algo": "magic"}, "should be 'alphazero'"),
+        ({"algo": "magic"}, "unknown algorithm 'magic'. Choose from: alphazero, ppo, vtrace"),
         ({"network.width": 4096, "network.depth": 64}, "the limit is"),
         ({"learn.window": 10**12}, "limit"),
         ({"search.sims": 100_000, "self_play.games": 65536, "learn.batch": 0}, "'learn.batch'"),
@@ -52,7 +52,8 @@ def test_flags_override_a_settings_file_however_it_was_saved(examples, tmp_path,
     (tmp_path / "nim.py").write_text((examples / "nim.py").read_text())
     text = 'game = "nim.py:heaps=2"\r\nminutes = 60\r\n[search]\r\nsims = 5\r\ncpuct = 2\r\n'
     (tmp_path / "run.toml").write_bytes(text.encode(encoding))
-    game, settings = new_run(tmp_path / "run.toml", {"search.sims": "6", "steps": 100})
+    plan = new_run(tmp_path / "run.toml", {"search.sims": "6", "steps": 100})
+    game, settings = plan.game, plan.settings
     assert game.label == "nim:heaps=2,largest=5"
     assert (settings.search.sims, settings.search.cpuct, settings.search.method) == (6, 2, "gumbel")
     assert (settings.minutes, settings.steps) == (None, 100)
@@ -67,4 +68,4 @@ def test_a_large_board_trains_a_convolutional_network_by_default(tmp_path):
 def test_alphazero_refuses_a_game_that_it_does_not_suit_and_names_one_that_it_does(tmp_path):
     skirmish = Path(__file__).parents[1] / "games" / "rules" / "skirmish.py"
     with pytest.raises(InputError, match=r"does not suit skirmish: its seats do not take turns.*connect4"):
-        sparring.train(skirmish, tmp_path)
+        sparring.train(skirmish, tmp_path, settings={"algo": "alphazero"})

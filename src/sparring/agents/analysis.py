@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sparring.agents.interface import Agent, Decision, Turn
-from sparring.agents.loading import AgentArgument, load_agent
+from sparring.agents.loading import AgentArgument, GameArgument, load_agent
 from sparring.agents.slow import SlowAgent
 from sparring.errors import InputError
 from sparring.formats.positions import PositionLine, read_positions
@@ -20,12 +20,11 @@ POSITIONS_AT_ONCE = 1024
 # Values are discounted, so a distant win is well short of 1.
 DRAWN_BELOW = 0.05
 RESULTS = {"0": -1, "1": 0, "2": 1}
-GameArgument = str | os.PathLike[str] | Game | None
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """`best` is a move's name, as a number where it is one. Only an agent that searches gives the rest."""
+    """`best` is a move's name, as a number where it is one. Search and networks give the rest."""
 
     moves: str
     best: int | str
@@ -102,6 +101,8 @@ class Positions:
     def ask(self, agent: Agent) -> Decision:
         if isinstance(agent, SlowAgent):
             raise InputError(f"{agent.name} is an outside program; try it with `sparring check` or `match`")
+        if agent.recurrent:
+            raise InputError(f"{agent.name} remembers its earlier turns, so a position alone is not enough")
         decisions = []
         size = min(self.batch.size, POSITIONS_AT_ONCE)
         part = self._game.batch(size)

@@ -51,10 +51,9 @@ class Turn:
     def __len__(self) -> int:
         return len(self.slots)
 
-    def row(self, row: int) -> "Turn":
-        """The turn of that row alone."""
-        only = slice(row, row + 1)
-        return Turn(self._batch, self.slots[only], self.seats[only], self.last_moves[only])
+    def rows(self, rows: np.ndarray | slice) -> "Turn":
+        """The turn of those rows alone."""
+        return Turn(self._batch, self.slots[rows], self.seats[rows], self.last_moves[rows])
 
     @_Lazy
     def observations(self) -> dict[str, np.ndarray]:
@@ -129,6 +128,8 @@ class Agent(ABC):
     name: str
     deterministic: bool = False
     """Whether the same position always gets the same action."""
+    recurrent: bool = False
+    """Whether what it saw earlier in a game bears on its actions."""
     trusted: bool = True
     """Whether its actions are legal by construction, so that nobody needs to check them."""
 
@@ -145,6 +146,9 @@ class Agent(ABC):
         """A fresh memory for playing in a batch of that size."""
         return None
 
+    def forget(self, memory: Any, slots: np.ndarray) -> None:  # noqa: B027 - few agents have anything to forget.
+        """New games begin in these slots."""
+
     @abstractmethod
     def act(self, turn: Turn, memory: Any) -> tuple[Decision, Any]: ...
 
@@ -154,6 +158,10 @@ class Agent(ABC):
         For a game written as a class, `state` may be an instance of it, and the move is then one of its own.
         """
         game, only = self.game, np.zeros(1, np.int64)
+        if self.recurrent and not isinstance(state, State):
+            raise InputError(
+                f"{self.name} remembers its earlier turns, so give it one State for the whole game"
+            )
         if isinstance(game, ClassGame) and hasattr(state, "legal_moves") and hasattr(state, "apply"):
             adopted = game.batch(1)
             adopted.adopt(only, [state], only.astype(np.uint64))
@@ -162,14 +170,15 @@ class Agent(ABC):
             state = State(game, state)
             if not game.spec.deterministic:
                 raise InputError(f"{game.label} has chance, so its moves do not fix a position. Give a State")
-        return game.spec.move_names(state.seat)[self._move_in(state.batch)]
+        memory = state.memories.setdefault(self, self.remember(1)) if self.recurrent else None
+        return game.spec.move_names(state.seat)[self._move_in(state.batch, memory)]
 
-    def _move_in(self, batch: Batch) -> int:
+    def _move_in(self, batch: Batch, memory: Any = None) -> int:
         if batch.game.label != self.game.label:
             raise InputError(f"{self.name} plays {self.game.label}, not {batch.game.label}")
         if batch.over(0):
             raise InputError("the game is over, so there is no move to choose")
-        decision, _ = self.act(Turn.of(batch, np.zeros(1, np.int64)), self.remember(1))
+        decision, _ = self.act(Turn.of(batch, np.zeros(1, np.int64)), memory or self.remember(1))
         if decision.forfeits:
             raise SparringError(f"{self.name} gave no move: {decision.forfeits[0]}")
         return int(decision.actions[0, 0])

@@ -2,33 +2,37 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sparring.agents.bots.agent import load_bot
-from sparring.agents.bots.description import is_bot
+from sparring.agents.bots.description import PREFIXES, is_bot
 from sparring.agents.interface import Agent
 from sparring.agents.simple import RandomAgent, ScriptedAgent
 from sparring.errors import InputError, unknown
-from sparring.formats.settings import split_options, validate
-from sparring.games.interface import Game
+from sparring.formats.settings import parse_pairs, validate
+from sparring.games.interface import Game, with_options
 from sparring.games.loading import make_game
 from sparring.search.settings import SearchSettings
 from sparring.store.runs import CARD_FILE, is_run, read_run
 
+if TYPE_CHECKING:
+    from sparring.agents.saved import Saved
+
 AgentArgument = str | os.PathLike[str] | Agent
+GameArgument = str | os.PathLike[str] | Game | None
 NAMED = ("random", "scripted", "mcts")
 ROLLOUT_SEARCH = {"sims": 1000, "cpuct": 3.0, "first_play_urgency": 0.0}
 
 
 def load_agent(
     agent: AgentArgument,
-    game: str | os.PathLike[str] | Game | None = None,
+    game: GameArgument = None,
     sims: int | None = None,
 ) -> Agent:
     """`random`, `scripted`, `mcts:sims=N`, a saved agent, a run (`RUN`, `RUN@best`, `RUN@NAME`) or a bot.
 
-    A saved agent takes search settings as `mcts` does: `RUN:sims=50`. It knows a built-in game, and a run
-    knows its own; all other agents need `game`. `sims` sets the simulations of an agent that searches.
+    An `.onnx` file is an agent too. A saved agent takes options as `mcts` does: `RUN:sims=50`. It knows a
+    built-in game, and a run knows its own; all other agents need `game`. `sims` sets the simulations.
     """
     rules = None if game is None else make_game(game)
     if isinstance(agent, Agent):
@@ -36,22 +40,48 @@ def load_agent(
             raise InputError(f"{agent.name} plays {agent.game.label}, not {rules.label}")
         return agent if sims is None else agent.with_sims(sims)
     text = os.fspath(agent)
-    # Unlike `Path`, `os.path` takes a command line that is too long to be a path.
-    in_run = ":" not in text.rpartition("@")[2] and os.path.isdir(text.rpartition("@")[0])  # noqa: PTH112
-    whole = in_run or os.path.isdir(text) or is_bot(text)  # noqa: PTH112
-    name, search = (text, {}) if whole else split_options(text)
-    changes: dict[str, Any] = search if sims is None else {**search, "sims": sims}
-    if name.lower() not in NAMED and not is_bot(text):
-        return _saved(text, name, rules, changes)
+    name, options = _split(text)
+    changes: dict[str, Any] = options if sims is None else {**options, "sims": sims}
+    if _is_saved(name):
+        from sparring.agents.saved import as_agent  # Torch is slow to import.
+
+        changes.pop("network", None)
+        return as_agent(open_saved(text, rules), text.rstrip(os.sep), changes)
     if rules is None:
         raise InputError(f"'{text}' can play many games, so name one with --game")
     if name.lower() == "mcts":
         return _rollouts(text, rules, changes)
+    if _is_onnx(name):
+        from sparring.agents.onnx import load_onnx
+
+        return load_onnx(
+            Path(name).expanduser(),
+            rules,
+            {key: value for key, value in changes.items() if (key, value) != ("sims", 0)},
+        )
     if changes:
         raise InputError(f"'{name}' does not search, so it takes no '{next(iter(changes))}'")
-    if is_bot(text):
+    if is_bot(name):
         return load_bot(text, rules)
     return RandomAgent(rules) if name.lower() == "random" else ScriptedAgent(rules)
+
+
+def _split(text: str) -> tuple[str, dict[str, str]]:
+    """An AGENT argument's name or place, and its options."""
+    # Unlike `Path`, `os.path` takes a command line that is too long to be a path.
+    in_run = ":" not in text.rpartition("@")[2] and os.path.isdir(text.rpartition("@")[0])  # noqa: PTH112
+    if in_run or os.path.isdir(text) or is_bot(text):  # noqa: PTH112
+        return text, {}
+    name, _, options = text.partition(":")
+    return name.strip(), parse_pairs(filter(str.strip, options.split(",")), text)
+
+
+def _is_onnx(name: str) -> bool:
+    return name.lower().endswith(".onnx") and not is_bot(name)
+
+
+def _is_saved(name: str) -> bool:
+    return name.lower() not in NAMED and not is_bot(name) and not _is_onnx(name)
 
 
 def _rollouts(text: str, game: Game, changes: dict[str, Any]) -> Agent:
@@ -64,14 +94,44 @@ def _rollouts(text: str, game: Game, changes: dict[str, Any]) -> Agent:
     return rollout_agent(f"mcts:sims={settings.sims}{others}", game, settings)
 
 
-def _saved(text: str, place: str, game: Game | None, changes: dict[str, Any]) -> Agent:
+def open_saved(text: str, game: Game | None = None) -> "Saved":
+    """The networks of a saved agent or of a run. Of its options, only `network` is read."""
+    place, options = _split(text)
+    if not _is_saved(place):
+        raise InputError(f"'{text}' has no network of ours: name a run or a saved agent")
     directory, run = find_saved(place)
-    if game is None and run and not (info := read_run(run)).game.built_in:
-        game = make_game(info.own_game(run))
 
-    from sparring.agents.saved import load_saved  # So is torch.
+    from sparring.agents.saved import read_saved
 
-    return load_saved(directory, text.rstrip(os.sep), game, changes)
+    game = game or make_game(game_of_saved(place))
+    return read_saved(directory, place.rstrip(os.sep), game, run, options.get("network"))
+
+
+def game_of_saved(place: str) -> str:
+    """The GAME argument of a run, or of a saved agent if that runs none of a user's code."""
+    directory, run = find_saved(place)
+    if run:
+        return read_run(run).own_game(run)
+
+    from sparring.agents.saved import read_card
+
+    if (game := read_card(directory).game).reference is None:
+        raise InputError(f"{place} plays {game.label}, which is not built in. Give its file with --game")
+    return game.reference
+
+
+def absolute_agent(text: str, directory: Path) -> str:
+    """The same agent from anywhere: paths are read from `directory`, and a run's agent is named."""
+    name, options = _split(text)
+    if name.lower() in NAMED or name.startswith(PREFIXES):
+        return text
+    place = os.path.normpath(directory.resolve() / Path(name).expanduser())
+    if _is_saved(name):
+        found, run = find_saved(place) if Path(place.partition("@")[0]).exists() else find_saved(name)
+        place = f"{run}@{found.name}" if run else str(found)
+    if "network" in options:
+        options["network"] = str(directory.resolve() / options["network"])
+    return with_options(place, options)
 
 
 def find_saved(place: str) -> tuple[Path, Path | None]:

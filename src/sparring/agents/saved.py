@@ -2,69 +2,107 @@
 
 import hashlib
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import safetensors.torch
 import torch
 from pydantic import Field
 from safetensors import SafetensorError
 
 from sparring import __version__
-from sparring.agents.searching import SearchAgent, network_agent
+from sparring.agents.interface import Agent
+from sparring.agents.policy import PolicyAgent, expected_outcome
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.settings import Settings, validate
 from sparring.formats.versioned import read_versioned
 from sparring.games.identity import GameIdentity
 from sparring.games.interface import Game
-from sparring.games.loading import BUILT_IN, make_game
 from sparring.nets.hardware import place
 from sparring.nets.inference import Inference
-from sparring.nets.networks import MAX_WEIGHTS, build_network
+from sparring.nets.networks import MAX_WEIGHTS, Networks, build_networks, named_weights
 from sparring.nets.settings import NetworkSettings
 from sparring.search.settings import SearchSettings
 from sparring.store.files import draft_directory
-from sparring.store.runs import CARD_FILE
+from sparring.store.runs import CARD_FILE, NETWORK_DIRECTORY
 
 AGENT_FORMAT = 1
 WEIGHTS_FILE = "weights.safetensors"
 
 
+class PolicySettings(Settings):
+    """How an agent that does not search acts."""
+
+    temperature: float = Field(1, ge=0, le=100)
+    frame_skip: int = Field(1, ge=1, le=1000)
+
+
 class AgentCard(Settings):
+    """An agent has `search` if AlphaZero trained it, and else `policy`."""
+
     format: int = AGENT_FORMAT
     sparring: str = __version__
+    algo: Literal["alphazero", "ppo", "vtrace"]
     game: GameIdentity
     spaces: dict[str, Any]
+    rewards: list[str]
     network: NetworkSettings
+    """Its `file` is only a name, and is never opened on the card's word."""
     discount: float = Field(gt=0, le=1)
-    search: SearchSettings
-    lineage: dict[str, Any]
+    search: SearchSettings | None = None
+    policy: PolicySettings | None = None
+    lineage: dict[str, Any] = Field(default_factory=dict)
     weights_sha256: str = ""
 
 
-def save_agent(directory: Path, card: AgentCard, network: torch.nn.Module) -> None:
-    weights = safetensors.torch.save(
-        {name: value.cpu().contiguous() for name, value in network.state_dict().items()}
-    )
+class Saved(NamedTuple):
+    card: AgentCard
+    game: Game
+    networks: Networks
+
+
+def save_agent(directory: Path, card: AgentCard, networks: Networks) -> None:
+    tensors = {name: weight.cpu().contiguous().clone() for name, weight in named_weights(networks).items()}
+    weights = safetensors.torch.save(tensors)
     card = card.model_copy(update={"weights_sha256": hashlib.sha256(weights).hexdigest()})
     with draft_directory(directory) as draft:
         (draft / WEIGHTS_FILE).write_bytes(weights)
         (draft / CARD_FILE).write_text(card.model_dump_json(indent=2), encoding="utf-8")
 
 
-def load_saved(directory: Path, name: str, game: Game | None, search: Mapping[str, Any]) -> SearchAgent:
-    """`search` holds changes to the agent's own search settings."""
-    card, game, network = read_saved(directory, name, game)
-    settings = validate(SearchSettings, card.search.model_dump() | dict(search), name)
-    return network_agent(
-        name, game, settings, Inference(network, place()), card.discount, card.weights_sha256
-    )
+def read_card(directory: Path) -> AgentCard:
+    return read_versioned(directory / CARD_FILE, AgentCard, AGENT_FORMAT)
 
 
-def read_saved(directory: Path, name: str, game: Game | None) -> tuple[AgentCard, Game, torch.nn.Module]:
-    card = read_versioned(directory / CARD_FILE, AgentCard, AGENT_FORMAT)
-    game = game or _built_in_game(card.game, name)
+def read_weights(directory: Path, card: AgentCard) -> dict[str, torch.Tensor]:
+    path = directory / WEIGHTS_FILE
+    try:
+        if path.stat().st_size > 5 * MAX_WEIGHTS:
+            raise InputError(f"{path}: larger than the limit of {MAX_WEIGHTS:,} weights")
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if hashlib.sha256(data).hexdigest() != card.weights_sha256:
+        raise InputError(f"{path}: truncated or damaged: its checksum is not the one in {CARD_FILE}")
+    try:
+        return safetensors.torch.load(data)
+    except SafetensorError:
+        raise InputError(f"{path}: not a safetensors file") from None
+
+
+def run_network_file(run: Path, network: NetworkSettings) -> str | None:
+    """A run's own copy of a user's network."""
+    return network.file and str(run / NETWORK_DIRECTORY / Path(network.file).name)
+
+
+def read_saved(
+    directory: Path, name: str, game: Game, run: Path | None = None, network_file: str | None = None
+) -> Saved:
+    """A user's network comes from `network_file`, or else from the `run` that the user named."""
+    card = read_card(directory)
     if not card.game.matches(game):
         raise InputError(f"{name} was made for {card.game.label}, not {game.label}")
     if card.spaces != game.spec.spaces():
@@ -74,27 +112,65 @@ def read_saved(directory: Path, name: str, game: Game | None) -> tuple[AgentCard
             f"{name} learned version {card.game.version} of {game.name}, which is now at {game.spec.version}"
         )
         warnings.warn(message, SparringWarning, stacklevel=1)
-    network = build_network(game.spec, card.network)
-    _load_weights(network, directory / WEIGHTS_FILE, card.weights_sha256)
-    return card, game, network
+    if network_file and not card.network.file:
+        raise InputError(f"{name} has a built-in network, so it takes no 'network'")
+    file = network_file or (run and run_network_file(run, card.network))
+    if card.network.file and not file:
+        raise InputError(
+            f"{name} needs the code of its network. Give it as {name}:network={card.network.file}"
+        )
+    spec = replace(game.spec, rewards=card.rewards)
+    networks = build_networks(spec, card.network.model_copy(update={"file": file}), card.algo == "alphazero")
+    stored, own = read_weights(directory, card), named_weights(networks)
+    if {key: value.shape for key, value in stored.items()} != {
+        key: value.shape for key, value in own.items()
+    }:
+        source = file or CARD_FILE
+        raise InputError(f"{directory / WEIGHTS_FILE}: these are not the weights of the network in {source}")
+    for key, weight in own.items():
+        weight.copy_(stored[key])
+    return Saved(card, game, networks)
 
 
-def _built_in_game(identity: GameIdentity, agent: str) -> Game:
-    if not identity.built_in or identity.name not in BUILT_IN:
-        raise InputError(f"{agent} plays {identity.label}, which is not built in. Give its file with --game")
-    return make_game(identity.name, **identity.options)
+def as_agent(saved: Saved, name: str, changes: Mapping[str, Any]) -> Agent:
+    """`changes` are to its settings of search or of its policy. With `sims`, a policy can search too."""
+    card, game, networks = saved
+    placement = place(precision="auto" if card.search else "fp32")
+    engines = {role: Inference(network, placement) for role, network in networks.items()}
+    engine = engines[game.spec.seats[0].role]
+    if card.algo == "alphazero":
+        own = card.search.model_dump() if card.search else {}
+        return _searching(saved, name, own | dict(changes), engine)
+
+    def predict(features: np.ndarray) -> np.ndarray:
+        outputs = engine(features)
+        value = expected_outcome(card.rewards, outputs[:, engine.policy_width :])
+        return np.column_stack([outputs[:, : engine.policy_width], value, -value])
+
+    def searcher(search: Mapping[str, Any]) -> Agent:
+        if engine.memory_size or len(engines) > 1 or game.spec.teams != 2:
+            raise InputError(f"{name} cannot search: that takes two teams, and one network with no memory")
+        return _searching(saved, name, search, predict)
+
+    if str(changes.get("sims", 0)) != "0":
+        return searcher(changes)
+    asked = {key: value for key, value in changes.items() if key != "sims"}
+    policy = validate(PolicySettings, (card.policy or PolicySettings()).model_dump() | asked, name, "option")
+    return PolicyAgent(
+        name,
+        game,
+        engines,
+        **policy.model_dump(),
+        terms=card.rewards,
+        weights_hash=card.weights_sha256,
+        searcher=lambda sims: searcher({"sims": sims}),
+    )
 
 
-def _load_weights(network: torch.nn.Module, path: Path, sha256: str) -> None:
-    try:
-        if path.stat().st_size > 5 * MAX_WEIGHTS:
-            raise InputError(f"{path}: larger than the limit of {MAX_WEIGHTS:,} weights")
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    if hashlib.sha256(data).hexdigest() != sha256:
-        raise InputError(f"{path}: truncated or damaged: its checksum is not the one in {CARD_FILE}")
-    try:
-        network.load_state_dict(safetensors.torch.load(data))
-    except (SafetensorError, RuntimeError):
-        raise InputError(f"{path}: these are not the weights of the network in {CARD_FILE}") from None
+def _searching(
+    saved: Saved, name: str, search: Mapping[str, Any], predict: Callable[[np.ndarray], np.ndarray]
+) -> Agent:
+    from sparring.agents.searching import network_agent  # Search kernels are slow to import.
+
+    settings = validate(SearchSettings, search, name)
+    return network_agent(name, saved.game, settings, predict, saved.card.discount, saved.card.weights_sha256)

@@ -61,7 +61,7 @@ class SlowAgent(Agent):
         session = self.open(waiter, answers.append)
         try:
             for row in range(len(turn)):
-                session.ask(turn.row(row))
+                session.ask(turn.rows(slice(row, row + 1)))
                 while len(answers) == row:
                     waiter.wait(min(session.check_clocks(), LONGEST_WAIT))
                 session.finish(int(turn.slots[row]), int(turn.seats[row]), Ending(None, "abandoned"))

@@ -10,13 +10,13 @@ from sparring.cli.train import SetOption
 
 
 def bench(
-    game: Annotated[str, typer.Argument(help="A built-in game, or a .py file.")] = "connect4",
+    game: Annotated[str, typer.Argument(help="Any GAME.")] = "connect4",
     agent: Annotated[str | None, typer.Option(help="Use this run's or saved agent's network.")] = None,
     seconds: Annotated[float, typer.Option(help="How long to time each part.")] = 3.0,
     set_: SetOption = None,
     json: JsonFlag = False,
 ) -> None:
-    """Time a game's random play, search and learning on this machine."""
+    """Time a game's random play, self-play and learning on this machine."""
     from sparring.formats.settings import parse_pairs
     from sparring.training import speed
 
@@ -26,8 +26,11 @@ def bench(
         return
     stdout.print(f"{found.game}, {'compiled' if found.compiled else 'in plain Python'}, on {found.cpu}")
     stdout.print(f"{found.random_steps_per_second:12,.0f} random steps/s on one core")
-    if found.simulations_per_second is not None:
-        where = f"on {found.cores} cores ({found.device}, {found.precision})"
+    where = f"on {found.cores} cores ({found.device}, {found.precision})"
+    if found.training_steps_per_second is not None:
+        stdout.print(f"{found.training_steps_per_second:12,.0f} steps/s by {found.algo} {where}")
+        stdout.print(f"{found.self_play_share:12.0%} of that time is play, and the rest learning")
+    else:
         stdout.print(f"{found.simulations_per_second:12,.0f} simulations/s in self-play {where}")
         stdout.print(f"{found.share_outside_network:12.0%} of that time is outside the network")
         stdout.print(f"{found.trained_positions_per_second:12,.0f} positions/s in learning")

@@ -13,14 +13,15 @@ from typing import Any
 import typer
 from rich.text import Text
 
+from sparring.cli.analyse import analyse
 from sparring.cli.bench import bench
 from sparring.cli.check import check
+from sparring.cli.evaluate import evaluate
 from sparring.cli.games import games
 from sparring.cli.match import match, sprt
 from sparring.cli.output import stderr
 from sparring.cli.play import play
 from sparring.cli.plot import plot
-from sparring.cli.positions import analyse, evaluate
 from sparring.cli.rate import rate
 from sparring.cli.replay import replay
 from sparring.cli.tournament import tournament

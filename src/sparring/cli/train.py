@@ -25,22 +25,39 @@ LOG_SECONDS = 5
 
 def train(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new directory for the run.")],
-    game: Annotated[
-        str | None, typer.Argument(help="A built-in game, a .py file, or a .toml of settings.")
+    game: Annotated[str | None, typer.Argument(help="A GAME, or a .toml of settings.")] = None,
+    algo: Annotated[
+        str | None, typer.Option(help="alphazero, ppo or vtrace. By default, what suits the game.")
     ] = None,
-    algo: Annotated[str | None, typer.Option(help="The learning algorithm: alphazero.")] = None,
+    league: Annotated[str | None, typer.Option(metavar="PRESET", help="Who it plays: self or fixed.")] = None,
+    opponent: Annotated[
+        list[str] | None, typer.Option(metavar="AGENT", help="A fixed opponent. Give one or more.")
+    ] = None,
+    from_: Annotated[
+        str | None, typer.Option("--from", metavar="AGENT", help="Start from a saved agent's weights.")
+    ] = None,
     minutes: Annotated[float | None, typer.Option(help="Wall time for this call. 5 by default.")] = None,
     steps: Annotated[int | None, typer.Option(help="Stop once the run has made this many in all.")] = None,
     seed: Annotated[int | None, typer.Option(help="Seed of every random choice.")] = None,
     set_: SetOption = None,
     resume: Annotated[bool, typer.Option("--resume", help="Carry on with the run in DIR.")] = False,
+    tensorboard: Annotated[
+        bool, typer.Option("--tensorboard", help="Also write metrics for TensorBoard.")
+    ] = False,
     json: JsonFlag = False,
 ) -> None:
     """Train an agent by self-play."""
     started = time.monotonic()
     from sparring.formats.settings import parse_pairs
 
-    settings = parse_pairs(set_ or (), "--set") | ({"algo": algo} if algo else {})
+    flags = {
+        "algo": algo,
+        "league.preset": league,
+        "league.opponents": opponent,
+        "start_from": from_,
+        "tensorboard": tensorboard,
+    }
+    settings = parse_pairs(set_ or (), "--set") | {key: value for key, value in flags.items() if value}
     with _Display() as display:
         from sparring.training import run
 
@@ -83,36 +100,42 @@ class _Display(Live):
     def show(self, progress: "Progress") -> None:
         lines, now = _lines(progress), time.monotonic()
         if stderr.is_terminal:
+            for note in () if self.shown_at else progress.notes:
+                stderr.print(note)
             self.transient, self.shown_at = False, now
             bar = ProgressBar(1, progress.done, width=min(stderr.width, 72))
             self.update(Group(Text(progress.title, "bold"), bar, Text("\n" + "\n".join(lines))), refresh=True)
         elif not self.shown_at:
             self.shown_at = now - LOG_SECONDS
-            stderr.print(progress.title)
+            stderr.print("\n".join([progress.title, *progress.notes]))
         elif now - self.shown_at >= LOG_SECONDS or progress.done >= 1:
             self.shown_at = now
             stderr.print("  ".join(lines))
 
 
 def _lines(progress: "Progress") -> list[str]:
+    from sparring.store.runs import EVALUATION_PREFIX, MEAN_RETURN
+
     point, metrics = progress.point, progress.metrics
-    lines = [
+    counts = (
         f"{_clock(point.seconds)}  {progress.done:4.0%}  {point.games:,} games  {point.updates:,} updates"
+    )
+    for unit in ("simulations", "steps"):
+        if rate := metrics.get(f"{unit}_per_second"):
+            counts += f"  {rate / 1000:,.{0 if rate > 10_000 else 1}f}k {unit}/s"
+            break
+    shown = ("policy_loss", "value_loss") if "window" in metrics else ("entropy", "explained_variance")
+    learning = [
+        f"{name.replace('_', ' ')} {value:.3f}"
+        for name, value in metrics.items()
+        if name.rpartition("/")[2] in shown
     ]
-    if "simulations_per_second" in metrics:
-        lines[0] += f"  {metrics['simulations_per_second'] / 1000:,.0f}k simulations/s"
-    if "policy_loss" in metrics:
-        lines.append(f"policy loss {metrics['policy_loss']:.3f}  value loss {metrics['value_loss']:.3f}")
-    measured = [
-        (name.removeprefix("eval/"), value) for name, value in metrics.items() if name.startswith("eval/")
-    ]
-    if measured:
-        lines.append(
-            "  ".join(
-                f"{name.replace('_', ' ').removeprefix('score ')} {value:.0%}" for name, value in measured
-            )
-        )
-    return lines
+    measured = []
+    for name, value in metrics.items():
+        if (figure := name.removeprefix(EVALUATION_PREFIX)) != name:
+            style = ".4g" if figure in (MEAN_RETURN, "exploitability") else ".0%"
+            measured.append(f"{figure.replace('_', ' ').removeprefix('score ')} {value:{style}}")
+    return [line for line in (counts, "  ".join(learning), "  ".join(measured)) if line]
 
 
 def _clock(seconds: float) -> str:

@@ -99,6 +99,24 @@ class Role:
     def mask_columns(self) -> dict[str, slice]:
         return _spans({name: head.size for name, head in self.heads.items() if head.kind != "continuous"})
 
+    @cached_property
+    def action_width(self) -> int:
+        return max(span.stop for span in self.action_columns.values())
+
+    @cached_property
+    def mask_width(self) -> int:
+        return sum(self.heads[name].size for name in self.mask_columns)
+
+    @cached_property
+    def continuous_width(self) -> int:
+        return sum(head.size for head in self.heads.values()) - self.mask_width
+
+    @cached_property
+    def policy_columns(self) -> dict[str, slice]:
+        """Where a network puts each head's logits or means: as in the mask, with continuous heads after."""
+        order = sorted(self.heads, key=lambda name: name not in self.mask_columns)
+        return _spans({name: self.heads[name].size for name in order})
+
 
 @dataclass(frozen=True)
 class Seat:
@@ -171,20 +189,17 @@ class Spec:
         return sum(space.size for space in self.observations.values())
 
     @property
-    def board_shape(self) -> tuple[int, ...] | None:
-        """`[channels, height, width]`, if all that a seat sees is one stack of planes."""
-        space, *others = self.observations.values()
-        return space.shape if space.kind == "planes" and not others else None
+    def real_time(self) -> bool:
+        """Whether time passes for every seat with each step, and not only on its own turn."""
+        return self.simultaneous or len(self.seats) == 1
 
     @cached_property
     def action_width(self) -> int:
-        return max(span.stop for role in self.roles.values() for span in role.action_columns.values())
+        return max(role.action_width for role in self.roles.values())
 
     @cached_property
     def mask_width(self) -> int:
-        return max(
-            (span.stop for role in self.roles.values() for span in role.mask_columns.values()), default=0
-        )
+        return max(role.mask_width for role in self.roles.values())
 
     @cached_property
     def plain_moves(self) -> bool:

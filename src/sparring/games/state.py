@@ -26,6 +26,8 @@ class State:
             raise InputError(f"{game.label} is not played by taking turns at named moves")
         self.game = game
         self.batch = game.batch(1)
+        self.memories: dict[object, object] = {}
+        """What each recurrent agent has seen of this game."""
         self.batch.reset(_ONLY, np.array([seed], np.uint64))
         for move in split_moves(game.spec, moves) if isinstance(moves, str) else moves:
             self.play(move)

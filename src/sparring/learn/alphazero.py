@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from sparring.games.interface import Game
-from sparring.learn.muon import Muon
+from sparring.learn.optimiser import Optimiser
 from sparring.learn.settings import LearnSettings
 from sparring.learn.window import ILLEGAL, Samples, Window
 from sparring.nets.hardware import Placement
+from sparring.nets.networks import Network
 from sparring.search.forest import why_unsearchable
 
 WARM_UP_UPDATES = 30
@@ -36,11 +37,11 @@ def losses(
 
 
 class AlphaZero:
-    def __init__(self, game: Game, network: nn.Module, settings: LearnSettings, placement: Placement) -> None:
+    def __init__(self, game: Game, network: Network, settings: LearnSettings, placement: Placement) -> None:
         self.network = network.to(placement.device)
         self.window = Window(game.spec, settings)
         self._settings, self._placement = settings, placement
-        self._optimiser = Muon(self.network, settings.weight_decay, placement.dtype)
+        self._optimiser = Optimiser(self.network, True, settings.weight_decay, placement.dtype)
 
     def learning_rate(self, progress: float) -> float:
         """At that fraction of the budget."""
@@ -51,8 +52,8 @@ class AlphaZero:
         """One step, and its metrics. None if the step was refused: its loss or gradient was not finite."""
         features, policies, values = (torch.from_numpy(array).to(self._placement.device) for array in batch)
         with self._placement.autocast():
-            logits, predicted = self.network(features)
-        terms = losses(logits, predicted, policies, values)
+            outputs = self.network(features)
+        terms = losses(outputs.policy, outputs.values[:, 0], policies, values)
         self.network.zero_grad()
         (terms["policy_loss"] + self._settings.value_weight * terms["value_loss"]).backward()
         terms["gradient_norm"] = nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT_NORM)

@@ -1,5 +1,6 @@
 """AlphaZero's actor: plays itself with search, and turns the games into training samples."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -21,7 +22,7 @@ OFF_POLICY_SHARE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Experience:
+class Searched:
     """What an actor did in one round. The samples lag behind the steps, until their targets are known."""
 
     samples: Samples | None
@@ -30,6 +31,7 @@ class Experience:
     simulations: int
     evaluations: int
     """Positions that the network was shown."""
+    seconds: float
 
 
 @dataclass(eq=False)
@@ -62,28 +64,47 @@ class SelfPlay(Agent):
     ) -> None:
         self.game, self._settings, self._generator = game, settings, generator
         self._searcher = network_agent(self.name, game, search, predict, discount)
-        self._forest = self._searcher.remember(settings.games)
         self._moves: list[Move] = []
-        self._table = Table(game, [self], settings.games, self)
-        self._start(np.arange(settings.games))
+        self._steps = self._games = 0
+        self.turnover = 0.0
+
+    def begin(self) -> None:
+        """Start a game in every slot. Any that were under way are dropped, but for the moves made so far."""
+        self.turnover = 0.0
+        if self._moves:
+            self._moves[-1].trusts_future &= self._moves[-1].over
+        self._forest = self._searcher.remember(self._settings.games)
+        self._table = Table(self.game, [self], self._settings.games, self)
+        self._start(np.arange(self._settings.games))
+
+    def close(self) -> None:
+        """It holds nothing that needs closing."""
 
     @property
     def evaluator(self) -> NetworkEvaluator:
         assert isinstance(self._forest.evaluator, NetworkEvaluator)
         return self._forest.evaluator
 
-    def play(self, moves: int, stop: Callable[[], bool] = bool) -> Experience:
+    def play(self, moves: int, stop: Callable[[], bool] = bool) -> Searched:
         """Make that many moves in each game with the present weights, or fewer if told to `stop`."""
+        began = time.perf_counter()
         self.evaluator.clear()
-        self._forest.simulations = self.evaluator.predicted = steps = games = 0
-        for _ in range(moves):
+        self._forest.simulations = self.evaluator.predicted = 0
+        while self._steps < moves * self._settings.games:
             ended = self._table.advance()
+            self._steps, self._games = self._steps + self._settings.games, self._games + len(ended)
+            self.turnover += len(ended) / self._settings.games
             self._start(ended)
-            steps, games = steps + self._settings.games, games + len(ended)
             if stop():
                 break
-        return Experience(
-            self._ripe_samples(), steps, games, self._forest.simulations, self.evaluator.predicted
+        steps, games, self._steps, self._games = self._steps, self._games, 0, 0
+        return Searched(
+            self._ripe_samples(),
+            steps,
+            games,
+            self._forest.simulations,
+            self.evaluator.predicted,
+            time.perf_counter() - began,
         )
 
     def act(self, turn: Turn, memory: None) -> tuple[Decision, None]:
@@ -131,9 +152,9 @@ class SelfPlay(Agent):
 def value_targets(moves: list[Move], discount: float, value_lambda: float) -> np.ndarray:
     """TD(λ) over the searches' values: `[moves, games]`. An exploring move or a proof cuts the chain."""
     targets = np.array([move.samples.values for move in moves], np.float32)
-    for time in reversed(range(len(moves) - 1)):
-        move, later = moves[time], targets[time + 1]
-        later = np.where(moves[time + 1].teams == move.teams, later, -later)
+    for index in reversed(range(len(moves) - 1)):
+        move, later = moves[index], targets[index + 1]
+        later = np.where(moves[index + 1].teams == move.teams, later, -later)
         future = discount * np.where(move.over, move.outcomes, later)
-        targets[time] += value_lambda * move.trusts_future * (future - targets[time])
+        targets[index] += value_lambda * move.trusts_future * (future - targets[index])
     return targets

@@ -1,6 +1,6 @@
 """An MLP's whole forward pass as one compiled call, in fp32 on the CPU.
 
-Search sends small batches, on which torch spends much of its time on dispatch, on packing the weights again,
+Actors send small batches, on which torch spends much of its time on dispatch, on packing the weights again,
 and on taking back Python's lock. Here weights are packed once, and each layer's bias, activation and residual
 are applied in registers. A row's result does not depend on the rows beside it.
 """
@@ -43,9 +43,10 @@ class Dense(NamedTuple):
 
 
 class FusedMLP:
-    """The last layer's outputs are the logits, and then the value before its tanh."""
+    """two_sided: the last output goes through tanh, and is followed by its negative, as search wants it."""
 
-    def __init__(self, layers: Sequence[Dense]) -> None:
+    def __init__(self, layers: Sequence[Dense], two_sided: bool = False) -> None:
+        self._two_sided = two_sided
         panels = [_panels(layers[0], STRIP_COLUMNS), *(_panels(layer, TILE_COLUMNS) for layer in layers[1:])]
         self._weights = _aligned(sum(packed.size for packed in panels))
         self._weights[:] = np.concatenate([packed.ravel() for packed in panels])
@@ -53,10 +54,9 @@ class FusedMLP:
         self._stride = math.ceil(self._shapes[:, :2].max() / STRIP_COLUMNS) * STRIP_COLUMNS
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        """`[rows, moves + 2]`: the logits, the value for the team to move, and that for the other."""
         if features.shape[1] != self._shapes[0, 1]:
             raise ValueError(f"the network takes {self._shapes[0, 1]} features, not {features.shape[1]}")
-        outputs = np.empty((len(features), self._shapes[-1, 0] + 1), np.float32)
+        outputs = np.empty((len(features), self._shapes[-1, 0] + self._two_sided), np.float32)
         blocks = _aligned(2 * BLOCK_ROWS * self._stride).reshape(2, BLOCK_ROWS, self._stride)
         if not _forward(features, self._weights, self._shapes, blocks, outputs):
             raise DivergedError(NOT_FINITE)
@@ -83,7 +83,8 @@ def _forward(
     features: np.ndarray, weights: np.ndarray, shapes: np.ndarray, blocks: np.ndarray, outputs: np.ndarray
 ) -> bool:
     """Tells whether all outputs are finite."""
-    stride, moves, finite = blocks.shape[2], outputs.shape[1] - 2, True
+    two_sided = outputs.shape[1] > shapes[-1, 0]
+    stride, plain, finite = blocks.shape[2], shapes[-1, 0] - two_sided, True
     present = np.empty(features.shape[1], np.int32)
     for first in range(0, len(features), BLOCK_ROWS):
         rows = min(BLOCK_ROWS, len(features) - first)
@@ -112,12 +113,13 @@ def _forward(
                 panel += size
         last = blocks[len(shapes) % 2]
         for row in range(rows):
-            for move in range(moves):
-                outputs[first + row, move] = last[row, move]
-                finite &= math.isfinite(last[row, move])
-            value = 1 - 2 / (1 + math.exp(2 * last[row, moves]))  # tanh, which is slower.
-            outputs[first + row, moves], outputs[first + row, moves + 1] = value, -value
-            finite &= math.isfinite(value)
+            for column in range(plain):
+                outputs[first + row, column] = last[row, column]
+                finite &= math.isfinite(last[row, column])
+            if two_sided:
+                value = 1 - 2 / (1 + math.exp(2 * last[row, plain]))  # tanh, which is slower.
+                outputs[first + row, plain], outputs[first + row, plain + 1] = value, -value
+                finite &= math.isfinite(value)
     return finite
 
 

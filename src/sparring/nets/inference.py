@@ -1,15 +1,14 @@
-"""A network as a function from NumPy arrays to NumPy arrays, which is all that search needs."""
+"""A network as a function from NumPy arrays to NumPy arrays, which is all that agents need."""
 
 import copy
-from collections.abc import Callable
 
 import numpy as np
 import torch
-from torch import nn
 
 from sparring.errors import DivergedError
-from sparring.nets.fused import NOT_FINITE, Dense, FusedMLP
+from sparring.nets.fused import NOT_FINITE, FusedMLP
 from sparring.nets.hardware import Placement
+from sparring.nets.networks import Network
 
 # oneDNN and cuDNN build and keep a kernel for each batch size that they meet.
 BATCH_MULTIPLE = 16
@@ -17,40 +16,56 @@ MAX_BATCH = 1024
 
 
 class Inference:
-    """A frozen copy of a two-team network. Threads may call it at once."""
+    """A frozen copy of a network. Threads may call it at once."""
 
-    def __init__(self, network: nn.Module, placement: Placement) -> None:
+    def __init__(self, network: Network, placement: Placement) -> None:
         self._placement = placement
+        self.policy_width, self.memory_size = network.policy_width, network.memory_size
         self.load(network)
 
-    def load(self, network: nn.Module) -> None:
+    def load(self, network: Network) -> None:
         """Take the network's present weights."""
-        fusible = self._placement == Placement("cpu", "fp32")
-        layers: list[Dense] = getattr(network, "dense_layers", list)() if fusible else []
-        self._engine: Callable[[np.ndarray], np.ndarray]
-        self._engine = FusedMLP(layers) if layers else _TorchEngine(network, self._placement)
+        layers = network.dense_layers() if self._placement == Placement("cpu", "fp32") else None
+        self._engine = (
+            FusedMLP(layers, network.for_search) if layers else _TorchEngine(network, self._placement)
+        )
 
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        """`[rows, moves + 2]`: the logits, the value for the team to move, and that for the other."""
-        return self._engine(features)
+    def __call__(self, features: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
+        """`[rows, policy_width + values]`. For search, the values are the mover's and the other team's.
+
+        A recurrent network moves `memory: [rows, memory_size]` on in place.
+        """
+        engine = self._engine
+        return engine(features) if isinstance(engine, FusedMLP) else engine(features, memory)
 
 
 class _TorchEngine:
-    def __init__(self, network: nn.Module, placement: Placement) -> None:
+    def __init__(self, network: Network, placement: Placement) -> None:
         self._device, self._dtype = placement.device, placement.dtype
         self._network = copy.deepcopy(network).to(self._device, self._dtype).requires_grad_(False).eval()
 
-    def __call__(self, features: np.ndarray) -> np.ndarray:
-        rows = len(features)
-        if rows > MAX_BATCH:
-            return np.concatenate([self(part) for part in np.array_split(features, -(-rows // MAX_BATCH))])
-        padding = -rows % BATCH_MULTIPLE if rows > BATCH_MULTIPLE else 0
-        inputs = np.zeros((rows + padding, features.shape[1]), np.float32)
-        inputs[:rows] = features
-        with torch.inference_mode():
-            logits, values = self._network(torch.from_numpy(inputs).to(self._device, self._dtype))
-        values = values.cpu().numpy()[:rows]
-        outputs = np.column_stack([logits.cpu().numpy()[:rows], values, -values])
+    def __call__(self, features: np.ndarray, memory: np.ndarray | None) -> np.ndarray:
+        parts = [slice(start, start + MAX_BATCH) for start in range(0, len(features), MAX_BATCH)]
+        outputs = np.concatenate(
+            [self._run(features[rows], None if memory is None else memory[rows]) for rows in parts]
+        )
         if not np.isfinite(outputs).all():
             raise DivergedError(NOT_FINITE)
         return outputs
+
+    def _run(self, features: np.ndarray, memory: np.ndarray | None) -> np.ndarray:
+        rows = len(features)
+        state = self._padded(memory) if memory is not None and self._network.memory_size else None
+        with torch.inference_mode():
+            policy, values, state = self._network(self._padded(features).to(self._dtype), state)
+            columns = [policy, values, -values] if self._network.for_search else [policy, values]
+            if memory is not None and state is not None:
+                memory[:] = state[:rows].cpu().numpy()
+            return torch.cat(columns, dim=1)[:rows].cpu().numpy()
+
+    def _padded(self, values: np.ndarray) -> torch.Tensor:
+        rows = len(values)
+        padding = -rows % BATCH_MULTIPLE if rows > BATCH_MULTIPLE else 0
+        padded = np.zeros((rows + padding, values.shape[1]), np.float32)
+        padded[:rows] = values
+        return torch.from_numpy(padded).to(self._device)

@@ -1,22 +1,32 @@
-"""Networks from features `[rows, features]` to logits `[rows, moves]` and the mover's value `[rows]`."""
+"""A role's network: a body, perhaps a memory, and the heads. Every learner trains this one kind."""
 
-import math
-from typing import TypeVar
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from sparring.errors import InputError
-from sparring.games.spec import Spec
-from sparring.nets.fused import LINEAR, RESIDUAL, SQUARED_RELU, Dense
+from sparring.games.spec import Observation, Role, Spec
+from sparring.nets.bodies import Body, Spaces, build_body, dense, require_suited
+from sparring.nets.custom import custom_body
+from sparring.nets.fused import LINEAR, Dense
+from sparring.nets.recurrence import Recurrence
 from sparring.nets.settings import NetworkSettings
 
 MAX_WEIGHTS = 100_000_000
-HEAD_CHANNELS = 4
-HEAD_WIDTH = 64
+FIRST_SPREAD = 0.5
 
-Layer = TypeVar("Layer", bound=nn.Module)
+
+class Outputs(NamedTuple):
+    policy: Tensor
+    """`[rows, width]`: logits, laid out as the mask is; then continuous means; then their log spreads."""
+    values: Tensor
+    """`[rows, terms]`"""
+    memory: Tensor | None
 
 
 class InputScale(nn.Module):
@@ -24,131 +34,163 @@ class InputScale(nn.Module):
 
     scale: Tensor
 
-    def __init__(self, spec: Spec, largest: np.ndarray | None) -> None:
+    def __init__(self, spaces: Spaces, largest: Mapping[str, np.ndarray]) -> None:
         super().__init__()
-        largest = np.ones(spec.feature_count) if largest is None else np.maximum(largest, 1)
-        if shape := spec.board_shape:  # The cells of a plane share one scale.
-            largest = largest.reshape(shape[0], -1).max(axis=1).repeat(shape[1] * shape[2])
-        self.register_buffer("scale", torch.tensor(1 / largest, dtype=torch.float32))
+        sizes = [_shared(space, largest.get(name, np.ones(space.shape))) for name, space in spaces.items()]
+        self.register_buffer("scale", torch.tensor(1 / np.concatenate(sizes), dtype=torch.float32))
 
     def forward(self, features: Tensor) -> Tensor:
         return features * self.scale
 
 
-class SquaredBlock(nn.Module):
-    """Squaring the activation lets a unit stand for "this and that", which is what board patterns are."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.inner = nn.Linear(width, width)
-        self.outer = nn.Linear(width, width, bias=False)
-
-    def forward(self, hidden: Tensor) -> Tensor:
-        active = self.inner(hidden).relu_()
-        return torch.addmm(hidden, active * active, self.outer.weight.T)
+def _shared(space: Observation, largest: np.ndarray) -> np.ndarray:
+    """The cells of a plane share one scale, as do the same features of all entities."""
+    axes = {"vector": (), "planes": (1, 2), "image": (0, 1), "entities": (0,)}[space.kind]
+    return np.broadcast_to(np.maximum(largest, 1).max(axis=axes, keepdims=True), space.shape).ravel()
 
 
-class ResidualMLP(nn.Module):
-    def __init__(self, features: int, moves: int, width: int, depth: int) -> None:
-        super().__init__()
-        self.stem = nn.Linear(features, width)
-        self.body = nn.Sequential(*(SquaredBlock(width) for _ in range(depth)))
-        self.head = _zeroed(nn.Linear(width, moves + 1))
+class ValueHead(nn.Linear):
+    """Expected returns, a column for each reward term. The layer itself works in units of `scale`."""
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        out = self.head(self.body(self.stem(features))).float()
-        return out[:, :-1], out[:, -1].tanh()
+    mean: Tensor
+    scale: Tensor
 
-    def dense_layers(self) -> list[Dense]:
-        layers = [dense(self.stem, LINEAR)]
-        for block in self.body:
-            assert isinstance(block, SquaredBlock)
-            layers += [dense(block.inner, SQUARED_RELU), dense(block.outer, RESIDUAL)]
-        return [*layers, dense(self.head, LINEAR)]
+    def __init__(self, size: int, terms: int) -> None:
+        super().__init__(size, terms)
+        self.register_buffer("mean", torch.zeros(terms))
+        self.register_buffer("scale", torch.ones(terms))
 
-
-class ResidualConv(nn.Module):
-    def __init__(self, shape: tuple[int, ...], moves: int, width: int, depth: int) -> None:
-        super().__init__()
-        self.shape = shape
-        cells = shape[1] * shape[2]
-        self.stem = nn.Conv2d(shape[0] + 1, width, 3, padding=1)
-        self.body = nn.ModuleList(
-            nn.Sequential(
-                nn.Conv2d(width, width, 3, padding=1),
-                nn.ReLU(inplace=True),
-                nn.Conv2d(width, width, 3, padding=1),
-            )
-            for _ in range(depth)
-        )
-        self.squeeze = nn.Conv2d(width, HEAD_CHANNELS, 1)
-        self.summary = nn.Linear(HEAD_CHANNELS * cells + width, HEAD_WIDTH)
-        self.head = _zeroed(nn.Linear(HEAD_WIDTH, moves + 1))
-        # Where there is a move for each cell, the cell's own features also vote for it.
-        self.cell_head = _zeroed(nn.Conv2d(width, 1, 1)) if moves >= cells else None
-
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        planes = features.view(-1, *self.shape)
-        # A plane of ones tells an empty cell from the padding beyond the edge.
-        planes = torch.cat([planes, torch.ones_like(planes[:, :1])], dim=1)
-        hidden = self.stem(planes.contiguous(memory_format=torch.channels_last)).relu_()
-        for block in self.body:
-            hidden = (hidden + block(hidden)).relu_()
-        whole_board = torch.cat([self.squeeze(hidden).relu().flatten(1), hidden.amax(dim=(2, 3))], dim=1)
-        out = self.head(self.summary(whole_board).relu_()).float()
-        logits = out[:, :-1]
-        if self.cell_head is not None:
-            votes = self.cell_head(hidden).flatten(1)
-            logits = logits + nn.functional.pad(votes, (0, logits.shape[1] - votes.shape[1]))
-        return logits, out[:, -1].tanh()
+    @torch.no_grad()
+    def rescale(self, mean: Tensor, scale: Tensor) -> None:
+        """Change units, and leave every output as it was (PopArt)."""
+        self.weight.mul_((self.scale / scale)[:, None])
+        self.bias.mul_(self.scale).add_(self.mean - mean).div_(scale)
+        self.mean.copy_(mean)
+        self.scale.copy_(scale)
 
 
 class Network(nn.Module):
-    def __init__(self, scale: InputScale, layers: nn.Module) -> None:
+    """terms: how many returns it estimates. With None, one value from −1 to 1: the outcome, for search."""
+
+    def __init__(self, role: Role, scale: InputScale, body: Body, memory: str, terms: int | None) -> None:
         super().__init__()
-        self.input, self.layers = scale, layers
+        self.for_search = terms is None
+        self.input, self.body = scale, body
+        self.recurrence = None if memory == "none" else Recurrence(memory, body.size)
+        self.memory_size = self.recurrence.state_size if self.recurrence else 0
+        self.policy_width = role.mask_width + 2 * role.continuous_width
+        self.policy_head = nn.Linear(body.size, role.mask_width + role.continuous_width)
+        self.value_head = ValueHead(body.size, terms or 1)
+        self.spread = None
+        if role.continuous_width:
+            self.spread = nn.Parameter(torch.full((role.continuous_width,), FIRST_SPREAD))
+        self._votes = list(_voters(role, body))
+        self.part_heads = nn.ModuleList(
+            nn.Linear(body.size, body.part_sizes[name]) if asks else nn.Linear(body.part_sizes[name], 1)
+            for name, _, asks in self._votes
+        )
+        # A new network then plays uniformly, and expects nothing.
+        for head in (self.policy_head, self.value_head, self.part_heads):
+            for weight in head.parameters():
+                nn.init.zeros_(weight)
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        return self.layers(self.input(features))
+    def forward(self, features: Tensor, memory: Tensor | None = None, sizes: Tensor | None = None) -> Outputs:
+        """`memory` and `sizes` are as `Recurrence` takes them."""
+        hidden, parts = self.body(self.input(features))
+        if self.recurrence:
+            hidden, memory = self.recurrence(hidden, memory, sizes)
+        heads, values = (self.policy_head, self.value_head), self.value_head
+        weight, bias = torch.cat([head.weight for head in heads]), torch.cat([head.bias for head in heads])
+        policy, raw = (
+            nn.functional.linear(hidden, weight, bias).float().split([len(h.bias) for h in heads], 1)
+        )
+        for (name, start, asks), head in zip(self._votes, self.part_heads, strict=True):
+            votes = (parts[name] * head(hidden)[:, None]).sum(dim=2) if asks else head(parts[name])[..., 0]
+            policy = policy + nn.functional.pad(votes, (start, policy.shape[1] - start - votes.shape[1]))
+        if self.spread is not None:
+            policy = torch.cat([policy, self._log_spread().expand(len(policy), -1)], dim=1)
+        return Outputs(policy, raw.tanh() if self.for_search else raw * values.scale + values.mean, memory)
 
-    def dense_layers(self) -> list[Dense]:
-        """The same function as a `FusedMLP` takes it; none unless this is an MLP."""
-        if not isinstance(self.layers, ResidualMLP):
-            return []
-        stem, *rest = self.layers.dense_layers()
-        return [stem._replace(weight=stem.weight * self.input.scale.cpu().numpy()), *rest]
+    def dense_layers(self) -> list[Dense] | None:
+        """The same function as a `FusedMLP` takes it, if this is an MLP with no memory."""
+        layers = self.body.dense_layers()
+        if layers is None or self.recurrence:
+            return None
+        policy, values = dense(self.policy_head, LINEAR), dense(self.value_head, LINEAR)
+        mean, scale = self.value_head.mean.cpu().numpy(), self.value_head.scale.cpu().numpy()
+        spread = np.zeros(0) if self.spread is None else self._log_spread().detach().cpu().numpy()
+        weight = [policy.weight, np.zeros((len(spread), self.body.size)), values.weight * scale[:, None]]
+        bias = np.concatenate([policy.bias, spread, values.bias * scale + mean])
+        first, *rest = *layers, Dense(np.concatenate(weight), bias, LINEAR)
+        return [first._replace(weight=first.weight * self.input.scale.cpu().numpy()), *rest]
+
+    def _log_spread(self) -> Tensor:
+        """Under 1: with actions clipped to ±1, an entropy bonus would else raise the spread forever."""
+        assert self.spread is not None
+        return nn.functional.logsigmoid(self.spread).float()
 
 
-def dense(layer: nn.Linear, ending: int) -> Dense:
-    bias = None if layer.bias is None else layer.bias.detach().cpu().numpy()
-    return Dense(layer.weight.detach().cpu().numpy(), bias, ending)
+Networks = dict[str, Network]
+"""By role."""
 
 
-def build_network(
-    spec: Spec, settings: NetworkSettings, seed: int = 0, largest: np.ndarray | None = None
-) -> nn.Module:
-    """`largest: [features]` is how large each input gets."""
-    features = spec.feature_count
-    shape = spec.board_shape
+def _voters(role: Role, body: Body) -> Iterator[tuple[str, int, bool]]:
+    """Observations whose parts vote for choices, where those begin, and whether there is a query."""
+    for name, span in role.mask_columns.items():
+        if (target := role.heads[name].target) in body.part_sizes:
+            yield str(target), span.start, True
+    for name in body.part_sizes:
+        space = role.observations[name]
+        # Where there is a move for each cell, the cell's own features also vote for it.
+        if (
+            space.kind == "planes"
+            and len(role.heads) == 1
+            and role.mask_width >= space.size // space.shape[0]
+        ):
+            yield name, 0, False
 
-    def build() -> nn.Module:
-        if settings.kind == "mlp":
-            return ResidualMLP(features, spec.mask_width, settings.width, settings.depth)
-        if shape is None:
-            raise InputError("network.kind = 'conv' needs one observation shaped [channels, height, width]")
-        return ResidualConv(shape, spec.mask_width, settings.width, settings.depth)
 
-    with torch.device("meta"):
-        weights = sum(math.prod(weight.shape) for weight in build().parameters())
-    if weights > MAX_WEIGHTS:
-        raise InputError(f"the network would have {weights:,} weights, and the limit is {MAX_WEIGHTS:,}")
+def build_networks(
+    spec: Spec,
+    settings: NetworkSettings,
+    for_search: bool,
+    seed: int = 0,
+    largest: Mapping[str, np.ndarray] | None = None,
+) -> Networks:
+    """`largest` is how large each observation's entries get. For search, all roles share one network."""
+    if not settings.file:
+        require_suited(spec.observations, settings)
+
+    def build(role: Role) -> Network:
+        spaces, terms = role.observations, None if for_search else len(spec.rewards)
+        scale = InputScale(spaces, largest or {})
+        own = custom_body(Path(settings.file), spaces) if settings.file else None
+        with torch.device("meta"):  # Its size is known before any memory is taken.
+            _require_small(Network(role, scale, own or build_body(spaces, settings), settings.memory, terms))
+        return Network(role, scale, own or build_body(spaces, settings), settings.memory, terms)
+
+    with seeded(seed):
+        if for_search:
+            return dict.fromkeys(spec.roles, build(spec.role_of(0)))
+        return {name: build(role) for name, role in spec.roles.items()}
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return Network(InputScale(spec, largest), build())
+        yield
 
 
-def _zeroed(layer: Layer) -> Layer:
-    """A new network then plays uniformly, and expects a draw."""
-    for weight in layer.parameters():
-        nn.init.zeros_(weight)
-    return layer
+def _require_small(network: nn.Module) -> None:
+    if (weights := sum(weight.numel() for weight in network.parameters())) > MAX_WEIGHTS:
+        raise InputError(f"the network would have {weights:,} weights, and the limit is {MAX_WEIGHTS:,}")
+
+
+def named_weights(networks: Mapping[str, nn.Module]) -> dict[str, Tensor]:
+    """The live tensors, each named `ROLE.PATH`."""
+    return {
+        f"{role}.{name}": weight
+        for role, network in networks.items()
+        for name, weight in network.state_dict().items()
+    }

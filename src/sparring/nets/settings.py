@@ -9,9 +9,13 @@ Precision = Literal["auto", "fp32", "bf16"]
 
 
 class NetworkSettings(Settings):
-    kind: Literal["mlp", "conv"] = "mlp"
-    """A residual MLP, or a residual convolutional network. Boards of over 48 cells default to conv."""
+    kind: Literal["mlp", "residual", "conv", "entity"] = "residual"
+    """`mlp` (ReLU layers), `residual`, `conv` (for planes and images) or `entity`. It follows the game."""
     width: int = Field(192, ge=1, le=4096)
-    """Units in a layer of an MLP; channels of a convolutional network."""
+    """Units in a layer; channels of a convolutional network on a board."""
     depth: int = Field(3, ge=0, le=64)
-    """Residual blocks, of two layers each."""
+    """Layers; or blocks of two layers, in a `residual` network and a `conv` one on a board."""
+    memory: Literal["none", "gru", "lstm"] = "none"
+    """A recurrent layer before the heads, which starts afresh in each game. Not for AlphaZero."""
+    file: str | None = None
+    """A `.py` file with a torch module of your own, which takes the place of `kind`."""

@@ -47,7 +47,7 @@ class Table:
     ) -> None:
         spec = game.spec
         self.batch = game.batch(size)
-        self.agents = agents
+        self.agents = list(agents)
         self.playing = np.zeros(size, np.bool_)
         self.seating = np.zeros((size, len(spec.seats)), np.int64)
         self.forfeits: dict[int, Forfeit] = {}
@@ -91,11 +91,21 @@ class Table:
             self._dismiss(slot)
             self.logs.pop(slot, None)
         self.batch.reset(slots, seeds)
+        for agent, memory in zip(self.agents, self._memories, strict=True):
+            agent.forget(memory, slots)
         self.seating[slots] = seating
         self.playing[slots] = True
         self._last_moves[slots] = NO_MOVE
         for slot in slots.tolist() if self.forfeits else ():
             self.forfeits.pop(slot, None)
+
+    def is_seated(self, index: int) -> bool:
+        """Whether that agent is in a game under way."""
+        return bool((self.seating[self.playing] == index).any())
+
+    def replace(self, index: int, agent: Agent) -> None:
+        """Give the place of an agent that is in no game to another. Neither may be a bot."""
+        self.agents[index], self._memories[index] = agent, agent.remember(self.batch.size)
 
     def advance(self) -> np.ndarray:
         """Ask each agent once and step the games. Returns the slots whose game has now ended.

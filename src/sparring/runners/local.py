@@ -3,7 +3,7 @@
 import ctypes
 import platform
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Self, TypeVar
 
 import torch
@@ -32,7 +32,9 @@ class LocalRunner:
 
     def each(self, roles: Sequence[Role], work: Callable[[Role], Answer]) -> list[Answer]:
         """Answers come in the roles' order, so that a run does not depend on which thread was quicker."""
-        return list(self._threads.map(work, roles))
+        futures = [self._threads.submit(work, role) for role in roles]
+        wait(futures)  # After one has failed, the others must not be caught half-way.
+        return [future.result() for future in futures]
 
 
 def _use_threads(count: int) -> int:

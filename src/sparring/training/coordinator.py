@@ -3,22 +3,24 @@
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from sparring.errors import DivergedError, GameError, SparringError, SparringWarning
-from sparring.games.interface import Game
-from sparring.nets.hardware import Placement
 from sparring.runners.local import LocalRunner
 from sparring.store.records import Point
+from sparring.store.runs import EVALUATION_PREFIX
 from sparring.store.store import Store
 from sparring.training.budget import open_budget
 from sparring.training.checkpoints import load_checkpoint, save_checkpoint
 from sparring.training.directory import write_settings
-from sparring.training.evaluator import EVALUATION_PREFIX, Evaluator
+from sparring.training.evaluator import Evaluator
+from sparring.training.plan import Plan
+from sparring.training.policy_rounds import PolicyRounds
 from sparring.training.rounds import Rounds
-from sparring.training.settings import TrainSettings
+from sparring.training.search_rounds import SearchRounds
+from sparring.training.tensorboard import Board
 
 REPORT_SECONDS = 2.0
 FIRST_CHECKPOINT_SECONDS = 5.0
@@ -33,6 +35,7 @@ class Progress:
     """`done` runs from 0 to 1. `metrics` holds the latest value of each."""
 
     title: str
+    notes: Sequence[str]
     point: Point
     done: float
     metrics: Mapping[str, float]
@@ -42,25 +45,28 @@ class Coordinator:
     def __init__(
         self,
         store: Store,
-        game: Game,
-        settings: TrainSettings,
-        placement: Placement,
+        plan: Plan,
         runner: LocalRunner,
+        stack: ExitStack,
         started: float,
         progress: Callable[[Progress], None] | None,
     ) -> None:
-        state = load_checkpoint(store)
+        """`stack` ends the workers and bots that the run starts."""
+        state, settings = load_checkpoint(store), plan.settings
         self._saved = state.point if state else Point()
         self._budget = open_budget(store.directory, settings, self._saved, started)
         store.drop_metrics_after(self._saved, keep=[EVALUATION_PREFIX])
         self._store, self._settings, self._progress = store, settings, progress
-        cores = f"{runner.cores} cores" if runner.cores > 1 else "1 core"
-        self._title = (
-            f"{game.label} by {settings.algo}, on {cores} ({placement.device}, {placement.precision})"
+        self._title, self._notes = _title(plan, runner.cores), _notes(plan)
+        self._evaluator = Evaluator(store, plan, stack)
+        kind = SearchRounds if settings.algo == "alphazero" else PolicyRounds
+        self._rounds: Rounds = kind(plan, runner, stack, state, self._budget.steps)
+        self._board = (
+            stack.enter_context(closing(Board(store.directory, self._saved)))
+            if settings.tensorboard
+            else None
         )
-        self._rounds = Rounds(game, settings, placement, runner, state, self._budget.steps)
-        self._evaluator = Evaluator(store, game, settings)
-        self._metrics: dict[str, float] = {}
+        self.metrics: dict[str, float] = {}
         self._costs: dict[Callable[[], float], float] = {}
         """The seconds that each chore took when it was last done."""
 
@@ -111,9 +117,9 @@ class Coordinator:
 
     def _close(self, measure: bool) -> None:
         self._record_metrics()
-        snapshot = self._evaluator.save(self._rounds.learner.network, self._point(), "final")
+        snapshot = self._evaluator.save(self._rounds.networks, self._point(), "final")
         if measure:
-            self._metrics |= self._evaluator.measure(snapshot)
+            self._announce(self._evaluator.measure(snapshot))
         self._checkpoint()
         self._show()
 
@@ -125,12 +131,17 @@ class Coordinator:
     def _record_metrics(self) -> None:
         metrics = self._rounds.take_metrics()
         self._store.add_metrics(self._point(), metrics)
-        self._metrics |= metrics
+        self._announce(metrics)
+
+    def _announce(self, metrics: Mapping[str, float]) -> None:
+        self.metrics |= metrics
+        if self._board:
+            self._board.add(self._point(), metrics)
 
     def _evaluate(self) -> float:
         point = self._point()
-        snapshot = self._evaluator.save(self._rounds.learner.network, point, "evaluation")
-        self._metrics |= self._evaluator.measure(snapshot)
+        snapshot = self._evaluator.save(self._rounds.networks, point, "evaluation")
+        self._announce(self._evaluator.measure(snapshot))
         # The quicker of the last two, since the first may have had to compile.
         cost = min(self._budget.elapsed - point.seconds, self._costs.get(self._evaluate, 0))
         return max(
@@ -147,13 +158,28 @@ class Coordinator:
 
     def _show(self) -> None:
         if self._progress:
-            self._progress(Progress(self._title, self._point(), self._done(), self._metrics))
+            self._progress(Progress(self._title, self._notes, self._point(), self._done(), self.metrics))
 
     def _point(self) -> Point:
-        return self._rounds.point(self._budget.elapsed)
+        return self._rounds.tally.point(self._budget.elapsed)
 
     def _done(self) -> float:
-        return self._budget.progress(self._rounds.steps)
+        return self._budget.progress(self._rounds.tally.steps)
+
+
+def _title(plan: Plan, cores: int) -> str:
+    hardware = f"{cores} core{'s' * (cores > 1)} ({plan.placement.device}, {plan.placement.precision})"
+    return f"{plan.game.label} by {plan.settings.algo}, on {hardware}"
+
+
+def _notes(plan: Plan) -> list[str]:
+    """What the run decided by itself."""
+    notes = [f"Chose {plan.settings.algo}, as {plan.reason}."] if plan.reason else []
+    if carried := plan.carried:
+        layers = ", ".join(carried.carried)
+        notes.append(f"Carried over {carried.share:.0%} of the weights from {carried.source}: {layers}.")
+        notes += [f"Starting afresh: {', '.join(carried.fresh)}."] if carried.fresh else []
+    return notes
 
 
 def _warn(message: str) -> None:

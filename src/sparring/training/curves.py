@@ -13,7 +13,7 @@ from sparring.agents.snapshots import rate_snapshots
 from sparring.errors import InputError
 from sparring.store.files import write_file
 from sparring.store.records import Point
-from sparring.store.runs import is_run, read_run
+from sparring.store.runs import EVALUATION_PREFIX, MEAN_RETURN, is_run, read_run
 from sparring.store.store import Store
 
 FORMATS = ("png", "svg", "pdf")
@@ -37,15 +37,26 @@ def plot(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None)
             raise InputError(f"{run} has measured nothing yet")
         _draw_ratings(rating, store)
     measured = {
-        name.removeprefix("eval/"): series for name, series in metrics.items() if name.startswith("eval/")
+        name.removeprefix(EVALUATION_PREFIX): series
+        for name, series in metrics.items()
+        if name.startswith(EVALUATION_PREFIX)
     }
     measured.pop("score_vs_previous", None)
-    _draw_series(shares, "Evaluation", measured, marker="o", markersize=3)
-    shares.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    if MEAN_RETURN in measured:  # A game of one team has no ratings.
+        _draw_series(rating, "Evaluation", measured, marker="o", markersize=3)
+        earned = {name: series for name, series in metrics.items() if "reward/" in name}
+        _draw_series(shares, "Rewards in a training game", earned)
+    else:
+        if exploitability := measured.pop("exploitability", None):
+            rating.clear()
+            _draw_series(rating, "Exploitability", {"exact": exploitability}, marker="o", markersize=3)
+            rating.set_yscale("log")
+        _draw_series(shares, "Evaluation", measured, marker="o", markersize=3)
+        shares.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     _draw_series(
         losses, "Losses", {name: series for name, series in metrics.items() if name.endswith("_loss")}
     )
-    losses.set_ylim(bottom=0)
+    losses.set_ylim(bottom=min(0, losses.get_ylim()[0]))
     for axes in (rating, shares, losses):
         axes.set_xlabel("minutes")
         axes.set_xlim(left=0)

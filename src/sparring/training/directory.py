@@ -13,13 +13,14 @@ import torch
 
 from sparring import __version__
 from sparring.errors import InputError, SparringWarning
+from sparring.formats.imports import imported_neighbours
 from sparring.games.identity import GameIdentity
-from sparring.games.interface import Game
 from sparring.nets.hardware import Placement
 from sparring.processes.machine import cpu_name
 from sparring.store.files import DRAFT_PREFIX, write_file
 from sparring.store.lock import LOCK_FILE
-from sparring.store.runs import GAME_DIRECTORY, RUN_FILE, SETTINGS_FILE, RunInfo, is_run
+from sparring.store.runs import GAME_DIRECTORY, NETWORK_DIRECTORY, RUN_FILE, SETTINGS_FILE, RunInfo, is_run
+from sparring.training.plan import Plan
 from sparring.training.settings import TrainSettings
 
 # It marks a directory as ours until `run.json`, which is written last, is there.
@@ -35,17 +36,18 @@ def refuse_if_taken(run: Path) -> None:
             raise InputError(f"{run} is not empty, and is not a run. Choose another --out")
 
 
-def create_run(run: Path, game: Game, settings: TrainSettings, placement: Placement, cores: int) -> None:
+def create_run(run: Path, plan: Plan, cores: int) -> None:
+    game, settings = plan.game, plan.settings
     write_file(run / _UNFINISHED, b"")
     write_settings(run, settings)
-    for source, copy in _game_files(run, game):
+    for source, copy in _user_files(run, plan):
         write_file(copy, source.read_bytes())
     info = RunInfo(
         sparring=__version__,
         seed=settings.seed,
         game=GameIdentity.of(game),
         spaces=game.spec.spaces(),
-        hardware=_hardware(placement, cores),
+        hardware=_hardware(plan.placement, cores),
     )
     write_file(run / RUN_FILE, info.model_dump_json(indent=2))
     (run / _UNFINISHED).unlink()
@@ -55,9 +57,9 @@ def write_settings(run: Path, settings: TrainSettings) -> None:
     write_file(run / SETTINGS_FILE, tomlkit.dumps(settings.model_dump(exclude_none=True)))
 
 
-def update_game_copy(run: Path, game: Game) -> None:
-    """Report each file of the game that has changed, and keep both versions."""
-    for source, copy in _game_files(run, game):
+def update_copies(run: Path, plan: Plan) -> None:
+    """Report each file of the game or the network that has changed, and keep both versions."""
+    for source, copy in _user_files(run, plan):
         content = source.read_bytes()
         if copy.exists() and copy.read_bytes() == content:
             continue
@@ -69,8 +71,18 @@ def update_game_copy(run: Path, game: Game) -> None:
         write_file(copy, content)
 
 
-def _game_files(run: Path, game: Game) -> list[tuple[Path, Path]]:
-    return [(file, run / GAME_DIRECTORY / file.relative_to(game.sources[0].parent)) for file in game.sources]
+def _user_files(run: Path, plan: Plan) -> list[tuple[Path, Path]]:
+    """Each with the place of its copy."""
+    network = [Path(file)] if (file := plan.settings.network.file) else []
+    groups = {
+        GAME_DIRECTORY: plan.game.sources,
+        NETWORK_DIRECTORY: [*network, *(network and imported_neighbours(*network))],
+    }
+    return [
+        (file, run / name / file.relative_to(files[0].parent))
+        for name, files in groups.items()
+        for file in files
+    ]
 
 
 def _hardware(placement: Placement, cores: int) -> dict[str, Any]:

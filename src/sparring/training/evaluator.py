@@ -1,34 +1,67 @@
 """Save the learner's weights as an agent, and measure that agent."""
 
 import shutil
-
-import torch
+import warnings
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
 
 from sparring.agents.analysis import SolvedPositions, bundled_positions
+from sparring.agents.exploitability import exact_nash_conv
+from sparring.agents.interface import Agent
 from sparring.agents.loading import load_agent
-from sparring.agents.saved import AgentCard, load_saved, save_agent
+from sparring.agents.saved import AgentCard, PolicySettings, as_agent, read_saved, save_agent
 from sparring.arena.evaluation import play_evaluation
+from sparring.errors import GameError, SparringWarning
 from sparring.games.identity import GameIdentity
-from sparring.games.interface import Game
+from sparring.nets.networks import Networks
+from sparring.play.returns import mean_return
+from sparring.search.forest import why_unsearchable
 from sparring.search.settings import SearchSettings
 from sparring.store.records import Point, Snapshot
-from sparring.store.runs import AGENT_DIRECTORY
+from sparring.store.runs import AGENT_DIRECTORY, EVALUATION_PREFIX, MEAN_RETURN
 from sparring.store.store import Store
-from sparring.training.settings import TrainSettings
+from sparring.training.crew import hosted
+from sparring.training.plan import Plan
+from sparring.training.settings import PolicyRun
 
-EVALUATION_PREFIX = "eval/"
+
+def agent_card(plan: Plan) -> AgentCard:
+    game, settings, spec, policy = plan.game, plan.settings, plan.game.spec, None
+    if isinstance(settings, PolicyRun):
+        # Where others could make use of a habit, the agent keeps the mixed play that it learned.
+        must_mix = spec.teams > 1 and (spec.simultaneous or not spec.perfect_information)
+        policy = PolicySettings(temperature=must_mix, frame_skip=settings.self_play.frame_skip)
+    file = settings.network.file
+    return AgentCard(
+        algo=settings.algo,
+        game=GameIdentity.of(game),
+        spaces=spec.spaces(),
+        rewards=list(spec.rewards),
+        network=settings.network.model_copy(update={"file": file and Path(file).name}),
+        discount=settings.learn.discount,
+        search=None if policy else SearchSettings(),
+        policy=policy,
+    )
 
 
 class Evaluator:
-    def __init__(self, store: Store, game: Game, settings: TrainSettings) -> None:
-        self._store, self._game, self._settings = store, game, settings
-        rollouts = "mcts:sims=64" if game.compiled else "mcts:sims=8"
-        names = ("random", "scripted" if game.has_baseline else rollouts)
-        self._baselines = {name: load_agent(name, game) for name in names}
+    def __init__(self, store: Store, plan: Plan, stack: ExitStack) -> None:
+        settings = plan.settings
+        game = stack.enter_context(hosted(plan.game, settings.workers, settings.hang_seconds))
+        self._store, self._plan, self._game, self._card = store, plan, game, agent_card(plan)
+        names = ["random"]
+        if game.has_baseline:
+            names.append("scripted")
+        elif not why_unsearchable(game):
+            names.append("mcts:sims=64" if game.compiled else "mcts:sims=8")
+        self._baselines = {name: load_agent(name, game) for name in names} if game.spec.teams > 1 else {}
+        for opponent in plan.opponents:
+            self._baselines.setdefault(_short_name(opponent), opponent)
         solved = bundled_positions(game)
         self._positions = SolvedPositions(game, solved) if solved else None
 
-    def save(self, network: torch.nn.Module, point: Point, reason: str) -> Snapshot:
+    def save(self, networks: Networks, point: Point, reason: str) -> Snapshot:
         """The newest snapshot is always the weights saved last, even where a resumed run repeats a step."""
         earlier = self._store.snapshots()
         taken = {snapshot.name for snapshot in earlier}
@@ -36,35 +69,60 @@ class Evaluator:
         while name in taken:
             name += "+"
         parent = next((old.name for old in reversed(earlier) if old.point.steps <= point.steps), None)
-        card = AgentCard(
-            game=GameIdentity.of(self._game),
-            spaces=self._game.spec.spaces(),
-            network=self._settings.network,
-            discount=self._settings.learn.discount,
-            search=SearchSettings(),
-            lineage={"run": self._store.directory.resolve().name, "name": name, "parent": parent}
-            | vars(point),
+        lineage = {"run": self._store.directory.resolve().name, "name": name, "parent": parent} | asdict(
+            point
         )
+        if source := self._plan.settings.start_from:
+            lineage["started_from"] = Path(source).name
         snapshot = Snapshot(name, f"{AGENT_DIRECTORY}/{name}", parent, reason, point)
         # A kill between the files and their row leaves a directory that no snapshot owns.
-        shutil.rmtree(self._store.directory / snapshot.directory, ignore_errors=True)
-        save_agent(self._store.directory / snapshot.directory, card, network)
+        directory = self._store.directory / snapshot.directory
+        shutil.rmtree(directory, ignore_errors=True)
+        save_agent(directory, self._card.model_copy(update={"lineage": lineage}), networks)
         self._store.add_snapshot(snapshot)
         return snapshot
 
     def measure(self, snapshot: Snapshot) -> dict[str, float]:
-        settings, search = self._settings.evaluation, {"sims": self._settings.evaluation.sims}
-        agents = self._store.directory / AGENT_DIRECTORY
-        agent = load_saved(agents / snapshot.name, snapshot.name, self._game, search)
-        opponents = {f"score_vs_{name}": (name, opponent) for name, opponent in self._baselines.items()}
-        if (parent := snapshot.parent) and (agents / parent).exists():
-            opponents["score_vs_previous"] = parent, load_saved(agents / parent, parent, self._game, search)
-        figures = {
-            metric: play_evaluation(self._store, (snapshot.name, agent), opponent, settings.games).score
-            for metric, opponent in (opponents.items() if settings.games else ())
-        }
-        if self._positions:
-            figures["move_accuracy"] = self._positions.accuracy(agent).move_accuracy
-        figures = {EVALUATION_PREFIX + name: value for name, value in figures.items()}
+        try:
+            figures = {EVALUATION_PREFIX + name: value for name, value in self._figures(snapshot).items()}
+        except GameError as error:
+            warnings.warn(f"an evaluation is left out. {error}", SparringWarning, stacklevel=1)
+            return {}
         self._store.add_metrics(snapshot.point, figures)
         return figures
+
+    def _figures(self, snapshot: Snapshot) -> dict[str, float]:
+        games, agent, teams = (
+            self._plan.settings.evaluation.games,
+            self._load(snapshot.name),
+            self._game.spec.teams,
+        )
+        opponents = {f"score_vs_{name}": (name, opponent) for name, opponent in self._baselines.items()}
+        if (
+            teams > 1
+            and (parent := snapshot.parent)
+            and (self._store.directory / AGENT_DIRECTORY / parent).exists()
+        ):
+            opponents["score_vs_previous"] = parent, self._load(parent)
+        figures = {
+            metric: play_evaluation(self._store, (snapshot.name, agent), opponent, games).score
+            for metric, opponent in (opponents.items() if games else ())
+        }
+        if games and teams == 1:
+            figures[MEAN_RETURN] = mean_return(agent, games=games)
+        if self._positions and not agent.recurrent:
+            figures["move_accuracy"] = self._positions.accuracy(agent).move_accuracy
+        if (nash_conv := exact_nash_conv(agent)) is not None:
+            figures["exploitability"] = nash_conv / len(self._game.spec.seats)
+        return figures
+
+    def _load(self, name: str) -> Agent:
+        run = self._store.directory
+        saved = read_saved(run / AGENT_DIRECTORY / name, name, self._game, run)
+        return as_agent(saved, name, {"sims": self._plan.settings.evaluation.sims})
+
+
+def _short_name(opponent: Agent) -> str:
+    """Never that of one of the run's own snapshots."""
+    name = Path(opponent.name).name
+    return f"opponent-{name}" if name.startswith("step-") else name

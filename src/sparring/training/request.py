@@ -1,57 +1,99 @@
-"""From what a user asks for to a game and its settings. Nothing here writes to the run."""
+"""From what a user asks for to the plan of a run. Nothing here writes to the run."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sparring.errors import InputError
-from sparring.formats.settings import overlay, read_toml, split_options
+from sparring.agents.bots.description import is_bot
+from sparring.agents.loading import find_saved, game_of_saved
+from sparring.agents.saved import read_card, run_network_file
+from sparring.errors import GameError, InputError, SparringWarning, unknown
+from sparring.formats.settings import dotted_keys, overlay, read_toml, validate
 from sparring.games.checking import check_game
-from sparring.games.interface import Game, with_options
-from sparring.games.loading import make_game
+from sparring.games.classes import ClassGame
+from sparring.games.functions import FunctionGame
+from sparring.games.interface import Game
+from sparring.games.loading import game_file, make_game
+from sparring.games.survey import Survey, survey_game
 from sparring.learn.alphazero import why_unsuited
-from sparring.nets.networks import build_network
-from sparring.store.runs import SETTINGS_FILE, read_run
-from sparring.training.settings import DEFAULT_MINUTES, TrainSettings, resolve
+from sparring.store.runs import CHECKPOINT_DIRECTORY, SETTINGS_FILE, read_run
+from sparring.training.crew import MOST_FAILURES_IN_A_ROW, hosted
+from sparring.training.defaults import policy_defaults, search_defaults
+from sparring.training.paths import pinned, rebased
+from sparring.training.plan import Plan, make_plan
+from sparring.training.settings import DEFAULT_MINUTES, RUNS, SELF_PLAY_SEARCH, RunSettings, TrainSettings
 
 Subject = str | os.PathLike[str] | Game
 BUDGET = ("minutes", "steps")
+FIXED_FOR_LIFE = ("algo", "seed", "network", "start_from", "learn.critic", "learn.optimiser")
 
 
-def new_run(subject: Subject | None, changes: Mapping[str, Any]) -> tuple[Game, TrainSettings]:
+def new_run(subject: Subject | None, changes: Mapping[str, Any]) -> Plan:
     named, given, where = _given(subject, changes)
-    if named is None:
+    source = given.get("start_from")
+    if named is None and not isinstance(source, str):
         raise InputError(f"{where}: no game is named. `sparring games` lists the built-in ones")
-    game = _learnable(named)
+    game = make_game(named or game_of_saved(str(source)))
+    inherited = _inherited(source, given) if isinstance(source, str) else {}
+    algo, reason = _choose_algorithm(game, given, inherited.pop("algo", None), where)
     if not any(key in given for key in BUDGET):
         given["minutes"] = DEFAULT_MINUTES
-    settings = resolve(game, given | {"game": game.reference}, where)
-    build_network(game.spec, settings.network)  # A network that cannot be built must not leave a run behind.
-    return game, settings
+    given |= {"game": game.reference, "algo": algo}
+    survey = _try_out(game, _validated(overlay(inherited, given), where))
+    wanted = overlay(inherited, given)
+    if algo == "alphazero":
+        defaults = search_defaults(game, survey.length, wanted)
+    else:
+        opponents = _validated(wanted, where).model_dump()["league"]["opponents"]
+        defaults = policy_defaults(game, survey.length, wanted, any(map(is_bot, opponents)))
+    return make_plan(game, pinned(_validated(overlay(defaults, wanted), where)), survey, reason)
 
 
-def resumed_run(run: Path, subject: Subject | None, changes: Mapping[str, Any]) -> tuple[Game, TrainSettings]:
+def resumed_run(run: Path, subject: Subject | None, changes: Mapping[str, Any]) -> Plan:
     """The run's own settings, with what is given now laid over them. Its old budget is not among them."""
     info, path = read_run(run), run / SETTINGS_FILE
     stored = read_toml(path)
     named, given, where = _given(subject, changes)
     if named is None:
         named = str(stored.get("game"))
-        if not info.game.built_in and not Path(split_options(named)[0]).exists():
+        if (file := game_file(named)) and not file.exists():
             named = info.own_game(run)
-    game = _learnable(named)
+    game = make_game(named)
     if not info.game.matches(game):
         raise InputError(f"{run} is a run of {info.game.label}, not {game.label}")
     if info.spaces != game.spec.spaces():
         raise InputError(f"{game.name} now has other observations or moves than {run} was trained on")
-    before = resolve(game, stored, str(path))
+    before = _validated(stored, str(path))
+    if given.setdefault("algo", before.algo) != before.algo:
+        raise InputError(f"'algo' cannot change when a run resumes. {run} has {before.algo}. Use --from")
+    if "start_from" in given and before.start_from:  # The same command again, when `RUN` has moved on.
+        given["start_from"] = before.start_from
     kept = {key: value for key, value in stored.items() if key not in BUDGET}
-    settings = resolve(game, overlay(kept, given) | {"game": game.reference}, where)
-    for key in ("algo", "seed", "network"):
-        if getattr(settings, key) != getattr(before, key):
-            raise InputError(f"'{key}' cannot change when a run resumes. {run} has {getattr(before, key)}")
-    return game, settings
+    if isinstance(league := given.get("league"), Mapping) and league.keys() & {"preset", "opponents"}:
+        kept["league"] = {
+            key: value for key, value in kept.get("league", {}).items() if key not in ("preset", "opponents")
+        }
+    if before.network.file and not Path(before.network.file).exists():
+        kept = overlay(kept, {"network.file": run_network_file(run, before.network)})
+    settings = pinned(_validated(overlay(kept, given) | {"game": game.reference}, where))
+    for key in FIXED_FOR_LIFE:
+        if _fixed(settings, key) != _fixed(before, key):
+            raise InputError(
+                f"'{key}' cannot change when a run resumes. {run} has {_fixed(before, key)}. Use --from"
+            )
+    _choose_algorithm(game, {"algo": settings.algo}, None, where)
+    has_weights = any((run / CHECKPOINT_DIRECTORY).glob("step-*"))
+    return make_plan(game, settings, _try_out(game, settings), fresh=not has_weights)
+
+
+def _fixed(settings: RunSettings, dotted: str) -> Any:
+    value: Any = settings.model_dump()
+    for key in dotted.split("."):
+        value = value.get(key)
+    # A network's file may move.
+    return value | {"file": value["file"] and Path(value["file"]).name} if dotted == "network" else value
 
 
 def _given(subject: Subject | None, changes: Mapping[str, Any]) -> tuple[Subject | None, dict[str, Any], str]:
@@ -65,19 +107,70 @@ def _given(subject: Subject | None, changes: Mapping[str, Any]) -> tuple[Subject
     in_file = overlay({}, read_toml(path))
     if not isinstance(in_file.get("game", ""), str):
         raise InputError(f"{path}: 'game' is text, such as \"mnk:m=5,n=5,k=4\"")
-    if "game" in in_file:
-        name, options = split_options(in_file["game"])
-        in_file["game"] = with_options(str(path.parent / name) if name.endswith(".py") else name, options)
     if any(key in changes for key in BUDGET):
         in_file = {key: value for key, value in in_file.items() if key not in BUDGET}
-    given = overlay(in_file, changes)
+    given = overlay(rebased(in_file, path.parent), changes)
     return given.get("game"), given, str(path)
 
 
-def _learnable(named: Subject) -> Game:
-    game = make_game(named)
-    if reason := why_unsuited(game):
-        raise InputError(f"alphazero does not suit {game.label}: {reason}. It suits games such as connect4")
-    if game.sources and (problems := check_game(game)):
-        raise InputError(f"{game.sources[0].name} fails `sparring check`: {problems[0]}")
-    return game
+def _inherited(source: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The algorithm and the network of the agent that a run starts from."""
+    directory, run = find_saved(source)
+    card = read_card(directory)
+    network = card.network.model_dump() | {"file": run and run_network_file(run, card.network)}
+    if card.network.file and not overlay({"network": network}, given)["network"].get("file"):
+        raise InputError(f"{source} needs the code of its network: --set network.file={card.network.file}")
+    return {"algo": card.algo, "network": network}
+
+
+def _choose_algorithm(
+    game: Game, given: Mapping[str, Any], inherited: str | None, where: str
+) -> tuple[str, str]:
+    """The algorithm, and why if the user did not name it."""
+    unsuited = why_unsuited(game)
+    if "algo" in given:
+        if (algo := str(given["algo"]).lower()) not in RUNS:
+            raise unknown("algorithm", algo, RUNS, where)
+        if algo == "alphazero" and unsuited:
+            raise InputError(
+                f"alphazero does not suit {game.label}: {unsuited}. It suits games such as connect4. "
+                "ppo and vtrace suit this one"
+            )
+        return algo, ""
+    if inherited and inherited != "alphazero":
+        return inherited, "the agent that it starts from was trained so"
+    if unsuited:
+        return "ppo", f"alphazero does not suit this game: {unsuited}"
+    if "league" in given:
+        return "ppo", "alphazero plays no league"
+    return "alphazero", "two teams take turns, and hide nothing"
+
+
+def _validated(values: Mapping[str, Any], where: str) -> RunSettings:
+    algo = str(values.get("algo"))
+    model = RUNS.get(algo, RUNS["alphazero"])
+    own = set(dotted_keys(model))
+    for group, keys in values.items():
+        for dotted in (f"{group}.{key}" for key in (keys if isinstance(keys, Mapping) else ())):
+            if dotted not in own and (takers := [name for name in RUNS if dotted in dotted_keys(RUNS[name])]):
+                raise InputError(f"{where}: '{dotted}' is a setting of {' and '.join(takers)}, not of {algo}")
+    return validate(
+        model, overlay({"search": SELF_PLAY_SEARCH} if algo == "alphazero" else {}, values), where
+    )
+
+
+def _try_out(game: Game, settings: TrainSettings) -> Survey:
+    """A game that fails only now and then can still be learned, so it gets a few tries."""
+    with hosted(game, settings.workers, settings.hang_seconds) as played:
+        is_ours_to_check = game.sources and isinstance(game, FunctionGame | ClassGame)
+        if is_ours_to_check and (problems := check_game(played)):
+            raise InputError(f"{game.sources[0].name} fails `sparring check`: {problems[0]}")
+        for attempt in range(1, MOST_FAILURES_IN_A_ROW):
+            try:
+                return survey_game(played, attempt - 1)
+            except GameError as error:
+                warnings.warn(f"a trial of the game failed. {error}", SparringWarning, stacklevel=1)
+        try:
+            return survey_game(played, MOST_FAILURES_IN_A_ROW)
+        except GameError as error:
+            raise InputError(f"the game fails in random play, so training does not start. {error}") from None

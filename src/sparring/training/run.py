@@ -4,31 +4,35 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sparring.errors import InputError, SparringWarning
-from sparring.nets.hardware import place
 from sparring.processes.machine import available_cores
 from sparring.runners.local import LocalRunner
 from sparring.store.lock import lock_directory
 from sparring.store.runs import is_run
 from sparring.store.store import Store
+from sparring.training.carry_over import CarriedOver
 from sparring.training.coordinator import Coordinator, Progress
-from sparring.training.directory import create_run, refuse_if_taken, update_game_copy
+from sparring.training.directory import create_run, refuse_if_taken, update_copies
 from sparring.training.request import Subject, new_run, resumed_run
 
 
 @dataclass(frozen=True)
 class Totals:
-    """Over the run's whole life."""
+    """The counts are over the run's whole life. `metrics` holds the last value of each in this call."""
 
     run: str
     seconds: float
     games: int
     steps: int
     updates: int
+    algo: str
+    metrics: dict[str, float]
+    carried_over: CarriedOver | None
 
 
 def train(
@@ -57,18 +61,20 @@ def train(
         if resume and game is None:
             raise InputError(f"{run} holds no run to resume")
         refuse_if_taken(run)
-    rules, resolved = resumed_run(run, game, changes) if resuming else new_run(game, changes)
-    placement, cores = place(resolved.device, resolved.precision), resolved.cores or available_cores()
+    plan = resumed_run(run, game, changes) if resuming else new_run(game, changes)
+    cores = plan.settings.cores or available_cores()
     with lock_directory(run):
         if resuming:
-            update_game_copy(run, rules)
+            update_copies(run, plan)
         else:
             refuse_if_taken(run)  # Another process may have got there while the game compiled.
             if resume:
                 warnings.warn(
                     f"{run} holds no run to resume, so a new one starts", SparringWarning, stacklevel=2
                 )
-            create_run(run, rules, resolved, placement, cores)
-        with Store(run) as store, LocalRunner(cores) as runner:
-            point = Coordinator(store, rules, resolved, placement, runner, started, progress).run()
-    return Totals(str(run), point.seconds, point.games, point.steps, point.updates)
+            create_run(run, plan, cores)
+        with Store(run) as store, LocalRunner(cores) as runner, ExitStack() as stack:
+            coordinator = Coordinator(store, plan, runner, stack, started, progress)
+            point = coordinator.run()
+    counts = point.seconds, point.games, point.steps, point.updates
+    return Totals(str(run), *counts, plan.settings.algo, coordinator.metrics, plan.carried)

@@ -1,41 +1,43 @@
-"""How fast a game, its search and its learning run on this machine."""
+"""How fast a game, its self-play and its learning run on this machine."""
 
 import os
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from sparring.agents.loading import find_saved
-from sparring.agents.saved import read_saved
 from sparring.agents.simple import RandomAgent
 from sparring.errors import InputError
 from sparring.games.interface import Game
 from sparring.games.loading import make_game
-from sparring.learn.alphazero import AlphaZero, why_unsuited
-from sparring.learn.self_play import SelfPlay
-from sparring.nets.hardware import place
-from sparring.nets.inference import Inference
-from sparring.nets.networks import build_network
 from sparring.play.table import Table
 from sparring.processes.machine import available_cores, cpu_name
 from sparring.runners.local import LocalRunner
+from sparring.search.cache import Predictor
+from sparring.training.plan import Plan
+from sparring.training.policy_rounds import PolicyRounds
 from sparring.training.request import new_run
+from sparring.training.search_rounds import SearchRounds
 
 
 @dataclass(frozen=True)
 class Speed:
-    """Random play is on one core, observations included. The rest is None if AlphaZero does not suit."""
+    """Random play is on one core, observations included. The last three are AlphaZero's alone."""
 
     game: str
     cpu: str
     compiled: bool
     random_steps_per_second: float
-    cores: int | None = None
-    device: str | None = None
-    precision: str | None = None
+    algo: str
+    cores: int
+    device: str
+    precision: str
+    training_steps_per_second: float | None = None
+    """PPO's and V-trace's, learning included."""
+    self_play_share: float | None = None
     simulations_per_second: float | None = None
     share_outside_network: float | None = None
     trained_positions_per_second: float | None = None
@@ -47,64 +49,79 @@ def bench(
     seconds: float = 3.0,
     settings: Mapping[str, Any] | None = None,
 ) -> Speed:
-    """Time each part for `seconds`, with `train`'s settings, and with `agent`'s network if given."""
+    """Time each part for `seconds`, with `train`'s settings, and starting from `agent` if given."""
     if not 0 < seconds <= 3600:
         raise InputError(f"seconds must be above 0 and at most 3600, not {seconds}")
     rules = make_game(game)
-    basics = rules.label, cpu_name(), rules.compiled
-    if reason := why_unsuited(rules):
-        if settings or agent:
-            raise InputError(
-                f"only random play can be timed in {rules.label}, which takes no settings: {reason}"
-            )
-        return Speed(*basics, _random_play(rules, seconds))
-    resolved = new_run(rules, settings or {})[1]
-    network = build_network(rules.spec, resolved.network)
-    if agent:
-        network = read_saved(find_saved(os.fspath(agent))[0], os.fspath(agent), rules)[2]
-    placement, cores = place(resolved.device, resolved.precision), resolved.cores or available_cores()
-    learner = AlphaZero(rules, network, resolved.learn, placement)
-    generator = np.random.default_rng(resolved.seed)
-    timers = [_Timed(Inference(network, placement)) for _ in range(cores if rules.compiled else 1)]
-    actors = [
-        _Timed(SelfPlay(rules, timer, resolved.search, resolved.self_play, resolved.learn.discount, own).play)
-        for timer, own in zip(timers, generator.spawn(len(timers)), strict=True)
-    ]
+    plan = new_run(rules, dict(settings or {}) | ({"start_from": os.fspath(agent)} if agent else {}))
+    algo, cores = plan.settings.algo, plan.settings.cores or available_cores()
+    with LocalRunner(cores) as runner, ExitStack() as stack:
+        figures = (_time_search if algo == "alphazero" else _time_policy)(plan, runner, stack, seconds)
+    hardware = cores, plan.placement.device, plan.placement.precision
+    speed = Speed(rules.label, cpu_name(), rules.compiled, _random_play(rules, seconds), algo, *hardware)
+    return replace(speed, **figures)
+
+
+def _time_policy(plan: Plan, runner: LocalRunner, stack: ExitStack, seconds: float) -> dict[str, Any]:
+    rounds = PolicyRounds(plan, runner, stack)
+
+    def one_round() -> int:
+        before = rounds.tally.steps
+        rounds.play(bool)
+        rounds.learn(lambda steps: 0, bool)
+        return rounds.tally.steps - before
+
+    rate = _rate(one_round, seconds, rounds.take_metrics)
+    return {"training_steps_per_second": rate, "self_play_share": rounds.take_metrics()["self_play_share"]}
+
+
+def _time_search(plan: Plan, runner: LocalRunner, stack: ExitStack, seconds: float) -> dict[str, Any]:
+    timers: list[_Timed] = []
+
+    def timed(predict: Predictor) -> Predictor:
+        timers.append(_Timed(predict))
+        return timers[-1]
+
+    def restart_clocks() -> None:
+        rounds.take_metrics()
+        for timer in timers:
+            timer.seconds = 0
 
     def play() -> int:
-        played = runner.each(actors, lambda actor: actor(resolved.self_play.round_moves))
-        for samples in filter(None, (experience.samples for experience in played)):
-            learner.window.add(samples)
-        return sum(experience.simulations for experience in played)
+        before = rounds.tally.sums["simulations"]
+        rounds.play(bool)
+        return int(rounds.tally.sums["simulations"] - before)
 
     def learn() -> int:
-        learner.update(learner.window.sample(resolved.learn.batch, generator), 0)
-        return resolved.learn.batch
+        rounds.learner.update(rounds.learner.window.sample(batch, generator), 0)
+        return batch
 
-    with LocalRunner(cores) as runner:
-        play()
-        for timer in timers + actors:
-            timer.seconds = 0
-        simulations = _rate(play, seconds)
-        outside = 1 - sum(timer.seconds for timer in timers) / sum(actor.seconds for actor in actors)
-        trained = _rate(learn, seconds)
-    hardware = cores, placement.device, placement.precision
-    return Speed(*basics, _random_play(rules, seconds), *hardware, simulations, outside, trained)
+    rounds = SearchRounds(plan, runner, stack, wrap=timed)
+    batch, generator = plan.settings.learn.batch, np.random.default_rng(0)
+    play()  # Samples come a round late.
+    simulations = _rate(play, seconds, restart_clocks)
+    outside = 1 - sum(timer.seconds for timer in timers) / rounds.tally.sums["acting"]
+    return {
+        "simulations_per_second": simulations,
+        "share_outside_network": outside,
+        "trained_positions_per_second": _rate(learn, seconds),
+    }
 
 
 class _Timed:
-    def __init__(self, function: Callable[[Any], Any]) -> None:
-        self._function, self.seconds = function, 0.0
+    def __init__(self, predict: Predictor) -> None:
+        self._predict, self.seconds = predict, 0.0
 
-    def __call__(self, argument: Any) -> Any:
+    def __call__(self, features: np.ndarray) -> np.ndarray:
         began = time.perf_counter()
-        answer = self._function(argument)
+        answer = self._predict(features)
         self.seconds += time.perf_counter() - began
         return answer
 
 
-def _rate(work: Callable[[], int], seconds: float) -> float:
-    work()  # Warms the caches.
+def _rate(work: Callable[[], int], seconds: float, when_warm: Callable[[], object] = object) -> float:
+    work()
+    when_warm()
     began, done = time.perf_counter(), 0
     while (spent := time.perf_counter() - began) < seconds:
         done += work()
@@ -112,7 +129,7 @@ def _rate(work: Callable[[], int], seconds: float) -> float:
 
 
 def _random_play(game: Game, seconds: float) -> float:
-    size, generator = 4096 if game.compiled else 256, np.random.default_rng(0)
+    size, generator = 4096 if game.compiled else 64, np.random.default_rng(0)
     table = Table(game, [RandomAgent(game)], size)
 
     def step() -> int:

@@ -1,5 +1,6 @@
 """Which program a bot is, and the clocks and limits that it plays under."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +15,8 @@ SUFFIXES = (".py", ".zip")
 
 def is_bot(agent: str) -> bool:
     """Whether an AGENT argument names an outside program."""
-    return agent.startswith(PREFIXES) or agent.lower().endswith(SUFFIXES)
+    names_network = re.search(r"[:,]\s*network\s*=", agent, re.IGNORECASE)  # As in `SAVED:network=net.py`.
+    return agent.startswith(PREFIXES) or (agent.lower().endswith(SUFFIXES) and not names_network)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
-"""Muon for the hidden layers' matrices, and AdamW for all other weights.
+"""AdamW, with Muon for the hidden layers' matrices if that is asked for.
 
 PyTorch's own Muon always works in bf16, which is many times slower on a CPU that only emulates it, and it
-takes no convolutions.
+takes no convolutions. Its AdamW takes seconds to import what it needs.
 """
 
 import torch
@@ -15,22 +15,22 @@ NEWTON_SCHULZ_STEPS = 4
 UPDATE_SIZE = 0.2
 
 
-class Muon:
-    def __init__(self, network: nn.Module, weight_decay: float, dtype: torch.dtype) -> None:
+class Optimiser:
+    def __init__(self, network: nn.Module, muon: bool, weight_decay: float, dtype: torch.dtype) -> None:
         self._weights = dict(network.named_parameters())
         self._weight_decay, self._dtype = weight_decay, dtype
         self.state = {"steps": torch.zeros(1)}
         for name, weight in self._weights.items():
             self.state[f"momentum.{name}"] = torch.zeros_like(weight)
-            if weight.ndim == 1 or "head" in name:
+            if not muon or weight.ndim < 2 or "head" in name:
                 self.state[f"squares.{name}"] = torch.zeros_like(weight)
 
     @torch.no_grad()
     def step(self, learning_rate: float) -> None:
         steps = self.state["steps"].add_(1).item()
         for name, weight in self._weights.items():
-            gradient = weight.grad
-            assert gradient is not None
+            if (gradient := weight.grad) is None:
+                continue
             momentum = self.state[f"momentum.{name}"].lerp_(gradient, 1 - MOMENTUM)
             if (squares := self.state.get(f"squares.{name}")) is not None:
                 squares.lerp_(gradient.square(), 1 - SQUARE_MOMENTUM)

@@ -1,4 +1,4 @@
-"""`sparring analyse` and `sparring eval`: an agent's view of a file of positions."""
+"""`sparring analyse`: an agent's view of a file of positions."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sparring.cli.output import JsonFlag, print_json, stdout
+from sparring.cli.output import JsonFlag, print_json
 
 AgentArgument = Annotated[str, typer.Argument(help="A run, a saved agent, or mcts:sims=N.")]
 SimsOption = Annotated[int | None, typer.Option(metavar="N", help="Simulations. 0 is the network alone.")]
@@ -32,25 +32,3 @@ def analyse(
         value = "" if found.value is None else f"  value {found.value:+.2f}"
         policy = "  policy " + " ".join(f"{share:.2f}" for share in found.policy) if found.policy else ""
         print(f"{found.moves:{width}}  best {found.best}{value}{policy}")
-
-
-def evaluate(
-    agent: AgentArgument,
-    positions: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Lines of: moves, best moves, result. Connect 4 has its own."),
-    ] = None,
-    sims: SimsOption = None,
-    game: GameOption = None,
-    json: JsonFlag = False,
-) -> None:
-    """Measure an agent's accuracy on solved positions."""
-    from sparring.agents import analysis
-
-    accuracy = analysis.evaluate(agent, positions, sims, game)
-    if json:
-        print_json(asdict(accuracy))
-        return
-    stdout.print(f"Best move in {accuracy.move_accuracy:.1%} of {accuracy.positions:,} solved positions")
-    if accuracy.result_accuracy is not None:
-        stdout.print(f"Win, draw or loss foreseen in {accuracy.result_accuracy:.1%}")

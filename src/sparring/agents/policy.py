@@ -1,0 +1,158 @@
+"""An agent that acts straight from its networks, one for each role."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring.agents.interface import Agent, Decision, Turn
+from sparring.games.actions import are_legal
+from sparring.games.interface import Game, features
+from sparring.games.spec import OUTCOME_TERM, Role
+from sparring.nets.inference import Inference
+from sparring.nets.sampling import Drawn, Sampler
+
+
+@dataclass(frozen=True, eq=False)
+class PolicyMemory:
+    """All arrays start with `[slots, seats]`."""
+
+    states: dict[str, np.ndarray]
+    """The recurrent state, by role."""
+    actions: np.ndarray
+    repeats_left: np.ndarray
+
+
+class Thought(NamedTuple):
+    """One call of a role's network."""
+
+    features: np.ndarray
+    state: np.ndarray
+    """The recurrent state from before it."""
+    outputs: np.ndarray
+
+
+class PolicyAgent(Agent):
+    """frame_skip: for how many steps it holds each action, while that stays legal.
+
+    terms: the reward terms that its value heads learned, if the game's may have changed since.
+    searcher: makes an agent that searches with the same network, given the simulations.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        game: Game,
+        networks: Mapping[str, Inference],
+        temperature: float = 1.0,
+        frame_skip: int = 1,
+        terms: Sequence[str] | None = None,
+        weights_hash: str = "",
+        searcher: Callable[[int], Agent] | None = None,
+    ) -> None:
+        self.name, self.game, self.networks = name, game, networks
+        self.temperature, self.frame_skip = temperature, frame_skip
+        self.deterministic = temperature == 0
+        self.recurrent = frame_skip > 1 or any(network.memory_size for network in networks.values())
+        self._terms, self._weights_hash, self._searcher = terms or game.spec.rewards, weights_hash, searcher
+        self._samplers = {name: Sampler(role) for name, role in game.spec.roles.items()}
+        self._roles = np.array([list(game.spec.roles).index(seat.role) for seat in game.spec.seats])
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self._weights_hash} {self.temperature} {self.frame_skip}"
+
+    def with_sims(self, sims: int) -> Agent:
+        if not sims:
+            return self
+        return self._searcher(sims) if self._searcher else super().with_sims(sims)
+
+    def remember(self, slots: int) -> PolicyMemory:
+        shape = slots, len(self.game.spec.seats)
+        return PolicyMemory(
+            {role: np.zeros((*shape, own.memory_size), np.float32) for role, own in self.networks.items()},
+            np.zeros((*shape, self.game.spec.action_width), np.float32),
+            np.zeros(shape, np.int64),
+        )
+
+    def forget(self, memory: PolicyMemory, slots: np.ndarray) -> None:
+        if self.recurrent:
+            for array in (*memory.states.values(), memory.repeats_left):
+                array[slots] = 0
+
+    def act(self, turn: Turn, memory: PolicyMemory) -> tuple[Decision, PolicyMemory]:
+        spec = self.game.spec
+        values = np.zeros(len(turn), np.float32)
+        policies = np.zeros((len(turn), spec.mask_width), np.float32)
+
+        def note(role: str, rows: np.ndarray | slice, part: Turn, thought: Thought, drawn: Drawn) -> None:
+            values[rows] = expected_outcome(
+                self._terms, thought.outputs[:, self.networks[role].policy_width :]
+            )
+            policies[rows, : drawn.shares.shape[1]] = drawn.shares
+
+        return Decision(self.decide(turn, memory, note), values=values, policies=policies), memory
+
+    def decide(
+        self,
+        turn: Turn,
+        memory: PolicyMemory,
+        note: Callable[[str, np.ndarray | slice, Turn, Thought, Drawn], None],
+    ) -> np.ndarray:
+        """The actions. `note` is told of each role's fresh decisions, and of their rows in the turn."""
+        spec, due = self.game.spec, None
+        actions = np.zeros((len(turn), spec.action_width), np.float32)
+        if self.frame_skip > 1:
+            places = turn.slots, turn.seats
+            actions[:] = memory.actions[places]
+            due = (memory.repeats_left[places] == 0) | ~are_legal(spec, turn.seats, turn.masks, actions)
+        for role, rows, part in self.by_role(turn, due):
+            thought = self.think(role, part, memory)
+            drawn = self._samplers[role].draw(thought.outputs, part.masks, part.seeds, self.temperature)
+            actions[rows, : drawn.actions.shape[1]] = _clipped(spec.roles[role], drawn.actions)
+            note(role, rows, part, thought, drawn)
+        if due is not None:
+            memory.actions[places] = actions
+            memory.repeats_left[places] = np.where(due, self.frame_skip, memory.repeats_left[places]) - 1
+        return actions
+
+    def think(self, role: str, turn: Turn, memory: PolicyMemory) -> Thought:
+        """Show a role's network that turn, which moves its memory on."""
+        network, names = self.networks[role], self.game.spec.roles[role].observations
+        seen = features({name: turn.observations[name] for name in names})
+        if not network.memory_size:
+            return Thought(seen, np.empty((len(seen), 0), np.float32), network(seen))
+        before = memory.states[role][turn.slots, turn.seats]
+        after = before.copy()
+        outputs = network(seen, after)
+        memory.states[role][turn.slots, turn.seats] = after
+        return Thought(seen, before, outputs)
+
+    def by_role(
+        self, turn: Turn, among: np.ndarray | None = None
+    ) -> Iterator[tuple[str, np.ndarray | slice, Turn]]:
+        """Each role that has rows in the turn, those rows, and the turn of those alone."""
+        roles = self.game.spec.roles
+        if len(roles) == 1 and among is None:
+            yield next(iter(roles)), slice(None), turn
+            return
+        for index, role in enumerate(roles):
+            own = self._roles[turn.seats] == index
+            if len(rows := np.flatnonzero(own if among is None else own & among)):
+                yield role, rows, turn.rows(rows)
+
+
+def expected_outcome(terms: Sequence[str], returns: np.ndarray) -> np.ndarray:
+    """`[rows]` from `[rows, terms]`: the outcome's own term if there is one, and else all, within ±1."""
+    total = returns[:, terms.index(OUTCOME_TERM)] if OUTCOME_TERM in terms else returns.sum(axis=1)
+    return total.clip(-1, 1)
+
+
+def _clipped(role: Role, actions: np.ndarray) -> np.ndarray:
+    if role.continuous_width:
+        actions = actions.copy()
+        for name, columns in role.action_columns.items():
+            if name not in role.mask_columns:
+                actions[:, columns].clip(-1, 1, out=actions[:, columns])
+    return actions

@@ -1,0 +1,107 @@
+"""`sparring eval`: how good one agent is, with no opponent named."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sparring.cli.analyse import AgentArgument, GameOption, SimsOption
+from sparring.cli.output import JsonFlag, print_json, stderr, stdout
+from sparring.cli.train import SetOption
+from sparring.errors import InputError
+
+if TYPE_CHECKING:
+    from sparring.agents.interface import Agent
+
+Report = tuple[dict[str, Any], list[str]]
+RETURN_GAMES = 100
+
+
+def evaluate(
+    agent: AgentArgument,
+    positions: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Lines of: moves, best moves, result. Connect 4 has its own."),
+    ] = None,
+    exploitability: Annotated[
+        bool, typer.Option("--exploitability", help="Measure how much a best response gains against it.")
+    ] = False,
+    sims: SimsOption = None,
+    game: GameOption = None,
+    games: Annotated[
+        int | None, typer.Option(metavar="N", help="Games for a return or a best response's score.")
+    ] = None,
+    minutes: Annotated[
+        float | None, typer.Option(help="Time to train a best response. 1 by default.")
+    ] = None,
+    steps: Annotated[int | None, typer.Option(help="Steps to train a best response for.")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Seed of those games.")] = 0,
+    set_: SetOption = None,
+    json: JsonFlag = False,
+) -> None:
+    """Measure an agent: on solved positions, by its exploitability, or by its return if it plays alone."""
+    from sparring.agents.loading import load_agent
+    from sparring.formats.settings import parse_pairs
+
+    if exploitability and positions:
+        raise InputError("give either --positions or --exploitability")
+    if not exploitability and (minutes is not None or steps is not None or set_):
+        raise InputError("--minutes, --steps and --set are for the best response of --exploitability")
+    player = load_agent(agent, game, sims)
+    if exploitability:
+        given = {
+            "minutes": minutes,
+            "steps": steps,
+            "games": games,
+            "settings": parse_pairs(set_ or (), "--set"),
+        }
+        figures, lines = _exploitability(
+            player, seed, {key: own for key, own in given.items() if own is not None}
+        )
+    elif player.game.spec.teams == 1 and not positions:
+        figures, lines = _mean_return(player, RETURN_GAMES if games is None else games, seed)
+    else:
+        figures, lines = _accuracy(player, positions)
+    if json:
+        print_json(figures)
+    else:
+        stdout.print("\n".join(lines))
+
+
+def _accuracy(agent: "Agent", positions: Path | None) -> Report:
+    from sparring.agents import analysis
+
+    accuracy = analysis.evaluate(agent, positions)
+    lines = [f"Best move in {accuracy.move_accuracy:.1%} of {accuracy.positions:,} solved positions"]
+    if accuracy.result_accuracy is not None:
+        lines.append(f"Win, draw or loss foreseen in {accuracy.result_accuracy:.1%}")
+    return asdict(accuracy), lines
+
+
+def _mean_return(agent: "Agent", games: int, seed: int) -> Report:
+    from sparring.play.returns import mean_return
+
+    earned = mean_return(agent, games=games, seed=seed)
+    return {"games": games, "mean_return": earned}, [f"Mean return {earned:.5g} in {games:,} games"]
+
+
+def _exploitability(agent: "Agent", seed: int, given: dict[str, Any]) -> Report:
+    from sparring.training.best_response import exploitability
+
+    tenths: set[int] = set()
+
+    def show(done: float) -> None:
+        if int(10 * done) not in tenths:
+            tenths.add(int(10 * done))
+            stderr.print(f"Training a best response: {done:.0%}")
+
+    found = exploitability(agent, seed=seed, progress=show, **given)
+    if found.exact:
+        return asdict(found), [
+            f"Exploitability {found.exploitability:.4g}, and NashConv {found.nash_conv:.4g}: exact"
+        ]
+    return asdict(found), [
+        f"After {found.steps:,} steps, a best response scores {found.score:.1%} in {found.games:,} games",
+        f"So exploitability is at least {found.exploitability:.3f} ± {found.margin:.3f} of a win",
+    ]

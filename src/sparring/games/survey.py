@@ -1,0 +1,54 @@
+"""A few random games, from which training takes its defaults and the scale of its inputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparring.games.actions import random_actions
+from sparring.games.interface import Batch, Game, status_fields
+from sparring.games.seeds import derive
+
+# By whether the game is compiled.
+GAMES = {True: 64, False: 16}
+MOST_STEPS = {True: 100_000, False: 3000}
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    length: float
+    """The mean steps in a game; less for a very long one, which is not played out."""
+    largest: dict[str, np.ndarray]
+    """By observation: the largest size that each entry reached."""
+    largest_fields: np.ndarray
+    """The same for `own_fields`."""
+
+
+def survey_game(game: Game, seed: int = 0) -> Survey:
+    spec, size = game.spec, GAMES[game.compiled]
+    batch, going = game.batch(size), np.arange(size)
+    batch.reset(going, derive(seed, going))
+    largest = {name: np.zeros(space.shape, np.float32) for name, space in spec.observations.items()}
+    fields = np.abs(own_fields(batch, going)).max(axis=0)
+    while len(going := going[~batch.over(going)]) and batch.steps.sum() < MOST_STEPS[game.compiled]:
+        slots, seats = np.nonzero(batch.active)
+        for name, seen in batch.observe(slots, seats).items():
+            np.maximum(largest[name], np.abs(seen, dtype=np.float32).max(axis=0), out=largest[name])
+        fields = np.maximum(fields, np.abs(own_fields(batch, going)).max(axis=0))
+        actions = np.zeros((size, len(spec.seats), spec.action_width), np.float32)
+        dice = derive(batch.seeds[slots], batch.steps[slots], seats)
+        actions[slots, seats] = random_actions(spec, seats, batch.legal(slots, seats), dice)
+        batch.step(going, actions[going])
+    return Survey(max(float(batch.steps.mean()), 1.0), largest, fields)
+
+
+def own_fields(batch: Batch, slots: np.ndarray) -> np.ndarray:
+    """`[slots, numbers]`: the fields that a compiled game added to its state. Other games show none."""
+    names = (batch.states.dtype.names or ())[len(status_fields(batch.spec)) :] if batch.game.compiled else ()
+    numbers = [column for name in names for column in _numbers(batch.states[name][slots])]
+    return np.nan_to_num(np.concatenate([np.empty((len(slots), 0)), *numbers], axis=1, dtype=np.float32))
+
+
+def _numbers(values: np.ndarray) -> list[np.ndarray]:
+    if values.dtype.names:
+        return [column for name in values.dtype.names for column in _numbers(values[name])]
+    return [values.reshape(len(values), -1)] if values.dtype.kind in "biuf" else []

@@ -1,0 +1,1 @@
+"""Who a learner plays: decisions from results and a seeded generator, with no I/O."""

@@ -1,0 +1,34 @@
+"""A GRU or an LSTM over packed sequences, with its whole state in one array."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+
+class Recurrence(nn.Module):
+    def __init__(self, kind: str, size: int) -> None:
+        super().__init__()
+        self.layer = nn.GRU(size, size) if kind == "gru" else nn.LSTM(size, size)
+        self.state_size = size if kind == "gru" else 2 * size
+        # Units begin with time constants from 1 to 64 steps, so that gradients reach far back from the start.
+        keeping = torch.linspace(0, 4.2, size)
+        with torch.no_grad():
+            self.layer.bias_hh_l0[size : 2 * size] = keeping
+            if kind == "lstm":
+                self.layer.bias_hh_l0[:size] = -keeping
+
+    def forward(self, hidden: Tensor, state: Tensor, sizes: Tensor | None) -> tuple[Tensor, Tensor]:
+        """`hidden` is time-major, with `sizes[t]` rows at time `t`; with no sizes, it is one step.
+
+        Returns it with what is remembered added on, and each sequence's last `state: [sequences, size]`.
+        """
+        dtype = self.layer.bias_hh_l0.dtype
+        steps = PackedSequence(hidden.to(dtype), torch.tensor([len(hidden)]) if sizes is None else sizes)
+        with torch.autocast(hidden.device.type, enabled=False):
+            if isinstance(self.layer, nn.GRU):
+                recalled, last = self.layer(steps, state.to(dtype)[None])
+            else:
+                halves = tuple(half.contiguous() for half in state.to(dtype)[None].chunk(2, dim=2))
+                recalled, both = self.layer(steps, halves)
+                last = torch.cat(both, dim=2)
+        return hidden + recalled.data, last[0].float()

@@ -1,0 +1,51 @@
+"""`train --from`: start with those weights of a saved agent that fit the new networks."""
+
+from dataclasses import dataclass
+
+from sparring.agents.loading import find_saved
+from sparring.agents.saved import read_card, read_weights
+from sparring.errors import InputError
+from sparring.nets.networks import Networks
+
+
+@dataclass(frozen=True)
+class CarriedOver:
+    """Layers are named `ROLE.PATH`. `share` is of the new networks' weights."""
+
+    source: str
+    share: float
+    carried: list[str]
+    fresh: list[str]
+
+
+def carry_over(source: str, networks: Networks) -> CarriedOver:
+    """A layer is carried whole or not at all: if it has the same name and shapes in the same role."""
+    directory = find_saved(source)[0]
+    card = read_card(directory)
+    stored, old_roles = read_weights(directory, card), list(card.spaces.get("roles", ()))
+    layers: dict[bool, list[str]] = {True: [], False: []}
+    sizes = {True: 0, False: 0}
+    for role, network in networks.items():
+        old_role = old_roles[0] if len(old_roles) == 1 else role
+        weights = network.state_dict()
+        for layer in dict.fromkeys(map(_layer, weights)):
+            pairs = [
+                (own, stored.get(f"{old_role}.{name}"))
+                for name, own in weights.items()
+                if _layer(name) == layer
+            ]
+            fits = all(old is not None and old.shape == own.shape for own, old in pairs)
+            # AlphaZero's value goes through tanh, and the others' does not.
+            fits &= layer != "value_head" or network.for_search == (card.algo == "alphazero")
+            for own, old in pairs:
+                sizes[fits] += own.numel()
+                if fits and old is not None:
+                    own.copy_(old)
+            layers[fits].append(f"{role}.{layer}")
+    if all(layer.endswith(".input") for layer in layers[True]):
+        raise InputError(f"none of the weights of {source} fit this run's network")
+    return CarriedOver(source, sizes[True] / sum(sizes.values()), layers[True], layers[False])
+
+
+def _layer(name: str) -> str:
+    return name.rpartition(".")[0] or name

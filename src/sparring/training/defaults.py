@@ -1,0 +1,102 @@
+"""The algorithm and the settings that suit a game, worked out from its traits and from random play."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sparring.formats.settings import overlay
+from sparring.games.interface import Game
+from sparring.games.spec import Spec
+from sparring.learn.settings import LearnSettings
+from sparring.learn.window import bytes_per_position
+from sparring.nets.bodies import board_shape
+from sparring.training.settings import SELF_PLAY_SEARCH, EvaluationSettings
+
+DEFAULT_WINDOW_BYTES = 256 << 20
+DEFAULT_ROUND_BYTES = 128 << 20
+MLP_CELLS = 48
+# The steps that an evaluation against one opponent should take, by whether the game is compiled.
+EVALUATION_STEPS = {True: 6000, False: 2000}
+# A bot runs a process for each game.
+WITH_BOTS = {
+    "self_play.games": 4,
+    "self_play.round_moves": 256,
+    "learn.batch": 512,
+    "learn.epochs": 4,
+    "evaluation.games": 8,
+}
+
+
+def search_defaults(game: Game, length: float, given: Mapping[str, Any]) -> dict[str, Any]:
+    window = min(LearnSettings().window, DEFAULT_WINDOW_BYTES // bytes_per_position(game.spec))
+    defaults: dict[str, Any] = {
+        "search": SELF_PLAY_SEARCH,
+        "self_play.opening_moves": round(length),
+        "learn.discount": round(1 - min(0.5 / length, 0.05), 4),
+        "learn.window": max(1, window),
+    }
+    if (_given(given, "network", "kind") or _large_board(game.spec)) in ("conv", True):
+        defaults |= {
+            "network": {"kind": "conv", "width": 24, "depth": 2},
+            "self_play.games": 64,
+            "learn.batch": 256,
+        }
+    if not game.compiled:
+        defaults |= {"self_play.games": 64, "learn.batch": 256, "learn.sample_reuse": 16}
+    return overlay({}, defaults)
+
+
+def policy_defaults(game: Game, length: float, given: Mapping[str, Any], has_bots: bool) -> dict[str, Any]:
+    spec = game.spec
+    network = _policy_network(spec, _given(given, "network", "kind"))
+    games, batch, epochs = (512, 2048, 1) if game.compiled else (32, 512, 4)
+    if spec.real_time:
+        games = max(32, games // len(spec.seats))
+    if network["kind"] in ("conv", "entity"):
+        games, batch = min(games, 128), min(batch, 1024)
+    round_bytes = 4 * spec.feature_count * (len(spec.seats) if spec.real_time else 1) * 32
+    games = max(1, min(games, DEFAULT_ROUND_BYTES // round_bytes))
+    defaults: dict[str, Any] = {
+        "precision": "fp32",
+        "network": network,
+        "self_play.games": games,
+        "learn.batch": batch,
+        "learn.epochs": epochs,
+        "evaluation.games": max(
+            8, min(EvaluationSettings().games, 2 * round(EVALUATION_STEPS[game.compiled] / length / 2))
+        ),
+    }
+    if has_bots:
+        defaults |= WITH_BOTS
+    if spec.teams == 1 or _given(given, "league", "opponents"):
+        # With nobody to adapt to it, a policy has no need to stay mixed.
+        defaults |= {"learn.entropy_weight": 0.01, "learn.final_entropy_weight": 0}
+    elif needs_bluffing(spec, length):
+        defaults |= {"learn.entropy_weight": 0.1, "learn.kl_weight": 0.2, "learn.discount": 1}
+    if _given(given, "learn", "teacher"):
+        defaults["learn.kl_weight"] = 0.5
+    return overlay({}, defaults)
+
+
+def needs_bluffing(spec: Spec, length: float) -> bool:
+    """In short games of hidden things, plain self-play circles round the equilibrium and never settles."""
+    return (spec.simultaneous or not spec.perfect_information) and length < 20
+
+
+def _policy_network(spec: Spec, kind: str | None) -> dict[str, Any]:
+    kinds = {space.kind for space in spec.observations.values()}
+    if kind is None:
+        convolves = "image" in kinds or _large_board(spec)
+        kind = "entity" if "entities" in kinds else "conv" if convolves else "mlp"
+    if kind == "conv" and board_shape(spec.observations):
+        return {"kind": kind, "width": 24, "depth": 2}
+    return {"kind": kind, "width": 128, "depth": 2}
+
+
+def _large_board(spec: Spec) -> bool:
+    space, *others = spec.observations.values()
+    return space.kind == "planes" and not others and space.shape[1] * space.shape[2] > MLP_CELLS
+
+
+def _given(given: Mapping[str, Any], group: str, key: str) -> Any:
+    values = given.get(group)
+    return values.get(key) if isinstance(values, Mapping) else None
