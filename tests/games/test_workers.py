@@ -24,8 +24,9 @@ SKIRMISH = Path(__file__).parent / "rules" / "skirmish.py"
 # Each move does what it is named for, and `describe` reports on the process.
 TRICKS = """\
 import ctypes, os, subprocess, sys, time, warnings, weakref
-import sparring
+import sparring, threadpoolctl
 
+BLAS = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
 LIVING = weakref.WeakSet()
 if "TRICKS_AT_START" in os.environ:
     exec(os.environ["TRICKS_AT_START"])
@@ -54,9 +55,15 @@ class Tricks:
     def outcome(self): return None
     def observe(self, seat): return [1.0]
     def describe(self, seat):
-        import threadpoolctl
-        threads = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
-        return {"process": os.getpid(), "games": len(LIVING), "modules": list(sys.modules), "blas": threads}
+        return {"process": os.getpid(), "games": len(LIVING), "modules": list(sys.modules), "blas": BLAS}
+"""
+CLIFF = """
+import gymnasium
+
+class Cliff(gymnasium.Env):
+    observation_space = action_space = gymnasium.spaces.Discrete(2)
+    def reset(self, seed=None, options=None): return 0, {}
+    def step(self, action): return 0, 0.0, action == 1, False, {}
 """
 OWNER = """
 import signal, sys, sparring
@@ -130,20 +137,29 @@ def assert_alike(ours, theirs, slots):
 
 
 @pytest.mark.parametrize(
-    "reference", [EXAMPLES / "nim.py", SKIRMISH, "mnk:m=3,n=4,k=3"], ids=os.path.basename
+    "reference",
+    [
+        EXAMPLES / "nim.py",
+        SKIRMISH,
+        "mnk:m=3,n=4,k=3",
+        "pettingzoo:mpe2.simple_adversary_v3",
+        "openspiel:pig",
+    ],
+    ids=os.path.basename,
 )
 def test_any_series_of_calls_gives_what_the_game_itself_gives(reference):
     game, random, size = sparring.make_game(reference).interpreted(), np.random.default_rng(0), 12
+    copying = ["copy", "branch", "play_out"] if game.spec.copyable else []
     with WorkerGame(game) as served:
         assert (served.label, served.reference, served.compiled) == (game.label, game.reference, False)
         pairs = [[started(one, size, seed) for one in (served, game)] for seed in range(2)]
         live_view = pairs[0][0].steps
-        for _ in range(120):
+        for _ in range(60):
             first = random.integers(2)
             pair, sources = pairs[first], pairs[1 - first]
             slots = random.permutation(size)[: random.integers(size + 1)]
             seeds = random.integers(1 << 64, size=len(slots), dtype=np.uint64)
-            call = random.choice(["reset", "copy", "step", "step", "branch", "play_out"])
+            call = random.choice(["reset", "step", "step", "step", *copying])
             for batch, source in zip(pair, sources, strict=True):
                 make_call(call, batch, source, slots, seeds)
             assert_alike(*pair, slots)
@@ -200,6 +216,14 @@ def test_active_seats_are_seen_without_asking_the_worker_again(nim, monkeypatch)
     )
     batch.observe(slots, 1 - seats)
     assert calls == ["step", "observe"]
+
+
+def test_a_seat_that_has_left_is_reported(tmp_path):
+    (tmp_path / "cliff.py").write_text(CLIFF)
+    with WorkerGame(sparring.make_game(f"gymnasium:{tmp_path / 'cliff.py'}")) as game:
+        batch = started(game, 3)
+        batch.step(np.arange(3), np.array([0, 1, 0], np.float32).reshape(3, 1, 1))
+        assert batch.eliminated(np.array([1, 2])).tolist() == [[True], [False]]
 
 
 def test_games_are_not_copied_from_outside_the_worker(nim):

@@ -76,7 +76,7 @@ class OnnxAgent(Agent):
             seeds = turn.seeds[rows] if temperature else None
             chosen, shares = player.reading.actions(values, masks, seeds, temperature)
             actions[rows, : chosen.shape[1]] = chosen
-            if shares is None or policies is None:
+            if shares is None or policies is None or self._model.random:
                 policies = None
             else:
                 policies[rows, : shares.shape[1]] = shares
