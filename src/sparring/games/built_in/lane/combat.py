@@ -4,7 +4,17 @@ import math
 from typing import Any
 
 from sparring.games.built_in.lane.options import Options
-from sparring.games.built_in.lane.units import HERO, MELEE, NONE, TOWER, forward, gap, squared_gap
+from sparring.games.built_in.lane.units import (
+    HERO,
+    MELEE,
+    NONE,
+    TOWER,
+    forward,
+    fronts,
+    gap,
+    out_of_reach,
+    squared_gap,
+)
 from sparring.games.kit import random_float
 
 
@@ -13,14 +23,18 @@ def choose_targets(state: Any, options: Options) -> None:
 
     Among equals they keep their target, or take the nearest.
     """
-    units, provoked = state.units, False
+    units, front, provoked = state.units, fronts(state), False
     for seat in range(2 * options.heroes):
         provoked |= units[seat].provoking > 0
     for index in range(2 * options.heroes, len(units)):
         unit = units[index]
         if not unit.alive:
             continue
-        limit = (options.tower_range if unit.kind == TOWER else options.chase_range) ** 2
+        reach = options.tower_range if unit.kind == TOWER else options.chase_range
+        if out_of_reach(unit, front, reach):
+            unit.target = NONE
+            continue
+        limit = reach * reach
         if unit.target != NONE and not provoked:
             kept = units[unit.target]
             if kept.alive and kept.kind >= MELEE and squared_gap(unit, kept) <= limit:

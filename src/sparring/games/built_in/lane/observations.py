@@ -1,5 +1,6 @@
 """What a seat sees, as arrays and in words. Both are mirrored, so that the enemy is always at positive x."""
 
+import math
 from typing import Any
 
 from sparring.games.built_in.lane.options import Options
@@ -66,24 +67,24 @@ def observe(state: Any, seat: int, out: Any, options: Options) -> None:
     )
     for feature in range(len(overall)):
         out.globals[feature] = overall[feature]
+    x, y, ahead, damage, target = hero.x, hero.y, forward(hero.team), hero.damage, hero.target
     for row in range(state.rows[seat]):
         index = state.views[seat, row]
         unit, seen = state.units[index], out.units[row]
-        distance = gap(hero, unit)
+        dx, dy = unit.x - x, unit.y - y
+        distance = math.sqrt(dx * dx + dy * dy)
         # Offsets keep their direction and shrink with distance: fine nearby, and 0.5 at the hero's range.
         shrink = 1 / (distance + options.hero_range)
-        seen[0] = (unit.x - hero.x) * forward(hero.team) * shrink
-        seen[1] = (unit.y - hero.y) * shrink
-        seen[2] = distance * shrink
+        seen[0], seen[1], seen[2] = dx * ahead * shrink, dy * shrink, distance * shrink
         seen[3] = 1 if unit.team == team else -1
         seen[4] = unit.kind == HERO
         seen[5] = unit.kind == TOWER
-        seen[6] = unit.reach / options.sight
+        seen[6] = unit.reach * (1 / options.sight)
         seen[7] = unit.health / unit.max_health
-        seen[8] = hero.damage / max(unit.health, hero.damage)
-        seen[9] = min(max(unit.loss / hero.damage, -1.0), 1.0)
+        seen[8] = damage / max(unit.health, damage)
+        seen[9] = min(max(unit.loss, -damage), damage) / damage
         seen[10] = unit.target == seat
-        seen[11] = hero.target == index
+        seen[11] = target == index
         if unit.kind == HERO:
             seen[12] = unit.swing > 0
             seen[13] = unit.slowed > 0

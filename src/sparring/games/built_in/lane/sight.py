@@ -3,7 +3,7 @@
 from typing import Any
 
 from sparring.games.built_in.lane.options import Options
-from sparring.games.built_in.lane.units import TOWER, squared_gap
+from sparring.games.built_in.lane.units import TOWER, fronts, out_of_reach, squared_gap
 
 
 def slot_count(options: Options) -> int:
@@ -12,22 +12,22 @@ def slot_count(options: Options) -> int:
 
 def survey(state: Any, options: Options) -> None:
     """List each seat's own hero, its team and then the enemies in sight: the same order for both sides."""
-    units, slots = state.units, state.views.shape[1]
+    units, front, slots = state.units, fronts(state), state.views.shape[1]
     for unit in units:
         if unit.alive:
-            unit.seen = unit.kind == TOWER or _watched(state, unit, options.sight)
+            near = not out_of_reach(unit, front, options.sight)
+            unit.seen = unit.kind == TOWER or (near and _watched(state, unit, options.sight))
     for seat in range(len(state.rows)):
         view, rows = state.views[seat], 1
         view[0] = seat
         for side in range(2):
             for index in range((seat + side) % 2, len(units), 2):
                 unit = units[index]
-                if not unit.alive or index == seat or (side == 1 and not unit.seen):
-                    continue
+                known = (unit.alive != 0) & (index != seat) & ((side == 0) | (unit.seen != 0))
                 if rows < slots:
-                    view[rows] = index
-                    rows += 1
-                else:
+                    view[rows] = index  # Written either way, to spare a branch; it counts only if known.
+                    rows += known
+                elif known:
                     _displace_farthest(state, seat, index)
         state.rows[seat] = rows
 

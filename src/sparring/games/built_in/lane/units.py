@@ -91,6 +91,21 @@ def gap(unit: Any, other: Any) -> float:
     return math.sqrt(squared_gap(unit, other))
 
 
+def fronts(state: Any) -> tuple[float, float]:
+    """How far past the middle each team's foremost unit is. They spare a search for enemies far from it."""
+    first = second = -math.inf
+    for index in range(0, len(state.units), 2):
+        unit, opposite = state.units[index], state.units[index + 1]
+        first = max(first, unit.x if unit.alive else -math.inf)
+        second = max(second, -opposite.x if opposite.alive else -math.inf)
+    return first, second
+
+
+def out_of_reach(unit: Any, front: tuple[float, float], reach: float) -> bool:
+    """Whether the other team's front is further along the lane than that."""
+    return unit.x * forward(unit.team) + reach < -front[1 - int(unit.team)]
+
+
 def in_base(unit: Any, options: Options) -> bool:
     return unit.x * forward(unit.team) <= options.base_depth - options.length / 2
 
