@@ -38,7 +38,7 @@ Loop = Callable[[], int]
 
 
 def bare_loop(module: str) -> Loop:
-    """One whole game a call. `random.choice` is far quicker than `Space.sample`, so this side is not flattered."""
+    """One whole game a call. It draws with `random`, as `Space.sample` would slow this side."""
     with warnings.catch_warnings(action="ignore"):
         library = import_module(module)
     dice = random.Random(0)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
 
@@ -11,7 +12,7 @@ from sparring.formats.imports import imported_neighbours
 from sparring.formats.text import MEGABYTE, read_text
 from sparring.games.blame import explain
 
-MODULE_PREFIX = "sparring_rules_"
+_running: ContextVar[tuple[Path, ...]] = ContextVar("running", default=())
 
 
 @contextmanager
@@ -19,12 +20,15 @@ def imported_file(path: Path) -> Iterator[tuple[ModuleType, list[Path]]]:
     """The module, and its file with those beside it that it imports. Meanwhile, they can be imported."""
     source = read_text(path, 16 * MEGABYTE)
     path = path.resolve()
+    if path in _running.get():
+        raise InputError('the file loads itself. Call sparring under `if __name__ == "__main__":`')
     sources = [path, *imported_neighbours(path)]
-    module = ModuleType(f"{MODULE_PREFIX}{path.stem}")
+    module = ModuleType(f"sparring_rules_{path.stem}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     known, home = set(sys.modules), str(path.parent)
     sys.path.insert(0, home)
+    running = _running.set((*_running.get(), path))
     try:
         try:
             exec(compile(source, path, "exec"), vars(module))
@@ -32,6 +36,7 @@ def imported_file(path: Path) -> Iterator[tuple[ModuleType, list[Path]]]:
             raise InputError(explain(error, sources)) from error
         yield module, sources
     finally:
+        _running.reset(running)
         sys.path.remove(home)
         # Forgotten again, so that another game's file of the same name is not mistaken for this one's.
         for name in sys.modules.keys() - known:

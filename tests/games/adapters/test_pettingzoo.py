@@ -49,8 +49,6 @@ def test_a_game_with_no_end_is_cut_off_at_max_steps(play, api):
 
 @pytest.mark.parametrize("name", ["classic/tictactoe_v3", "classic/rps_v2", "mpe/simple_tag_v4"])
 def test_a_game_goes_as_in_pettingzoos_own_loop(name):
-    import mpe2  # noqa: F401 - it registers the `mpe/` games.
-
     game, env = make_game(f"pettingzoo:{name}:api=aec"), pettingzoo.make("aec", name)
     batch, dice, agents = game.batch(1), np.random.default_rng(0), env.possible_agents
     for seed in range(4):

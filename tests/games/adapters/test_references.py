@@ -1,6 +1,7 @@
 """GAME arguments: reading them, finding a game again, and never running code that a stored file names."""
 
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -122,3 +123,20 @@ def test_an_environments_class_is_a_game_if_workers_can_import_it():
     assert game.reference == "gymnasium:gymnasium.envs.classic_control.pendulum:PendulumEnv:g=3.5"
     with pytest.raises(InputError, match="top level of a file"):
         make_game(lambda: PendulumEnv())
+
+
+@pytest.mark.parametrize(
+    ("guard", "printed"),
+    [
+        ("if __name__ == '__main__': ", "corridor.py:Corridor:length=8,max_steps=3\n"),
+        ("", 'Call sparring under `if __name__ == "__main__":`'),
+    ],
+)
+def test_an_id_that_a_script_registers_gets_a_reference_that_workers_can_load(corridor, guard, printed):
+    script = corridor(
+        extra="import sparring\n"
+        "gymnasium.register('Mine-v0', Corridor, max_episode_steps=3, kwargs={'length': 8})\n"
+        f"{guard}print(sparring.make_game('gymnasium:Mine-v0').reference)"
+    )
+    done = subprocess.run([sys.executable, game_file(script)], capture_output=True, text=True, check=False)
+    assert printed in done.stdout + done.stderr

@@ -97,3 +97,8 @@ def test_a_slight_overshoot_is_let_through_and_a_gross_one_is_not():
 def test_an_unsupported_space_is_named_with_its_key():
     with pytest.raises(InputError, match=r"observation\['chat'\]\[1\] has the unsupported space Text"):
         observation_parts(spaces.Dict({"chat": spaces.Tuple([spaces.Discrete(2), spaces.Text(5)])}))
+
+
+def test_a_mask_that_the_space_does_not_declare_is_looked_past():
+    (part,) = observation_parts(spaces.MultiDiscrete([2, 3]))
+    assert part.read([{"observation": (1, 0), "action_mask": [1]}]).tolist() == [[0, 1, 1, 0, 0]]

@@ -1,6 +1,5 @@
 """One environment at play, the same to its caller whichever of the three APIs it speaks."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -112,7 +111,7 @@ class ParallelEpisode(Episode):
                 left[seat] = bool(terminated or not truncated)
         for seat in acted if self.acting else ():
             if seat in left:
-                self._seen[seat] = copy.deepcopy(self._seen[seat])  # The game may write to it again.
+                self._seen[seat] = _copied(self._seen[seat])  # The game may write to it again.
         return paid
 
     def observation(self, seat: int) -> Any:
@@ -159,8 +158,9 @@ class CycleEpisode(Episode):
             seat = self._seat(agent)
             if agent not in done:
                 self.acting = [seat]
+                self.left.pop(seat, None)
                 return
-            self._last_seen[seat] = copy.deepcopy(env.observe(agent))
+            self._last_seen[seat] = _copied(env.observe(agent))
             env.step(None)
         raise Mismatch(f"agent '{agent}' is done, but `step(None)` does not remove it from `agents`")
 
@@ -176,10 +176,9 @@ class CycleEpisode(Episode):
     def observation(self, seat: int) -> Any:
         if seat not in self._seen:
             agent = self.agents[seat]
-            here = agent in self._present
-            self._seen[seat] = self.env.observe(agent) if here else self._last_seen.get(seat, ABSENT)
-            if self._seen[seat] is None and seat not in self.acting:
-                self._seen[seat] = ABSENT
+            # A copy, as the game may fill one array for all its agents.
+            seen = _copied(self.env.observe(agent)) if agent in self._present else self._last_seen.get(seat)
+            self._seen[seat] = ABSENT if seen is None and seat not in self.acting else seen
         return self._seen[seat]
 
     def _info(self, seat: int) -> Any:
@@ -199,6 +198,15 @@ def _unpacked(answer: Any, method: str, parts: tuple[str, ...]) -> Any:
 def _require_dict(part: Any, method: str) -> None:
     if not isinstance(part, dict):
         raise Mismatch(f"`{method}` must return dicts by agent, not {type(part).__name__}")
+
+
+def _copied(seen: Any) -> Any:
+    """Far quicker than a deep copy."""
+    if isinstance(seen, np.ndarray):
+        return seen.copy()
+    if isinstance(seen, dict):
+        return {key: _copied(part) for key, part in seen.items()}
+    return [_copied(part) for part in seen] if isinstance(seen, list | tuple) else seen
 
 
 def _number(reward: Any) -> float:

@@ -134,6 +134,8 @@ class _Exported:
 class CycleGame(_Exported, AECEnv):
     """Seats that act at once are asked in order, and the game moves when the last has answered."""
 
+    agent_selection: str
+
     def reset(self, seed: int | None = None, options: Any = None) -> None:
         self._start(seed)
         self.rewards = dict.fromkeys(self.agents, 0.0)
@@ -165,7 +167,7 @@ class CycleGame(_Exported, AECEnv):
         self._chosen: dict[str, Any] = {}
         self.terminations, self.truncations = self._endings()
         self.infos = self._infos()
-        self.agent_selection: str = (self._acting() or self.agents)[0]
+        self.agent_selection = (self._acting() or self.agents)[0]
 
 
 class ParallelGame(_Exported, ParallelEnv):

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
@@ -16,7 +17,7 @@ from sparring.games.adapters.arguments import Argument
 from sparring.games.adapters.environments import EnvironmentGame, close
 from sparring.games.adapters.episodes import GymnasiumEpisode
 from sparring.games.adapters.game import GENEROUS_STEPS, divide_options
-from sparring.games.adapters.modules import Found, builder, homes_of, opened, parameters, refusal
+from sparring.games.adapters.modules import Found, builder, homes_of, opened, parameters, place_of, refusal
 from sparring.games.adapters.probe import probe
 
 FACTORIES = ("make_env", "env")
@@ -24,7 +25,9 @@ FACTORIES = ("make_env", "env")
 
 def load(argument: Argument) -> EnvironmentGame:
     if not (argument.entry or argument.file):
-        return _game(argument, (), _registered(argument.target))
+        spec = _registered(argument.target)
+        direct = _without_registry(spec, argument)
+        return load(direct) if direct else _game(argument, (), spec)
     before = dict(gymnasium.registry)
     with opened(argument) as found:
         added = {name: spec for name, spec in gymnasium.registry.items() if before.get(name) is not spec}
@@ -43,6 +46,19 @@ def _registered(name: str) -> EnvSpec:
         hint = f"Did you mean '{spellings[nearest[0]]}'?" if nearest else elsewhere
         raise InputError(f"unknown environment '{name}'. {hint}")
     return max(versions, key=lambda spec: spec.version or 0)
+
+
+def _without_registry(spec: EnvSpec, argument: Argument) -> Argument | None:
+    """Workers do not know an id that this program registered, so name the class behind it if possible."""
+    entry = spec.entry_point
+    if str(getattr(entry, "__module__", entry)).startswith("gymnasium.") or spec.additional_wrappers:
+        return None
+    with suppress(ImportError, AttributeError, InputError):
+        creator = load_env_creator(entry) if isinstance(entry, str) else entry
+        limit = {"max_steps": spec.max_episode_steps} if spec.max_episode_steps else {}
+        if (place := place_of(creator)) and not (limit and "max_steps" in parameters(creator)):
+            return Argument("gymnasium", *place).given(spec.kwargs | limit).given(argument.options)
+    return None
 
 
 def _pick(found: Found, added: Mapping[str, EnvSpec]) -> EnvSpec | Callable[..., Any]:

@@ -16,7 +16,7 @@ import pettingzoo
 from sparring.errors import InputError, unknown
 from sparring.games.adapters.arguments import Argument
 from sparring.games.adapters.environments import EnvironmentGame, close
-from sparring.games.adapters.episodes import CycleEpisode, ParallelEpisode
+from sparring.games.adapters.episodes import CycleEpisode, Episode, ParallelEpisode
 from sparring.games.adapters.game import GENEROUS_STEPS, divide_options
 from sparring.games.adapters.modules import builder, homes_of, opened, parameters, refusal
 from sparring.games.adapters.probe import probe
@@ -26,7 +26,7 @@ from sparring.games.spec import MAX_SEATS
 Factory = Callable[..., Any]
 OPTIONS = ("api", "max_steps", "teams")
 FACTORIES = ("parallel_env", "env", "raw_env")
-APIS = {"aec": CycleEpisode, "parallel": ParallelEpisode}
+APIS: dict[str, type[Episode]] = {"aec": CycleEpisode, "parallel": ParallelEpisode}
 
 # Their agents work together, but are not always paid alike, so play alone would not show it.
 _COOPERATIVE = re.compile(
@@ -50,7 +50,8 @@ def _registered(name: str) -> tuple[list[Factory], list[Any]]:
     namespace = name.partition("/")[0]
     if not any(spec.namespace == namespace for specs in registries.values() for spec in specs.values()):
         with suppress(ImportError):
-            import_module(namespace)  # A package registers its environments when it is imported.
+            # A package registers its environments when it is imported.
+            import_module("mpe2" if namespace == "mpe" else namespace)
     specs = []
     for api in registries:
         with suppress(pettingzoo.env_registry.exceptions.PettingZooRegistryError):

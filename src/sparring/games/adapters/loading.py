@@ -1,17 +1,15 @@
 """From an adapter's GAME argument to a game."""
 
 import inspect
-import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from sparring.errors import InputError, missing_extra
 from sparring.games.adapters.arguments import Argument
+from sparring.games.adapters.modules import homes_of, parameters, place_of, refusal
 from sparring.games.adapters.quiet import loading_quietly
 from sparring.games.interface import Game
-from sparring.games.user_files import MODULE_PREFIX
 
 
 def adapt(argument: Argument) -> Game:
@@ -29,26 +27,22 @@ def adapt(argument: Argument) -> Game:
 
 def argument_for(factory: Callable[..., Any], options: Mapping[str, Any]) -> Argument:
     """How any process can find an environment's class or function again."""
-    name, module = getattr(factory, "__name__", repr(factory)), sys.modules.get(factory.__module__)
-    file = getattr(module, "__file__", None)
-    if module is None or file is None or getattr(module, name, None) is not factory:
+    place = place_of(factory)
+    if place is None:
+        name = getattr(factory, "__name__", repr(factory))
         raise InputError(f"{name} must be defined at the top level of a file, so that workers can import it")
-    if module.__name__.startswith(MODULE_PREFIX):
-        raise InputError(f'call sparring under `if __name__ == "__main__":`, as workers import {file}')
-    is_script = module.__name__ == "__main__" or (
-        "." not in module.__name__ and not hasattr(module, "__path__")
-    )
-    return Argument(_library_of(factory, options), str(Path(file)) if is_script else module.__name__, name)
+    return Argument(_library_of(factory, options), *place)
 
 
 def _library_of(factory: Callable[..., Any], options: Mapping[str, Any]) -> str:
     kind: Any = factory
     if not inspect.isclass(factory):
-        taken = inspect.signature(factory).parameters
-        with loading_quietly():
-            env = factory(**{key: value for key, value in options.items() if key in taken})
-            getattr(env, "close", object)()
-        kind = type(env)
+        taken = parameters(factory)
+        try:
+            with loading_quietly():
+                kind = type(factory(**{key: value for key, value in options.items() if key in taken}))
+        except Exception as error:
+            raise refusal(error, {}, taken, homes_of((), factory)) from error
     for base in kind.__mro__:
         if (library := base.__module__.partition(".")[0]) in ("gymnasium", "pettingzoo"):
             return library

@@ -73,6 +73,21 @@ def _import(name: str, homes: Sequence[Path]) -> ModuleType:
         raise InputError(explain(error, homes)) from error
 
 
+def place_of(factory: Any) -> tuple[str, str] | None:
+    """The target and entry by which another process can import a class or function, if it can."""
+    name, module = getattr(factory, "__name__", ""), sys.modules.get(getattr(factory, "__module__", ""))
+    file = getattr(module, "__file__", None)
+    if module is None or file is None or getattr(module, name, None) is not factory:
+        return None
+    path = Path(file).resolve()
+    depth = module.__name__.count(".") + hasattr(module, "__path__")
+    if not depth:
+        return str(path), name
+    home = path.parents[depth]
+    is_installed = home.name in ("site-packages", "dist-packages")
+    return module.__name__ if is_installed else f"{module.__name__}@{home}", name
+
+
 def homes_of(sources: Sequence[Path], *things: Any) -> list[Path]:
     """Where a game's own code is: its files, or else the packages that define these classes and functions."""
     if sources:

@@ -114,8 +114,11 @@ class Part:
         return values.reshape(rows, *self._shape).astype(self._space.dtype)
 
     def _checked(self, observations: Sequence[Any]) -> np.ndarray:
+        keys = self.keys
+        if not keys and isinstance(observations[0], dict) and MASK_KEY in observations[0]:
+            keys = ("observation",)  # Games often add a mask, and leave their space as it was.
         try:
-            for key in self.keys:
+            for key in keys:
                 observations = [whole[key] for whole in observations]
         except (LookupError, TypeError):
             raise self._mismatch("is missing") from None

@@ -95,7 +95,7 @@ class TabledBatch(SpielBatch):
         _start_games(self._words, _indices(slots), _indices(nodes), seeds, *self._tables)
 
     def step(self, slots: np.ndarray, actions: np.ndarray) -> None:
-        game, actions = self.game, np.require(actions, np.float32, "CW")
+        game, actions = self.game, np.require(actions, np.float32, ["C", "W"])
         rules = game.tree.information, game.ranks, game.choices
         row = _step_games(self._words, _indices(slots), actions, *rules, *self._tables)
         if row != NONE:

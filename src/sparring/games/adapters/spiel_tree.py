@@ -64,7 +64,9 @@ def walk(game: SpielGame, most_nodes: int, keep_states: bool = False) -> Tree | 
     sets: dict[tuple[int, str, tuple[int, ...]], int] = {}
     # By node, what is known on reaching it: parent, depth, steps, moves and chance.
     reached: list[tuple[int, int, int, tuple[int, ...], float]] = [(NONE, 0, 0, nobody, 1.0)]
-    found, states = [], []
+    # And on looking at it: its first child, children, player, returns and information sets.
+    found: list[tuple[int, int, int, list[float], list[int]]] = []
+    states: list[Any] = []
     for node, (parent, depth, steps, moves, _) in enumerate(reached):
         state = states[parent].clone() if node else game.start(0)
         if node:

@@ -17,7 +17,7 @@ def describe(agent: Any, whole: Any, parts: Sequence[Part], seen: Mapping[str, n
     """The game's own observation. None where that has an image, which is no easier to read this way."""
     if any(part.observation.kind == "image" for part in parts):
         return None
-    own = None if whole is ABSENT else plain(whole)
+    own: Any = None if whole is ABSENT else plain(whole)
     wrapped = isinstance(own, dict) and list(own) == ["observation"]
     described = {"agent": str(agent), "observation": own["observation"] if wrapped else own}
     board = _board(parts, seen, 0)

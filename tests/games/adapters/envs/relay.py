@@ -16,6 +16,7 @@ class Track:
     def __init__(self, length=4):
         self.length, self.metadata = length, {}
         self.screen = np.zeros((3, 2), np.float32)  # Written in place, as many games do.
+        self.glass = np.zeros(2, np.float32)
 
     def observation_space(self, agent):
         return spaces.Box(0, 100, (2,))
@@ -68,7 +69,8 @@ class env(Track, AECEnv):
         self.infos[agent] = self.info()
 
     def observe(self, agent):
-        return self.look(agent)
+        self.glass[:] = self.look(agent)
+        return self.glass
 
     def step(self, action):
         agent = self.agent_selection
