@@ -1,12 +1,24 @@
 """Paint a replay's states as images."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import chain
 
 from PIL import Image, ImageDraw, ImageFont
 
-from sparring.games.drawing import Circle, Discs, Label, Line, Picture, Rectangle, Shape
+from sparring.games.drawing import (
+    HEX_RADIUS,
+    Circle,
+    Discs,
+    Hexes,
+    Label,
+    Line,
+    Picture,
+    Polygon,
+    Rectangle,
+    Shape,
+)
 
 SIDE = 480
 """Pixels along a picture's longer side."""
@@ -17,6 +29,11 @@ _INK = "#e8ecf4"
 # Pillow draws hard edges, so pictures are painted larger and then reduced.
 _OVERSAMPLING = 2
 _DISC_RADIUS = 0.42
+# A little short of the neighbours, so that the background shows as a grid.
+_HEX_CORNERS = [
+    (0.93 * HEX_RADIUS * math.cos(corner * math.pi / 3), 0.93 * HEX_RADIUS * math.sin(corner * math.pi / 3))
+    for corner in range(6)
+]
 _TEXT_COLUMNS, _TEXT_ROWS = 160, 80
 
 
@@ -59,14 +76,21 @@ def text_as_picture(text: str) -> Picture:
 
 
 def _simple_shapes(shape: Shape) -> list[Shape]:
-    if not isinstance(shape, Discs):
+    if not isinstance(shape, Discs | Hexes):
         return [shape]
     return [
-        Circle(shape.x + column + 0.5, shape.y + row + 0.5, _DISC_RADIUS, shape.colours[cell])
+        _cell_shape(shape, column, row, shape.colours[cell])
         for row, cells in enumerate(shape.rows)
         for column, cell in enumerate(cells)
         if cell in shape.colours
     ]
+
+
+def _cell_shape(grid: Discs | Hexes, column: int, row: int, colour: str) -> Shape:
+    if isinstance(grid, Discs):
+        return Circle(grid.x + column + 0.5, grid.y + row + 0.5, _DISC_RADIUS, colour)
+    x, y = grid.centre(column, row)
+    return Polygon([(x + across, y + down) for across, down in _HEX_CORNERS], colour)
 
 
 def _paint_shape(pen: ImageDraw.ImageDraw, shape: Shape, scale: float) -> None:
@@ -78,6 +102,8 @@ def _paint_shape(pen: ImageDraw.ImageDraw, shape: Shape, scale: float) -> None:
             pen.ellipse([scale * edge for edge in (x - radius, y - radius, x + radius, y + radius)], colour)
         case Line(x1, y1, x2, y2, colour, thickness):
             pen.line([scale * end for end in (x1, y1, x2, y2)], colour, max(1, round(scale * thickness)))
+        case Polygon(corners, colour):
+            pen.polygon([(scale * x, scale * y) for x, y in corners], colour)
         case Label(x, y, text, colour, height):
             pen.text((scale * x, scale * y), str(text), colour, _font(max(1, round(scale * height))), "mm")
 

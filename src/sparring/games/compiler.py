@@ -5,6 +5,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import is_dataclass
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -18,6 +19,9 @@ TEMPLATE = Path(__file__).with_name("loops.py")
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "numba", "scipy"}
 # Bounds are always checked: a stray index would else corrupt the game in the next slot.
 _FLAGS = {"nogil": True, "boundscheck": True}
+# Only compiled code calls a twin, and its wrappers would take much of the time to compile. Inlining
+# it lets the options fold into constants.
+_TWIN_FLAGS = {**_FLAGS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
 
 
 def cache_directory() -> Path:
@@ -28,7 +32,7 @@ def compiled_loops(bindings: Mapping[str, Any], layout: str) -> ModuleType:
     """The loops of `loops.py` around compiled twins of `bindings`. `layout` describes their arrays."""
     source = TEMPLATE.read_text()
     twins = _Twins()
-    twins.digest.update(f"{source}{layout}{_FLAGS}{numba.__version__}{np.__version__}".encode())
+    twins.digest.update(f"{source}{layout}{_TWIN_FLAGS}{numba.__version__}{np.__version__}".encode())
     used = frozenset(_names(compile(source, TEMPLATE, "exec")))
     bound = {name: twins.of(value, used) for name, value in bindings.items()}
     name = f"sparring_game_{twins.digest.hexdigest()[:24]}"
@@ -87,6 +91,13 @@ class _Twins:
                 if hasattr(value, name):
                     setattr(twin, name, self.of(getattr(value, name), used, (*inside, value)))
             return twin
+        if is_dataclass(value) and not isinstance(value, type):
+            # To Numba a module's attributes are constants, and the module costs nothing to pass around.
+            twin = ModuleType(type(value).__name__)
+            for name, field in vars(value).items():
+                self.digest.update(_fingerprint(name))
+                setattr(twin, name, self.of(field, used, inside))
+            return twin
         self.digest.update(_fingerprint(value))
         return value
 
@@ -104,7 +115,7 @@ class _Twins:
         scope: dict[str, Any] = {"__builtins__": __builtins__}
         cells = tuple(CellType() for _ in function.__closure__ or ())
         copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
-        self._functions[function] = numba.njit(**_FLAGS)(copy)
+        self._functions[function] = numba.njit(**_TWIN_FLAGS)(copy)
         for name in sorted(used & function.__globals__.keys()):
             scope[name] = self.of(function.__globals__[name], used)
         for cell, original in zip(cells, function.__closure__ or (), strict=True):

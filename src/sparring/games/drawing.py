@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 SEAT_COLOURS = ("#e5484d", "#f5c518", "#30a46c", "#8e4ec6")
+HEX_RADIUS = 3**-0.5
+"""From the centre of one of `Hexes` to a corner."""
 
 
 class Rectangle(NamedTuple):
@@ -33,6 +35,12 @@ class Line(NamedTuple):
     thickness: float = 0.04
 
 
+class Polygon(NamedTuple):
+    corners: Sequence[Sequence[float]]
+    """Each is `(x, y)`."""
+    colour: str
+
+
 class Label(NamedTuple):
     """Text centred on a point."""
 
@@ -52,7 +60,19 @@ class Discs(NamedTuple):
     y: float = 0
 
 
-Shape = Rectangle | Circle | Line | Label | Discs
+class Hexes(NamedTuple):
+    """Like `Discs`, but flat-topped hexagons one unit high, with odd columns shifted down by half of that."""
+
+    rows: Sequence[str]
+    colours: Mapping[str, str]
+    x: float = 0
+    y: float = 0
+
+    def centre(self, column: int, row: int) -> tuple[float, float]:
+        return self.x + HEX_RADIUS * (1 + 1.5 * column), self.y + row + 0.5 + column % 2 / 2
+
+
+Shape = Rectangle | Circle | Line | Polygon | Label | Discs | Hexes
 
 
 class Picture(NamedTuple):

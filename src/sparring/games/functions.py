@@ -31,6 +31,11 @@ class FunctionGame(Game):
     ) -> None:
         self.name, self.module, self.options, self.sources, self._jit = name, module, options, sources, jit
         self.arguments = module.Options(**options) if hasattr(module, "Options") else None
+        if hasattr(module, "complete"):
+            completed = module.complete(self.arguments)
+            self.arguments, self.options = completed, {key: getattr(completed, key) for key in options}
+        if hasattr(module, "prepare"):
+            self.arguments = module.prepare(self.arguments)
         self.spec = module.spec(self.arguments)
         if not isinstance(self.spec, Spec):
             raise InputError("`spec` must return a Spec, such as sparring.turn_based(...)")
@@ -45,6 +50,7 @@ class FunctionGame(Game):
         )
         # A record's array is free to take in compiled code; a row of a 2-D array is reference-counted.
         self.mask_dtype = np.dtype([("only", np.uint8, (max(self.spec.mask_width, 1),))])
+        self.action_dtype = np.dtype([("only", np.float32, (len(self.spec.seats), self.spec.action_width))])
 
     def batch(self, size: int) -> "FunctionBatch":
         return FunctionBatch(self, size, self._loops)
@@ -66,7 +72,7 @@ class FunctionGame(Game):
 
         if self._jit:
             try:
-                layout = f"{self.state_dtype}{self.observation_dtype}{self.mask_dtype}"
+                layout = f"{self.state_dtype}{self.observation_dtype}{self.mask_dtype}{self.action_dtype}"
                 loops = compiled_loops(self._bindings(), layout)
                 FunctionBatch(self, 0, loops).compile()
                 return loops
@@ -119,7 +125,7 @@ class FunctionBatch(Batch):
         """Run each loop on no rows, so that Numba accepts or rejects the rules now."""
         none, loops, spec = np.zeros(0, np.int64), self._loops, self.spec
         loops.reset(self._states, none, none.astype(np.uint64), self._blank)
-        loops.step(self._states, none, np.zeros((0, len(spec.seats), spec.action_width), np.float32))
+        loops.step(self._states, none, np.zeros(0, self.game.action_dtype))
         loops.observe(self._states, none, none, np.zeros(0, self.game.observation_dtype), self._unseen)
         loops.legal(self._states, none, none, np.zeros(0, self.game.mask_dtype))
         if self.game.has_baseline and self.game.sources:
@@ -129,7 +135,8 @@ class FunctionBatch(Batch):
         self._advance(self._loops.reset, slots, np.ascontiguousarray(seeds, np.uint64), self._blank)
 
     def step(self, slots: np.ndarray, actions: np.ndarray) -> None:
-        self._advance(self._loops.step, slots, np.ascontiguousarray(actions, np.float32))
+        rows = np.ascontiguousarray(actions, np.float32).ravel().view(self.game.action_dtype)
+        self._advance(self._loops.step, slots, self._records(rows))
 
     def branch(self, slots: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> None:
         self._advance(self._loops.branch, slots, _indices(parents), _indices(moves))

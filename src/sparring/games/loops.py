@@ -78,9 +78,9 @@ def step(states: np.ndarray, slots: np.ndarray, actions: np.ndarray) -> int:
     for row in range(len(slots)):
         state = states[slots[row]]
         if PLAIN_MOVES:
-            sound = advance(state, int(actions[row, state.seat, 0]))
+            sound = advance(state, int(actions[row].only[state.seat, 0]))
         else:
-            sound = advance(state, actions[row])
+            sound = advance(state, actions[row].only)
         if not sound:
             return row
     return FINE

@@ -1,0 +1,24 @@
+"""A twin-stick tank duel in real time; one hit wins."""
+
+from sparring.games.built_in.tanks.baseline import scripted
+from sparring.games.built_in.tanks.drawing import describe, picture, text
+from sparring.games.built_in.tanks.layout import fields
+from sparring.games.built_in.tanks.observations import observe
+from sparring.games.built_in.tanks.options import Options
+from sparring.games.built_in.tanks.preparing import prepare
+from sparring.games.built_in.tanks.rules import legal, reset, spec, step
+
+__all__ = [
+    "Options",
+    "describe",
+    "fields",
+    "legal",
+    "observe",
+    "picture",
+    "prepare",
+    "reset",
+    "scripted",
+    "spec",
+    "step",
+    "text",
+]

@@ -1,0 +1,81 @@
+"""Lines and circles on a grid of solid cells."""
+
+import math
+from itertools import product
+
+import numpy as np
+
+_SLANT = math.sqrt(0.5)
+COMPASS = np.array(
+    [
+        (1, 0),
+        (_SLANT, _SLANT),
+        (0, 1),
+        (-_SLANT, _SLANT),
+        (-1, 0),
+        (-_SLANT, -_SLANT),
+        (0, -1),
+        (_SLANT, -_SLANT),
+    ]
+)
+"""Unit vectors, anticlockwise from east."""
+
+
+def length(x: float, y: float) -> float:
+    """Several times quicker than `math.hypot`."""
+    return math.sqrt(x * x + y * y)
+
+
+def wall_distance(solid: np.ndarray, x: float, y: float, dx: float, dy: float) -> float:
+    """How far a ray goes along the unit vector `dx, dy`. It visits every cell, so it skips no wall."""
+    column, row = int(x), int(y)
+    per_column, per_row = 1 / max(abs(dx), 1e-12), 1 / max(abs(dy), 1e-12)
+    next_column = (column + 1 - x if dx >= 0 else x - column) * per_column
+    next_row = (row + 1 - y if dy >= 0 else y - row) * per_row
+    side_x, side_y, distance = 1 if dx >= 0 else -1, 1 if dy >= 0 else -1, 0.0
+    while solid[column, row] == 0:
+        # Arithmetic in place of a branch that the processor could not predict.
+        sideways = next_column < next_row
+        distance = min(next_column, next_row)
+        column, row = column + side_x * sideways, row + side_y * (not sideways)
+        next_column, next_row = next_column + per_column * sideways, next_row + per_row * (not sideways)
+    return distance
+
+
+def walls_around(solid: np.ndarray) -> np.ndarray:
+    """For each cell, the solid ones of the 3×3 around it: an octal digit a column, and a bit a row."""
+    around = np.zeros(solid.shape, np.int16)
+    for dx, dy in product((-1, 0, 1), repeat=2):
+        around |= np.roll(solid, (-dx, -dy), (0, 1)).astype(np.int16) << (3 * dx + dy + 4)
+    return around
+
+
+def off_walls(around: np.ndarray, x: float, y: float, radius: float) -> tuple[float, float]:
+    """The nearest place where a circle overlaps no wall. It is under a cell wide, and centred on floor."""
+    column, row = int(x), int(y)
+    walls = int(around[column, row])
+    # The usual case, and a test that the processor can run ahead of: no wall where the circle sticks out.
+    columns = 0o001 * (x - column < radius) + 0o010 + 0o100 * (x - column > 1 - radius)
+    rows = 1 * (y - row < radius) + 2 + 4 * (y - row > 1 - radius)
+    if not walls & columns * rows:
+        return x, y
+    x = min(max(x, column + radius * _wall_at(walls, -1, 0)), column + 1 - radius * _wall_at(walls, 1, 0))
+    y = min(max(y, row + radius * _wall_at(walls, 0, -1)), row + 1 - radius * _wall_at(walls, 0, 1))
+    east, north = int(x - column > 0.5), int(y - row > 0.5)
+    from_x, from_y = x - (column + east), y - (row + north)
+    squared_gap = from_x * from_x + from_y * from_y
+    if squared_gap < radius * radius * _wall_at(walls, 2 * east - 1, 2 * north - 1):
+        stretch = radius / math.sqrt(squared_gap)
+        return column + east + from_x * stretch, row + north + from_y * stretch
+    return x, y
+
+
+def closest_pass(x: float, y: float, dx: float, dy: float) -> float:
+    """The squared distance from the origin to the segment that runs from `x, y` to `x + dx, y + dy`."""
+    share = min(max(-(x * dx + y * dy) / max(dx * dx + dy * dy, 1e-12), 0.0), 1.0)
+    x, y = x + share * dx, y + share * dy
+    return x * x + y * y
+
+
+def _wall_at(walls: int, dx: int, dy: int) -> int:
+    return walls >> (3 * dx + dy + 4) & 1

@@ -1,0 +1,27 @@
+"""The state of one game of `tanks`."""
+
+from typing import Any
+
+import numpy as np
+
+from sparring.games.built_in.tanks.options import Setup
+
+X, Y = 0, 1
+# A bullet's other columns: its unit direction, how far it has flown, and how far it is to the wall ahead.
+DX, DY, FLOWN, AHEAD = 2, 3, 4, 5
+
+
+def fields(setup: Setup) -> list[tuple[Any, ...]]:
+    return [
+        ("position", np.float64, (2, 2)),
+        ("velocity", np.float64, (2, 2)),
+        ("aim", np.float64, (2, 2)),
+        ("reloading", np.float64, (2,)),
+        # A seat's first `flying` rows are in use, oldest first.
+        ("bullets", np.float64, (2, setup.bullets, 6)),
+        ("flying", np.int64, (2,)),
+        # The bullet that stopped during the last step, else zeros: a short shot is drawn from this alone.
+        ("spent", np.float64, (2, 6)),
+        ("destroyed", np.uint8, (2,)),
+        ("in_sight", np.bool_),
+    ]
