@@ -20,7 +20,7 @@ NO_CARD, SET_ASIDE, PLAYED = -1, -1, -2
 
 class Options(NamedTuple):
     players: int = 3
-    ranks: int = 6  # The highest of each suit, so 6 is nine to ace. Card `c` has suit `c // ranks`.
+    ranks: int = 9  # The highest of each suit, so 9 is six to ace. Card `c` has suit `c // ranks`.
 
 
 def spec(options):

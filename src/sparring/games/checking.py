@@ -39,14 +39,6 @@ def check_game(game: str | os.PathLike[str] | Game, games: int | None = None) ->
         return [str(error)]
 
 
-def random_play(game: Game) -> tuple[float, np.ndarray]:
-    """The mean length of a few random games, and the largest size that each feature reached: `[features]`."""
-    batch, largest = _started(game, derive(0, np.arange(64))), np.zeros(game.spec.feature_count, np.float32)
-    for step in _random_steps(batch):
-        largest = np.maximum(largest, np.abs(step.seen.astype(np.float32)).max(axis=0))
-    return max(float(batch.steps.mean()), 1.0), largest
-
-
 def _problems(game: Game, games: int) -> Iterator[str]:
     spec, seeds = game.spec, derive(1, np.arange(games))
     batch = _started(game, seeds)

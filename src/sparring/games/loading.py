@@ -41,8 +41,8 @@ def make_game(game: "str | PathLike[str] | Game | Callable[..., Any]", /, **opti
     name, given = split_options(str(game))
     if name.endswith(".py"):
         path = Path(name).expanduser()
-        module, sources = _import_file(path)
-        return _build(path.stem, module, {**given, **options}, sources)
+        with imported_file(path) as (module, sources):
+            return _build(path.stem, module, {**given, **options}, sources)
     return _build(name.lower(), built_in_module(name.lower()), {**given, **options}, [])
 
 
@@ -63,11 +63,6 @@ def relative_to(reference: str, directory: Path) -> str:
 
 def _names_file(reference: str) -> bool:
     return ".py:" in reference or reference.endswith(".py")
-
-
-def _import_file(path: Path) -> tuple[ModuleType, list[Path]]:
-    with imported_file(path) as found:
-        return found
 
 
 def built_in_module(name: str) -> ModuleType:

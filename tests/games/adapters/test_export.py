@@ -56,13 +56,13 @@ def test_an_exported_game_comes_back_through_the_adapter(tmp_path):
 
 def test_hearts_conforms_and_rewards_skill():
     assert check_game(HEARTS) == []
-    assert match(HEARTS, "scripted", "random", games=300).score > 0.6
+    assert match(HEARTS, "scripted", "random", games=300).score > 0.65
 
 
 def test_hearts_deals_fairly_and_hides_other_hands(play):
     batch = next(play(make_game(HEARTS), range(3000)))
     holders, slots = batch.states["holder"], np.arange(3000)
-    assert (np.sort(holders, axis=1) == np.repeat([0, 1, 2], 8)).all()
+    assert (np.sort(holders, axis=1) == np.repeat([0, 1, 2], 12)).all()
     assert np.abs((holders == 0).mean(axis=0) - 1 / 3).max() < 0.04
     seen, described = batch.observe(slots, 0 * slots), batch.describe(0, 0)
     holders[holders > 0] = 3 - holders[holders > 0]
