@@ -33,8 +33,8 @@ from sparring.games.built_in.hunt.layout import (
 from sparring.games.built_in.hunt.options import HEIGHT, WIDTH, Setup
 from sparring.games.kit import random_float
 
-_BUOY_LINES = (0.35, 0.1)
-"""How far down the map each line lies."""
+_BUOY_LINE = 0.35
+"""How far down the map it lies."""
 # What the submarine would give up to avoid each of these, in moves.
 _COVERED_COST, _TRAP_COST, _HIT_COST = 2.0, 50.0, 100.0
 _WHIM = 2.0
@@ -56,7 +56,8 @@ def _aircraft(state: Any) -> int:
         on_arrival = DROP_TORPEDO
     if column < 0:
         column, row = _best_place_to_listen(state)
-        on_arrival = END
+        spare = state.buoys_dropped < state.drawn[options.BUOYS] and not holds(state.covered, column, row)
+        on_arrival = DROP_BUOY if spare else END
     return _fly_to(state, column, row, on_arrival)
 
 
@@ -87,20 +88,16 @@ def _fly_to(state: Any, to_column: int, to_row: int, on_arrival: int) -> int:
 
 
 def _next_buoy(state: Any) -> tuple[int, int]:
-    """The nearest gap in the first unfinished line. The column is −1 if there is none."""
+    """The nearest gap in a line across the map. The column is −1 if there is none, or no buoy for it."""
     radius, width = state.drawn[options.BUOY_RANGE], state.drawn[WIDTH]
-    if state.buoys_dropped == state.drawn[options.BUOYS]:
-        return -1, 0
-    for line in _BUOY_LINES:
-        row, best, best_gap = int(line * state.drawn[HEIGHT]), -1, np.inf
+    row, best, best_gap = int(_BUOY_LINE * state.drawn[HEIGHT]), -1, np.inf
+    if state.buoys_dropped < state.drawn[options.BUOYS]:
         for west in range(0, width, 2 * radius + 1):
             column = min(west + radius, width - 1)
             gap = distance(state.place[AIRCRAFT, COLUMN], state.place[AIRCRAFT, ROW], column, row)
             if gap < best_gap and not has_buoy(state, column, row):
                 best, best_gap = column, gap
-        if best >= 0:
-            return best, row
-    return -1, 0
+    return best, row
 
 
 def _best_place_to_listen(state: Any) -> tuple[int, int]:

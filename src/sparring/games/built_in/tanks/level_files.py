@@ -86,10 +86,14 @@ def _grid(layers: Any) -> tuple[Tile, np.ndarray]:
 def _layer(layer: Any, name: str) -> tuple[set[Tile], list[Tile]]:
     """Its tiles, and the two corners of its `dims`."""
     dims = layer.get("dims") if isinstance(layer, dict) else None
-    if not isinstance(dims, dict) or not all(_is_coordinate(dims.get(bound)) for bound in _BOUNDS):
-        raise InputError(
-            f'{name} needs "dims" with {", ".join(_BOUNDS)}: whole numbers within ±{_MAX_COORDINATE:,}'
-        )
+    if not isinstance(dims, dict) or not dims.keys() >= set(_BOUNDS):
+        raise InputError(f'{name} needs "dims", with {", ".join(_BOUNDS)}')
+    for bound in _BOUNDS:
+        if not _is_coordinate(dims[bound]):
+            raise InputError(
+                f"{name} {bound} is {json.dumps(dims[bound]):.20}, "
+                f"not a whole number within ±{_MAX_COORDINATE:,}"
+            )
     left, right, bottom, top = (int(dims[bound]) for bound in _BOUNDS)
     tiles = set()
     for key, column in layer.items():

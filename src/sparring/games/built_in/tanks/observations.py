@@ -119,7 +119,7 @@ def _spot(
     reach = max(radius, 0.5) + 0.5
     for row in range(max(int(down - reach), 0), min(int(down + reach) + 1, out.shape[0])):
         for column in range(max(int(across - reach), 0), min(int(across + reach) + 1, out.shape[1])):
-            shade = int(brightness * min(reach - length(column - across, row - down), 1.0))
+            shade = round(brightness * min(reach - length(column - across, row - down), 1.0))
             if shade > out[row, column, channel]:
                 out[row, column, channel] = shade
 
