@@ -11,7 +11,7 @@ from statistics import median
 
 import numpy as np
 from cases import Figures, run_cases
-from mpe2 import simple_tag_v3
+from mpe2 import simple_tag_v4
 
 from sparring import make_game, match
 from sparring.agents.simple import RandomAgent
@@ -40,7 +40,7 @@ def our_stepper(name: str) -> Callable[[], int]:
 
 def simple_tag_stepper() -> Callable[[], int]:
     """Its parallel interface with default settings. A step moves all four agents, and observes for each."""
-    world, generator = simple_tag_v3.parallel_env(), np.random.default_rng(0)
+    world, generator = simple_tag_v4.parallel_env(), np.random.default_rng(0)
     world.reset(seed=0)
     choices = world.action_space(world.agents[0]).n
 

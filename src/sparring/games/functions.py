@@ -115,6 +115,10 @@ class FunctionBatch(Batch):
         self._states = self._records(self.states)
         self._blank = self._records(np.zeros(1, game.state_dtype))
         self._unseen = self._records(np.zeros(1, game.observation_dtype))
+        observation_bytes = game.observation_dtype.itemsize
+        self._no_bits = np.zeros(0, [("only", np.uint32, (max(observation_bytes // 4, 1),))])
+        only_floats = all(space.dtype == "float32" for space in game.spec.observations.values())
+        self._screens = self._compiled and only_floats
         self._glance: tuple[tuple[np.ndarray, ...], Any, dict[str, np.ndarray]] | None = None
 
     @cached_property
@@ -126,7 +130,8 @@ class FunctionBatch(Batch):
         none, loops, spec = np.zeros(0, np.int64), self._loops, self.spec
         loops.reset(self._states, none, none.astype(np.uint64), self._blank)
         loops.step(self._states, none, np.zeros(0, self.game.action_dtype))
-        loops.observe(self._states, none, none, np.zeros(0, self.game.observation_dtype), self._unseen)
+        seen = np.zeros(0, self.game.observation_dtype)
+        loops.observe(self._states, none, none, seen, self._unseen, self._no_bits)
         loops.legal(self._states, none, none, np.zeros(0, self.game.mask_dtype))
         if self.game.has_baseline and self.game.sources:
             loops.baseline(self._states, none, np.zeros((0, spec.action_width), np.float32))
@@ -147,16 +152,18 @@ class FunctionBatch(Batch):
     def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
         # The loops clear their outputs: `np.zeros` lets go of Python's lock, and threads then wait for it.
         out = np.empty(len(slots), self.game.observation_dtype)
-        self._call(
+        finite = self._call(
             self._loops.observe,
             self._states,
             _indices(slots),
             _indices(seats),
             self._records(out),
             self._unseen,
+            out.view(self._no_bits.dtype) if self._screens else self._no_bits,
         )
         fields = zip(self.spec.observations, out.dtype.names or (), strict=True)
-        return self._finite(slots, seats, {name: out[field] for name, field in fields})
+        seen = {name: out[field] for name, field in fields}
+        return seen if finite else self._finite(slots, seats, seen)
 
     def legal(self, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
         out = np.empty(len(slots), self.game.mask_dtype)

@@ -23,6 +23,8 @@ REQUIRED_HEADS: np.ndarray
 
 # A loop returns the row whose game broke the interface, or this.
 FINE = -1
+# These bits of a float32 are all set in NaN and the infinities.
+EXPONENT = np.uint32(0x7F800000)
 
 
 @kernel
@@ -127,11 +129,23 @@ def fill_mask(state: Any, seat: int, mask: np.ndarray) -> bool:
 
 @kernel
 def observe(
-    states: np.ndarray, slots: np.ndarray, seats: np.ndarray, out: np.ndarray, blank: np.ndarray
-) -> None:
+    states: np.ndarray,
+    slots: np.ndarray,
+    seats: np.ndarray,
+    out: np.ndarray,
+    blank: np.ndarray,
+    bits: np.ndarray,
+) -> bool:
+    """Tells whether all is known to be finite. `bits` is `out` with its floats as integers, or empty."""
+    largest = np.uint32(0)
     for row in range(len(slots)):
         out[row] = blank[0]
         look(states[slots[row]], int(seats[row]), out[row])
+        if len(bits):  # Far quicker now, while the row is in the processor's cache.
+            floats = bits[row].only
+            for index in range(len(floats)):
+                largest = max(largest, np.uint32(floats[index] & EXPONENT))
+    return len(bits) > 0 and largest != EXPONENT
 
 
 @kernel

@@ -246,7 +246,7 @@ def test_scripted_beats_random_in_both_roles_and_neither_role_owns_the_game():
 def test_a_person_can_play_the_aircraft_without_seeing_the_submarine(cli):
     done = cli("play", "hunt", "scripted", "--seed", 1, input="4\ndrop_buoy\n" + "end\n" * 36)
     assert done.returncode == 0
-    assert "buoys_left: 9" in done.stdout
+    assert "turn: 4\nmoves_left: 9\nbuoys_left: 9" in done.stdout
     assert done.stdout.endswith("You lose.\n")
     assert "S" not in done.stdout.replace("S submarine", "")
 

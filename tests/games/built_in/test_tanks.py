@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from sparring.arena.painting import paint
-from sparring.errors import InputError
+from sparring.errors import GameError, InputError
 from sparring.games.actions import random_actions
 from sparring.games.built_in.tanks.layout import AHEAD
 from sparring.games.checking import check_game
@@ -47,9 +47,9 @@ def played(batch, scripted=()):
     return batch
 
 
-def duel(first, second, name="tanks:level=open", interpreted=True):
+def duel(first, second, name="tanks:level=open"):
     """One game with the tanks at these places, in the level file's coordinates."""
-    game = make_game(name).interpreted() if interpreted else make_game(name)
+    game = make_game(name).interpreted()
     batch = game.batch(1)
     batch.reset(FIRST, FIRST)
     batch.states["position"][0] = np.subtract([first, second], game.arguments.origin)
@@ -256,6 +256,15 @@ def test_the_image_shows_own_things_red_walls_green_and_the_enemys_blue():
     assert image[10, 16:21, 0].tolist() == [0, 53, 80, 160, 0]
     assert image[..., 1].sum() == 255 * 9 * (20 * 12 - 16 * 8)
     assert np.array_equal(batch.observe(FIRST, SECOND)["image"][0], image[..., ::-1])
+
+
+@BOTH
+@pytest.mark.parametrize("flaw", [np.nan, -np.inf])
+def test_a_compiled_observation_that_is_not_finite_is_caught(name, flaw):
+    batch = started(name, 3)
+    batch.states["aim"][1, 0, 1] = flaw
+    with pytest.raises(GameError, match="observation 'vector' of seat 1 holds NaN or infinity"):
+        batch.observe(np.arange(3), np.ones(3, np.int64))
 
 
 @pytest.mark.parametrize("seat", [0, 1])

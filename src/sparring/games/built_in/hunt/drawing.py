@@ -111,7 +111,7 @@ def picture(state: Any, setup: Setup) -> Picture:
 
 def _turn(state: Any) -> int:
     """From 1. A game that ends between turns stays in the one that was just played."""
-    return int(state.turn) + (state.ending <= ESCAPED)
+    return int(state.turn + (state.ending <= ESCAPED))
 
 
 def _buoys(state: Any) -> list[list[int]]:

@@ -62,10 +62,8 @@ def _normalised(state: Any, seat: int, out: np.ndarray, setup: Setup) -> None:
     gap = length(dx, dy)
     out[0], out[1], out[2], out[3], out[4] = dx / _FAR, dy / _FAR, dx / gap, dy / gap, gap / _FAR
     out[5], out[6] = state.in_sight, state.steps / setup.max_steps
-    for side in range(2):
-        start = _SHARED_VALUES + side * (_TANK_VALUES + setup.bullets * _BULLET_VALUES)
-        _tank(state, seat ^ side, out, start, setup)
-        _bullets(state, seat ^ side, out, start + _TANK_VALUES)
+    _tank(state, seat, out, _SHARED_VALUES, setup)
+    _tank(state, 1 - seat, out, _SHARED_VALUES + _TANK_VALUES + setup.bullets * _BULLET_VALUES, setup)
 
 
 def _tank(state: Any, tank: int, out: np.ndarray, at: int, setup: Setup) -> None:
@@ -80,6 +78,7 @@ def _tank(state: Any, tank: int, out: np.ndarray, at: int, setup: Setup) -> None
         # A ray is looked up for the cell's centre, less how far the tank is along it.
         along = (x - column - 0.5) * COMPASS[ray, X] + (y - row - 0.5) * COMPASS[ray, Y]
         out[at + 7 + ray] = min(setup.clearance[column, row, ray] - along, _RAY_REACH) / _RAY_REACH
+    _bullets(state, tank, out, at + _TANK_VALUES)
 
 
 def _bullets(state: Any, tank: int, out: np.ndarray, at: int) -> None:
