@@ -44,8 +44,8 @@ class Hall:
         self._game, self._agents, self._opening_moves = game, agents, opening_moves
         self._slow = {name for name, agent in agents.items() if isinstance(agent, SlowAgent)}
         self._sizes = {
-            False: slots,
-            True: games_at_once(len(spec.seats) if spec.simultaneous else 1, parallel),
+            False: game.slots_for(slots),
+            True: game.slots_for(games_at_once(len(spec.seats) if spec.simultaneous else 1, parallel)),
         }
         self.width = self._sizes[bool(self._slow)]
         self._recorder = ReplayRecorder(game, draws)
@@ -96,7 +96,9 @@ class Hall:
                 return
             ended = table.advance().tolist()
             free += ended
-            yield [self._finish(table, slot, playing.pop(slot)) for slot in ended]
+            # A game that was lost with its outside program is nobody's result, and is played again.
+            waiting.extendleft(playing.pop(slot) for slot in ended if table.batch.why_lost(slot))
+            yield [self._finish(table, slot, playing.pop(slot)) for slot in ended if slot in playing]
 
     def _start(self, table: Table, starting: Mapping[int, Fixture], places: Mapping[str, int]) -> None:
         slots = np.array(list(starting))

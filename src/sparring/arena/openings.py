@@ -39,6 +39,8 @@ class Openings:
 
     def __init__(self, game: Game, seed: int, moves: int | None = None) -> None:
         spec = game.spec
+        if moves and not game.reproducible:
+            raise InputError(f"{game.label} cannot repeat a game from its seed, so it takes no opening moves")
         self._game, self._seed, self._fixed = game, seed, moves is not None
         default = min(_DEEPEST_BY_DEFAULT, spec.max_steps // 4) if spec.deterministic else 0
         self._deepest = default if moves is None else moves
@@ -81,6 +83,17 @@ class Openings:
         """Random openings that leave the game unfinished, each with the position that it reaches."""
         seeds = derive(self._seed, self._draws, np.arange(_DRAWN_AT_ONCE))
         self._draws += 1
+        if self._game.most_slots and not (self._depth or self._game.spec.deterministic):
+            # There is nothing to find out, and an outside game may take seconds to begin.
+            spec = self._game.spec
+            none = np.zeros((0, len(spec.seats), spec.action_width), np.float32)
+            return [(Opening(seed, none, False), b"") for seed in seeds.tolist()]
+        size = self._game.slots_for(len(seeds))
+        return [
+            drawn for start in range(0, len(seeds), size) for drawn in self._try(seeds[start : start + size])
+        ]
+
+    def _try(self, seeds: np.ndarray) -> list[tuple[Opening, bytes]]:
         batch, actions = self._play(seeds, seeds)
         alive = np.flatnonzero(batch.active.any(axis=1))
         any_seed = self._game.spec.deterministic

@@ -29,7 +29,7 @@ class _Step:
 def check_game(game: str | os.PathLike[str] | Game, games: int | None = None) -> list[str]:
     """What is wrong with the game; nothing if it conforms."""
     game = make_game(game)
-    games = games or (256 if game.compiled else 24)
+    games = game.slots_for(games or (256 if game.compiled else 24))
     try:
         return list(dict.fromkeys(_problems(game, games)))
     except GameError as error:
@@ -51,11 +51,14 @@ def _problems(game: Game, games: int) -> Iterator[str]:
         acted |= batch.active.any(axis=0)
         if len(steps) <= 64:
             yield from _position_problems(batch, step)
+    if losses := [loss for slot in range(games) if (loss := batch.why_lost(slot))]:
+        yield losses[0]
+        return
     _show(batch, 0)
     if not acted.all():
         yield f"seat {acted.argmin()} never gets to act. Set `seat` to whoever is next"
     yield from _ending_problems(batch, steps)
-    if not _repeats(_started(game, seeds), steps, batch):
+    if game.reproducible and not _repeats(_started(game, seeds), steps, batch):
         yield (
             "the same seed and actions gave another game. Keep everything in the state, and take random "
             "numbers from the game's own generator"

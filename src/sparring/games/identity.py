@@ -8,6 +8,9 @@ from sparring.games.adapters.arguments import parse
 from sparring.games.interface import Game, with_options
 from sparring.games.loading import BUILT_IN, game_file
 
+# An agent of either can play the other, where their options and spaces agree.
+_SAME_GAME = {"unity-tanks": "tanks"}
+
 
 class GameIdentity(Settings):
     name: str
@@ -39,6 +42,5 @@ class GameIdentity(Settings):
 
     def matches(self, game: Game) -> bool:
         """Options that the game has gained or lost since do not count."""
-        return self.name == game.name and all(
-            game.options.get(key, own) == own for key, own in self.options.items()
-        )
+        same_game = _SAME_GAME.get(self.name, self.name) == _SAME_GAME.get(game.name, game.name)
+        return same_game and all(game.options.get(key, own) == own for key, own in self.options.items())

@@ -37,6 +37,10 @@ class Game(ABC):
     spec: Spec
     sources: Sequence[Path] = ()
     """A user's game file, then the files beside it that it imports. Empty for a built-in game."""
+    most_slots: int | None = None
+    """The largest batch, where there is one: an outside game plays one game in each copy of its program."""
+    reproducible: bool = True
+    """Whether a seed and actions always give the same game. Only an outside game may say no."""
 
     @abstractmethod
     def batch(self, size: int) -> "Batch":
@@ -51,6 +55,10 @@ class Game(ABC):
     @abstractmethod
     def has_baseline(self) -> bool:
         """Whether there is a `scripted` agent."""
+
+    def slots_for(self, wanted: int) -> int:
+        """The size of batch that is nearest to `wanted`."""
+        return min(wanted, self.most_slots or wanted)
 
     def interpreted(self) -> "Game":
         """The same game in plain Python, whose errors can name a line."""
@@ -156,6 +164,10 @@ class Batch(ABC):
     def eliminated(self, slots: np.ndarray) -> np.ndarray:
         """`[slots, seats]`: who left the game for good before it was cut short, where the game says so."""
         return np.zeros((len(slots), len(self.spec.seats)), np.bool_)
+
+    def why_lost(self, slot: int) -> str | None:
+        """Why that game was truncated by a failure of its outside program, if it was. It has no result."""
+        return None
 
     def over(self, slots: np.ndarray | int) -> np.ndarray:
         return self.terminated[slots] | self.truncated[slots]

@@ -19,6 +19,8 @@ from sparring.games.adapters.arguments import LIBRARIES, parse
 from sparring.games.adapters.loading import adapt, argument_for
 from sparring.games.blame import explain
 from sparring.games.interface import Game, with_options
+from sparring.games.outside.arguments import PROTOCOLS, names_outside_game, parse_outside
+from sparring.games.outside.loading import load_outside
 from sparring.games.user_files import imported_file
 
 BUILT_IN = tuple(module.name for module in pkgutil.iter_modules(built_in.__path__))
@@ -27,7 +29,8 @@ BUILT_IN = tuple(module.name for module in pkgutil.iter_modules(built_in.__path_
 def make_game(game: "str | PathLike[str] | Game | Callable[..., Any]", /, **options: Any) -> Game:
     """A built-in game (`"mnk:m=5,n=5,k=4"`), a library's (`"openspiel:kuhn_poker"`), or a `.py` file's.
 
-    It also takes a class or function that builds a PettingZoo or Gymnasium environment.
+    It also takes another program (`"outside:node game.js"`), and a class or function that builds a PettingZoo
+    or Gymnasium environment.
     """
     if isinstance(game, Game):
         return make_game(game.reference, **options) if options else game
@@ -35,9 +38,11 @@ def make_game(game: "str | PathLike[str] | Game | Callable[..., Any]", /, **opti
         return adapt(argument_for(game, options).given(options))
     if argument := parse(str(game)):
         return adapt(argument.given(options))
+    if outside := parse_outside(str(game)):
+        return load_outside(outside.given(options))
     prefix = str(game).partition(":")[0].strip()
     if prefix.lower() not in BUILT_IN and not _names_file(str(game)):
-        raise unknown("game", prefix, [*BUILT_IN, *(f"{library}:" for library in LIBRARIES)])
+        raise unknown("game", prefix, [*BUILT_IN, *(f"{kind}:" for kind in (*LIBRARIES, *PROTOCOLS))])
     name, given = split_options(str(game))
     if name.endswith(".py"):
         path = Path(name).expanduser()
@@ -57,12 +62,14 @@ def relative_to(reference: str, directory: Path) -> str:
     """The same GAME argument, with a relative path to the game's file read from `directory`."""
     if argument := parse(reference):
         return str(argument.under(directory))
+    if outside := parse_outside(reference):
+        return str(outside.under(directory))
     file = game_file(reference)
     return with_options(str(directory / file), split_options(reference)[1]) if file else reference
 
 
 def _names_file(reference: str) -> bool:
-    return ".py:" in reference or reference.endswith(".py")
+    return (".py:" in reference or reference.endswith(".py")) and not names_outside_game(reference)
 
 
 def built_in_module(name: str) -> ModuleType:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sparring.errors import GameError
 from sparring.games.actions import random_actions
 from sparring.games.interface import Batch, Game, status_fields
 from sparring.games.seeds import derive
@@ -24,7 +25,7 @@ class Survey:
 
 
 def survey_game(game: Game, seed: int = 0) -> Survey:
-    spec, size = game.spec, GAMES[game.compiled]
+    spec, size = game.spec, game.slots_for(GAMES[game.compiled])
     batch, going = game.batch(size), np.arange(size)
     batch.reset(going, derive(seed, going))
     largest = {name: np.zeros(space.shape, np.float32) for name, space in spec.observations.items()}
@@ -38,6 +39,8 @@ def survey_game(game: Game, seed: int = 0) -> Survey:
         dice = derive(batch.seeds[slots], batch.steps[slots], seats)
         actions[slots, seats] = random_actions(spec, seats, batch.legal(slots, seats), dice)
         batch.step(going, actions[going])
+    if all(losses := [batch.why_lost(slot) for slot in range(size)]):
+        raise GameError(losses[0])
     return Survey(max(float(batch.steps.mean()), 1.0), largest, fields)
 
 

@@ -32,9 +32,8 @@ class _Earnings:
 def play_games(agents: Sequence[Agent], seating: np.ndarray, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """A game for each row of `seating: [games, seats]`. Gives outcomes by team, and returns by seat."""
     game, games = agents[0].game, len(seating)
-    size = min(
-        games, SLOTS_WITH_BOTS if any(isinstance(agent, SlowAgent) for agent in agents) else MOST_SLOTS
-    )
+    has_bots = any(isinstance(agent, SlowAgent) for agent in agents)
+    size = game.slots_for(min(games, SLOTS_WITH_BOTS if has_bots else MOST_SLOTS))
     outcomes, returns = np.zeros((games, game.spec.teams)), np.zeros(seating.shape)
     earnings, numbers, free, started = (
         _Earnings(size, seating.shape[1]),
@@ -42,13 +41,20 @@ def play_games(agents: Sequence[Agent], seating: np.ndarray, seed: int = 0) -> t
         np.arange(size),
         0,
     )
+
+    def start(slots: np.ndarray) -> None:
+        earnings.totals[slots] = 0
+        table.start(slots, derive(seed, numbers[slots]), seating[numbers[slots]])
+
     with Table(game, agents, size, earnings) as table:
         while started < games or table.playing.any():
             if len(free := free[: games - started]):
                 numbers[free], started = started + np.arange(len(free)), started + len(free)
-                earnings.totals[free] = 0
-                table.start(free, derive(seed, numbers[free]), seating[numbers[free]])
+                start(free)
             free = table.advance()
+            if lost := [slot for slot in free.tolist() if table.batch.why_lost(slot)]:
+                start(np.array(lost))
+                free = np.setdiff1d(free, lost)
             outcomes[numbers[free]], returns[numbers[free]] = table.batch.outcome[free], earnings.totals[free]
             for slot in table.forfeits.keys() & set(free.tolist()):
                 forfeiter = game.spec.seats[table.forfeits[slot].seat].team

@@ -9,6 +9,7 @@ from sparring.formats.versioned import read_versioned
 from sparring.games.adapters.arguments import parse
 from sparring.games.identity import GameIdentity
 from sparring.games.interface import with_options
+from sparring.games.outside.arguments import names_outside_game
 
 RUN_FORMAT = 1
 RUN_FILE = "run.json"
@@ -35,6 +36,8 @@ class RunInfo(Settings):
         game, copies = self.game, run / GAME_DIRECTORY
         if game.reference:
             return game.reference
+        if names_outside_game(game.name):  # Only the settings hold its command.
+            return str(read_toml(run / SETTINGS_FILE).get("game"))
         argument = parse(game.label)
         if argument is None:
             return with_options(str(copies / f"{Path(game.name).name}.py"), game.options)

@@ -70,6 +70,9 @@ class Calls:
     def eliminated(self, number: int, slots: np.ndarray) -> Answer:
         return Answer(None, [self.batches[number].eliminated(slots)])
 
+    def why_lost(self, number: int, slot: int) -> Answer:
+        return Answer(self.batches[number].why_lost(slot))
+
     def describe(self, number: int, slot: int, seat: int) -> Answer:
         return self._plain("describe", self.batches[number].describe(slot, seat))
 

@@ -32,6 +32,7 @@ class WorkerGame(Game):
             raise InputError(f"a worker's time-out is a positive number of seconds, not {timeout}")
         self.original: Game = game.original if isinstance(game, WorkerGame) else game
         self.name, self.options, self.spec, self.sources = game.name, game.options, game.spec, game.sources
+        self.most_slots, self.reproducible = game.most_slots, game.reproducible
         self._timeout, self._directory = timeout, Path.cwd()
         self._lock, self._closed = threading.Lock(), False
         self._worker = Worker(self.original, timeout, self._directory)
@@ -134,6 +135,10 @@ class WorkerBatch(Batch):
 
     def eliminated(self, slots: np.ndarray) -> np.ndarray:
         return self._fetch("eliminated", slots)[0] if len(slots) else super().eliminated(slots)
+
+    def why_lost(self, slot: int) -> str | None:
+        can_be_lost = self.game.most_slots and self.truncated[slot]
+        return self._call("why_lost", int(slot)).value if can_be_lost else None
 
     def describe(self, slot: int, seat: int) -> Any:
         return self._call("describe", int(slot), int(seat)).value

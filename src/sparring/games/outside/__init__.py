@@ -1,0 +1,1 @@
+"""Games that are other programs: our own line protocol, the Unity tank build, and `dotaservice`."""

@@ -1,0 +1,136 @@
+"""Read and write `PROTOCOL:TARGET[:OPTIONS]`, running nothing that it names."""
+
+import json
+import math
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from sparring.errors import InputError
+from sparring.formats.settings import Settings, read_toml, validate
+from sparring.games.interface import with_options
+
+PROTOCOLS = ("dotaservice", "outside", "unity-tanks")
+MANIFEST = "game.toml"
+Option = bool | int | float | str
+
+_OPTIONS_START = r":(?=\s*\w+\s*=)"
+_QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
+
+
+class _Manifest(Settings):
+    command: str
+    directory: str = "."
+    copies: int | None = None
+    start_seconds: float | None = None
+    step_seconds: float | None = None
+    options: Mapping[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class OutsideArgument:
+    """`words` are a command, or else one word: a TOML file, a directory that holds one, or addresses."""
+
+    protocol: str
+    words: Sequence[str]
+    options: Mapping[str, Option] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        quoted = {key: _quote(str(value), ",") for key, value in self.options.items()}
+        return with_options(self.title, quoted)
+
+    @property
+    def title(self) -> str:
+        """What messages call the game."""
+        return f"{self.protocol}:" + " ".join(_quote(word, r":.*=|:$") for word in self.words)
+
+    @property
+    def directory(self) -> Path:
+        return Path(os.path.expanduser(str(self.options.get("directory", "."))))  # noqa: PTH111 (it never raises)
+
+    def given(self, options: Mapping[str, Any]) -> Self:
+        """With these options laid over its own."""
+        merged = {**self.options, **{key: _option(key, value) for key, value in options.items()}}
+        return replace(self, options=dict(sorted(merged.items())))
+
+    def under(self, directory: Path) -> Self:
+        """With relative paths read from that directory."""
+        return self.given({"directory": directory / self.directory})
+
+    def resolved(self) -> Self:
+        """The same game from any directory, and with no need of its TOML file."""
+        directory = self.directory.absolute()
+        file = directory / self.words[0]
+        file = file / MANIFEST if os.path.isdir(file) else file  # noqa: PTH112 (long words)
+        if len(self.words) > 1 or file.suffix != ".toml":
+            return self.given({"directory": os.path.normpath(directory)})
+        values = validate(_Manifest, read_toml(file), str(file), "key").model_dump(exclude_none=True)
+        try:
+            found = type(self)(self.protocol, _words(values.pop("command")))
+            found = found.given(values.pop("options") | values)
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
+        return found.given({**self.options, "directory": os.path.normpath(file.parent / found.directory)})
+
+
+def names_outside_game(text: str) -> bool:
+    """True of a GAME argument, and of the name that such a game is stored under."""
+    return text.strip().partition(":")[0].lower() in PROTOCOLS
+
+
+def parse_outside(text: str) -> OutsideArgument | None:
+    """None if the text names no outside game."""
+    if not names_outside_game(text):
+        return None
+    protocol, _, rest = text.strip().partition(":")
+    marks = re.finditer(f"{_QUOTED}|{_OPTIONS_START}", rest)
+    end = next((mark.start() for mark in marks if mark[0] == ":"), len(rest))
+    try:
+        pairs = [pair.partition("=") for pair in _split(rest[end + 1 :], ",")]
+        if wrong := [key for key, equals, _ in pairs if not equals]:
+            raise InputError(f"expected KEY=VALUE, got '{wrong[0]}'")
+        options = {key.strip(): value.strip() for key, _, value in pairs}
+        return OutsideArgument(protocol.lower(), _words(rest[:end])).given(options)
+    except InputError as error:
+        raise InputError(f"{text:.200}: {error}") from None
+
+
+def _words(command: str) -> list[str]:
+    words = _split(command, " \t\r\n")
+    if not words or not words[0] or "\0" in command:
+        raise InputError("it names no command")
+    return [os.path.expanduser(word) if word.startswith("~/") else word for word in words]  # noqa: PTH111
+
+
+def _split(text: str, separators: str) -> list[str]:
+    """With a shell's quoting."""
+    reader = shlex.shlex(text, posix=True)
+    reader.whitespace, reader.whitespace_split, reader.commenters = separators, True, ""
+    try:
+        return list(reader)
+    except ValueError as error:
+        raise InputError(str(error).lower()) from None
+
+
+def _quote(word: str, special: str) -> str:
+    """As for a shell, and also where the word has something that our own syntax would act on."""
+    quoted = shlex.quote(word)
+    return f"'{word}'" if quoted == word and re.search(special, word) else quoted
+
+
+def _option(key: str, given: Any) -> Option:
+    """Text that spells a number or a boolean is that value, so an option is the same once written out."""
+    if not key.isidentifier() or not isinstance(given, Option | Path):
+        raise InputError(
+            f"option '{key}' = {given!r:.60}: an option has a plain name, and is a number or text"
+        )
+    text = str(given).strip()
+    try:
+        value = json.loads(text.lower())
+    except (ValueError, RecursionError):
+        return text
+    return value if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)) else text

@@ -1,0 +1,1 @@
+"""Our own protocol: a program connects to us, and answers lines of JSON."""

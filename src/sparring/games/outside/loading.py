@@ -1,0 +1,20 @@
+"""From an outside game's GAME argument to a game."""
+
+from importlib import import_module
+
+from sparring.formats.settings import validate
+from sparring.games.interface import Game
+from sparring.games.outside.arguments import OutsideArgument
+from sparring.games.outside.launching import Launching
+
+# Imported only when named: one needs gRPC, and two need a built-in game.
+_PACKAGES = {"outside": "lines", "unity-tanks": "unity", "dotaservice": "dota"}
+
+
+def load_outside(given: OutsideArgument) -> Game:
+    argument = given.resolved()
+    ours = {key: value for key, value in argument.options.items() if key in Launching.model_fields}
+    options = {key: value for key, value in argument.options.items() if key not in ours}
+    launching = validate(Launching, ours, given.title, "option")
+    loading = import_module(f"{__package__}.{_PACKAGES[argument.protocol]}.loading")
+    return loading.load(argument, launching, options)
