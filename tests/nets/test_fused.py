@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 
 from sparring import turn_based
 from sparring.errors import DivergedError
-from sparring.nets.fused import LINEAR, RELU, Dense, FusedMLP
+from sparring.nets.fused import Dense, FusedMLP
 from sparring.nets.hardware import place
 from sparring.nets.inference import Inference
 from sparring.nets.networks import build_networks
+from sparring.nets.products import LINEAR, RELU
 from sparring.nets.settings import NetworkSettings
 
 CPU = place("cpu", "fp32")

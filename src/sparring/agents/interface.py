@@ -78,6 +78,11 @@ class Turn:
         """
         return derive(self._batch.seeds[self.slots], self.steps.astype(np.int64) << 8 | self.seats)
 
+    @property
+    def seed_parts(self) -> tuple[np.ndarray, ...]:
+        """For compiled code that makes its own seeds: all games' seeds and steps, `slots`, and `seats`."""
+        return self._batch.seeds, self._batch.steps, self.slots, self.seats
+
     def serial(self, row: int) -> int:
         """That row's game seed, step and seat as one number, to hash for a seed. Quicker than `seeds`."""
         slot = self.slots.item(row)

@@ -116,7 +116,7 @@ def game_of_saved(place: str) -> str:
     from sparring.agents.saved import read_card
 
     if (game := read_card(directory).game).reference is None:
-        raise InputError(f"{place} plays {game.label}, which is not built in. Give its file with --game")
+        raise InputError(f"{place} plays {game.label}, which is not built in. Name it with --game")
     return game.reference
 
 

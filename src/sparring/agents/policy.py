@@ -11,7 +11,7 @@ from sparring.games.actions import are_legal
 from sparring.games.interface import Game, features
 from sparring.games.spec import OUTCOME_TERM, Role
 from sparring.nets.inference import Inference
-from sparring.nets.sampling import Drawn, Sampler
+from sparring.nets.sampling import Drawn, Heads, decision_seeds, draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +52,11 @@ class PolicyAgent(Agent):
         searcher: Callable[[int], Agent] | None = None,
     ) -> None:
         self.name, self.game, self.networks = name, game, networks
-        self.temperature, self.frame_skip = temperature, frame_skip
+        self.temperature, self.frame_skip = float(temperature), frame_skip
         self.deterministic = temperature == 0
         self.recurrent = frame_skip > 1 or any(network.memory_size for network in networks.values())
         self._terms, self._weights_hash, self._searcher = terms or game.spec.rewards, weights_hash, searcher
-        self._samplers = {name: Sampler(role) for name, role in game.spec.roles.items()}
+        self._heads = {name: Heads.of(role) for name, role in game.spec.roles.items()}
         self._roles = np.array([list(game.spec.roles).index(seat.role) for seat in game.spec.seats])
 
     @property
@@ -109,7 +109,10 @@ class PolicyAgent(Agent):
             due = (memory.repeats_left[places] == 0) | ~are_legal(spec, turn.seats, turn.masks, actions)
         for role, rows, part in self.by_role(turn, due):
             thought = self.think(role, part, memory)
-            drawn = self._samplers[role].draw(thought.outputs, part.masks, part.seeds, self.temperature)
+            masks = np.ascontiguousarray(part.masks[:, : spec.roles[role].mask_width])
+            drawn = draw(
+                self._heads[role], thought.outputs, masks, decision_seeds(*part.seed_parts), self.temperature
+            )
             actions[rows, : drawn.actions.shape[1]] = _clipped(spec.roles[role], drawn.actions)
             note(role, rows, part, thought, drawn)
         if due is not None:

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from sparring.games.interface import Game
 from sparring.learn.optimiser import Optimiser
 from sparring.learn.settings import LearnSettings
 from sparring.learn.window import ILLEGAL, Samples, Window
+from sparring.nets.flat import FlatWeights
 from sparring.nets.hardware import Placement
 from sparring.nets.networks import Network
 from sparring.search.forest import why_unsearchable
@@ -41,11 +42,12 @@ class AlphaZero:
         self.network = network.to(placement.device)
         self.window = Window(game.spec, settings)
         self._settings, self._placement = settings, placement
-        self._optimiser = Optimiser(self.network, True, settings.weight_decay, placement.dtype)
+        self._weights = FlatWeights(self.network, muon=True)
+        self._optimiser = Optimiser(self._weights, settings.weight_decay, placement.dtype)
 
     def learning_rate(self, progress: float) -> float:
         """At that fraction of the budget."""
-        warm_up = min(1.0, (self._optimiser.state["steps"].item() + 1) / WARM_UP_UPDATES)
+        warm_up = min(1.0, (self._optimiser.steps + 1) / WARM_UP_UPDATES)
         return self._settings.learning_rate * warm_up * max(1 - progress, 0.0)
 
     def update(self, batch: Samples, progress: float) -> dict[str, float] | None:
@@ -54,15 +56,15 @@ class AlphaZero:
         with self._placement.autocast():
             outputs = self.network(features)
         terms = losses(outputs.policy, outputs.values[:, 0], policies, values)
-        self.network.zero_grad()
-        (terms["policy_loss"] + self._settings.value_weight * terms["value_loss"]).backward()
-        terms["gradient_norm"] = nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRADIENT_NORM)
         metrics = {name: term.item() for name, term in terms.items()}
         if not all(map(math.isfinite, metrics.values())):
             return None
-        metrics["learning_rate"] = self.learning_rate(progress)
-        self._optimiser.step(metrics["learning_rate"])
-        return metrics
+        gradient = self._weights.gradient(
+            terms["policy_loss"] + self._settings.value_weight * terms["value_loss"]
+        )
+        rate = self.learning_rate(progress)
+        norm = self._optimiser.step([gradient], rate, MAX_GRADIENT_NORM)
+        return metrics | {"gradient_norm": norm, "learning_rate": rate} if math.isfinite(norm) else None
 
     def state(self) -> dict[str, np.ndarray]:
         """Everything that a checkpoint needs."""

@@ -1,7 +1,7 @@
 """A role's decisions, each credited with the rewards that followed it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -40,12 +40,6 @@ class Experience(NamedTuple):
     complete: np.ndarray
     """False where what followed is not known. Such a row only lends its value to the one before."""
 
-    def take(self, rows: np.ndarray | slice) -> Self:
-        """Those rows. Their `following` still counts in the whole."""
-        if isinstance(rows, slice):
-            return self._make(column[rows] for column in self)
-        return self._make(column.take(rows, axis=0) for column in self)
-
 
 def joined(parts: Sequence[Experience]) -> Experience:
     whole = Experience._make(np.concatenate(columns) for columns in zip(*parts, strict=True))
@@ -61,45 +55,34 @@ class Trail:
     """Gathers the experience of one role at one table. A seat's decision is open until its next one."""
 
     def __init__(self, spec: Spec, slots: int, discount: float) -> None:
-        self._spec, self._discount = spec, discount
+        self._real_time, self._discount, terms = spec.real_time, float(discount), len(spec.rewards)
         self.open_rows = np.full((slots, len(spec.seats)), NO_ROW)
-        self._earned = np.zeros((slots, len(spec.seats), len(spec.rewards)))
-        self._returns = np.zeros((3, len(spec.rewards)))
-        self._rows: Experience | None = None
+        self._earned, self._returns = np.zeros((*self.open_rows.shape, terms)), np.zeros((3, terms))
+        self._decided: list[Sequence[np.ndarray]] = []
         self._size = 0
+        self._sequel = [np.empty((0, terms), np.float32), *(np.empty(0, kind) for kind in ("f4", "i8", "?"))]
+        """The columns of `Experience` from `rewards` on, which change after a row is added."""
 
     def add(self, slots: np.ndarray, seats: np.ndarray, decided: Sequence[np.ndarray]) -> None:
-        """`decided` holds the columns of `Experience` that come before `rewards`."""
-        start, end = self._size, self._size + len(slots)
-        if self._rows is None or end > len(self._rows.complete):
-            self._grow(decided, 2 * end)
-        assert self._rows is not None
-        for column, values in zip(self._rows, decided, strict=False):
-            column[start:end] = values
-        _open(self.open_rows, slots, seats, start, *self._rows[-4:])
-        self._size = end
+        """`decided` holds the columns of `Experience` before `rewards`. They must not change afterwards."""
+        start, self._size = self._size, self._size + len(slots)
+        if self._size > len(self._sequel[0]):
+            self._sequel = [np.resize(column, (2 * self._size, *column.shape[1:])) for column in self._sequel]
+        self._decided.append(decided)
+        _open(self.open_rows, slots, seats, start, *self._sequel)
 
-    def credit(self, batch: Batch, slots: np.ndarray) -> None:
-        """Pay the rewards of the step that these games just took to their seats' open decisions."""
-        if rows := self._rows:
-            game = batch.rewards, batch.terminated, batch.truncated, self._spec.real_time, self._discount
-            _credit(
-                self.open_rows,
-                slots,
-                *game,
-                rows.rewards,
-                rows.discounts,
-                rows.complete,
-                self._earned,
-                self._returns,
-            )
+    def credit(self, batch: Batch, slots: np.ndarray) -> bool:
+        """Pay the rewards of these games' last step to their open decisions. Tells if any was cut short."""
+        rewards, discounts, _, complete = self._sequel
+        game = batch.rewards, batch.terminated, batch.truncated, self._real_time, self._discount
+        return _credit(
+            self.open_rows, slots, *game, rewards, discounts, complete, self._earned, self._returns
+        )
 
     def finish(self, slots: np.ndarray, seats: np.ndarray) -> None:
         """Nothing more will come to these seats."""
-        if rows := self._rows:
-            ended = self.open_rows[slots, seats]
-            rows.discounts[ended], rows.complete[ended] = 0, True
-        self.open_rows[slots, seats] = NO_ROW
+        (_, discounts, _, complete), ended = self._sequel, self.open_rows[slots, seats]
+        discounts[ended], complete[ended], self.open_rows[slots, seats] = 0, True, NO_ROW
 
     def drop(self, slots: np.ndarray) -> None:
         """Leave these games' open decisions incomplete for good."""
@@ -107,33 +90,25 @@ class Trail:
 
     def hand_over(self) -> Experience | None:
         """All rows so far. The open ones also stay, to be completed in the next round."""
-        if self._rows is None or not self._size:
+        if not self._size:
             return None
-        handed = self._rows.take(slice(self._size))
+        decided = [np.concatenate(parts) for parts in zip(*self._decided, strict=True)]
+        sequel = [column[: self._size].copy() for column in self._sequel]
         still_open = self.open_rows != NO_ROW
-        kept = handed.take(self.open_rows[still_open])
-        self._rows = Experience._make(np.empty_like(column) for column in self._rows)
-        self._size = len(kept.complete)
-        for column, values in zip(self._rows, kept, strict=True):
-            column[: self._size] = values
+        kept = self.open_rows[still_open]
+        self._decided, self._size = [[column[kept] for column in decided]], len(kept)
+        for column, values in zip(self._sequel, sequel, strict=True):
+            column[: self._size] = values[kept]
         self.open_rows[still_open] = np.arange(self._size)
-        return handed
+        return Experience(*decided, *sequel)
 
     def take_returns(self) -> np.ndarray:
         """`[3, terms]`, over seats whose game ended since the last call: count, sum, and sum of sizes."""
         returns, self._returns = self._returns, np.zeros_like(self._returns)
         return returns
 
-    def _grow(self, decided: Sequence[np.ndarray], capacity: int) -> None:
-        kinds = [(values.shape[1:], values.dtype) for values in decided]
-        kinds += [((len(self._spec.rewards),), "f4"), ((), "f4"), ((), "i8"), ((), "?")]  # type: ignore[list-item]
-        grown = Experience._make(np.empty((capacity, *shape), dtype) for shape, dtype in kinds)
-        for column, old in zip(grown, self._rows or (), strict=False):
-            column[: self._size] = old[: self._size]
-        self._rows = grown
 
-
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _open(
     open_rows: np.ndarray,
     slots: np.ndarray,
@@ -154,7 +129,7 @@ def _open(
             rewards[row, term] = 0
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _credit(
     open_rows: np.ndarray,
     slots: np.ndarray,
@@ -168,8 +143,10 @@ def _credit(
     complete: np.ndarray,
     earned: np.ndarray,
     returns: np.ndarray,
-) -> None:
+) -> bool:
+    cut_short = False
     for slot in slots:
+        cut_short |= truncated[slot]
         for seat in range(open_rows.shape[1]):
             row = open_rows[slot, seat]
             if row == NO_ROW:
@@ -186,3 +163,4 @@ def _credit(
                     returns[2, term] += abs(earned[slot, seat, term])
             if terminated[slot]:
                 discounts[row], complete[row], open_rows[slot, seat] = 0, True, NO_ROW
+    return cut_short

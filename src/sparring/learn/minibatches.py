@@ -1,12 +1,14 @@
-"""Deal a round's experience into minibatches: of single decisions, or of a seat's decisions in a row."""
+"""Deal a round's experience into shards: of single decisions, or of a seat's decisions in a row."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from sparring.learn.experience import NO_ROW, Experience
+
+# In a shard of single decisions. Memory is far quicker to read in runs.
+FEWEST_RUNS = 32
 
 
 class Packed(NamedTuple):
@@ -25,7 +27,9 @@ class Packed(NamedTuple):
         return np.where(goes_on, places + self.sizes.repeat(self.sizes), NO_ROW)
 
 
-class Minibatch(NamedTuple):
+class Shard(NamedTuple):
+    """The part of a minibatch that goes through the network in one call."""
+
     rows: np.ndarray
     sizes: np.ndarray | None = None
     """As in `Packed`; None for single decisions."""
@@ -34,38 +38,43 @@ class Minibatch(NamedTuple):
     burnt_in: np.ndarray | None = None
 
 
-def shuffled_rows(experience: Experience, size: int, generator: np.random.Generator) -> Iterator[Minibatch]:
-    rows = generator.permutation(np.flatnonzero(experience.complete))
-    return map(Minibatch, np.array_split(rows, max(1, round(len(rows) / size))))
+def deal_rows(experience: Experience, count: int, generator: np.random.Generator) -> list[Shard]:
+    """At most `count` shards. Neighbouring rows are of different games, so runs of them stay together."""
+    rows = np.flatnonzero(experience.complete)
+    run = max(1, len(rows) // (count * FEWEST_RUNS))
+    whole = len(rows) - len(rows) % run
+    rows[:whole] = rows[:whole].reshape(-1, run)[generator.permutation(whole // run)].ravel()
+    return [Shard(part) for part in np.array_split(rows, min(count, len(rows)))]
 
 
-def shuffled_sequences(
+def deal_sequences(
     experience: Experience,
-    size: int,
+    count: int,
     generator: np.random.Generator,
     longest: int,
     burn_in: int,
-    looks_ahead: bool = False,
-) -> Iterator[Minibatch]:
+    looks_ahead: bool,
+) -> list[Shard]:
     """No sequence runs from one game into the next. If it `looks_ahead`, it has the row after its end too."""
-    following = experience.following
+    following, burn_in, shards = experience.following, min(burn_in, longest), []
     starts, lengths, ends = _cut(following, experience.complete, longest)
-    preceding = np.full(len(following), NO_ROW)
-    preceding[following[following != NO_ROW]] = np.flatnonzero(following != NO_ROW)
-    count = min(len(starts), max(1, round(lengths.sum() / size)))
     lengths = lengths + (following[ends] != NO_ROW) if looks_ahead else lengths
-    for chosen in np.array_split(generator.permutation(len(starts)), count):
+    preceding = np.full(len(following), NO_ROW)
+    if burn_in:
+        preceding[following[following != NO_ROW]] = np.flatnonzero(following != NO_ROW)
+    for chosen in np.array_split(generator.permutation(len(starts)), min(count, len(starts))):
         chosen = chosen[np.argsort(-lengths[chosen], kind="stable")]
         packed = _pack(starts[chosen], lengths[chosen], following)
         # A sequence with anything before it has a whole sequence before it.
         burnt_in = np.flatnonzero(preceding[starts[chosen]] != NO_ROW)
-        if not (steps := min(burn_in, longest)) or not len(burnt_in):
-            yield Minibatch(*packed)
+        if not len(burnt_in):
+            shards.append(Shard(*packed))
             continue
         earlier = starts[chosen[burnt_in]]
-        for _ in range(steps):
+        for _ in range(burn_in):
             earlier = preceding[earlier]
-        yield Minibatch(*packed, _pack(earlier, np.full(len(earlier), steps), following), burnt_in)
+        shards.append(Shard(*packed, _pack(earlier, np.full(len(earlier), burn_in), following), burnt_in))
+    return shards
 
 
 def _pack(starts: np.ndarray, lengths: np.ndarray, following: np.ndarray) -> Packed:

@@ -4,8 +4,16 @@ PyTorch's own Muon always works in bf16, which is many times slower on a CPU tha
 takes no convolutions. Its AdamW takes seconds to import what it needs.
 """
 
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 import torch
-from torch import Tensor, nn
+from numba import njit
+from torch import Tensor
+
+from sparring.nets.flat import FlatWeights
 
 MOMENTUM = 0.9
 SQUARE_MOMENTUM = 0.99
@@ -16,31 +24,95 @@ UPDATE_SIZE = 0.2
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module, muon: bool, weight_decay: float, dtype: torch.dtype) -> None:
-        self._weights = dict(network.named_parameters())
-        self._weight_decay, self._dtype = weight_decay, dtype
-        self.state = {"steps": torch.zeros(1)}
-        for name, weight in self._weights.items():
-            self.state[f"momentum.{name}"] = torch.zeros_like(weight)
-            if not muon or weight.ndim < 2 or "head" in name:
-                self.state[f"squares.{name}"] = torch.zeros_like(weight)
+    def __init__(self, weights: FlatWeights, weight_decay: float, dtype: torch.dtype) -> None:
+        self._weights, self._weight_decay, self._dtype = weights, weight_decay, dtype
+        self._steps, self._momentum = np.zeros(1, np.int64), torch.zeros_like(weights.values)
+        squares = torch.zeros_like(weights.values[: weights.matrices_start])
+        self.state = {"steps": torch.from_numpy(self._steps), "momentum": self._momentum, "squares": squares}
+        self._on_cpu = weights.values.is_cpu
+        self._arrays = [
+            part.numpy() if self._on_cpu else part for part in (weights.values, self._momentum, squares)
+        ]
 
-    @torch.no_grad()
-    def step(self, learning_rate: float) -> None:
-        steps = self.state["steps"].add_(1).item()
-        for name, weight in self._weights.items():
-            if (gradient := weight.grad) is None:
-                continue
-            momentum = self.state[f"momentum.{name}"].lerp_(gradient, 1 - MOMENTUM)
-            if (squares := self.state.get(f"squares.{name}")) is not None:
-                squares.lerp_(gradient.square(), 1 - SQUARE_MOMENTUM)
-                update = momentum / (squares.sqrt() + 1e-8)
-                size = (1 - SQUARE_MOMENTUM**steps) ** 0.5 / (1 - MOMENTUM**steps)
-            else:
-                matrix = gradient.lerp(momentum, MOMENTUM).flatten(1)
-                update = orthogonalise(matrix.to(self._dtype)).reshape(weight.shape)
-                size = UPDATE_SIZE * max(matrix.shape) ** 0.5
-            weight.mul_(1 - learning_rate * self._weight_decay).add_(update, alpha=-learning_rate * size)
+    @property
+    def steps(self) -> int:
+        return self._steps.item()
+
+    def step(
+        self, gradients: Sequence[Tensor], learning_rate: float, most_norm: float, share: float = 1.0
+    ) -> float:
+        """Descend on `share` of the sum of `gradients`, clipped. The first of them is overwritten.
+
+        Gives the norm before clipping. If that is not finite, nothing changes.
+        """
+        gradient, steps = gradients[0], self.steps + 1
+        if self._on_cpu:
+            norm = share * _add_up(tuple(part.numpy() for part in gradients))
+        else:
+            norm = share * gradient.copy_(torch.stack(list(gradients)).sum(dim=0)).norm().item()
+        if not math.isfinite(norm):
+            return norm
+        self._steps[0], factor = steps, share * min(1.0, most_norm / (norm + 1e-6))
+        size = learning_rate * (1 - SQUARE_MOMENTUM**steps) ** 0.5 / (1 - MOMENTUM**steps)
+        rates = factor, size, 1.0 - learning_rate * self._weight_decay
+        if self._on_cpu:
+            _adam(gradient.numpy(), *self._arrays, *rates)
+        else:
+            torch_adam(gradient, *self._arrays, *rates)
+        for weight in self._weights.matrices:
+            own, past = (self._weights.part(whole, weight).flatten(1) for whole in (gradient, self._momentum))
+            update = orthogonalise(own.lerp(past, MOMENTUM).to(self._dtype)).reshape(weight.shape)
+            weight.data.add_(update, alpha=-learning_rate * UPDATE_SIZE * max(own.shape) ** 0.5)
+        return norm
+
+
+def torch_adam(
+    gradient: Any, values: Any, momentum: Any, squares: Any, factor: float, size: float, kept: float
+) -> None:
+    """Scale the gradient, decay all weights, and move the first `len(squares)`. The rest are Muon's."""
+    count = len(squares)
+    momentum.lerp_(gradient.mul_(factor), 1 - MOMENTUM)
+    squares.lerp_(gradient[:count].square(), 1 - SQUARE_MOMENTUM)
+    values.mul_(kept)[:count].addcdiv_(momentum[:count], squares.sqrt().add_(1e-8), value=-size)
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _adam(
+    gradient: np.ndarray,
+    values: np.ndarray,
+    momentum: np.ndarray,
+    squares: np.ndarray,
+    factor: float,
+    size: float,
+    kept: float,
+) -> None:
+    """`torch_adam` on the CPU, where a small network's update is mostly the cost of torch's calls."""
+    single = np.float32
+    for index in range(len(values)):
+        gradient[index] *= single(factor)
+        values[index] *= single(kept)
+        # A dead unit's momentum would else decay into subnormal numbers, which are very slow.
+        moved = momentum[index] + single(1 - MOMENTUM) * (gradient[index] - momentum[index])
+        momentum[index] = moved if abs(moved) > single(1e-18) else 0
+    for index in range(len(squares)):
+        moved = squares[index] + single(1 - SQUARE_MOMENTUM) * (
+            gradient[index] * gradient[index] - squares[index]
+        )
+        squares[index] = max(moved, single(1e-30))
+        values[index] -= single(size) * momentum[index] / (np.sqrt(squares[index]) + single(1e-8))
+
+
+@njit(cache=True, fastmath={"reassoc"})
+def _add_up(gradients: tuple[np.ndarray, ...]) -> float:
+    """Into the first. Gives its norm."""
+    total, squares = gradients[0], np.float32(0)
+    for part in range(1, len(gradients)):
+        other = gradients[part]
+        for index in range(len(total)):
+            total[index] += other[index]
+    for index in range(len(total)):
+        squares += total[index] * total[index]
+    return math.sqrt(squares)
 
 
 def orthogonalise(matrix: Tensor) -> Tensor:

@@ -114,7 +114,7 @@ class PolicyActor(Agent):
 
     def remember(self, slots: int) -> tuple[PolicyMemory, PolicyMemory | None]:
         self._memory = self._policy.remember(slots)
-        self._reference_memory = self._reference and self._reference.remember(slots)
+        self._reference_memory = self._reference.remember(slots) if self._reference else None
         return self._memory, self._reference_memory
 
     def forget(self, memory: object, slots: np.ndarray) -> None:
@@ -132,10 +132,8 @@ class PolicyActor(Agent):
 
     def stepped(self, batch: Batch, slots: np.ndarray, actions: np.ndarray) -> None:
         self._steps += len(slots)
-        for trail in self._trails.values():
-            trail.credit(batch, slots)
-        if len(cut_short := slots[batch.truncated[slots]]):
-            self._value_last_observations(batch, cut_short)
+        if sum(trail.credit(batch, slots) for trail in self._trails.values()):
+            self._value_last_observations(batch, slots[batch.truncated[slots]])
 
     def _record(self, role: str, rows: object, turn: Turn, thought: Thought, drawn: Drawn) -> None:
         masks = turn.masks[:, : self.game.spec.roles[role].mask_width]
@@ -150,7 +148,7 @@ class PolicyActor(Agent):
         if critic := weights.critics.get(role):
             views = full_view(self._table.batch, turn.slots, turn.seats)
             values = critic(views)[:, critic.policy_width :]
-        version = np.array([weights.versions[role]])
+        version = np.ndarray(len(turn), np.int64, np.int64(weights.versions[role]), strides=(0,))
         decided = thought.features, *chosen, values, thought.state, references, views, version
         self._trails[role].add(turn.slots, turn.seats, decided)
 

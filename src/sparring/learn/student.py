@@ -1,42 +1,82 @@
-"""What PPO and V-trace share: one role's networks, the losses beside the policy's, and the optimiser."""
+"""What PPO and V-trace share: one role's networks, the losses beside the policy's own, and the optimiser."""
 
 import copy
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from sparring.games.spec import Role, Spec
-from sparring.learn.experience import Experience
-from sparring.learn.minibatches import Minibatch
+from sparring.learn.experience import Experience, joined
+from sparring.learn.minibatches import Shard, deal_rows, deal_sequences
 from sparring.learn.optimiser import Optimiser
 from sparring.learn.policy_settings import PolicyLearnSettings
 from sparring.learn.returns import gae
-from sparring.nets.distributions import Policy
+from sparring.learn.scales import Scales, moments
+from sparring.learn.slopes import Chosen, drift, gather, odds, policy_slopes, take, value_slopes
+from sparring.nets.custom import CustomBody
+from sparring.nets.flat import FlatWeights
+from sparring.nets.fused_pass import FusedPass, can_fuse
 from sparring.nets.hardware import Placement
 from sparring.nets.networks import Network, named_weights
+from sparring.nets.passes import Pass, TorchPass
+from sparring.nets.sampling import Heads
 
 MAX_GRADIENT_NORM = 1.0
-RETURNS_RATE = 0.1
-# Once play is nearly certain, advantages are noise, which must not be blown up to size 1.
-LEAST_ADVANTAGE_SHARE = 0.05
-TINY = 1e-6
+# Larger shards would push their own activations out of a core's cache.
+MOST_FUSED_ROWS = 1100
+
+# Calls a function on each item, on a core each if it can, and gives the answers in order.
+Each = Callable[[Sequence[Any], Callable[[Any], Any]], list[Any]]
+
+
+class Lesson(NamedTuple):
+    """One actor's round, with GAE by the values that it was played with: `[rows, terms]`."""
+
+    experience: Experience
+    advantages: np.ndarray
 
 
 class Look(NamedTuple):
-    """The present weights' view of a minibatch."""
+    """What the present weights make of a shard's rows."""
 
-    rows: Experience
-    policy: Policy
-    log_probabilities: Tensor
-    values: list[Tensor]
-    """`[rows, terms]` from each network that has a value head. The last judges the actions."""
+    lesson: Lesson
+    shard: Shard
+    log_ratios: np.ndarray
+    """Each action's log-probability now, less the one that it was played with."""
+    values: np.ndarray
+
+
+class Verdict(NamedTuple):
+    """What an algorithm wants of a shard's rows."""
+
+    learned: np.ndarray
+    advantages: np.ndarray
+    """The loss falls by this much for each unit that the action's log-probability rises."""
+    targets: np.ndarray
+    """`[rows, terms]`, for the values."""
+    sums: dict[str, float]
+    """Its own metrics, summed over the learned rows."""
+
+
+class _Desk(NamedTuple):
+    """What one thread works with."""
+
+    passes: list[Pass]
+    gradient: Tensor
+
+
+def in_turn(items: Sequence[Any], work: Callable[[Any], Any]) -> list[Any]:
+    return [work(item) for item in items]
 
 
 class Student:
+    """Each core works out the gradient of one actor's share of a minibatch."""
+
     def __init__(
         self,
         spec: Spec,
@@ -45,95 +85,68 @@ class Student:
         critic: Network | None,
         settings: PolicyLearnSettings,
         placement: Placement,
+        each: Each = in_turn,
     ) -> None:
-        self.role, self.network, self.critic, self.settings = role, network, critic, settings
+        self.network, self.settings, self._role, self._heads = network, settings, role, Heads.of(role)
         self.reward_weights = np.array([settings.reward_weights.get(term, 1) for term in spec.rewards], "f4")
         self._placement, self._judges = placement, [network, critic] if critic else [network]
         self._trained = nn.ModuleDict(dict(zip(("network", "critic"), self._judges, strict=False)))
         self._trained.to(placement.device)
-        self._parameters = list(self._trained.parameters())
-        self._optimiser = Optimiser(
-            self._trained, settings.optimiser == "muon", settings.weight_decay, placement.dtype
-        )
         pulled = (settings.kl_weight or settings.final_kl_weight) and not settings.teacher
         self.moving_copy = copy.deepcopy(network).requires_grad_(False) if pulled else None
-        self._returns = torch.zeros(3, len(spec.rewards), dtype=torch.float64)
-        """Running means of 1, of the returns, and of their squares."""
+        self._weights = FlatWeights(self._trained, settings.optimiser == "muon")
+        self._optimiser = Optimiser(self._weights, settings.weight_decay, placement.dtype)
+        self.scales = Scales(self.reward_weights, [judge.value_head for judge in self._judges])
+        # A user's module may keep statistics or draw random numbers, which threads would race for.
+        self.shares_out = placement.device == "cpu" and not isinstance(network.body, CustomBody)
+        self._each, self._desks = each if self.shares_out else in_turn, list[_Desk]()
+        self._fusible = placement == Placement("cpu", "fp32")
 
     @property
     def updates(self) -> int:
-        return int(self._optimiser.state["steps"].item())
+        return self._optimiser.steps
 
-    def study(self, experience: Experience) -> tuple[np.ndarray, dict[str, float]]:
-        """Begin a round. Returns GAE by the values that it was played with, `[rows, terms]`, and metrics."""
-        rewards, discounts, following, complete = experience[-4:]
-        advantages = gae(
-            rewards, discounts, experience.values, following, complete, self.settings.trace_decay
+    def learn(
+        self,
+        parts: Sequence[Experience],
+        judge: Callable[[Look], Verdict],
+        progress: float,
+        generator: np.random.Generator,
+        looks_ahead: bool = False,
+    ) -> Iterator[dict[str, float] | None]:
+        """Learn from the actors' rounds. Yields each update's metrics, or None for one that was refused.
+
+        looks_ahead: whether `judge` needs sequences, each with the row that follows it.
+        """
+        parts = [part for part in parts if part.complete.any()]
+        if not parts:
+            return
+        lessons, measured = zip(
+            *self._each(parts if self.shares_out else [joined(parts)], self._study), strict=True
         )
-        errors = advantages[complete].T.astype(np.float64)
-        returns = experience.values[complete].T + errors
-        if self.settings.normalise_values:
-            self._normalise_values(returns)
+        summary = self.scales.update(sum(measured), self.settings.normalise_values)
         if self.moving_copy:
             for slow, own in zip(self.moving_copy.parameters(), self.network.parameters(), strict=True):
                 slow.lerp_(own.detach(), self.settings.reference_rate)
-        weights = self.reward_weights[:, None]
-        spread = max((weights * returns).sum(axis=0).var(), TINY)
-        return advantages, {"explained_variance": float(1 - (weights * errors).sum(axis=0).var() / spread)}
-
-    def standardised(self, advantages: np.ndarray, complete: np.ndarray, centred: bool = True) -> np.ndarray:
-        """`[rows]`, with spread 1 over the complete rows. Off-policy, centring them would be a bias."""
-        known = advantages[complete]
-        unit = np.abs(self.reward_weights) @ self.network.value_head.scale.cpu().numpy()
-        return (advantages - centred * known.mean()) / max(known.std(), LEAST_ADVANTAGE_SHARE * unit, TINY)
-
-    def look(self, experience: Experience, minibatch: Minibatch) -> Look:
-        rows = experience.take(minibatch.rows)
-        with self._placement.autocast():
-            memory, sizes = self._first_memory(experience, minibatch)
-            outputs = self.network(self.tensor(rows.features).float(), memory, sizes)
-            values = [outputs.values]
-            if self.critic:
-                values.append(self.critic(self.tensor(rows.full_views)).values)
-        policy = self._policy(outputs.policy, rows)
-        return Look(rows, policy, policy.log_probabilities(self.tensor(rows.actions)).sum(dim=0), values)
-
-    def step(
-        self, look: Look, policy_losses: Tensor, targets: np.ndarray, progress: float
-    ) -> dict[str, float] | None:
-        """Descend on `policy_losses: [rows]` and the other losses. None if that was refused as not finite."""
-        settings, rows = self.settings, look.rows
-        shares = self.tensor(rows.complete / np.float32(rows.complete.sum()))
-        entropies, unit = look.policy.entropies() @ shares, self.network.value_head.scale
-        errors = [((values - self.tensor(targets)) / unit).square().mean(dim=1) for values in look.values]
-        terms = {"policy_loss": policy_losses @ shares, "value_loss": sum(error @ shares for error in errors)}
-        terms["entropy"] = entropies.sum()
-        loss = terms["policy_loss"] + settings.value_weight * terms["value_loss"]
-        loss = loss - settings.entropy_weight_at(progress) * terms["entropy"]
-        if rows.references.size:
-            reference = self._policy(self.tensor(rows.references), rows)
-            terms["reference_kl"] = look.policy.divergences(reference).sum(dim=0) @ shares
-            loss = loss + settings.kl_weight_at(progress) * terms["reference_kl"]
-        for weight in self._parameters:
-            weight.grad = None
-        loss.backward()
-        terms["gradient_norm"] = nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT_NORM, foreach=True)
-        metrics = {name: term.item() for name, term in terms.items()}  # type: ignore[union-attr]
-        if not all(map(math.isfinite, metrics.values())):
-            return None
-        metrics |= self._describe(look, entropies.tolist())
-        metrics["learning_rate"] = settings.learning_rate * max(1 - progress, 0.0)
-        self._optimiser.step(metrics["learning_rate"])
-        return metrics
-
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self._placement.device)
+        while len(self._desks) < len(lessons):
+            gradient = torch.zeros_like(self._weights.values)
+            self._desks.append(_Desk([self._pass(network, gradient) for network in self._judges], gradient))
+        count = max(1, round(summary.decisions / self.settings.batch))
+        for _ in range(self.settings.epochs):
+            dealers = list(zip(lessons, generator.spawn(len(lessons)), strict=True))
+            dealt = self._each(dealers, lambda dealer: self._deal(*dealer, count, looks_ahead))
+            for minibatch in zip(*dealt, strict=True):
+                age = self.updates - summary.version
+                metrics = self._update(
+                    list(zip(self._desks, lessons, minibatch, strict=False)), judge, progress
+                )
+                yield metrics and metrics | {"explained_variance": summary.explained, "weight_age": age}
 
     def tensors(self) -> dict[str, Tensor]:
         """Its whole state, live."""
         networks = dict(self._trained.items()) | ({"copy": self.moving_copy} if self.moving_copy else {})
         optimiser = {f"optimiser.{name}": tensor for name, tensor in self._optimiser.state.items()}
-        return named_weights(networks) | optimiser | {"returns": self._returns}
+        return named_weights(networks) | optimiser | {"returns": torch.from_numpy(self.scales.running)}
 
     def restore(self, stored: Mapping[str, np.ndarray]) -> None:
         """A moving copy that is new since the checkpoint starts from the learner."""
@@ -142,47 +155,103 @@ class Student:
                 torch.from_numpy(stored[name if name in stored else name.replace("copy.", "network.", 1)])
             )
 
-    def _policy(self, outputs: Tensor, rows: Experience) -> Policy:
-        return Policy(self.role, outputs, self.tensor(rows.masks), self.tensor(rows.counted))
+    def _pass(self, network: Network, gradient: Tensor) -> Pass:
+        if self._fusible and can_fuse(network):
+            return FusedPass(network, self._weights, gradient)
+        return TorchPass(network, self._weights, gradient, self._placement)
 
-    def _first_memory(
-        self, experience: Experience, minibatch: Minibatch
-    ) -> tuple[Tensor | None, Tensor | None]:
-        """The state that each sequence starts from, and the sequences' sizes."""
-        if not self.network.memory_size:
-            return None, None
-        assert minibatch.sizes is not None
-        memory = self.tensor(experience.states[minibatch.rows[: minibatch.sizes[0]]])
-        if earlier := minibatch.burn_in:
-            stored = self.tensor(experience.states[earlier.rows[: earlier.sizes[0]]])
-            with torch.no_grad():
-                seen = self.tensor(experience.features[earlier.rows]).float()
-                memory[minibatch.burnt_in] = self.network(
-                    seen, stored, torch.from_numpy(earlier.sizes)
-                ).memory
-        return memory, torch.from_numpy(minibatch.sizes)
-
-    def _describe(self, look: Look, entropies: list[float]) -> dict[str, float]:
-        rows, complete = look.rows, look.rows.complete
-        drift = (look.log_probabilities.detach().cpu().numpy() - rows.log_probabilities)[complete].clip(
-            -20, 20
+    def _study(self, rows: Experience) -> tuple[Lesson, np.ndarray]:
+        advantages = gae(rows.rewards, rows.discounts, rows.values, *rows[-2:], self.settings.trace_decay)
+        return Lesson(rows, advantages), moments(
+            advantages, rows.values, rows.versions, rows.complete, self.reward_weights
         )
-        uses = np.maximum(rows.counted[complete].mean(axis=0), TINY).tolist()
-        return {
-            "kl": float((np.expm1(drift) - drift).mean()),
-            "weight_age": self.updates - float(rows.versions[complete].mean()),
-        } | {
-            f"entropy/{name}": total / use
-            for name, total, use in zip(self.role.heads, entropies, uses, strict=True)
-        }
 
-    def _normalise_values(self, returns: np.ndarray) -> None:
-        moments = np.array([np.ones(len(returns)), returns.mean(axis=1), np.square(returns).mean(axis=1)])
-        if not np.isfinite(moments).all():
-            return
-        mean, square = self._returns.lerp_(torch.from_numpy(moments), RETURNS_RATE)[1:] / self._returns[0]
-        # A term that hardly varies yet must not get a scale that its first real reward would swamp.
-        least = torch.maximum(0.1 * mean.abs(), 0.01 * square.max().sqrt()).clamp(min=1e-3)
-        scale = torch.maximum((square - mean.square()).clamp(min=0).sqrt(), least)
-        for network in self._judges:
-            network.value_head.rescale(*(part.float().to(self._placement.device) for part in (mean, scale)))
+    def _deal(
+        self, lesson: Lesson, generator: np.random.Generator, count: int, looks_ahead: bool
+    ) -> list[list[Shard]]:
+        """For each of `count` minibatches, its shards from that lesson."""
+        settings, rows = self.settings, lesson.experience
+        fused = self._fusible and can_fuse(self.network)
+        pieces = math.ceil(len(rows.complete) / count / MOST_FUSED_ROWS) if fused else 1
+        if looks_ahead or self.network.memory_size:
+            burn_in = settings.burn_in if self.network.memory_size else 0
+            shards = deal_sequences(rows, count * pieces, generator, settings.sequence, burn_in, looks_ahead)
+        else:
+            shards = deal_rows(rows, count * pieces, generator)
+        return [shards[index::count] for index in range(count)]
+
+    def _update(
+        self, jobs: list[tuple[_Desk, Lesson, list[Shard]]], judge: Callable[[Look], Verdict], progress: float
+    ) -> dict[str, float] | None:
+        def work(job: tuple[_Desk, Lesson, list[Shard]]) -> list[dict[str, float]]:
+            desk, lesson, shards = job
+            for network_pass in desk.passes:
+                network_pass.begin()
+            with np.errstate(all="ignore"):  # What is not finite is refused later.
+                answers = [self._add_gradient(desk, lesson, shard, judge, progress) for shard in shards]
+            for network_pass in desk.passes:
+                network_pass.finish()
+            return answers
+
+        sums: Counter[str] = Counter()
+        for answers in self._each(jobs, work):
+            for answer in answers:
+                sums.update(answer)
+        if not (rows := sums.pop("rows", 0)):
+            return {}
+        if not math.isfinite(sum(sums.values())):
+            return None
+        gradients = [desk.gradient for desk, *_ in jobs]
+        rate = self.settings.learning_rate * max(1 - progress, 0.0)
+        if not math.isfinite(norm := self._optimiser.step(gradients, rate, MAX_GRADIENT_NORM, 1 / rows)):
+            return None
+        uses = {f"entropy/{name}": sums.pop(f"uses/{name}") for name in self._role.heads}
+        means = {name: total / uses.get(name, rows) for name, total in sums.items() if uses.get(name, rows)}
+        return means | {"gradient_norm": norm, "learning_rate": rate}
+
+    def _add_gradient(
+        self, desk: _Desk, lesson: Lesson, shard: Shard, judge: Callable[[Look], Verdict], progress: float
+    ) -> dict[str, float]:
+        """Add that of the sum of the shard's losses to the desk's. Gives the sums of its metrics."""
+        settings, whole, rows = self.settings, lesson.experience, shard.rows
+        outputs = [
+            desk.passes[0].forward(
+                whole.features, rows, _first_memory(desk.passes[0], whole, shard), shard.sizes
+            )
+        ]
+        outputs += [critic.forward(whole.full_views, rows) for critic in desk.passes[1:]]
+        chosen = gather(Chosen(whole.masks, whole.actions, whole.counted, whole.log_probabilities), rows)
+        own = reference = odds(self._heads, outputs[0], chosen)
+        if whole.references.size:
+            reference = odds(self._heads, take(whole.references, rows), chosen)
+        learned, advantages, targets, sums = judge(
+            Look(lesson, shard, own.log_ratios, outputs[-1][:, -len(self.reward_weights) :])
+        )
+        weights = float(settings.entropy_weight_at(progress)), float(settings.kl_weight_at(progress))
+        slopes, by_head = policy_slopes(self._heads, own, reference, chosen, learned, advantages, *weights)
+        sums["value_loss"] = 0
+        for network_pass, own_outputs in zip(desk.passes, outputs, strict=True):
+            slopes = slopes if own_outputs is outputs[0] else np.zeros_like(own_outputs)
+            sums["value_loss"] += value_slopes(
+                own_outputs, targets, learned, self.scales.units, float(settings.value_weight), slopes
+            )
+            network_pass.backward(slopes)
+        uses, entropies, divergences = by_head.tolist()
+        for name, used, entropy in zip(self._role.heads, uses, entropies, strict=True):
+            sums[f"uses/{name}"], sums[f"entropy/{name}"] = used, entropy
+        if reference is not own:
+            sums["reference_kl"] = sum(divergences)
+        sums["rows"], sums["kl"] = drift(own.log_ratios, learned)
+        return sums | {"entropy": sum(entropies)}
+
+
+def _first_memory(network_pass: Pass, experience: Experience, shard: Shard) -> Tensor | None:
+    """The recurrent state that each sequence starts from: as stored, or as the present weights reach it."""
+    if not experience.states.size:
+        return None
+    assert isinstance(network_pass, TorchPass) and shard.sizes is not None
+    memory = network_pass.tensor(experience.states[shard.rows[: shard.sizes[0]]])
+    if earlier := shard.burn_in:
+        stored = network_pass.tensor(experience.states[earlier.rows[: earlier.sizes[0]]])
+        memory[shard.burnt_in] = network_pass.recall(experience.features, earlier.rows, stored, earlier.sizes)
+    return memory

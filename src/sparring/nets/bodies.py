@@ -1,14 +1,15 @@
 """The part of a network that reads observations: features `[rows, features]` to hidden `[rows, size]`."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from sparring.errors import InputError
 from sparring.games.spec import Observation
-from sparring.nets.fused import LINEAR, RELU, RESIDUAL, SQUARED_RELU, Dense
+from sparring.nets.fused import Dense
+from sparring.nets.products import ADDED, LINEAR, RELU, SQUARED_RELU
 from sparring.nets.settings import NetworkSettings
 
 BOARD_CHANNELS = 4
@@ -97,7 +98,7 @@ class ResidualMLP(Body):
         layers = [dense(self.stem, LINEAR)]
         for block in self.blocks:
             assert isinstance(block, SquaredBlock)
-            layers += [dense(block.inner, SQUARED_RELU), dense(block.outer, RESIDUAL)]
+            layers += [dense(block.inner, SQUARED_RELU), dense(block.outer, ADDED)]
         return layers
 
 
@@ -183,7 +184,7 @@ class Joined(Body):
     def __init__(self, spaces: Spaces, width: int, depth: int) -> None:
         super().__init__()
         kinds = {"vector": FlatEncoder, "entities": EntityEncoder}
-        encoders = [kinds.get(space.kind, ImageEncoder)(space) for space in spaces.values()]
+        encoders: list[Any] = [kinds.get(space.kind, ImageEncoder)(space) for space in spaces.values()]
         self._spaces, self.encoders = spaces, nn.ModuleList(encoders)
         self.mix = PlainMLP(sum(encoder.size for encoder in encoders), width, depth)
         self.size = self.mix.size

@@ -13,7 +13,8 @@ from sparring.errors import InputError
 from sparring.games.spec import Observation, Role, Spec
 from sparring.nets.bodies import Body, Spaces, build_body, dense, require_suited
 from sparring.nets.custom import custom_body
-from sparring.nets.fused import LINEAR, Dense
+from sparring.nets.fused import Dense
+from sparring.nets.products import LINEAR
 from sparring.nets.recurrence import Recurrence
 from sparring.nets.settings import NetworkSettings
 

@@ -12,17 +12,17 @@ class Recurrence(nn.Module):
         self.state_size = size if kind == "gru" else 2 * size
         # Units begin with time constants from 1 to 64 steps, so that gradients reach far back from the start.
         keeping = torch.linspace(0, 4.2, size)
-        with torch.no_grad():
-            self.layer.bias_hh_l0[size : 2 * size] = keeping
-            if kind == "lstm":
-                self.layer.bias_hh_l0[:size] = -keeping
+        gates = self.layer.get_parameter("bias_hh_l0").detach()
+        gates[size : 2 * size] = keeping
+        if kind == "lstm":
+            gates[:size] = -keeping
 
     def forward(self, hidden: Tensor, state: Tensor, sizes: Tensor | None) -> tuple[Tensor, Tensor]:
         """`hidden` is time-major, with `sizes[t]` rows at time `t`; with no sizes, it is one step.
 
         Returns it with what is remembered added on, and each sequence's last `state: [sequences, size]`.
         """
-        dtype = self.layer.bias_hh_l0.dtype
+        dtype = self.layer.get_parameter("bias_hh_l0").dtype
         steps = PackedSequence(hidden.to(dtype), torch.tensor([len(hidden)]) if sizes is None else sizes)
         with torch.autocast(hidden.device.type, enabled=False):
             if isinstance(self.layer, nn.GRU):

@@ -13,6 +13,9 @@ _HEAD = np.dtype(
     [(name, np.int64) for name in ("continuous", "size", "output", "action", "parent")], align=True
 )
 _NO_PARENT = -1
+# Unlike −∞, it can be multiplied by a probability of 0.
+NEVER = np.float32(-1e9)
+HALF_LOG_TAU = 0.5 * math.log(math.tau)
 _scramble = njit(cache=True, nogil=True)(scramble)
 
 
@@ -27,100 +30,146 @@ class Drawn(NamedTuple):
     """`[rows, mask_width]`: the probability of each choice."""
 
 
-class Sampler:
-    def __init__(self, role: Role) -> None:
+class Heads(NamedTuple):
+    """A role's heads, as compiled code takes them."""
+
+    table: np.ndarray
+    enabling: np.ndarray
+    """`[heads, choices]`: the choices of its parent with which a head counts."""
+    spread_offset: int
+    """From the column of a mean to that of its log spread."""
+    action_width: int
+
+    @staticmethod
+    def of(role: Role) -> "Heads":
         names = list(role.heads)
-        self._role, self._heads = role, np.zeros(len(names), _HEAD)
-        self._enabling = np.zeros((len(names), max(head.size for head in role.heads.values())), np.bool_)
+        table = np.zeros(len(names), _HEAD)
+        enabling = np.zeros((len(names), max(head.size for head in role.heads.values())), np.bool_)
         for index, (name, head) in enumerate(role.heads.items()):
             parent = names.index(head.when[0]) if head.when else _NO_PARENT
             starts = role.policy_columns[name].start, role.action_columns[name].start
-            self._heads[index] = head.kind == "continuous", head.size, *starts, parent
+            table[index] = head.kind == "continuous", head.size, *starts, parent
             if head.when:
-                self._enabling[index] = np.isin(np.arange(self._enabling.shape[1]), head.when[1])
-
-    def draw(self, outputs: np.ndarray, masks: np.ndarray, seeds: np.ndarray, temperature: float) -> Drawn:
-        """At temperature 0 the action is the likeliest, and the probabilities are those of temperature 1."""
-        rows, role = len(outputs), self._role
-        drawn = Drawn(
-            np.empty((rows, role.action_width), np.float32),
-            np.empty(rows, np.float32),
-            np.empty((rows, len(role.heads)), np.bool_),
-            np.empty((rows, role.mask_width), np.float32),
-        )
-        masks, heads = np.ascontiguousarray(masks), (self._heads, self._enabling, role.continuous_width)
-        _draw(outputs, masks, seeds, float(temperature), *heads, *drawn)
-        return drawn
+                enabling[index] = np.isin(np.arange(enabling.shape[1]), head.when[1])
+        return Heads(table, enabling, role.continuous_width, role.action_width)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _draw(
-    outputs: np.ndarray,
-    masks: np.ndarray,
-    seeds: np.ndarray,
-    temperature: float,
-    heads: np.ndarray,
-    enabling: np.ndarray,
-    spread_offset: int,
-    actions: np.ndarray,
-    log_probabilities: np.ndarray,
-    counted: np.ndarray,
-    shares: np.ndarray,
-) -> None:
-    by_head = np.empty(len(heads))
-    sharpness = np.float32(1 / temperature if temperature else 1)
-    for row in range(len(outputs)):
-        dice = seeds[row]
-        for index in range(len(heads)):
-            head = heads[index]
-            first, last = head.output, head.output + head.size
-            if head.continuous:
-                by_head[index] = 0
-                for column in range(first, last):
-                    dice, noise = _normal(dice)
-                    log_spread, noise = outputs[row, column + spread_offset], noise * temperature
-                    actions[row, head.action + column - first] = (
-                        outputs[row, column] + math.exp(log_spread) * noise
-                    )
-                    by_head[index] -= 0.5 * noise * noise + log_spread + 0.5 * math.log(2 * math.pi)
-                continue
-            best, top = first, np.float32(-np.inf)
-            for column in range(first, last):
-                if masks[row, column] and outputs[row, column] > top:
-                    best, top = column, outputs[row, column]
-            if top == -np.inf:  # A head that does not count may have no legal choice.
-                shares[row, first:last], actions[row, head.action], by_head[index] = (
-                    0,
-                    0,
-                    -math.log(head.size),
+def softmax(
+    table: np.ndarray, outputs: np.ndarray, masks: np.ndarray, sharpness: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each choice's probability and its logarithm, laid out as `masks`. Illegal ones get 0 and `NEVER`."""
+    shares, logs = np.empty(masks.shape, np.float32), np.full(masks.shape, NEVER)
+    tops, totals, sharp = (
+        np.empty(len(masks), np.float32),
+        np.empty(len(masks), np.float32),
+        np.float32(sharpness),
+    )
+    # Rows are the inner loops: a few choices make too short a loop to run at speed.
+    for head in table:
+        columns = range(np.uintp(head.output), np.uintp(head.output + head.size * (1 - head.continuous)))
+        tops[:] = -np.inf
+        for column in columns:
+            for row in range(len(masks)):
+                tops[row] = max(
+                    tops[row], outputs[row, column] if masks[row, column] else np.float32(-np.inf)
                 )
+        for column in columns:
+            for row in range(len(masks)):
+                logs[row, column] = (
+                    (outputs[row, column] - tops[row]) * sharp if masks[row, column] else NEVER
+                )
+    _exponentiate(logs.ravel(), shares.ravel())
+    for head in table:
+        columns = range(np.uintp(head.output), np.uintp(head.output + head.size * (1 - head.continuous)))
+        totals[:] = 0
+        for column in columns:
+            for row in range(len(masks)):
+                totals[row] += shares[row, column]
+        for row in range(len(masks)):
+            total = max(totals[row], np.float32(1))  # A head that does not count may have no legal choice.
+            tops[row], totals[row] = math.log(total), np.float32(1) / total
+        for column in columns:
+            for row in range(len(masks)):
+                shares[row, column] *= totals[row]
+                logs[row, column] -= tops[row]
+    return shares, logs
+
+
+@njit(cache=True, nogil=True, fastmath={"contract"})
+def _exponentiate(powers: np.ndarray, out: np.ndarray) -> None:
+    """For powers up to 0, in a form that runs on whole vectors, unlike `math.exp`. Tiny results are 0."""
+    single = np.float32
+    for index in range(len(powers)):
+        binary = max(powers[index], single(-80)) * single(1 / math.log(2))
+        whole = np.floor(binary + single(0.5))
+        rest, series = (binary - whole) * single(math.log(2)), single(1)
+        for order in range(6, 0, -1):
+            series = single(1) + series * rest * single(1 / order)
+        result = series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+        out[index] = single(0) if powers[index] < single(-40) else result
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def draw(
+    heads: Heads, outputs: np.ndarray, masks: np.ndarray, seeds: np.ndarray, temperature: float
+) -> Drawn:
+    """`masks` is as wide as the role's. At temperature 0 the action is the likeliest, by the odds of 1."""
+    table, rows = heads.table, len(outputs)
+    shares, logs = softmax(table, outputs, masks, 1 / temperature if temperature else 1.0)
+    actions, by_head = (
+        np.zeros((rows, heads.action_width), np.float32),
+        np.zeros((len(table), rows), np.float32),
+    )
+    dice = seeds.copy()
+    for index, head in enumerate(table):
+        first, last = np.uintp(head.output), np.uintp(head.output + head.size)
+        for row in range(rows):
+            if head.continuous:
+                for part in range(head.size):
+                    dice[row], noise = _normal(dice[row])
+                    log_spread, noise = (
+                        outputs[row, head.output + part + heads.spread_offset],
+                        noise * temperature,
+                    )
+                    actions[row, head.action + part] = (
+                        outputs[row, head.output + part] + math.exp(log_spread) * noise
+                    )
+                    by_head[index, row] -= 0.5 * noise * noise + log_spread + HALF_LOG_TAU
                 continue
-            total = np.float32(0)
+            dice[row], point = _uniform(dice[row])
+            chosen = first
             for column in range(first, last):
-                weight = math.exp((outputs[row, column] - top) * sharpness) if masks[row, column] else 0
-                shares[row, column] = weight
-                total += shares[row, column]
-            dice, point = _uniform(dice)
-            chosen = best
-            for column in range(first, last):
-                shares[row, column] /= total
-                if temperature and 0 <= point < shares[row, column]:
-                    chosen = column
-                point -= shares[row, column]
-            actions[row, head.action] = chosen - first
-            by_head[index] = (outputs[row, chosen] - top) * sharpness - math.log(total)
-        log_probabilities[row] = 0
-        for index in range(len(heads)):
-            counts, link = True, index
-            for _ in range(len(heads)):  # A head's condition may be on a head that has one too.
-                parent = heads[link].parent
-                if parent == _NO_PARENT:
-                    break
-                counts &= enabling[link, int(actions[row, heads[parent].action])]
-                link = parent
-            counted[row, index] = counts
-            if counts:
-                log_probabilities[row] += by_head[index]
+                share = shares[row, column]
+                better = (point >= 0) & (share > 0) if temperature else share > shares[row, chosen]
+                chosen, point = column if better else chosen, point - share
+            actions[row, head.action], by_head[index, row] = (
+                chosen - first,
+                logs[row, chosen] if shares[row, chosen] else 0,
+            )
+    counted, log_probabilities = np.ones((rows, len(table)), np.bool_), np.zeros(rows, np.float32)
+    for index in range(len(table)):
+        link = index
+        for _ in range(len(table)):  # A head's condition may be on a head that has one too.
+            if table[link].parent == _NO_PARENT:
+                break
+            for row in range(rows):
+                counted[row, index] &= heads.enabling[
+                    link, int(actions[row, table[table[link].parent].action])
+                ]
+            link = table[link].parent
+        for row in range(rows):
+            log_probabilities[row] += by_head[index, row] * counted[row, index]
+    return Drawn(actions, log_probabilities, counted, shares)
+
+
+@njit(cache=True)
+def decision_seeds(games: np.ndarray, steps: np.ndarray, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
+    """A seed for each row, from its game's seed, its step and its seat."""
+    seeds = np.empty(len(slots), np.uint64)
+    for row, slot in enumerate(slots):
+        seeds[row] = _scramble(~games[slot]) ^ _scramble(np.uint64(steps[slot] << 8 | seats[row]))
+    return seeds
 
 
 @njit(cache=True, nogil=True)

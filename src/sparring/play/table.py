@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress, count
+from itertools import compress, count, pairwise
 from typing import Protocol, Self
 
 import numpy as np
 
 from sparring.agents.interface import NO_MOVE, Agent, Decision, Turn
 from sparring.agents.slow import LONGEST_WAIT, Answer, Ending, Session, SlowAgent
+from sparring.errors import SparringError
 from sparring.games.actions import are_legal
 from sparring.games.interface import Batch, Game
+from sparring.play.kernels import close_games, gather_actions, list_turns, place_actions
 from sparring.processes.waiting import Waiter
 
 # A field of many bots would otherwise run out of memory or of pipes.
@@ -115,13 +117,12 @@ class Table:
         if self._waiter:
             return self._advance_with_slow_agents(self._waiter)
         was_playing = self.playing.copy()
-        asked = self.batch.active & was_playing[:, None]
-        for index in np.unique(self.seating[asked]).tolist():
-            slots, seats = np.nonzero(asked & (self.seating == index))
-            self._ask_now(index, slots, seats)
-        self._step(np.flatnonzero(self.playing & asked.any(axis=1)))
-        self.playing &= ~(self.batch.terminated | self.batch.truncated)
-        return np.flatnonzero(was_playing & ~self.playing)
+        slots, seats, starts = list_turns(self.batch.active, was_playing, self.seating, len(self.agents))
+        for index, (start, end) in enumerate(pairwise(starts.tolist())):
+            if start < end:
+                self._ask_now(index, slots[start:end], seats[start:end])
+        self._step()
+        return close_games(was_playing, self.playing, self.batch.terminated, self.batch.truncated)
 
     def _advance_with_slow_agents(self, waiter: Waiter) -> np.ndarray:
         # There are few such games at a time, and for a few rows plain Python is faster than NumPy.
@@ -219,15 +220,19 @@ class Table:
         for row, reason in forfeits.items():
             self.forfeits.setdefault(int(turn.slots[row]), Forfeit(int(turn.seats[row]), reason))
             self.playing[turn.slots[row]] = False
-        self._actions[turn.slots, turn.seats] = decision.actions
+        shape = len(turn), self._actions.shape[2]
+        if (actions := np.ascontiguousarray(decision.actions, np.float32)).shape != shape:
+            raise SparringError(f"{agent.name} gave actions shaped {actions.shape}, not {shape}")
+        place_actions(self._actions, turn.slots, turn.seats, actions)
         if self._recorder:
             self._recorder.decided(turn, decision)
 
-    def _step(self, slots: np.ndarray) -> None:
+    def _step(self) -> None:
         spec = self.batch.spec
-        actions = self._actions[slots] * self.batch.active[slots, :, None]
-        if spec.plain_moves and spec.perfect_information:
-            self._last_moves[slots] = actions.sum(axis=(1, 2))
+        notes_moves = spec.plain_moves and spec.perfect_information
+        slots, actions = gather_actions(
+            self.batch.active, self.playing, self._actions, self._last_moves, notes_moves
+        )
         self.batch.step(slots, actions)
         if self._recorder:
             self._recorder.stepped(self.batch, slots, actions)

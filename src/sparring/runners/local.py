@@ -36,6 +36,19 @@ class LocalRunner:
         wait(futures)  # After one has failed, the others must not be caught half-way.
         return [future.result() for future in futures]
 
+    def shared(self, items: Sequence[Role], work: Callable[[Role], Answer]) -> list[Answer]:
+        """As `each`, for short work: the calling thread takes the first item, and so need not be woken."""
+        futures = [self._threads.submit(work, item) for item in items[1:]]
+        try:
+            return [work(items[0]), *(future.result() for future in futures)]
+        except Exception:
+            wait(futures)
+            raise
+
+    def keep_to_one_thread(self) -> None:
+        """For a caller that shares out its own work. Torch's idle threads would spin on the others' cores."""
+        _use_threads(1)
+
 
 def _use_threads(count: int) -> int:
     # Reading comes first: a thread's first use of torch would else bring back the process-wide count.

@@ -11,7 +11,7 @@ import torch
 
 from sparring.agents.policy import PolicyAgent
 from sparring.league.history import History
-from sparring.learn.experience import Experience, joined
+from sparring.learn.experience import Experience
 from sparring.learn.policy_actor import Played, PolicyActor, Weights
 from sparring.learn.ppo import ppo
 from sparring.learn.student import Student
@@ -46,17 +46,25 @@ class PolicyRounds:
         self.tally = Tally(state.point if state else Point())
         self._students = {
             name: Student(
-                spec, role, plan.networks[name], plan.critics.get(name), settings.learn, plan.placement
+                spec,
+                role,
+                plan.networks[name],
+                plan.critics.get(name),
+                settings.learn,
+                plan.placement,
+                runner.shared,
             )
             for name, role in spec.roles.items()
         }
+        if all(student.shares_out for student in self._students.values()):
+            runner.keep_to_one_thread()
         self._history: History[tuple[Networks, PolicyAgent]] = History(settings.league)
         self._generator = np.random.default_rng(settings.seed)
         if state:
             self._restore(state)
         self._weights = Weights({}, {}, self._frozen(plan.teacher), {})
         self._publish()
-        self._last_step, self._experience = last_step, dict[str, Experience]()
+        self._last_step, self._experience = last_step, dict[str, list[Experience]]()
         size, moves = settings.self_play.games, settings.self_play.round_moves
         if last_step:
             size = max(1, min(size, (last_step - self.tally.steps) // (len(games) * moves * FEWEST_ROUNDS)))
@@ -91,19 +99,16 @@ class PolicyRounds:
         self._round_began, rounds = tally.steps, self._crew.each(work)
         for played in rounds:
             self._count(played)
-        by_role = {
+        self._experience = {
             role: [played.experience[role] for played in rounds if role in played.experience]
             for role in self._students
         }
-        self._experience = {role: joined(parts) for role, parts in by_role.items() if parts}
         tally.sums["playing"] += time.monotonic() - began
 
     def learn(self, progress: Callable[[float], float], stop: Callable[[], bool]) -> None:
         algorithm, done = ppo if self._settings.algo == "ppo" else vtrace, progress(self._round_began)
         while self._experience and not stop():
             role, experience = self._experience.popitem()
-            if not experience.complete.any():
-                continue
             for metrics in algorithm(self._students[role], experience, done, self._generator):
                 self.tally.add_update(metrics, self._prefix(role))
                 if stop():

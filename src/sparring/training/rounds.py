@@ -33,9 +33,9 @@ class Tally:
         self.sums["games"] += games
 
     def add_update(self, metrics: Mapping[str, float] | None, prefix: str = "") -> None:
-        """With no metrics, the update was refused."""
-        if metrics:
-            self.updates, self._refused_in_a_row = self.updates + 1, 0
+        """With None, the update was refused. With no metrics, it had nothing to learn from."""
+        if metrics is not None:
+            self.updates, self._refused_in_a_row = self.updates + bool(metrics), 0
             for name, value in metrics.items():
                 self._by_update[prefix + name].append(value)
             return

@@ -1,0 +1,231 @@
+"""Matrix products in fp32, for compiled code, with bias and activation applied in registers.
+
+Arguments are addresses and strides in bytes. Nothing is checked: callers pad their rows to `TILE_ROWS`, and
+their columns to `LANES`, or to `STRIP_COLUMNS` for a sparse product.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import config, njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+# What is done with the sums. ADDED adds them to what is there. GATED keeps them where that is above 0.
+LINEAR, RELU, SQUARED_RELU, ADDED, GATED = range(5)
+
+_HAS_AVX512 = "+avx512f" in (config.CPU_FEATURES or binding.get_host_cpu_features().flatten())
+# A tile's sums fill 24 of AVX-512's 32 registers, or 12 of AVX2's 16.
+LANES, TILE_ROWS, TILE_VECTORS, STRIP_VECTORS = (16, 6, 4, 8) if _HAS_AVX512 else (16, 6, 1, 4)
+STRIP_COLUMNS = STRIP_VECTORS * LANES
+VECTOR_BYTES = 4 * LANES
+SCANNED = 64
+
+_FLOAT, _INDEX = ir.FloatType(), cgutils.intp_t
+_VECTOR = ir.VectorType(_FLOAT, LANES)
+_ZEROS = _VECTOR([0] * LANES)
+_FIRST_LANE = ir.VectorType(ir.IntType(32), LANES)([0] * LANES)
+
+
+@njit(cache=True, nogil=True)
+def aligned(size: int) -> np.ndarray:
+    """Floats, not cleared, that begin on a cache line."""
+    spare = np.empty(size + LANES, np.float32)
+    start = -np.intp(spare.ctypes.data) % VECTOR_BYTES // 4
+    return spare[start : start + size]
+
+
+def rounded_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+@njit(cache=True, nogil=True)
+def multiply(
+    left: tuple[int, int, int],
+    right: tuple[int, int, int],
+    bias: int,
+    target: tuple[int, int],
+    sizes: tuple[int, int, int],
+    ending: int,
+) -> None:
+    """`target = ending(left @ right + bias)`, for `sizes` of (rows, columns, terms in each sum).
+
+    left: the address, the stride from row to row, and from term to term.
+    right: the address, the stride from term to term, and from one vector of columns to the next.
+    bias: the address of a row that is laid out as one of `right`'s. target: the address, and the row stride.
+    """
+    (rows, columns, terms), vector = sizes, 0
+    while vector * LANES < columns:
+        wide = (vector + TILE_VECTORS - 1) * LANES < columns
+        shift = vector * right[2]
+        for row in range(0, rows, TILE_ROWS):
+            source = left[0] + row * left[1], left[1], left[2]
+            place = target[0] + row * target[1] + vector * VECTOR_BYTES, target[1]
+            if wide:
+                _wide_tile(source, (right[0] + shift, right[1], right[2]), bias + shift, place, terms, ending)
+            else:
+                _narrow_tile(
+                    source, (right[0] + shift, right[1], right[2]), bias + shift, place, terms, ending
+                )
+        vector += TILE_VECTORS if wide else 1
+
+
+@njit(cache=True, nogil=True, inline="always")
+def multiply_sparse(
+    left: tuple[int, int, int], right: tuple[int, int, int], bias: int, target: int, columns: int, ending: int
+) -> None:
+    """One row of the same. left: the addresses of its values and of their int32 places, and their count."""
+    for vector in range(0, -(-columns // LANES), STRIP_VECTORS):
+        shift = vector * right[2]
+        _strip(
+            left, (right[0] + shift, right[1], right[2]), bias + shift, target + vector * VECTOR_BYTES, ending
+        )
+
+
+class _Sums:
+    """Writes LLVM for a grid of running sums, since Numba will not keep those in registers."""
+
+    def __init__(self, builder: Any, rows: int, vectors: int, right: Any, bias: Any) -> None:
+        self._builder, self._vectors = builder, range(vectors)
+        self._right, self._term_stride, self._vector_stride = cgutils.unpack_tuple(builder, right)
+        first = self._line(bias)
+        self._totals = [[cgutils.alloca_once_value(builder, start) for start in first] for _ in range(rows)]
+
+    def add(self, term: Any, values: list[Any]) -> None:
+        """To each row of sums, its value times that term's row of the right matrix."""
+        builder, kind = self._builder, ir.FunctionType(_VECTOR, [_VECTOR] * 3)
+        multiply_add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
+        line = self._line(_moved(builder, self._right, term, self._term_stride))
+        for totals, value in zip(self._totals, values, strict=True):
+            spread = builder.shuffle_vector(
+                builder.insert_element(_ZEROS, value, _INDEX(0)), _ZEROS, _FIRST_LANE
+            )
+            for total, weights in zip(totals, line, strict=True):
+                builder.store(builder.call(multiply_add, [spread, weights, builder.load(total)]), total)
+
+    def end(self, ending: Any, rows: list[Any]) -> None:
+        builder = self._builder
+        for kind in (LINEAR, RELU, SQUARED_RELU, ADDED, GATED):
+            with builder.if_then(builder.icmp_signed("==", ending, _INDEX(kind))):
+                for totals, row in zip(self._totals, rows, strict=True):
+                    for vector, total in enumerate(totals):
+                        place = _pointer(builder, builder.add(row, _INDEX(vector * VECTOR_BYTES)), _VECTOR)
+                        builder.store(self._ended(kind, builder.load(total), place), place, align=4)
+
+    def _ended(self, kind: int, result: Any, place: Any) -> Any:
+        builder = self._builder
+        if kind in (RELU, SQUARED_RELU):  # This way round, a NaN gets through to be noticed.
+            result = builder.select(builder.fcmp_ordered("<", result, _ZEROS), _ZEROS, result)
+        if kind == GATED:
+            return builder.select(
+                builder.fcmp_ordered(">", builder.load(place, align=4), _ZEROS), result, _ZEROS
+            )
+        if kind == ADDED:
+            return builder.fadd(result, builder.load(place, align=4))
+        return builder.fmul(result, result) if kind == SQUARED_RELU else result
+
+    def _line(self, address: Any) -> list[Any]:
+        builder = self._builder
+        places = (_moved(builder, address, _INDEX(vector), self._vector_stride) for vector in self._vectors)
+        return [builder.load(_pointer(builder, place, _VECTOR), align=4) for place in places]
+
+
+def _moved(builder: Any, address: Any, index: Any, stride: Any) -> Any:
+    return builder.add(address, builder.mul(index, stride))
+
+
+def _pointer(builder: Any, address: Any, kind: Any) -> Any:
+    return builder.inttoptr(address, kind.as_pointer())
+
+
+_NUMBER = types.intp
+_PAIR, _TRIPLE = types.UniTuple(_NUMBER, 2), types.UniTuple(_NUMBER, 3)
+
+
+def _tile_of(vectors: int) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        left, right, bias, target, terms, ending = arguments
+        source, row_stride, term_stride = cgutils.unpack_tuple(builder, left)
+        sums, rows = (
+            _Sums(builder, TILE_ROWS, vectors, right, bias),
+            [_INDEX(row) for row in range(TILE_ROWS)],
+        )
+        with cgutils.for_range(builder, terms) as loop:
+            top = _moved(builder, source, loop.index, term_stride)
+            places = [_pointer(builder, _moved(builder, top, row, row_stride), _FLOAT) for row in rows]
+            sums.add(loop.index, [builder.load(place) for place in places])
+        place, target_stride = cgutils.unpack_tuple(builder, target)
+        sums.end(ending, [_moved(builder, place, row, target_stride) for row in rows])
+
+    def tile(_: Any, left: Any, right: Any, bias: Any, target: Any, terms: Any, ending: Any) -> Any:
+        return types.void(_TRIPLE, _TRIPLE, _NUMBER, _PAIR, _NUMBER, _NUMBER), generate
+
+    return intrinsic(tile)
+
+
+_wide_tile, _narrow_tile = _tile_of(TILE_VECTORS), _tile_of(1)
+
+
+@intrinsic
+def _strip(_: Any, left: Any, right: Any, bias: Any, target: Any, ending: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        left, right, bias, target, ending = arguments
+        values, places, count = cgutils.unpack_tuple(builder, left)
+        sums = _Sums(builder, 1, STRIP_VECTORS, right, bias)
+        with cgutils.for_range(builder, count) as loop:
+            term, value = (
+                builder.load(_pointer(builder, _moved(builder, start, loop.index, _INDEX(4)), kind))
+                for start, kind in ((places, ir.IntType(32)), (values, _FLOAT))
+            )
+            sums.add(builder.zext(term, _INDEX), [value])
+        sums.end(ending, [target])
+
+    return types.void(_TRIPLE, _TRIPLE, _NUMBER, _NUMBER, _NUMBER), generate
+
+
+@intrinsic
+def _present_bits(_: Any, array: Any, start: Any) -> Any:
+    """A bit for each of the `SCANNED` entries of a flat array from `start` on, set where it is not zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.VectorType(context.get_data_type(array.dtype), SCANNED)
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        entries = builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer()), align=1)
+        compare = builder.fcmp_unordered if isinstance(array.dtype, types.Float) else builder.icmp_unsigned
+        return builder.bitcast(compare("!=", entries, kind([0] * SCANNED)), ir.IntType(SCANNED))
+
+    return types.uint64(array, _NUMBER), generate
+
+
+@intrinsic
+def _lowest_bit(_: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(1))
+
+    return types.uint64(types.uint64), generate
+
+
+@njit(cache=True, nogil=True, inline="always")
+def list_present(
+    flat: np.ndarray, start: int, size: int, places: np.ndarray, values: np.ndarray, at: int
+) -> int:
+    """List those of `flat[start : start + size]` that are not zero, from `at` on. Gives the list's end."""
+    end = np.uint64(at)
+    for first in range(0, size, SCANNED):
+        count, bits = min(SCANNED, size - first), np.uint64(0)
+        if start + first + SCANNED <= len(flat):
+            bits = _present_bits(flat, start + first) & (~np.uint64(0) >> np.uint64(SCANNED - count))
+        else:
+            for place in range(count):
+                bits |= np.uint64(flat[start + first + place] != 0) << np.uint64(place)
+        while bits:
+            column = np.uint64(first) + _lowest_bit(bits)
+            places[end], values[end] = column, flat[np.uint64(start) + column]
+            bits, end = bits & (bits - np.uint64(1)), end + np.uint64(1)
+    return np.intp(end)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def address(array: np.ndarray) -> int:
+    return np.intp(array.ctypes.data)
