@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class UnityCopy(Copy):
     ) -> None:
         super().__init__(command, launching, waiter)
         self._spec, self._mirror = tanks.spec, Mirror(tanks) if known else None
-        self._setup: Setup = tanks.arguments
+        self._setup = cast(Setup, tanks.arguments)
         self._steps, self._halves = 0, np.zeros(STATE_SHAPE)
 
     def start(self) -> Task[None]:

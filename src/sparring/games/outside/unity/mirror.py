@@ -1,7 +1,7 @@
 """Set a built-in game of `tanks` to the position that the build reports, so that both are seen alike."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _NEARLY = 1e-6
 class Mirror:
     def __init__(self, tanks: FunctionGame) -> None:
         self.batch = tanks.batch(1)
-        self._setup: Setup = tanks.arguments
+        self._setup = cast(Setup, tanks.arguments)
         self._state: Any = self.batch.states.view(np.recarray)[0]
 
     def reset(self) -> None:
