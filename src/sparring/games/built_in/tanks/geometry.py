@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+_FINE = 2.0**30
 _SLANT = math.sqrt(0.5)
 COMPASS = np.array(
     [
@@ -29,17 +30,17 @@ def length(x: float, y: float) -> float:
 def wall_distance(solid: np.ndarray, x: float, y: float, dx: float, dy: float) -> float:
     """How far a ray goes along the unit vector `dx, dy`. It visits every cell, so it skips no wall."""
     column, row = int(x), int(y)
-    per_column, per_row = 1 / max(abs(dx), 1e-12), 1 / max(abs(dy), 1e-12)
-    next_column = (column + 1 - x if dx >= 0 else x - column) * per_column
-    next_row = (row + 1 - y if dy >= 0 else y - row) * per_row
-    side_x, side_y, distance = 1 if dx >= 0 else -1, 1 if dy >= 0 else -1, 0.0
+    # The loop is quicker in whole numbers, and with arithmetic for a branch that could not be predicted.
+    per_column, per_row = int(_FINE / max(abs(dx), 1 / _FINE)), int(_FINE / max(abs(dy), 1 / _FINE))
+    side_x, side_y, distance = 2 * (dx >= 0) - 1, 2 * (dy >= 0) - 1, 0
+    next_column = int((0.5 + side_x * (column + 0.5 - x)) * per_column)
+    next_row = int((0.5 + side_y * (row + 0.5 - y)) * per_row)
     while solid[column, row] == 0:
-        # Arithmetic in place of a branch that the processor could not predict.
-        sideways = next_column < next_row
+        sideways = int(next_column < next_row)
         distance = min(next_column, next_row)
-        column, row = column + side_x * sideways, row + side_y * (not sideways)
-        next_column, next_row = next_column + per_column * sideways, next_row + per_row * (not sideways)
-    return distance
+        column, row = column + side_x * sideways, row + side_y * (1 - sideways)
+        next_column, next_row = next_column + per_column * sideways, next_row + per_row * (1 - sideways)
+    return distance / _FINE
 
 
 def walls_around(solid: np.ndarray) -> np.ndarray:
