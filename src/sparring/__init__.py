@@ -18,7 +18,7 @@ _EXPORTS = {
     "errors": ("InputError", "SparringError"),
     "games.adapters.export": ("to_pettingzoo",),
     "games.checking": ("check_game",),
-    "games.drawing": ("Circle", "Discs", "Label", "Line", "Picture", "Rectangle"),
+    "games.drawing": ("Circle", "Discs", "Hexes", "Label", "Line", "Picture", "Polygon", "Rectangle"),
     "games.interface": ("Game",),
     "games.kit": ("DRAW", "finish", "random_below", "random_float"),
     "games.loading": ("make_game",),

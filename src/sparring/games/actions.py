@@ -13,7 +13,7 @@ def random_actions(spec: Spec, seats: np.ndarray, masks: np.ndarray, seeds: np.n
     if spec.plain_moves:
         return pick(masks, seeds).astype(np.float32)[:, None]
     actions = np.zeros((len(seats), spec.action_width), np.float32)
-    dice = derive(seeds[:, None], np.arange(spec.action_width))
+    dice = derive(seeds, np.arange(spec.action_width)[:, None]).T  # NumPy is quicker along the long axis.
     for role, rows in _rows_by_role(spec, seats):
         for name, columns in role.action_columns.items():
             if name in role.mask_columns:

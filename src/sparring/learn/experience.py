@@ -1,5 +1,6 @@
 """A role's decisions, each credited with the rewards that followed it."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -54,12 +55,14 @@ def joined(parts: Sequence[Experience]) -> Experience:
 class Trail:
     """Gathers the experience of one role at one table. A seat's decision is open until its next one."""
 
-    def __init__(self, spec: Spec, slots: int, discount: float) -> None:
+    def __init__(self, spec: Spec, slots: int, discount: float, frame_skip: int) -> None:
         self._real_time, self._discount, terms = spec.real_time, float(discount), len(spec.rewards)
         self.open_rows = np.full((slots, len(spec.seats)), NO_ROW)
         self._earned, self._returns = np.zeros((*self.open_rows.shape, terms)), np.zeros((3, terms))
         self._decided: list[Sequence[np.ndarray]] = []
-        self._size = 0
+        self._size, marks = 0, 1 + (frame_skip if spec.real_time else len(spec.seats))
+        self._marks = deque([0] * marks, marks)
+        """The number of rows after each of the last steps, back to where every seat has had a turn since."""
         self._sequel = [np.empty((0, terms), np.float32), *(np.empty(0, kind) for kind in ("f4", "i8", "?"))]
         """The columns of `Experience` from `rewards` on, which change after a row is added."""
 
@@ -73,6 +76,7 @@ class Trail:
 
     def credit(self, batch: Batch, slots: np.ndarray) -> bool:
         """Pay the rewards of these games' last step to their open decisions. Tells if any was cut short."""
+        self._marks.append(self._size)
         rewards, discounts, _, complete = self._sequel
         game = batch.rewards, batch.terminated, batch.truncated, self._real_time, self._discount
         return _credit(
@@ -89,17 +93,24 @@ class Trail:
         self.open_rows[slots], self._earned[slots] = NO_ROW, 0
 
     def hand_over(self) -> Experience | None:
-        """All rows so far. The open ones also stay, to be completed in the next round."""
+        """All rows so far. Those of the last few steps, and any still open, stay to be learned next round.
+
+        Were a late row learned now if its game had ended, and else not, then the rows before it would hear
+        of endings more often than of anything else: in poker, of folds.
+        """
         if not self._size:
             return None
         decided = [np.concatenate(parts) for parts in zip(*self._decided, strict=True)]
         sequel = [column[: self._size].copy() for column in self._sequel]
-        still_open = self.open_rows != NO_ROW
-        kept = self.open_rows[still_open]
-        self._decided, self._size = [[column[kept] for column in decided]], len(kept)
+        late, still_open = self._marks[0], self.open_rows != NO_ROW
+        kept = np.union1d(self.open_rows[still_open], np.arange(late, self._size))
+        self._decided, self._size = [[column.take(kept, axis=0) for column in decided]], len(kept)
         for column, values in zip(self._sequel, sequel, strict=True):
-            column[: self._size] = values[kept]
-        self.open_rows[still_open] = np.arange(self._size)
+            column[: self._size] = values.take(kept, axis=0)
+        for links in (self.open_rows, self._sequel[2][: self._size]):
+            links[links != NO_ROW] = np.searchsorted(kept, links[links != NO_ROW])
+        self._marks.extend([self._size] * len(self._marks))
+        sequel[-1][late:] = False
         return Experience(*decided, *sequel)
 
     def take_returns(self) -> np.ndarray:

@@ -24,14 +24,16 @@ UPDATE_SIZE = 0.2
 
 
 class Optimiser:
-    def __init__(self, weights: FlatWeights, weight_decay: float, dtype: torch.dtype) -> None:
+    def __init__(
+        self, weights: FlatWeights, weight_decay: float, dtype: torch.dtype, compiles: bool = True
+    ) -> None:
         self._weights, self._weight_decay, self._dtype = weights, weight_decay, dtype
         self._steps, self._momentum = np.zeros(1, np.int64), torch.zeros_like(weights.values)
         squares = torch.zeros_like(weights.values[: weights.matrices_start])
         self.state = {"steps": torch.from_numpy(self._steps), "momentum": self._momentum, "squares": squares}
-        self._on_cpu = weights.values.is_cpu
+        self._compiled = compiles and weights.values.is_cpu
         self._arrays = [
-            part.numpy() if self._on_cpu else part for part in (weights.values, self._momentum, squares)
+            part.numpy() if self._compiled else part for part in (weights.values, self._momentum, squares)
         ]
 
     @property
@@ -46,7 +48,7 @@ class Optimiser:
         Gives the norm before clipping. If that is not finite, nothing changes.
         """
         gradient, steps = gradients[0], self.steps + 1
-        if self._on_cpu:
+        if self._compiled:
             norm = share * _add_up(tuple(part.numpy() for part in gradients))
         else:
             norm = share * gradient.copy_(torch.stack(list(gradients)).sum(dim=0)).norm().item()
@@ -55,7 +57,7 @@ class Optimiser:
         self._steps[0], factor = steps, share * min(1.0, most_norm / (norm + 1e-6))
         size = learning_rate * (1 - SQUARE_MOMENTUM**steps) ** 0.5 / (1 - MOMENTUM**steps)
         rates = factor, size, 1.0 - learning_rate * self._weight_decay
-        if self._on_cpu:
+        if self._compiled:
             _adam(gradient.numpy(), *self._arrays, *rates)
         else:
             torch_adam(gradient, *self._arrays, *rates)

@@ -65,7 +65,9 @@ class PolicyActor(Agent):
         self.game, self._weights, self._size, self._generator = game, weights, settings.games, generator
         self._policy = PolicyAgent(self.name, game, weights.policies, frame_skip=settings.frame_skip)
         self._reference = PolicyAgent("reference", game, weights.references) if weights.references else None
-        self._trails = {role: Trail(game.spec, settings.games, discount) for role in game.spec.roles}
+        self._trails = {
+            role: Trail(game.spec, settings.games, discount, settings.frame_skip) for role in game.spec.roles
+        }
         self._rival_share = rival_share
         self._table: Table | None = None
         self._agents = [self, *(opponents or [self._policy] * PAST_RIVALS_AT_ONCE * bool(rival_share))]

@@ -1,6 +1,6 @@
 """The settings of PPO and V-trace. `training/defaults.py` fits many of them to the game."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -27,7 +27,7 @@ class PolicyLearnSettings(Settings):
     """Passes over each round's decisions."""
     optimiser: Literal["adam", "muon"] = "muon"
     """Muon costs a little more an update, and learns more from it."""
-    learning_rate: float = Field(0.003, gt=0)
+    learning_rate: float = Field(0.01, gt=0)
     """At the start. It falls in a line to nothing at the budget's end."""
     weight_decay: float = Field(0, ge=0)
     """Shrinks the weights by this times the learning rate at each update."""
@@ -40,7 +40,12 @@ class PolicyLearnSettings(Settings):
     entropy_weight: float = Field(0.03, ge=0)
     """The bonus for a varied policy at the start, against advantages of size 1."""
     final_entropy_weight: float | None = Field(None, ge=0)
-    """The bonus at the budget's end, reached in a line. By default, a fifth of the first."""
+    """The bonus at the budget's end, reached on a parabola. By default, a fifth of the first."""
+    barrier_share: float = Field(0, ge=0)
+    """A further bonus on the mean log-probability of legal choices, as a share of the entropy's weight."""
+    power: float = 0
+    rarity: float = Field(0, ge=0, le=1)
+    """A decision counts by 1 / (times that its observation came up in the round), to this power."""
     value_weight: float = Field(0.5, ge=0)
     """The weight of the value loss against the policy loss."""
     normalise_values: bool = True
@@ -56,11 +61,16 @@ class PolicyLearnSettings(Settings):
     teacher: str | None = None
     """A saved agent or a run of the same game. With one, `kl_weight` is 0.5 by default."""
     reference_rate: float = Field(0.01, gt=0, le=1)
-    """The share of the way that the moving copy goes towards the learner in each round."""
+    """The share of the way that the moving copy goes to the learner a round. It falls as the rate does."""
     sequence: int = Field(32, ge=1, le=4096)
     """The most decisions that a recurrent network's gradient, or a V-trace target, runs through."""
     burn_in: int = Field(4, ge=0)
     """Earlier decisions that are replayed, with no gradient, to freshen a sequence's stored state."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_teacher_pulls(cls, values: Any) -> Any:
+        return {"kl_weight": 0.5} | values if isinstance(values, dict) and values.get("teacher") else values
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -72,7 +82,7 @@ class PolicyLearnSettings(Settings):
 
     def entropy_weight_at(self, progress: float) -> float:
         final = self.entropy_weight / 5 if self.final_entropy_weight is None else self.final_entropy_weight
-        return self.entropy_weight + progress * (final - self.entropy_weight)
+        return final + (1 - progress) ** 2 * (self.entropy_weight - final)
 
     def kl_weight_at(self, progress: float) -> float:
         final = self.kl_weight if self.final_kl_weight is None else self.final_kl_weight

@@ -17,7 +17,7 @@ def ppo(
     clip, scales = float(student.settings.clip), student.scales
 
     def judge(look: Look) -> Verdict:
-        experience, advantages = look.lesson
+        experience, advantages, _ = look.lesson
         standard = student.reward_weights, scales.advantage_mean, scales.advantage_spread
         learned, slopes, targets, loss, clipped = clipped_surrogate(
             look.shard.rows, look.log_ratios, advantages, experience.values, *standard, clip

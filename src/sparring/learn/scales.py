@@ -46,6 +46,18 @@ def moments(
     return sums
 
 
+@njit(cache=True, nogil=True)
+def by_rarity(keys: np.ndarray, power: float) -> np.ndarray:
+    """A weight for each row, with mean 1, that falls with how often its key occurs. Keys seldom collide."""
+    buckets = keys % np.uint64(8 * len(keys) + 1)
+    counts, weights = np.zeros(8 * len(keys) + 1, np.int32), np.empty(len(keys), np.float32)
+    for bucket in buckets:
+        counts[bucket] += 1
+    for row, bucket in enumerate(buckets):
+        weights[row] = np.float32(counts[bucket]) ** np.float32(-power)
+    return weights / np.float32(weights.mean())
+
+
 class Scales:
     def __init__(self, reward_weights: np.ndarray, heads: Sequence[ValueHead]) -> None:
         self._reward_weights, self._heads = reward_weights, heads

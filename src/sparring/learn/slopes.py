@@ -73,7 +73,9 @@ def policy_slopes(
     learned: np.ndarray,
     advantages: np.ndarray,
     entropy_weight: float,
+    barrier_weight: float,
     kl_weight: float,
+    power: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of `−advantage × log π(action) − entropy_weight × entropy + kl_weight × KL(π ‖ reference)`.
 
@@ -114,15 +116,28 @@ def policy_slopes(
                 for column in range(first, last):
                     entropy -= shares[row, column] * log_shares[row, column]
                     divergence += shares[row, column] * (log_shares[row, column] - other_logs[row, column])
+                legal, total, taken = 0, 0.0, head.output + int(actions[row, head.action])
                 for column in range(first, last):
+                    legal += chosen.masks[row, column]
+                for column in range(first, last):
+                    if not chosen.masks[row, column]:
+                        continue
                     log_share = log_shares[row, column]
-                    slopes[row, column] = shares[row, column] * (
-                        advantage
-                        + bonus * (log_share + entropy)
-                        + pull * (log_share - other_logs[row, column] - divergence)
+                    slope = (
+                        shares[row, column]
+                        * (
+                            bonus * (log_share + entropy)
+                            + pull * (log_share - other_logs[row, column] - divergence)
+                        )
+                        + barrier_weight * (shares[row, column] - 1 / legal)
+                        - advantage * (column == taken)
                     )
-                column = head.output + int(actions[row, head.action])
-                slopes[row, column] -= advantage * chosen.masks[row, column]
+                    if power:
+                        slope *= math.exp(-power * max(log_share + np.float32(0.7), np.float32(-5)))
+                    slopes[row, column] = slope
+                    total += slope
+                for column in range(first, last):
+                    slopes[row, column] -= total * shares[row, column]
             sums[0, index] += 1
             sums[1, index] += entropy
             sums[2, index] += divergence

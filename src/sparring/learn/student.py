@@ -10,13 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sparring.games.keys import row_keys
 from sparring.games.spec import Role, Spec
 from sparring.learn.experience import Experience, joined
 from sparring.learn.minibatches import Shard, deal_rows, deal_sequences
 from sparring.learn.optimiser import Optimiser
 from sparring.learn.policy_settings import PolicyLearnSettings
 from sparring.learn.returns import gae
-from sparring.learn.scales import Scales, moments
+from sparring.learn.scales import Scales, by_rarity, moments
 from sparring.learn.slopes import Chosen, drift, gather, odds, policy_slopes, take, value_slopes
 from sparring.nets.custom import CustomBody
 from sparring.nets.flat import FlatWeights
@@ -39,6 +40,8 @@ class Lesson(NamedTuple):
 
     experience: Experience
     advantages: np.ndarray
+    emphasis: np.ndarray | None
+    """`[rows]`: how much each decision's losses count, if not all alike."""
 
 
 class Look(NamedTuple):
@@ -127,7 +130,7 @@ class Student:
         summary = self.scales.update(sum(measured), self.settings.normalise_values)
         if self.moving_copy:
             for slow, own in zip(self.moving_copy.parameters(), self.network.parameters(), strict=True):
-                slow.lerp_(own.detach(), self.settings.reference_rate)
+                slow.lerp_(own.detach(), self.settings.reference_rate * max(1 - progress, 0.0))
         while len(self._desks) < len(lessons):
             gradient = torch.zeros_like(self._weights.values)
             self._desks.append(_Desk([self._pass(network, gradient) for network in self._judges], gradient))
@@ -162,7 +165,8 @@ class Student:
 
     def _study(self, rows: Experience) -> tuple[Lesson, np.ndarray]:
         advantages = gae(rows.rewards, rows.discounts, rows.values, *rows[-2:], self.settings.trace_decay)
-        return Lesson(rows, advantages), moments(
+        emphasis = by_rarity(row_keys(rows.features), self.settings.rarity) if self.settings.rarity else None
+        return Lesson(rows, advantages, emphasis), moments(
             advantages, rows.values, rows.versions, rows.complete, self.reward_weights
         )
 
@@ -227,7 +231,13 @@ class Student:
         learned, advantages, targets, sums = judge(
             Look(lesson, shard, own.log_ratios, outputs[-1][:, -len(self.reward_weights) :])
         )
-        weights = float(settings.entropy_weight_at(progress)), float(settings.kl_weight_at(progress))
+        bonus = float(settings.entropy_weight_at(progress))
+        weights = (
+            bonus,
+            bonus * settings.barrier_share,
+            float(settings.kl_weight_at(progress)),
+            float(settings.power),
+        )
         slopes, by_head = policy_slopes(self._heads, own, reference, chosen, learned, advantages, *weights)
         sums["value_loss"] = 0
         for network_pass, own_outputs in zip(desk.passes, outputs, strict=True):
@@ -235,6 +245,8 @@ class Student:
             sums["value_loss"] += value_slopes(
                 own_outputs, targets, learned, self.scales.units, float(settings.value_weight), slopes
             )
+            if lesson.emphasis is not None:
+                slopes *= lesson.emphasis[rows, None]
             network_pass.backward(slopes)
         uses, entropies, divergences = by_head.tolist()
         for name, used, entropy in zip(self._role.heads, uses, entropies, strict=True):

@@ -6,6 +6,7 @@ from typing import Any
 from sparring.formats.settings import overlay
 from sparring.games.interface import Game
 from sparring.games.spec import Spec
+from sparring.learn.policy_settings import ActingSettings
 from sparring.learn.settings import LearnSettings
 from sparring.learn.window import bytes_per_position
 from sparring.nets.bodies import board_shape
@@ -24,6 +25,17 @@ WITH_BOTS = {
     "learn.epochs": 4,
     "evaluation.games": 8,
 }
+BLUFFING = {
+    "league.past_share": 0,
+    "learn.discount": 1,
+    "learn.entropy_weight": 0.1,
+    "learn.final_entropy_weight": 0.01,
+    "learn.kl_weight": 0.2,
+    "learn.barrier_share": 0.05,
+    "learn.rarity": 0.7,
+    "learn.power": 0.5,
+}
+BLUFFING_AT_SPEED = {"self_play.games": 1024, "self_play.round_moves": 8, "learn.batch": 4096}
 
 
 def search_defaults(game: Game, length: float, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,13 +79,16 @@ def policy_defaults(game: Game, length: float, given: Mapping[str, Any], has_bot
     }
     if has_bots:
         defaults |= WITH_BOTS
+    if (slots := game.slots_for(defaults["self_play.games"])) < defaults["self_play.games"]:
+        steps = defaults["self_play.games"] * defaults.get(
+            "self_play.round_moves", ActingSettings().round_moves
+        )
+        defaults |= {"self_play.games": slots, "self_play.round_moves": min(steps // slots, 256)}
     if spec.teams == 1 or _given(given, "league", "opponents"):
         # With nobody to adapt to it, a policy has no need to stay mixed.
         defaults |= {"learn.entropy_weight": 0.01, "learn.final_entropy_weight": 0}
-    elif needs_bluffing(spec, length):
-        defaults |= {"learn.entropy_weight": 0.1, "learn.kl_weight": 0.2, "learn.discount": 1}
-    if _given(given, "learn", "teacher"):
-        defaults["learn.kl_weight"] = 0.5
+    elif needs_bluffing(spec, length) and not _given(given, "learn", "teacher"):
+        defaults |= BLUFFING | (BLUFFING_AT_SPEED if game.compiled and network["kind"] == "mlp" else {})
     return overlay({}, defaults)
 
 

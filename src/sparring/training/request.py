@@ -16,6 +16,7 @@ from sparring.games.classes import ClassGame
 from sparring.games.functions import FunctionGame
 from sparring.games.interface import Game
 from sparring.games.loading import game_file, make_game
+from sparring.games.outside.arguments import names_outside_game
 from sparring.games.survey import Survey, survey_game
 from sparring.learn.alphazero import why_unsuited
 from sparring.store.runs import CHECKPOINT_DIRECTORY, SETTINGS_FILE, read_run
@@ -98,7 +99,8 @@ def _fixed(settings: RunSettings, dotted: str) -> Any:
 
 def _given(subject: Subject | None, changes: Mapping[str, Any]) -> tuple[Subject | None, dict[str, Any], str]:
     """The game named, the settings given, and what to call their source in a message."""
-    if isinstance(subject, Game) or not str(subject).lower().endswith(".toml"):
+    is_file = isinstance(subject, str | os.PathLike) and str(subject).lower().endswith(".toml")
+    if not is_file or names_outside_game(str(subject)):
         given = overlay({}, changes)
         if subject and "game" in given:
             raise InputError("the game is named twice: as an argument, and as a setting")

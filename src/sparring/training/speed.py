@@ -129,7 +129,7 @@ def _rate(work: Callable[[], int], seconds: float, when_warm: Callable[[], objec
 
 
 def _random_play(game: Game, seconds: float) -> float:
-    size, generator = 4096 if game.compiled else 64, np.random.default_rng(0)
+    size, generator = game.slots_for(4096 if game.compiled else 64), np.random.default_rng(0)
     table = Table(game, [RandomAgent(game)], size)
 
     def step() -> int:

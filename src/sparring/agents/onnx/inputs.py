@@ -95,7 +95,7 @@ def _forms(name: str, role: Role, origin: Origin) -> list[Form]:
         shape, with_rows = tuple(space.shape[axis] for axis in axes), (0, *(axis + 1 for axis in axes))
         forms.append(Form(shape, lambda seen, _: seen[name].transpose(with_rows)))
     if part := origin.parts.get(name):
-        forms.insert(0, Form(part._shape, lambda seen, _: part.restore(seen[name])))
+        forms.insert(0, Form(part.own_shape, lambda seen, _: part.restore(seen[name])))
     return forms
 
 

@@ -55,7 +55,7 @@ class Part:
     """One simple space. Choices become one-hot vectors, and planes get their channels first."""
 
     def __init__(self, keys: Keys, space: Any) -> None:
-        self.keys, self.name, self._shape = keys, dotted("observation", keys), tuple(space.shape)
+        self.keys, self.name, self.own_shape = keys, dotted("observation", keys), tuple(space.shape)
         self._kinds = "biuf" if space.dtype.kind == "f" else "biu"
         self._space = space
         self._one_hot: np.ndarray | None = None
@@ -78,7 +78,7 @@ class Part:
         return self._one_hot is not None
 
     def _layout(self, is_image: bool) -> Observation:
-        shape = self._shape
+        shape = self.own_shape
         if len(shape) == 2 and is_image and min(shape) >= _SMALLEST_IMAGE:
             return Observation((*shape, 1), "uint8", "image")
         if len(shape) != 3:
@@ -109,9 +109,9 @@ class Part:
         rows = len(values)
         if self._one_hot is not None:
             chosen = np.nonzero(values)[1].reshape(rows, -1) - self._one_hot
-            return chosen.reshape(rows, *self._shape)
+            return chosen.reshape(rows, *self.own_shape)
         values = values.transpose(np.argsort(self._axes)) if self._axes else values
-        return values.reshape(rows, *self._shape).astype(self._space.dtype)
+        return values.reshape(rows, *self.own_shape).astype(self._space.dtype)
 
     def _checked(self, observations: Sequence[Any]) -> np.ndarray:
         keys = self.keys
@@ -129,7 +129,7 @@ class Part:
         if values.dtype.kind not in self._kinds:
             held = type(observations[0]).__name__ if values.dtype.kind in "OSU" else values.dtype
             raise self._mismatch(f"holds {held}")
-        if values.shape[1:] != self._shape:
+        if values.shape[1:] != self.own_shape:
             raise self._mismatch(f"has shape {values.shape[1:]}")
         if values.dtype != np.uint8 or self.observation.kind != "image":
             inside = (values >= self._low) & (values <= self._high)

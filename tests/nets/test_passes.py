@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sparring import Head, Observation, Role, Seat, Spec
+from sparring.learn.optimiser import Optimiser
+from sparring.nets.flat import FlatWeights
+from sparring.nets.fused_pass import FusedPass
+from sparring.nets.hardware import place
+from sparring.nets.inference import Inference
+from sparring.nets.networks import build_networks
+from sparring.nets.passes import TorchPass
+from sparring.nets.settings import NetworkSettings
+
+CPU = place("cpu", "fp32")
+CUDA = pytest.param(
+    "cuda", marks=[pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
+)
+
+
+def random_network(observations, heads, largest=None, **settings):
+    spec = Spec([Seat(0)], {"player": Role(observations, heads)}, rewards=("a", "b"))
+    network = build_networks(spec, NetworkSettings(**settings), False, largest=largest)["player"]
+    generator = torch.Generator().manual_seed(0)
+    for name, weight in network.named_parameters():
+        if "head" in name or name == "spread":
+            torch.nn.init.normal_(weight, std=0.3, generator=generator)
+    network.value_head.mean[:], network.value_head.scale[:] = torch.tensor([3, -1]), torch.tensor([2, 0.5])
+    return network
+
+
+@given(
+    sizes=st.tuples(st.integers(1, 140), st.integers(1, 80), st.integers(1, 150), st.integers(0, 3)),
+    rows=st.integers(1, 210),
+    continuous=st.booleans(),
+    dtype=st.sampled_from([np.uint8, np.float32]),
+)
+def test_the_fused_passes_give_torchs_outputs_and_gradients_at_any_size(sizes, rows, continuous, dtype):
+    inputs, moves, width, depth = sizes
+    heads = {"move": Head(moves)} | ({"push": Head(2, "continuous")} if continuous else {})
+    seen, largest = {"seen": Observation((inputs,))}, {"seen": np.arange(inputs) % 4}
+    network = random_network(seen, heads, largest, kind="mlp", width=width, depth=depth)
+    weights, generator = FlatWeights(network), np.random.default_rng(rows)
+    features = generator.integers(3, size=(300, inputs)).astype(dtype)
+    slopes = generator.normal(size=(rows, network.policy_width + 2)).astype(np.float32)
+    gradients, outputs = torch.ones(2, len(weights.values)), []
+    for network_pass in (
+        FusedPass(network, weights, gradients[0]),
+        TorchPass(network, weights, gradients[1], CPU),
+    ):
+        network_pass.begin()
+        for chosen in (np.arange(rows), 299 - np.arange(rows // 2 + 1)):
+            outputs.append(network_pass.forward(features, chosen))
+            network_pass.backward(slopes[: len(chosen)])
+        network_pass.finish()
+    assert np.allclose(outputs[1], outputs[3], atol=1e-3)
+    assert np.allclose(Inference(network, CPU)(features[:rows]), outputs[2], atol=1e-3)
+    assert (gradients[0] - gradients[1]).norm() < 1e-3 * gradients[1].norm()
+
+
+@pytest.mark.parametrize("device", ["cpu", CUDA])
+@pytest.mark.parametrize("memory", ["gru", "lstm"])
+def test_a_sequence_in_training_gives_what_its_steps_gave_in_play(memory, device):
+    network = random_network(
+        {"seen": Observation((3,))}, {"move": Head(2)}, kind="mlp", width=8, memory=memory
+    )
+    placement, features = place(device, "fp32"), np.random.default_rng(0).random((5, 3), np.float32)
+    predict, state = Inference(network.to(device), placement), np.zeros((2, network.memory_size), np.float32)
+    played = [predict(features[:2], state), predict(features[2:4], state), predict(features[4:], state[:1])]
+    weights = FlatWeights(network)
+    learning = TorchPass(network, weights, torch.zeros_like(weights.values), placement)
+    packed = learning.forward(features, np.arange(5), learning.tensor(0 * state), np.array([2, 2, 1]))
+    assert packed == pytest.approx(np.concatenate(played), abs=1e-3)
+    assert packed[4] != pytest.approx(predict(features[4:], 0 * state[:1])[0], abs=1e-3)
+
+
+def test_an_entity_networks_pointer_moves_with_the_entities_and_nothing_else_does():
+    heads = {"type": Head(2), "target": Head(6, "pointer", target="units")}
+    network = random_network({"units": Observation((6, 3), kind="entities")}, heads, kind="entity", width=16)
+    network.policy_head.weight.data[2:], network.policy_head.bias.data[2:] = 0, 0
+    units = np.random.default_rng(0).random((6, 3), np.float32) * (np.arange(6) < 4)[:, None]
+    order = [5, 2, 0, 4, 3, 1]
+    plain, shuffled = (Inference(network, CPU)(seen.reshape(1, -1))[0] for seen in (units, units[order]))
+    assert shuffled == pytest.approx([*plain[:2], *plain[2:8][order], *plain[8:]], abs=1e-5)
+    assert len(set(plain[2:6])) == 4
+
+
+def test_rescaling_the_value_head_keeps_its_values():
+    network = random_network({"seen": Observation((3,))}, {"move": Head(2)}, kind="mlp")
+    before = network(torch.eye(3)).values.detach()
+    network.value_head.rescale(torch.tensor([-40.0, 7]), torch.tensor([100, 0.01]))
+    assert torch.allclose(network(torch.eye(3)).values, before, atol=1e-3)
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_both_forms_of_adamw_take_torchs_own_steps(compiled):
+    ours, theirs = (torch.nn.Linear(4, 3) for _ in range(2))
+    theirs.load_state_dict(ours.state_dict())
+    weights = FlatWeights(ours)
+    optimiser = Optimiser(weights, 0.1, torch.float32, compiled)
+    plain = torch.optim.AdamW(theirs.parameters(), 0.01, (0.9, 0.99), weight_decay=0.1)
+    for inputs in torch.randn(9, 2, 4, generator=torch.Generator().manual_seed(0)):
+        optimiser.step([weights.gradient(ours(row).square().sum()) for row in inputs], 0.01, 1.0, share=0.5)
+        plain.zero_grad()
+        theirs(inputs).square().sum(dim=1).mean().backward()
+        torch.nn.utils.clip_grad_norm_(theirs.parameters(), 1.0)
+        plain.step()
+    assert torch.allclose(ours.weight, theirs.weight, atol=1e-5)
