@@ -1,22 +1,35 @@
 """`sparring games`."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from rich.table import Table
 
 from sparring.cli.output import JsonFlag, print_json, stdout
 
+_MAIN_OPTIONS = 3
+
 
 def games(json: JsonFlag = False) -> None:
-    """List the built-in games, their options, and the adapters."""
-    from sparring.games.catalogue import ADAPTERS, list_games
+    """List the built-in games, their options, the adapters and the outside protocols."""
+    from sparring.games.catalogue import ADAPTERS, OUTSIDE, list_games
 
     entries = list_games()
     if json:
-        print_json({"games": entries, "adapters": ADAPTERS})
+        print_json({"games": entries, "adapters": ADAPTERS, "outside": OUTSIDE})
         return
     table = Table("Game", "Options", "About", box=None, pad_edge=False)
     for entry in entries:
-        options = ",".join(f"{key}={value}" for key, value in entry["options"].items())
-        table.add_row(entry["name"], options, entry["description"])
+        table.add_row(entry["name"], _main_options(entry["options"]), entry["description"])
     stdout.print(table, soft_wrap=False)
-    stdout.print("\nOptions follow the name, as in mnk:m=5,n=5,k=4. A .py file of your own is a GAME too.")
-    stdout.print("So is a game of another library:", *ADAPTERS.values(), sep="\n  ")
+    stdout.print("\nOptions follow the name, as in mnk:m=5,n=5,k=4. --json lists them all.")
+    stdout.print(
+        "A .py file of your own is a GAME too. So is another library's:", *ADAPTERS.values(), sep="\n  "
+    )
+    stdout.print("And so is another program:", *OUTSIDE.values(), sep="\n  ")
+
+
+def _main_options(options: Mapping[str, Any]) -> str:
+    """Games list their main options first. Spaces let the cell wrap, where it would be cut off."""
+    shown = ", ".join(f"{key}={value}" for key, value in list(options.items())[:_MAIN_OPTIONS])
+    return f"{shown} and {len(options) - _MAIN_OPTIONS} more" if len(options) > _MAIN_OPTIONS else shown

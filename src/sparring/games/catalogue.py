@@ -11,6 +11,11 @@ ADAPTERS = {
     "pettingzoo": "pettingzoo:pettingzoo.classic.tictactoe_v3",
 }
 """An example of each."""
+OUTSIDE = {
+    "outside": "outside:node game.js",
+    "unity-tanks": "unity-tanks:./Tanks.x86_64",
+    "dotaservice": "dotaservice:localhost:13337",
+}
 
 
 def list_games() -> list[dict[str, Any]]:

@@ -14,6 +14,7 @@ from sparring.errors import GameError, InputError
 from sparring.games.blame import explain
 from sparring.games.drawing import Picture
 from sparring.games.interface import Batch, Game, status_fields
+from sparring.games.options import declared_defaults
 from sparring.games.seeds import derive
 from sparring.games.spec import turn_based
 
@@ -25,6 +26,7 @@ _TRAITS = ("seats", "max_steps", "perfect_information", "symmetries", "version")
 class ClassGame(Game):
     def __init__(self, name: str, rules: type, options: Mapping[str, Any], sources: Sequence[Path]) -> None:
         self.name, self.rules, self.options, self.sources = name, rules, options, sources
+        self.defaults = declared_defaults(rules)
         self._starts_by_chance = DICE in inspect.signature(rules).parameters
         self.moves_by_chance = DICE in inspect.signature(rules.apply).parameters  # type: ignore[attr-defined]
         sample = self.start(0)

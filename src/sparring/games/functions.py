@@ -14,6 +14,7 @@ from sparring.games import kit
 from sparring.games.blame import explain, explain_rejection
 from sparring.games.drawing import Picture
 from sparring.games.interface import Batch, Game, status_fields
+from sparring.games.options import module_defaults
 from sparring.games.spec import OUTCOME_TERM, Spec
 
 REQUIRED = ("spec", "fields", "reset", "legal", "step", "observe")
@@ -34,6 +35,7 @@ class FunctionGame(Game):
         if hasattr(module, "complete"):
             completed = module.complete(self.arguments)
             self.arguments, self.options = completed, {key: getattr(completed, key) for key in options}
+        self.defaults = module_defaults(module, self.options)
         if hasattr(module, "prepare"):
             self.arguments = module.prepare(self.arguments)
         self.spec = module.spec(self.arguments)

@@ -1,12 +1,14 @@
 """Which game a stored thing was made for."""
 
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 from sparring.errors import InputError
 from sparring.formats.settings import Settings
 from sparring.games.adapters.arguments import parse
 from sparring.games.interface import Game, with_options
-from sparring.games.loading import BUILT_IN, game_file
+from sparring.games.loading import BUILT_IN, built_in_module, game_file
+from sparring.games.options import MOST_SHOWN, module_defaults, shown_options
 
 # An agent of either can play the other, where their options and spaces agree.
 _SAME_GAME = {"unity-tanks": "tanks"}
@@ -25,7 +27,18 @@ class GameIdentity(Settings):
 
     @property
     def label(self) -> str:
+        """The name with every option. People are shown `title`."""
         return with_options(self.name, self.options)
+
+    @property
+    def title(self) -> str:
+        """Short, like `Game.label`. Just the name where there are many options and no known defaults."""
+        if len(self.options) <= MOST_SHOWN:
+            return self.label
+        if not (self.built_in and self.name in BUILT_IN):
+            return self.name
+        defaults = module_defaults(built_in_module(self.name), self.options)
+        return with_options(self.name, shown_options(self.options, defaults))
 
     @property
     def reference(self) -> str | None:
@@ -42,5 +55,27 @@ class GameIdentity(Settings):
 
     def matches(self, game: Game) -> bool:
         """Options that the game has gained or lost since do not count."""
-        same_game = _SAME_GAME.get(self.name, self.name) == _SAME_GAME.get(game.name, game.name)
-        return same_game and all(game.options.get(key, own) == own for key, own in self.options.items())
+        return _family(self.name) == _family(game.name) and not self._changed(game)
+
+    def differences(self, game: Game) -> str:
+        """`X, not Y`, to follow "was made for". Of many options, it names only those that differ."""
+        changed = self._changed(game)
+        if _family(self.name) != _family(game.name) or len(self.options) <= MOST_SHOWN or not changed:
+            return f"{self.title}, not {game.label}"
+        own = with_options(self.name, {key: self.options[key] for key in changed})
+        return f"{own}, not {with_options(game.name, {key: game.options[key] for key in changed})}"
+
+    def _changed(self, game: Game) -> list[str]:
+        def essence(key: str, value: Any) -> Any:
+            # A level's file may move, as a game's own file may.
+            return Path(str(value)).name if (_family(self.name), key) == ("tanks", "level") else value
+
+        return [
+            key
+            for key, own in self.options.items()
+            if essence(key, game.options.get(key, own)) != essence(key, own)
+        ]
+
+
+def _family(name: str) -> str:
+    return _SAME_GAME.get(name, name)

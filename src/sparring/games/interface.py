@@ -9,6 +9,7 @@ import numpy as np
 
 from sparring.errors import GameError
 from sparring.games.drawing import Picture
+from sparring.games.options import shown_options
 from sparring.games.seeds import derive, pick
 from sparring.games.spec import Spec
 
@@ -34,6 +35,8 @@ class Game(ABC):
 
     name: str
     options: Mapping[str, Any]
+    defaults: Mapping[str, Any] = {}
+    """Empty where `options` holds only those that were given."""
     spec: Spec
     sources: Sequence[Path] = ()
     """A user's game file, then the files beside it that it imports. Empty for a built-in game."""
@@ -66,8 +69,8 @@ class Game(ABC):
 
     @property
     def label(self) -> str:
-        """The name with every option, such as `mnk:m=3,n=3,k=3`."""
-        return with_options(self.name, self.options)
+        """The name with its options, as in `mnk:m=3,n=3,k=3`. Of over six, only those that were changed."""
+        return with_options(self.name, shown_options(self.options, self.defaults))
 
     @property
     def reference(self) -> str:

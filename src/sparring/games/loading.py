@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from os import PathLike
@@ -13,7 +14,7 @@ from typing import Any
 from pydantic import create_model
 
 from sparring.errors import InputError, unknown
-from sparring.formats.settings import Settings, split_options, validate
+from sparring.formats.settings import Settings, parse_pairs, split_options, validate
 from sparring.games import built_in, classes, functions
 from sparring.games.adapters.arguments import LIBRARIES, parse
 from sparring.games.adapters.loading import adapt, argument_for
@@ -24,6 +25,7 @@ from sparring.games.outside.loading import load_outside
 from sparring.games.user_files import imported_file
 
 BUILT_IN = tuple(module.name for module in pkgutil.iter_modules(built_in.__path__))
+_COMMA_OUTSIDE_PATHS = re.compile(r",(?![^=]*/)")
 
 
 def make_game(game: "str | PathLike[str] | Game | Callable[..., Any]", /, **options: Any) -> Game:
@@ -43,7 +45,7 @@ def make_game(game: "str | PathLike[str] | Game | Callable[..., Any]", /, **opti
     prefix = str(game).partition(":")[0].strip()
     if prefix.lower() not in BUILT_IN and not _names_file(str(game)):
         raise unknown("game", prefix, [*BUILT_IN, *(f"{kind}:" for kind in (*LIBRARIES, *PROTOCOLS))])
-    name, given = split_options(str(game))
+    name, given = _split(str(game))
     if name.endswith(".py"):
         path = Path(name).expanduser()
         with imported_file(path) as (module, sources):
@@ -64,8 +66,19 @@ def relative_to(reference: str, directory: Path) -> str:
         return str(argument.under(directory))
     if outside := parse_outside(reference):
         return str(outside.under(directory))
-    file = game_file(reference)
-    return with_options(str(directory / file), split_options(reference)[1]) if file else reference
+    if file := game_file(reference):
+        return with_options(str(directory / file), split_options(reference)[1])
+    name = reference.partition(":")[0].strip().lower()
+    located = getattr(built_in_module(name), "located", None) if name in BUILT_IN else None
+    return with_options(name, located(_split(reference)[1], directory)) if located else reference
+
+
+def _split(reference: str) -> tuple[str, dict[str, str]]:
+    """A built-in game's option may be a whole path, whose directories may have commas in their names."""
+    if _names_file(reference):
+        return split_options(reference)
+    name, _, options = reference.partition(":")
+    return name.strip(), parse_pairs(filter(str.strip, _COMMA_OUTSIDE_PATHS.split(options)), reference)
 
 
 def _names_file(reference: str) -> bool:

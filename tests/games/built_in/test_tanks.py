@@ -9,7 +9,8 @@ from sparring.errors import GameError, InputError
 from sparring.games.actions import random_actions
 from sparring.games.built_in.tanks.layout import AHEAD
 from sparring.games.checking import check_game
-from sparring.games.loading import make_game
+from sparring.games.identity import GameIdentity
+from sparring.games.loading import make_game, relative_to
 from sparring.games.seeds import derive
 
 TRANSCRIPT = Path(__file__).parent.parent / "transcripts" / "tanks.txt"
@@ -381,3 +382,20 @@ def test_a_changed_level_file_gets_its_own_compiled_rules(tmp_path, monkeypatch)
         (tmp_path / "my.json").write_text(level(walls=walls))
         names.append(make_game("tanks", level=str(tmp_path / "my.json"))._loops.__name__)
     assert names[0] == names[2] != names[1]
+
+
+def test_a_level_named_by_a_relative_path_is_found_again_from_anywhere(tmp_path, monkeypatch):
+    home = tmp_path / "mine, old"
+    home.mkdir()
+    (home / "my.json").write_text(level())
+    monkeypatch.chdir(home)
+    game = make_game("tanks:level=my.json,pixels=3")
+    identity = GameIdentity.of(game)
+    monkeypatch.chdir(tmp_path)
+    in_settings = relative_to("Tanks: level=my.json, pixels=3", Path(home.name))
+    for reference in (game.reference, identity.reference, in_settings):
+        assert make_game(reference).options == game.options
+    assert relative_to("tanks:level=open", home) == "tanks:level=open"
+    (home / "my.json").rename("my.json")
+    assert identity.matches(make_game("tanks:level=my.json,pixels=3"))
+    assert not identity.matches(make_game("tanks:pixels=3"))

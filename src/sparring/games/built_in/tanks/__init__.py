@@ -5,14 +5,16 @@ from sparring.games.built_in.tanks.drawing import describe, picture, text
 from sparring.games.built_in.tanks.layout import fields
 from sparring.games.built_in.tanks.observations import observe
 from sparring.games.built_in.tanks.options import Options
-from sparring.games.built_in.tanks.preparing import prepare
+from sparring.games.built_in.tanks.preparing import complete, located, prepare
 from sparring.games.built_in.tanks.rules import legal, reset, spec, step
 
 __all__ = [
     "Options",
+    "complete",
     "describe",
     "fields",
     "legal",
+    "located",
     "observe",
     "picture",
     "prepare",

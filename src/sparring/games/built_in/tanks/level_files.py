@@ -1,6 +1,7 @@
 """Read a level: one of ours by name, or a JSON file as TankTwinStickShooter writes them."""
 
 import json
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,14 +42,24 @@ def read_level(name: str) -> Level:
         raise InputError(f"{name}: not valid JSON: {error}") from None
 
 
+def locate(name: str, directory: Path) -> str:
+    """The same level from anywhere: a file's path is read from `directory`."""
+    if name.lower() in _ours():
+        return name.lower()
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (it never raises)
+    is_file = path.suffix or len(path.parts) > 1 or os.path.isfile(directory / path)  # noqa: PTH113
+    return os.path.normpath(directory.absolute() / path) if is_file else name
+
+
+def _ours() -> dict[str, Path]:
+    return {path.stem: path for path in LEVELS.glob("*.json")}
+
+
 def _find(name: str) -> Path:
-    ours = {path.stem: path for path in LEVELS.glob("*.json")}
-    if name.lower() in ours:
-        return ours[name.lower()]
-    path = Path(name).expanduser()
-    if path.suffix or len(path.parts) > 1 or path.is_file():
-        return path
-    raise unknown("level", name, ours)
+    path = _ours().get(name.lower()) or Path(locate(name, Path()))
+    if not path.is_absolute():
+        raise unknown("level", name, _ours())
+    return path
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,12 +1,25 @@
 """Work the options and the level into the tables that the rules read."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
 import numpy as np
 
 from sparring.errors import InputError, unknown
 from sparring.games.built_in.tanks.geometry import COMPASS, walls_around
-from sparring.games.built_in.tanks.level_files import Level, read_level
+from sparring.games.built_in.tanks.level_files import Level, locate, read_level
 from sparring.games.built_in.tanks.observations import OBSERVERS, wall_image
 from sparring.games.built_in.tanks.options import Options, Setup, check_options
+
+
+def complete(options: Options) -> Options:
+    """With a level's whole path, so that a run or an agent finds it from any directory."""
+    return options._replace(level=locate(options.level, Path()))
+
+
+def located(options: Mapping[str, str], directory: Path) -> dict[str, str]:
+    """Options as a settings file in `directory` means them."""
+    return {key: locate(value, directory) if key == "level" else value for key, value in options.items()}
 
 
 def prepare(options: Options) -> Setup:
