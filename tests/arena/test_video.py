@@ -7,7 +7,7 @@ from PIL import Image, ImageColor, ImageSequence
 import sparring
 from sparring import Circle, Label, Line, Picture, Rectangle
 from sparring.arena.painting import SIDE, paint
-from sparring.arena.transcript import describe_seats
+from sparring.arena.transcript import caption_states, describe_seats
 from sparring.arena.video import write_video
 from sparring.errors import InputError, SparringError
 from sparring.games.drawing import SEAT_COLOURS
@@ -66,3 +66,31 @@ def test_a_failed_video_leaves_the_old_file(game, tmp_path):
 def test_the_caption_gives_each_seats_player_and_its_colour_if_it_has_one(game):
     assert describe_seats(game[1]) == ["Seat 0 (red): scripted", "Seat 1 (yellow): random"]
     assert describe_seats(replace(game[1], pictures=[])) == ["Seat 0: scripted", "Seat 1: random"]
+
+
+def test_a_gif_has_one_palette_which_keeps_a_small_things_colour(game, tmp_path):
+    shades = [Rectangle(x / 50, 0, 0.02, 2, f"#00{x:02x}{255 - x:02x}") for x in range(250)]
+    pictures = [Picture(5, 3, [*shades, Circle(x / 2, 2.5, 0.03, "#ff0000")]) for x in range(1, 8)]
+    replay = replace(game[1], pictures=pictures, texts=[""] * 7, actions=game[1].actions[:6])
+    write_video(game[0], replay, tmp_path / "game.gif")
+    with Image.open(tmp_path / "game.gif") as gif:
+        for x, frame in enumerate(ImageSequence.Iterator(gif), 1):
+            assert frame.palette.palette == gif.global_palette.palette
+            dot = frame.convert("RGB").getpixel((round(x / 2 * SIDE / 5), round(2.5 * SIDE / 5)))
+            assert dot == pytest.approx((255, 0, 0), abs=24)
+
+
+def test_captions_give_each_continuous_action_a_short_line(game):
+    actions = [[[0, 0.123456, -0.01, 1], [1, -0.98, 0.5, 0]], [[1, 1, 1, 1]], [[1, 1, 1, 1]]]
+    captions = caption_states(game[0], replace(game[1], actions=actions, move_names=()))
+    assert captions[1][2:] == ["Step 1 of 3", "Seat 0: 0.1 0 1", "Seat 1: -1 0.5 0"]
+    assert [len(lines) for lines in captions] == [5] * 4
+
+
+def test_captions_for_many_seats_go_by_team(game):
+    players = [player for player in game[0].players for _ in range(5)]
+    actions = [[[seat, 1, 2] for seat in range(10)]] * 2
+    replay = replace(game[1], players=players, actions=actions, move_names=())
+    lines = ["Seats 0 to 4 (red): scripted", "Seats 5 to 9 (yellow): random", "Step 1 of 2"]
+    assert caption_states(game[0], replay)[1] == lines
+    assert describe_seats(replace(replay, players="abcdefghij"))[2:] == ["Seat 2: c", "and 7 more players"]

@@ -8,6 +8,8 @@ from sparring.store.records import Result
 from sparring.store.replays import Replay
 
 _COLOUR_NAMES = dict(zip(SEAT_COLOURS, ("red", "yellow", "green", "purple"), strict=False))
+_MOST_SEAT_LINES = 4
+_MOST_ACTION_LINES = 2
 
 
 def describe_result(result: Result) -> str:
@@ -24,11 +26,41 @@ def describe_result(result: Result) -> str:
     return f"{summary} ({reason})" if reason else summary
 
 
-def describe_seats(replay: Replay) -> list[str]:
-    """A line for each seat, such as `Seat 0 (red): alice`. Colours are named only if drawn."""
+def describe_seats(replay: Replay, sides: Sequence[str] = ()) -> list[str]:
+    """A few lines, such as `Seat 0 (red): alice`. Colours are named only if drawn.
+
+    `sides` are the players by team. Where teams have several seats, colours and lines go by team.
+    """
     drawn = repr([*replay.pictures[:1], *replay.pictures[-1:]])
-    colours = {seat: f" ({name})" for seat, (code, name) in enumerate(_COLOUR_NAMES.items()) if code in drawn}
-    return [f"Seat {seat}{colours.get(seat, '')}: {player}" for seat, player in enumerate(replay.players)]
+    colours = {side: f" ({name})" for side, (code, name) in enumerate(_COLOUR_NAMES.items()) if code in drawn}
+    players = replay.players
+    in_teams = 0 < len(sides) < len(players)
+    if not in_teams and len(players) <= _MOST_SEAT_LINES:
+        return [f"Seat {seat}{colours.get(seat, '')}: {player}" for seat, player in enumerate(players)]
+    lines = []
+    for player in dict.fromkeys(players):
+        seats = [seat for seat, sitting in enumerate(players) if sitting == player]
+        colour = colours.get(sides.index(player), "") if sides.count(player) == 1 else ""
+        lines.append(f"{_seat_list(seats)}{colour}: {player}")
+    if len(lines) > _MOST_SEAT_LINES:
+        lines[_MOST_SEAT_LINES - 1 :] = [f"and {len(lines) - _MOST_SEAT_LINES + 1} more players"]
+    return lines
+
+
+def caption_states(result: Result, replay: Replay) -> list[list[str]]:
+    """Short lines to show under each state, and as many under one as under another."""
+    acting = max(map(len, replay.actions), default=1)
+    if replay.move_names:
+        steps = [[line] for line in describe_steps(replay)]
+    else:
+        steps = [["Start"]]
+        for step, acted in enumerate(replay.actions, 1):
+            actions = [f"Seat {int(row[0])}: {_numbers(row[1:], 1)}" for row in acted]
+            count = f"Step {step} of {len(replay.actions)}"
+            steps.append([count, *actions] if acting <= _MOST_ACTION_LINES else [count])
+    steps[-1] = [describe_result(result)]
+    seats, height = describe_seats(replay, result.players), max(map(len, steps))
+    return [[*seats, *lines, *[""] * (height - len(lines))] for lines in steps]
 
 
 def describe_steps(replay: Replay) -> list[str]:
@@ -47,5 +79,12 @@ def describe_steps(replay: Replay) -> list[str]:
     return lines
 
 
-def _numbers(action: Sequence[float]) -> str:
-    return " ".join(f"{round(number, 2):g}" for number in action)
+def _seat_list(seats: Sequence[int]) -> str:
+    if len(seats) == 1:
+        return f"Seat {seats[0]}"
+    in_a_row = len(seats) > 2 and seats[-1] - seats[0] == len(seats) - 1
+    return f"Seats {seats[0]} to {seats[-1]}" if in_a_row else f"Seats {', '.join(map(str, seats))}"
+
+
+def _numbers(action: Sequence[float], places: int = 2) -> str:
+    return " ".join(f"{round(number, places) + 0:g}" for number in action)  # Adding 0 turns −0 into 0.

@@ -1,14 +1,17 @@
 """Write a replay as a GIF or an MP4."""
 
-from collections.abc import Iterator
-from itertools import chain, repeat
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, cycle, islice, repeat
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
 from sparring.arena.painting import paint_frames, text_as_picture
-from sparring.arena.transcript import describe_result, describe_seats, describe_steps
+from sparring.arena.transcript import caption_states
 from sparring.errors import InputError, SparringError, missing_extra
+from sparring.games.drawing import Picture
 from sparring.store.files import draft_file
 from sparring.store.records import Result
 from sparring.store.replays import Replay
@@ -17,6 +20,10 @@ from sparring.store.replays import Replay
 MAX_GIF_FRAMES = 2000
 MAX_FPS = 50
 _SECONDS_ON_THE_END = 2
+_PALETTE_FRAMES = 32
+_COMMON_COLOURS, _OTHER_COLOURS = 32, 95
+
+Captions = Sequence[Sequence[str]]
 
 
 def write_video(result: Result, replay: Replay, path: Path, fps: float | None = None) -> None:
@@ -33,26 +40,56 @@ def write_video(result: Result, replay: Replay, path: Path, fps: float | None = 
     if not 0.1 <= fps <= MAX_FPS:
         raise InputError(f"--fps must be from 0.1 to {MAX_FPS}, not {fps:g}")
     pictures = replay.pictures if len(replay.pictures) == states else list(map(text_as_picture, replay.texts))
-    steps = [*describe_steps(replay)[:-1], describe_result(result)]
-    seats = describe_seats(replay)
-    captions = [(*seats, step) for step in steps]
     with draft_file(path) as draft:
         try:
-            write(paint_frames(pictures, captions), states, draft, fps)
+            write(pictures, caption_states(result, replay), draft, fps)
         except (ValueError, TypeError, ZeroDivisionError) as error:
             raise SparringError(f"the pictures that {replay.game} drew cannot be painted: {error}") from error
 
 
-def _write_gif(frames: Iterator[Image.Image], count: int, path: Path, fps: float) -> None:
-    milliseconds = [round(1000 / fps)] * (count - 1) + [1000 * _SECONDS_ON_THE_END]
-    next(frames).save(path, save_all=True, append_images=frames, duration=milliseconds, loop=0)
+def _write_gif(pictures: Sequence[Picture], captions: Captions, path: Path, fps: float) -> None:
+    """With one palette, a pixel that stays the same keeps its index, and only changes are stored."""
+    sample = slice(
+        None, None, -(1 + len(pictures) // _PALETTE_FRAMES)
+    )  # From the end, which is on show longest.
+    palette = _palette(paint_frames(pictures[sample], captions[sample]))
+    frames: Iterator[Image.Image] = (
+        frame.quantize(palette=palette, dither=Image.Dither.NONE)
+        for frame in paint_frames(pictures, captions)
+    )
+    milliseconds = [round(1000 / fps)] * (len(pictures) - 1) + [1000 * _SECONDS_ON_THE_END]
+    next(frames).save(
+        path,
+        save_all=True,
+        append_images=frames,
+        duration=milliseconds,
+        loop=0,
+        palette=palette.getpalette(),
+        optimize=True,
+    )
 
 
-def _write_mp4(frames: Iterator[Image.Image], count: int, path: Path, fps: float) -> None:
+def _palette(frames: Iterable[Image.Image]) -> Image.Image:
+    """The commonest colours as they are, and a spread of all others, so that a small thing keeps its own."""
+    counts: Counter[Any] = Counter()
+    for frame in frames:
+        counts.update({colour: count for count, colour in frame.getcolors(frame.width * frame.height) or ()})
+    colours = bytes(chain.from_iterable(colour for colour, _ in counts.most_common()))
+    palette = Image.frombytes("RGB", (len(counts), 1), colours).quantize(
+        _OTHER_COLOURS, Image.Quantize.MAXCOVERAGE
+    )
+    chosen = [*colours[: 3 * _COMMON_COLOURS], *(palette.getpalette() or ())]
+    # Always 127 entries, which leaves the table's last one to stand for "unchanged".
+    palette.putpalette(list(islice(cycle(chosen), 3 * (_COMMON_COLOURS + _OTHER_COLOURS))))
+    return palette
+
+
+def _write_mp4(pictures: Sequence[Picture], captions: Captions, path: Path, fps: float) -> None:
     try:
         import imageio_ffmpeg
     except ImportError:
         raise missing_extra("Writing an MP4", "video") from None
+    frames = paint_frames(pictures, captions)
     first = next(frames)
     encoder = imageio_ffmpeg.write_frames(str(path.absolute()), first.size, fps=fps, macro_block_size=2)
     try:
