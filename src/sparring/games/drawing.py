@@ -4,7 +4,7 @@ Lengths are in the picture's own units, from its top left corner. Colours are `#
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 SEAT_COLOURS = ("#e5484d", "#f5c518", "#30a46c", "#8e4ec6")
 HEX_RADIUS = 3**-0.5
@@ -73,6 +73,7 @@ class Hexes(NamedTuple):
 
 
 Shape = Rectangle | Circle | Line | Polygon | Label | Discs | Hexes
+SHAPES = {shape.__name__: shape for shape in get_args(Shape)}
 
 
 class Picture(NamedTuple):

@@ -7,15 +7,13 @@ A request's text is the name of a call and some whole numbers. A reply's text is
 import hashlib
 import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparring.games.drawing import Picture, Shape
+from sparring.games.drawing import SHAPES, Picture
 from sparring.games.interface import status_fields
 from sparring.games.spec import Spec
-
-_SHAPES = {shape.__name__: shape for shape in get_args(Shape)}
 
 
 class Answer(NamedTuple):
@@ -44,4 +42,4 @@ def pack_picture(picture: Picture | None) -> Any:
 def unpack_picture(packed: Any) -> Picture | None:
     if packed is None:
         return None
-    return Picture(**packed | {"shapes": [_SHAPES[name](*fields) for name, *fields in packed["shapes"]]})
+    return Picture(**packed | {"shapes": [SHAPES[name](*fields) for name, *fields in packed["shapes"]]})

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from sparring.games.drawing import Picture, Shape
+from sparring.games.drawing import SHAPES, Picture, Shape
 from sparring.games.outside.frames import View
 from sparring.games.outside.tasks import Mismatch
 from sparring.processes.logs import printable
 
 _FINITE = ConfigDict(allow_inf_nan=False)
-_SHAPES = {shape.__name__.lower(): TypeAdapter(shape, config=_FINITE) for shape in get_args(Shape)}
+_SHAPES = {name.lower(): TypeAdapter(shape, config=_FINITE) for name, shape in SHAPES.items()}
 _PICTURE = TypeAdapter(Picture, config=_FINITE)
 
 
