@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from sparring.search.settings import SearchSettings
-from sparring.training.settings import TrainSettings
+from sparring.training.settings import PolicyRun, SearchRun, TrainSettings
 
 PAGE = Path(__file__).with_name("settings.md")
 INTRODUCTION = """# Settings
@@ -24,28 +24,37 @@ minutes = 10
 sims = 32
 ```
 
-Some defaults depend on the game, as their descriptions say. An agent takes `search` settings after its name
-(`RUN:sims=50,method=gumbel`), and a saved agent starts from {playing}.
+Many defaults are fitted to the game: see the descriptions, and [PPO's](policy-gradients.md#defaults).
+An agent takes `search` settings after its name (`RUN:sims=50,method=gumbel`), and a saved agent starts from
+{playing}.
 """
 
 
 def table(title: str, settings: BaseModel) -> str:
-    rows = [f"\n## {title}\n\n| Key | Default | Meaning |\n|---|---|---|"]
+    rows = [f"\n{title}\n\n| Key | Default | Meaning |\n|---|---|---|"]
     for name, field in type(settings).model_fields.items():
-        value = getattr(settings, name)
+        value = getattr(settings, name, None)
         if not isinstance(value, BaseModel):
-            default = "" if value in (None, "") else f"`{json.dumps(value)}`"
+            default = "" if value in (None, [], {}) else f"`{json.dumps(value)}`"
             rows.append(f"| `{name}` | {default} | {field.description} |")
     return "\n".join(rows) + "\n"
 
 
+def groups(run: BaseModel, names: list[str]) -> list[str]:
+    return [table(f"### `[{name}]`", getattr(run, name)) for name in names]
+
+
 def page() -> str:
-    defaults = TrainSettings(game="")
+    shared, search, policy = (kind.model_construct() for kind in (TrainSettings, SearchRun, PolicyRun))
     playing = ", ".join(
-        f"`{key}={value}`" for key, value in SearchSettings() if value != getattr(defaults.search, key)
+        f"`{key}={value}`" for key, value in SearchSettings() if value != getattr(search.search, key)
     )
-    groups = [table(f"`[{name}]`", group) for name, group in defaults if isinstance(group, BaseModel)]
-    return "".join([INTRODUCTION.format(playing=playing), table("The run", defaults), *groups])
+    parts = [INTRODUCTION.format(playing=playing), table("## Every run", shared)]
+    parts += groups(shared, [name for name, value in shared if isinstance(value, BaseModel)])
+    for title, run in (("AlphaZero", search), ("PPO and V-trace", policy)):
+        own = [name for name in type(run).model_fields if name not in TrainSettings.model_fields]
+        parts += [f"\n## {title}\n", *groups(run, own)]
+    return "".join(parts)
 
 
 if __name__ == "__main__":

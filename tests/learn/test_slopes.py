@@ -9,7 +9,8 @@ from torch.distributions import Categorical, Normal, kl_divergence
 
 from sparring import Head, Observation, Role
 from sparring.learn.ppo import clipped_surrogate
-from sparring.learn.slopes import Chosen, odds, policy_slopes, value_slopes
+from sparring.learn.scales import by_rarity
+from sparring.learn.slopes import Chosen, favour_rare_actions, odds, policy_slopes, value_slopes
 from sparring.nets.sampling import Heads, draw
 
 SEEN = {"units": Observation((5, 2), kind="entities")}
@@ -67,7 +68,7 @@ def test_slopes_and_probabilities_are_those_of_autograd(seed):
     advantages, learned = np.linspace(-2, 2, 40, dtype=np.float32), np.arange(40) % 7 > 0
     chosen = Chosen(masks, drawn.actions, drawn.counted, drawn.log_probabilities)
     own, reference = odds(HEADS, outputs, chosen), odds(HEADS, references, chosen)
-    slopes, sums = policy_slopes(HEADS, own, reference, chosen, learned, advantages, 0.3, 0.0, 0.7)
+    slopes, sums = policy_slopes(HEADS, own, reference, chosen, learned, advantages, 0.3, 0.7)
 
     leaf = torch.tensor(outputs, requires_grad=True)
     log_probability, entropy, divergence = terms(ROLE, leaf, *map(torch.tensor, (references, *chosen[:3])))
@@ -77,6 +78,23 @@ def test_slopes_and_probabilities_are_those_of_autograd(seed):
     assert slopes == pytest.approx(leaf.grad.numpy(), rel=1e-3, abs=1e-3)
     expected = [entropy[learned].sum().item(), divergence[learned].sum().item()]
     assert sums[1:].sum(axis=1) == pytest.approx(expected, rel=1e-3)
+
+
+def test_the_barrier_has_autograds_slopes_and_a_rare_choices_slope_is_raised():
+    heads, masks = Heads.of(Role(SEEN, {"move": Head(4)})), np.array([[True, True, True, False]])
+    outputs, learned = np.log(np.float32([[0.49, 0.5, 0.01, 1]])), np.ones(1, bool)
+    chosen = Chosen(masks, np.zeros((1, 1), np.float32), np.ones((1, 1), bool), np.zeros(1, np.float32))
+    barrier, raised = np.zeros((1, 4), np.float32), np.float32([[0, 0.01, -0.01, 0]])
+    favour_rare_actions(heads, odds(heads, outputs, chosen), chosen, learned, 2.0, 0.0, barrier)
+    favour_rare_actions(heads, odds(heads, outputs, chosen), chosen, learned, 0.0, 1.0, raised)
+    leaf = torch.tensor(outputs, requires_grad=True)
+    (-2 * leaf[:, :3].log_softmax(1).mean()).backward()
+    assert barrier == pytest.approx(leaf.grad.numpy(), abs=1e-5)
+    assert [raised[0, 2], raised.sum(), raised[0, 3]] == pytest.approx([-0.5, 0, 0], abs=0.01)
+
+
+def test_a_decision_counts_by_the_rarity_of_its_observation():
+    assert by_rarity(np.uint64([5, 5, 5, 5, 9]), 0.5) == pytest.approx(np.array([1, 1, 1, 1, 2]) / 1.2)
 
 
 def test_a_head_counts_only_when_every_condition_above_it_holds():
@@ -107,9 +125,7 @@ def test_one_legal_action_in_2000_has_probability_1_entropy_0_and_finite_slopes(
     drawn = draw(heads, outputs, masks, seeds(4), 1.0)
     chosen = Chosen(masks, drawn.actions, drawn.counted, drawn.log_probabilities)
     own = odds(heads, outputs, chosen)
-    slopes, sums = policy_slopes(
-        heads, own, own, chosen, np.ones(4, bool), np.ones(4, np.float32), 1.0, 1.0, 1.0
-    )
+    slopes, sums = policy_slopes(heads, own, own, chosen, np.ones(4, bool), np.ones(4, np.float32), 1.0, 1.0)
     assert (drawn.actions == 1234).all()
     assert (drawn.shares == masks).all()
     assert sums.tolist() == [[4], [0], [0]]

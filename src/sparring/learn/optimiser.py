@@ -57,10 +57,8 @@ class Optimiser:
         self._steps[0], factor = steps, share * min(1.0, most_norm / (norm + 1e-6))
         size = learning_rate * (1 - SQUARE_MOMENTUM**steps) ** 0.5 / (1 - MOMENTUM**steps)
         rates = factor, size, 1.0 - learning_rate * self._weight_decay
-        if self._compiled:
-            _adam(gradient.numpy(), *self._arrays, *rates)
-        else:
-            torch_adam(gradient, *self._arrays, *rates)
+        adam: Any = _adam if self._compiled else _torch_adam
+        adam(gradient.numpy() if self._compiled else gradient, *self._arrays, *rates)
         for weight in self._weights.matrices:
             own, past = (self._weights.part(whole, weight).flatten(1) for whole in (gradient, self._momentum))
             update = orthogonalise(own.lerp(past, MOMENTUM).to(self._dtype)).reshape(weight.shape)
@@ -68,7 +66,7 @@ class Optimiser:
         return norm
 
 
-def torch_adam(
+def _torch_adam(
     gradient: Any, values: Any, momentum: Any, squares: Any, factor: float, size: float, kept: float
 ) -> None:
     """Scale the gradient, decay all weights, and move the first `len(squares)`. The rest are Muon's."""
@@ -88,7 +86,7 @@ def _adam(
     size: float,
     kept: float,
 ) -> None:
-    """`torch_adam` on the CPU, where a small network's update is mostly the cost of torch's calls."""
+    """`_torch_adam` on the CPU, where a small network's update is mostly the cost of torch's calls."""
     single = np.float32
     for index in range(len(values)):
         gradient[index] *= single(factor)

@@ -43,9 +43,10 @@ class PolicyLearnSettings(Settings):
     """The bonus at the budget's end, reached on a parabola. By default, a fifth of the first."""
     barrier_share: float = Field(0, ge=0)
     """A further bonus on the mean log-probability of legal choices, as a share of the entropy's weight."""
-    power: float = 0
-    rarity: float = Field(0, ge=0, le=1)
-    """A decision counts by 1 / (times that its observation came up in the round), to this power."""
+    rare_actions: float = Field(0, ge=0, le=1)
+    """A choice's gradient is divided by its probability, to this power."""
+    rare_observations: float = Field(0, ge=0, le=1)
+    """A decision's gradient is divided by how often its observation came up in the round, to this power."""
     value_weight: float = Field(0.5, ge=0)
     """The weight of the value loss against the policy loss."""
     normalise_values: bool = True

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numba import njit
 
+from sparring.learn.desk import Look, Verdict
 from sparring.learn.experience import Experience
-from sparring.learn.student import Look, Student, Verdict
+from sparring.learn.student import Student
 
 
 def ppo(

@@ -4,12 +4,16 @@ On a few thousand rows of a few numbers each, autograd spends its time on calls 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
 from sparring.nets.sampling import HALF_LOG_TAU, Heads, softmax
+
+# An even chance keeps its slope, and a rare choice counts as no rarer than about 1 in 300.
+_LOG_2, _LOG_MOST_BOOST = np.float32(math.log(2)), np.float32(5)
+Pulls = tuple[np.float32, np.float32]
 
 
 class Chosen(NamedTuple):
@@ -73,75 +77,120 @@ def policy_slopes(
     learned: np.ndarray,
     advantages: np.ndarray,
     entropy_weight: float,
-    barrier_weight: float,
     kl_weight: float,
-    power: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of `−advantage × log π(action) − entropy_weight × entropy + kl_weight × KL(π ‖ reference)`.
 
     Rows that are not `learned`, and heads that did not count, have none. Also gives `[3, heads]`: how many
     rows counted, and the sums of their entropies and of their divergences.
     """
-    outputs, shares, log_shares, _ = own
-    (_, actions, counted, _), others, other_logs = chosen, reference.outputs, reference.log_shares
-    slopes, sums = np.zeros(outputs.shape, np.float32), np.zeros((3, len(heads.table)))
-    bonus, pull = np.float32(entropy_weight), np.float32(kl_weight)
+    slopes, sums = np.zeros(own.outputs.shape, np.float32), np.zeros((3, len(heads.table)))
+    pulls = np.float32(entropy_weight), np.float32(kl_weight)
     for index, head in enumerate(heads.table):
-        first, last = np.uintp(head.output), np.uintp(head.output + head.size)
-        for row in range(len(outputs)):
-            if not (learned[row] and counted[row, index]):
-                continue
-            advantage, entropy, divergence = advantages[row], np.float32(0), np.float32(0)
-            if head.continuous:
-                for mean in range(head.output, head.output + head.size):
-                    spread = mean + heads.spread_offset
-                    sharpness, their_sharpness = (
-                        math.exp(-outputs[row, spread]),
-                        math.exp(-others[row, spread]),
-                    )
-                    distance = (
-                        actions[row, head.action + mean - head.output] - outputs[row, mean]
-                    ) * sharpness
-                    gap, ratio = (
-                        (outputs[row, mean] - others[row, mean]) * their_sharpness,
-                        their_sharpness / sharpness,
-                    )
-                    entropy += np.float32(outputs[row, spread] + 0.5 + HALF_LOG_TAU)
-                    divergence += np.float32(
-                        0.5 * (ratio**2 + gap**2 - 1) + others[row, spread] - outputs[row, spread]
-                    )
-                    slopes[row, mean] = -advantage * distance * sharpness + pull * gap * their_sharpness
-                    slopes[row, spread] = -advantage * (distance**2 - 1) - bonus + pull * (ratio**2 - 1)
-            else:
-                for column in range(first, last):
-                    entropy -= shares[row, column] * log_shares[row, column]
-                    divergence += shares[row, column] * (log_shares[row, column] - other_logs[row, column])
-                legal, total, taken = 0, 0.0, head.output + int(actions[row, head.action])
-                for column in range(first, last):
-                    legal += chosen.masks[row, column]
-                for column in range(first, last):
-                    if not chosen.masks[row, column]:
-                        continue
-                    log_share = log_shares[row, column]
-                    slope = (
-                        shares[row, column]
-                        * (
-                            bonus * (log_share + entropy)
-                            + pull * (log_share - other_logs[row, column] - divergence)
-                        )
-                        + barrier_weight * (shares[row, column] - 1 / legal)
-                        - advantage * (column == taken)
-                    )
-                    if power:
-                        slope *= math.exp(-power * max(log_share + np.float32(0.7), np.float32(-5)))
-                    slopes[row, column] = slope
-                    total += slope
-                for column in range(first, last):
-                    slopes[row, column] -= total * shares[row, column]
-            sums[0, index] += 1
-            sums[1, index] += entropy
-            sums[2, index] += divergence
+        rows = np.flatnonzero(learned & chosen.counted[:, index])
+        if head.continuous:
+            found = _gaussian(
+                head,
+                heads.spread_offset,
+                rows,
+                own.outputs,
+                reference.outputs,
+                chosen.actions,
+                advantages,
+                pulls,
+                slopes,
+            )
+        else:
+            found = _choice(head, rows, own, reference.log_shares, chosen, advantages, pulls, slopes)
+        sums[0, index], sums[1, index], sums[2, index] = len(rows), found[0], found[1]
     return slopes, sums
+
+
+@njit(cache=True, nogil=True, error_model="numpy", inline="always")
+def _choice(
+    head: Any,
+    rows: np.ndarray,
+    own: Odds,
+    other_logs: np.ndarray,
+    chosen: Chosen,
+    advantages: np.ndarray,
+    pulls: Pulls,
+    slopes: np.ndarray,
+) -> tuple[float, float]:
+    shares, logs, (bonus, pull) = own.shares, own.log_shares, pulls
+    first, last, entropies, divergences = np.uintp(head.output), np.uintp(head.output + head.size), 0.0, 0.0
+    for place in range(len(rows)):
+        row, entropy, divergence = np.uintp(rows[place]), np.float32(0), np.float32(0)
+        for column in range(first, last):
+            entropy -= shares[row, column] * logs[row, column]
+            divergence += shares[row, column] * (logs[row, column] - other_logs[row, column])
+        level = advantages[row] + bonus * entropy - pull * divergence
+        for column in range(first, last):
+            gap = logs[row, column] - other_logs[row, column]
+            slopes[row, column] = shares[row, column] * (level + bonus * logs[row, column] + pull * gap)
+        taken = first + np.uintp(chosen.actions[row, head.action])
+        slopes[row, taken] -= advantages[row] * chosen.masks[row, taken]
+        entropies, divergences = entropies + float(entropy), divergences + float(divergence)
+    return entropies, divergences
+
+
+@njit(cache=True, nogil=True, error_model="numpy", inline="always")
+def _gaussian(
+    head: Any,
+    offset: int,
+    rows: np.ndarray,
+    own: np.ndarray,
+    other: np.ndarray,
+    actions: np.ndarray,
+    advantages: np.ndarray,
+    pulls: Pulls,
+    slopes: np.ndarray,
+) -> tuple[float, float]:
+    (bonus, pull), entropy, divergence = pulls, 0.0, 0.0
+    for row in rows:
+        for part in range(head.size):
+            mean, spread = head.output + part, head.output + part + offset
+            sharpness, their_sharpness = math.exp(-own[row, spread]), math.exp(-other[row, spread])
+            distance = (actions[row, head.action + part] - own[row, mean]) * sharpness
+            gap, ratio = (own[row, mean] - other[row, mean]) * their_sharpness, their_sharpness / sharpness
+            entropy += own[row, spread] + 0.5 + HALF_LOG_TAU
+            divergence += 0.5 * (ratio**2 + gap**2 - 1) + other[row, spread] - own[row, spread]
+            slopes[row, mean] = -advantages[row] * distance * sharpness + pull * gap * their_sharpness
+            slopes[row, spread] = -advantages[row] * (distance**2 - 1) - bonus + pull * (ratio**2 - 1)
+    return entropy, divergence
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def favour_rare_actions(
+    heads: Heads,
+    own: Odds,
+    chosen: Chosen,
+    learned: np.ndarray,
+    barrier_weight: float,
+    power: float,
+    slopes: np.ndarray,
+) -> None:
+    """A choice's slope vanishes with its probability, so one that has died out could never come back.
+
+    The barrier, a bonus on the legal choices' mean log-probability, keeps each alive. Dividing a slope by its
+    probability, to that `power`, speeds its return, and leaves the points of rest where they were.
+    """
+    for index, head in enumerate(heads.table):
+        columns = range(np.uintp(head.output), np.uintp(head.output + head.size * (1 - head.continuous)))
+        for row in np.flatnonzero(learned & chosen.counted[:, index]):
+            legal, total = 0, 0.0
+            for column in columns:
+                legal += chosen.masks[row, column]
+            for column in columns:
+                if chosen.masks[row, column]:
+                    boost = math.exp(
+                        np.float32(-power) * max(own.log_shares[row, column] + _LOG_2, -_LOG_MOST_BOOST)
+                    )
+                    slopes[row, column] += barrier_weight * (own.shares[row, column] - 1 / legal)
+                    slopes[row, column] *= boost
+                    total += slopes[row, column]
+            for column in columns:
+                slopes[row, column] -= total * own.shares[row, column]
 
 
 @njit(cache=True)
@@ -151,7 +200,7 @@ def drift(log_ratios: np.ndarray, learned: np.ndarray) -> tuple[int, float]:
     for row in range(len(learned)):
         if learned[row]:
             log_ratio = min(max(log_ratios[row], np.float32(-20)), np.float32(20))
-            count, total = count + 1, total + max(math.exp(log_ratio) - 1 - log_ratio, 0)
+            count, total = count + 1, total + max(math.exp(log_ratio) - 1 - float(log_ratio), 0)
     return count, total
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from sparring.learn import returns
+from sparring.learn.desk import Look, Verdict
 from sparring.learn.experience import NO_ROW, Experience
 from sparring.learn.minibatches import Packed
-from sparring.learn.student import Look, Student, Verdict
+from sparring.learn.student import Student
 
 
 def vtrace(
@@ -43,7 +44,7 @@ def vtrace(
         advantages /= student.scales.advantage_spread
         sums = {
             "policy_loss": -float(advantages.sum()),
-            "clip_fraction": np.count_nonzero(look.log_ratios[learned] > log_cap + 1e-4),
+            "clip_fraction": float((look.log_ratios[learned] > log_cap + 1e-4).sum()),
         }
         return Verdict(learned, advantages, targets, sums)
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from sparring.nets.bodies import PlainMLP
 from sparring.nets.flat import FlatWeights
 from sparring.nets.fused import BLOCK_ROWS
+from sparring.nets.hardware import Placement
 from sparring.nets.networks import Network
 from sparring.nets.products import (
     ADDED,
@@ -31,8 +32,9 @@ _PIECE = np.dtype([(name, np.int64) for name in ("weight", "bias", "outputs", "l
 _LAYER = np.dtype([(name, np.int64) for name in ("inputs", "outputs", "packed", "unturned")])
 
 
-def can_fuse(network: Network) -> bool:
-    return isinstance(network.body, PlainMLP) and not network.recurrence and not network.for_search
+def can_fuse(network: Network, placement: Placement) -> bool:
+    is_plain = isinstance(network.body, PlainMLP) and not network.recurrence and not network.for_search
+    return is_plain and placement == Placement("cpu", "fp32")
 
 
 class FusedPass:
@@ -63,7 +65,7 @@ class FusedPass:
         self._stride = rounded_up(max(sizes[1:]), STRIP_COLUMNS) + LANES
         self._packed, self._sums = self._zeros(packed[-1]), self._zeros(packed[-1])
         self._unturned, self._no_bias = self._zeros(unturned[-1] + 1), self._zeros(1)
-        self._gains = np.ones((2, sizes[-1]), np.float32) * np.float32([[1], [0]])
+        self._gains = np.array([[1] * sizes[-1], [0] * sizes[-1]], np.float32)
         """For each output, its factor and its offset."""
         self._spreads = slice(network.policy_head.out_features, self._width)
         self._activations = self._zeros(0)[None]
@@ -133,8 +135,8 @@ def _pack(
 ) -> None:
     """The forward pass reads each matrix turned, and the backward pass as it is."""
     sums[:] = 0
-    for column in range(gains.shape[1]):
-        packed[layers[-1].packed, column] = gains[1, column]
+    for output in range(gains.shape[1]):
+        packed[layers[-1].packed, output] = gains[1, output]
     for piece in pieces:
         layer, is_last = layers[piece.layer], piece.layer == len(layers) - 1
         for output in range(piece.outputs):
@@ -252,9 +254,9 @@ def _backward(
             counts[:] = 0
             for row in range(count):
                 for entry in range(np.uintp(starts[first + row]), np.uintp(starts[first + row + 1])):
-                    feature = np.uintp(places[entry])
-                    users[feature, counts[feature]], amounts[feature, counts[feature]] = row, values[entry]
-                    counts[feature] += np.uintp(1)
+                    place = np.uintp(places[entry])
+                    users[place, counts[place]], amounts[place, counts[place]] = row, values[entry]
+                    counts[place] += np.uintp(1)
             for feature in range(len(counts)):
                 at = 4 * BLOCK_ROWS * feature
                 left = address(amounts) + at, address(users) + at, np.intp(counts[feature])

@@ -223,9 +223,9 @@ def list_present(
             column = np.uint64(first) + _lowest_bit(bits)
             places[end], values[end] = column, flat[np.uint64(start) + column]
             bits, end = bits & (bits - np.uint64(1)), end + np.uint64(1)
-    return np.intp(end)
+    return int(np.intp(end))
 
 
 @njit(cache=True, nogil=True, inline="always")
 def address(array: np.ndarray) -> int:
-    return np.intp(array.ctypes.data)
+    return int(np.intp(array.ctypes.data))

@@ -142,7 +142,7 @@ def draw(
             for column in range(first, last):
                 share = shares[row, column]
                 better = (point >= 0) & (share > 0) if temperature else share > shares[row, chosen]
-                chosen, point = column if better else chosen, point - share
+                chosen, point = np.uintp(column) if better else chosen, point - share
             actions[row, head.action], by_head[index, row] = (
                 chosen - first,
                 logs[row, chosen] if shares[row, chosen] else 0,

@@ -32,8 +32,8 @@ BLUFFING = {
     "learn.final_entropy_weight": 0.01,
     "learn.kl_weight": 0.2,
     "learn.barrier_share": 0.05,
-    "learn.rarity": 0.7,
-    "learn.power": 0.5,
+    "learn.rare_observations": 0.7,
+    "learn.rare_actions": 0.5,
 }
 BLUFFING_AT_SPEED = {"self_play.games": 1024, "self_play.round_moves": 8, "learn.batch": 4096}
 

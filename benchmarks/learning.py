@@ -1,0 +1,61 @@
+"""What PPO's default settings reach in a given wall time, run as a user would. Run it on an idle machine."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+from cases import RESULTS, run_cases
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+TIC_TAC_TOE = "pettingzoo:pettingzoo.classic.tictactoe_v3"
+
+
+def sparring(*arguments):
+    command = [sys.executable, "-m", "sparring", *map(str, arguments), "--json"]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def train(name, game, minutes, *flags):
+    """The compile cache is filled first, so this is a second run."""
+    run = RESULTS / "learning" / "runs" / name
+    for budget in (("--steps", 1000), ("--minutes", minutes)):
+        shutil.rmtree(run, ignore_errors=True)
+        began = time.monotonic()
+        totals = sparring("train", game, "--out", run, *budget, *flags)
+    return run, {"algo": totals["algo"], "steps": totals["steps"], "wall_seconds": time.monotonic() - began}
+
+
+def poker(name, minutes):
+    run, totals = train(name, f"openspiel:{name}_poker", minutes)
+    return totals | {"exploitability": sparring("eval", run, "--exploitability")["exploitability"]}
+
+
+def tic_tac_toe():
+    run, totals = train("tic-tac-toe", TIC_TAC_TOE, 2)
+    return totals | {
+        "score_vs_random": sparring("match", TIC_TAC_TOE, run, "random", "--games", 1000)["score"]
+    }
+
+
+def alone(name, game, minutes, *flags):
+    run, totals = train(name, game, minutes, *flags)
+    return totals | sparring("eval", run, "--games", 200, "--seed", 1)
+
+
+if __name__ == "__main__":
+    recall = EXAMPLES / "recall.py"
+    run_cases(
+        "learning",
+        {
+            "cart_pole": partial(alone, "cart-pole", "gymnasium:CartPole-v1", 0.5),
+            "recall_gru": partial(alone, "recall-gru", recall, 0.5, "--set", "network.memory=gru"),
+            "recall_no_memory": partial(alone, "recall", recall, 0.5),
+            "tic_tac_toe": tic_tac_toe,
+            "kuhn": partial(poker, "kuhn", 2),
+            "leduc": partial(poker, "leduc", 10),
+        },
+    )
