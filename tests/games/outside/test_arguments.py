@@ -79,3 +79,8 @@ def test_a_bad_argument_is_refused_before_anything_runs(reference, message, tmp_
     (tmp_path / "nested.toml").write_text('command = "node"\noptions.sizes = [1, 2]')
     with pytest.raises(InputError, match=message):
         make_game(reference)
+
+
+def test_a_toml_file_may_have_a_capital_suffix_and_no_break_spaces(tmp_path):
+    (tmp_path / "GAME.TOML").write_text('command = "node\xa0game.js"', "utf-8")
+    assert parse_outside(f"outside:{tmp_path / 'GAME.TOML'}").resolved().words == ["node", "game.js"]

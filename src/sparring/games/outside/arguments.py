@@ -66,7 +66,7 @@ class OutsideArgument:
         directory = self.directory.absolute()
         file = directory / self.words[0]
         file = file / MANIFEST if os.path.isdir(file) else file  # noqa: PTH112 (long words)
-        if len(self.words) > 1 or file.suffix != ".toml":
+        if len(self.words) > 1 or file.suffix.lower() != ".toml":
             return self.given({"directory": os.path.normpath(directory)})
         values = validate(_Manifest, read_toml(file), str(file), "key").model_dump(exclude_none=True)
         try:
@@ -100,7 +100,7 @@ def parse_outside(text: str) -> OutsideArgument | None:
 
 
 def _words(command: str) -> list[str]:
-    words = _split(command, " \t\r\n")
+    words = _split(command, " \t\r\n\xa0")  # A command copied from a page may have no-break spaces.
     if not words or not words[0] or "\0" in command:
         raise InputError("it names no command")
     return [os.path.expanduser(word) if word.startswith("~/") else word for word in words]  # noqa: PTH111
