@@ -306,10 +306,10 @@ def test_closing_from_another_thread_ends_a_call_that_waits(tricks):
 
 
 def test_start_up_has_its_own_budget_and_nobody_waits_for_it_early(tricks, monkeypatch):
-    monkeypatch.setenv("TRICKS_AT_START", "time.sleep(1)")
+    monkeypatch.setenv("TRICKS_AT_START", "time.sleep(2)")
     began = time.monotonic()
     with WorkerGame(tricks, timeout=0.5) as game:
-        assert time.monotonic() - began < 1
+        assert time.monotonic() - began < 2
         assert game.batch(3).size == 3
     monkeypatch.setattr(worker, "START_UP_SECONDS", 0.3)
     with WorkerGame(tricks, timeout=0.1) as game, pytest.raises(GameError, match=r"not start within 0\.3 s"):

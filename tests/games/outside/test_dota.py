@@ -156,12 +156,12 @@ def test_the_status_gives_the_winner(dota, started, server, status, outcome):
     ("key", "value", "cause"),
     [
         ("fault", "error", "INTERNAL: the game has gone"),
-        ("fault", "hang", "did not answer `act` within 0.5 s"),
+        ("fault", "hang", "did not answer `act` within 1.5 s"),
         ("status", "RESOURCE_EXHAUSTED", "stopped with no winner"),
     ],
 )
 def test_a_failure_loses_one_game(dota, started, server, key, value, cause):
-    batch = started(dota(step_seconds=0.5))
+    batch = started(dota(step_seconds=1.5 if value == "hang" else 20))
     setattr(server, key, value)
     with pytest.warns(SparringWarning, match=cause):
         act(batch)

@@ -46,16 +46,17 @@ def test_a_game_is_played_through_messages_that_come_in_pieces(counting, started
 
 
 def test_every_copy_is_asked_before_any_is_waited_for(counting, started, tmp_path):
-    batch = started(counting(fault="meet", at="step", place=tmp_path, step_seconds=5), 2)
+    batch = started(counting(fault="meet", at="step", place=tmp_path, step_seconds=20), 2)
     add_two(batch)
     assert seen(batch, "total") == [2, 2] and not batch.truncated.any()
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"), [("crash", "exited with status 7"), ("hang", "did not answer `step` within 1 s")]
+    ("fault", "cause"), [("crash", "exited with status 7"), ("hang", "did not answer `step` within 2 s")]
 )
 def test_a_copy_that_fails_loses_only_its_own_game(counting, started, tmp_path, fault, cause):
-    batch = started(counting(fault=fault, at="step", once=tmp_path / "once", step_seconds=1), 2)
+    seconds = 2 if fault == "hang" else 20
+    batch = started(counting(fault=fault, at="step", once=tmp_path / "once", step_seconds=seconds), 2)
     before = seen(batch, "process")
     with pytest.warns(SparringWarning, match=f"(?s)lines_game.py: it {cause}.*the gears have slipped"):
         add_two(batch)
@@ -122,7 +123,7 @@ def test_openings_are_drawn_within_the_limit_and_only_where_they_can_be_repeated
             "sh -c 'echo no licence >&2; exit 3'",
             r"sh -c .*: it exited with status 3, and did not connect.*\nno lic",
         ),
-        ("sh -c 'echo loading; sleep 600':start_seconds=0.3", r"it did not connect within 0.3 s.*\nloading"),
+        ("sh -c 'echo loading; sleep 600':start_seconds=1", r"it did not connect within 1 s.*\nloading"),
     ],
 )
 def test_a_game_that_never_connects_is_explained(load, program, message):

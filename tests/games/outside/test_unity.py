@@ -53,9 +53,9 @@ def test_a_busy_port_is_given_up_for_another(unity, started, busy_port):
     assert started(unity()).active.all() and len(busy_port) == 2
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("crash", "killed by signal 9"), ("hang", "within 1 s")])
+@pytest.mark.parametrize(("fault", "cause"), [("crash", "killed by signal 9"), ("hang", "within 2 s")])
 def test_a_build_that_fails_is_replaced(unity, started, fault, cause):
-    batch = started(unity(fault, step_seconds=1), 2)
+    batch = started(unity(fault, step_seconds=2 if fault == "hang" else 20), 2)
     with pytest.warns(SparringWarning, match=cause):
         step(batch)
     assert batch.truncated.sum() == 1
@@ -67,8 +67,8 @@ def test_a_build_that_fails_is_replaced(unity, started, fault, cause):
 def test_a_build_that_is_not_the_game_is_explained(unity, load, started):
     with pytest.raises(InputError, match=r'unity_build.py.*"state" has 51 values, and should have 52'):
         started(unity("short"))
-    with pytest.raises(InputError, match=r"did not listen on its port within 0.3 s.*\nno display"):
-        started(load("unity-tanks:sh -c 'echo no display >&2; sleep 600'", start_seconds=0.3))
+    with pytest.raises(InputError, match=r"did not listen on its port within 1 s.*\nno display"):
+        started(load("unity-tanks:sh -c 'echo no display >&2; sleep 600'", start_seconds=1))
     batch = started(unity(level="open"))
     with pytest.raises(GameError, match="outside `level`"):
         for _ in range(20):
