@@ -26,7 +26,7 @@ demo: install
 	@echo "Play against it: $(BIN)/sparring play connect4 '$(RUN)'"
 
 test: install
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_FLAGS)
 
 lint: install
 	$(BIN)/ruff check

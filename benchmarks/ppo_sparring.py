@@ -10,7 +10,7 @@ from sparring.runners.local import LocalRunner
 from sparring.training.policy_rounds import PolicyRounds
 from sparring.training.request import new_run
 
-# The second has as many steps in a round, from eight times the games.
+# The second has as many steps in a round, from four times the games.
 VARIANTS = ["the same games", "more games"]
 
 
@@ -18,7 +18,7 @@ VARIANTS = ["the same games", "more games"]
 def start(settings, variant, seed):
     cores = available_cores()
     if variant == "more games" and settings is not RACE:
-        settings = replace(settings, games=8 * settings.games, steps=settings.steps // 8)
+        settings = replace(settings, games=4 * settings.games, steps=settings.steps // 4)
     learn = {
         "optimiser": "adam",
         "batch": settings.minibatch,

@@ -57,3 +57,10 @@ def test_a_bot_with_no_game_is_told_to_add_one(cli, examples, bot):
 
 def test_an_unknown_game_gets_a_suggestion(cli):
     assert "connect4" in cli("check", "conect4").refusal()
+
+
+def test_what_a_games_native_code_prints_stays_out_of_the_json(cli, examples, tmp_path):
+    noisy = (examples / "nim.py").read_text() + "\n__import__('os').write(1, b'loading')\n"
+    (tmp_path / "nim.py").write_text(noisy)
+    done = cli("check", tmp_path / "nim.py", "--json")
+    assert (done.json["ok"], done.stderr) == (True, "loading")

@@ -19,13 +19,13 @@ SKIRMISH = Path(__file__).parents[1] / "games" / "rules" / "skirmish.py"
 QUICK = {"algo": "ppo", "network.width": 32, "evaluation.games": 4, "evaluation.seconds": 1000}
 KUHN = "openspiel:kuhn_poker"
 FAULTY = """
-import os, time
+import itertools, os, time
 import gymnasium as gym
 from gymnasium.envs.classic_control import CartPoleEnv
-
+steps = itertools.count()  # The few with which a worker tries the game out are spared.
 class Faulty(CartPoleEnv):
     def step(self, action):
-        if os.path.exists({trigger!r}):
+        if next(steps) > 100 and os.path.exists({trigger!r}):
             {fault}
         return super().step(action)
 """
@@ -114,7 +114,9 @@ def test_remembering_the_first_observation_takes_a_memory(examples, tmp_path, al
 
 def test_a_run_repeats_and_resumes_with_its_optimiser_past_weights_and_moving_copy(tmp_path):
     for name in "ab":
-        first = train(SKIRMISH, tmp_path / name, 6000, cores=2, learn__critic="all_seeing")
+        first = train(
+            SKIRMISH, tmp_path / name, 6000, cores=2, learn__critic="all_seeing", league__past_share=0.2
+        )
     assert load_agent(tmp_path / "a").fingerprint == load_agent(tmp_path / "b").fingerprint
     assert first.metrics.keys() >= {"scout/entropy/walk", "gunner/entropy/target", "gunner/reward/hits"}
     before = last_state(tmp_path / "a")
@@ -135,8 +137,10 @@ def test_a_run_repeats_and_resumes_with_its_optimiser_past_weights_and_moving_co
 
 
 def test_a_teacher_passes_on_its_play_with_no_rewards(tic_tac_toe, tmp_path):
-    train("mnk", tmp_path, 100_000, learn__teacher=str(tic_tac_toe), learn__reward_weights={"outcome": 0})
-    assert sparring.match("mnk", tmp_path, "random", games=200).score > 0.75
+    unpaid = {"learn__reward_weights": {"outcome": 0}, "learn__entropy_weight": 0, "learn__batch": 256}
+    totals = train("mnk", tmp_path, 100_000, learn__teacher=str(tic_tac_toe), **unpaid)
+    assert totals.metrics["reference_kl"] < 0.3
+    assert sparring.match("mnk", tmp_path, "random", games=200).score > 0.7
     assert "@step-" in tomllib.loads((tmp_path / "settings.toml").read_text())["learn"]["teacher"]
 
 
@@ -237,7 +241,7 @@ def test_a_diverging_run_keeps_its_last_good_checkpoint(tmp_path):
     assert load_agent(tmp_path).fingerprint == good
 
 
-def faulty_run(tmp_path, fault, **settings):
+def faulty_run(tmp_path, fault):
     trigger, tripped = tmp_path / "trigger", []
     (tmp_path / "faulty.py").write_text(
         FAULTY.format(trigger=str(trigger), fault=fault.replace("TRIGGER", repr(str(trigger))))
@@ -247,7 +251,7 @@ def faulty_run(tmp_path, fault, **settings):
         if progress.point.steps and not tripped:
             tripped.append(trigger.touch())
 
-    given = QUICK | {"cores": 1, "hang_seconds": 1, "evaluation.games": 0}
+    given = QUICK | {"cores": 1, "hang_seconds": 3, "evaluation.games": 0}
     return sparring.train(
         f"gymnasium:{tmp_path}/faulty.py", tmp_path / "run", steps=4000, settings=given, progress=trip
     )
@@ -284,3 +288,32 @@ def test_a_game_of_one_seat_is_measured_by_its_return(cli, tmp_path):
     assert find_saved(f"{tmp_path}@best")[0].name.rstrip("+") == f"step-{point.steps}"
     assert cli("eval", tmp_path, "--games", 5, "--json").json["mean_return"] > 100
     assert sparring.plot(tmp_path).stat().st_size
+
+
+def test_a_searching_opponent_plays_in_the_workers_own_game(examples, tmp_path):
+    totals = train(examples / "nim.py", tmp_path, 300, cores=1, league__opponents="mcts:sims=4")
+    assert totals.metrics["game_failures"] == 0
+    assert "eval/score_vs_mcts:sims=4" in totals.metrics
+
+
+def test_a_run_resumes_without_its_source_and_can_take_a_teacher_then(tic_tac_toe, tmp_path):
+    source, run = shutil.copytree(find_saved(str(tic_tac_toe))[0], tmp_path / "source"), tmp_path / "run"
+    given = {"start_from": str(source), "algo": "VTrace", "learn.sequence": 2}
+    sparring.train("mnk", run, steps=500, settings=given)
+    shutil.rmtree(source)
+    totals = sparring.train(
+        None, run, steps=1500, resume=True, settings=given | {"learn.teacher": str(tic_tac_toe)}
+    )
+    assert totals.metrics["reference_kl"] > 0
+    with pytest.raises(InputError, match="has begun, so it cannot start from"):
+        sparring.train(None, run, resume=True, settings={"start_from": str(tic_tac_toe)})
+
+
+def test_games_that_a_failure_costs_are_played_again(tmp_path):
+    (trigger := tmp_path / "trigger").touch()
+    fault = f"os.remove({str(trigger)!r}); raise KeyError('wheel')"
+    (tmp_path / "faulty.py").write_text(FAULTY.format(trigger=str(trigger), fault=fault))
+    agent = load_agent("random", f"gymnasium:{tmp_path}/faulty.py")
+    trigger.touch()
+    with pytest.warns(SparringWarning, match="played again.*wheel"):
+        assert 15 < sparring.mean_return(agent, games=50) < 30

@@ -147,6 +147,10 @@ class Agent(ABC):
         """The same agent, searching with that many simulations."""
         raise InputError(f"'{self.name}' does not search, so it takes no 'sims'")
 
+    def on(self, game: Game) -> "Agent":
+        """The same agent, for that twin of its game, such as one in a worker process."""
+        return self
+
     def remember(self, slots: int) -> Any:
         """A fresh memory for playing in a batch of that size."""
         return None

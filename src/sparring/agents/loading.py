@@ -97,8 +97,6 @@ def _rollouts(text: str, game: Game, changes: dict[str, Any]) -> Agent:
 def open_saved(text: str, game: Game | None = None) -> "Saved":
     """The networks of a saved agent or of a run. Of its options, only `network` is read."""
     place, options = _split(text)
-    if not _is_saved(place):
-        raise InputError(f"'{text}' has no network of ours: name a run or a saved agent")
     directory, run = find_saved(place)
 
     from sparring.agents.saved import read_saved
@@ -116,7 +114,7 @@ def game_of_saved(place: str) -> str:
     from sparring.agents.saved import read_card
 
     if (game := read_card(directory).game).reference is None:
-        raise InputError(f"{place} plays {game.label}, which is not built in. Name it with --game")
+        raise InputError(f"{place} plays {game.title}, which is not built in. Name it with --game")
     return game.reference
 
 
@@ -136,6 +134,8 @@ def absolute_agent(text: str, directory: Path) -> str:
 
 def find_saved(place: str) -> tuple[Path, Path | None]:
     """A saved agent's directory, and the run that it was picked from, if `place` names one."""
+    if not _is_saved(place):
+        raise InputError(f"'{place}' has no network of ours: name a run or a saved agent")
     directory, which = Path(place).expanduser(), "latest"
     if not directory.exists() and "@" in place:
         run, _, which = place.rpartition("@")

@@ -104,7 +104,7 @@ def read_saved(
     """A user's network comes from `network_file`, or else from the `run` that the user named."""
     card = read_card(directory)
     if not card.game.matches(game):
-        raise InputError(f"{name} was made for {card.game.label}, not {game.label}")
+        raise InputError(f"{name} was made for {card.game.differences(game)}")
     if card.spaces != game.spec.spaces():
         raise InputError(f"{name} was made for other observations or moves than {game.label} now has")
     if card.game.version != game.spec.version:

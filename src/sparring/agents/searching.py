@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable
 from dataclasses import fields
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -24,7 +23,7 @@ CACHED_SEARCHES = 16
 class SearchAgent(Agent):
     """Its memory is a forest with a tree for each slot, where that many fit.
 
-    `make_evaluator` takes the number of positions to cache.
+    `make_evaluator` takes the game, and the number of positions to cache.
     """
 
     def __init__(
@@ -32,7 +31,7 @@ class SearchAgent(Agent):
         name: str,
         game: Game,
         settings: SearchSettings,
-        make_evaluator: Callable[[int], Evaluator],
+        make_evaluator: Callable[[Game, int], Evaluator],
         discount: float = 1.0,
         weights_hash: str = "",
     ) -> None:
@@ -51,9 +50,14 @@ class SearchAgent(Agent):
         twin.settings = validate(SearchSettings, self.settings.model_dump() | {"sims": sims}, self.name)
         return twin
 
+    def on(self, game: Game) -> Self:
+        twin = copy.copy(self)
+        twin.game = game
+        return twin
+
     def remember(self, slots: int) -> Forest:
         cached = CACHED_SEARCHES * slots * self.settings.sims if self.settings.cache else 0
-        return Forest(self.game, slots, self.settings, self._make_evaluator(cached), self.discount)
+        return Forest(self.game, slots, self.settings, self._make_evaluator(self.game, cached), self.discount)
 
     def act(self, turn: Turn, memory: Forest) -> tuple[Decision, Forest]:
         found = self.search(turn, memory)
@@ -85,7 +89,7 @@ class SearchAgent(Agent):
 
 
 def rollout_agent(name: str, game: Game, settings: SearchSettings) -> SearchAgent:
-    return SearchAgent(name, game, settings, lambda cached: Rollouts(game))
+    return SearchAgent(name, game, settings, lambda own, cached: Rollouts(own))
 
 
 def network_agent(
@@ -96,7 +100,9 @@ def network_agent(
     discount: float,
     weights_hash: str = "",
 ) -> SearchAgent:
-    evaluator = partial(NetworkEvaluator, game.spec, predict)
+    def evaluator(own: Game, cached: int) -> Evaluator:
+        return NetworkEvaluator(own.spec, predict, cached)
+
     agent = SearchAgent(name, game, settings, evaluator, discount, weights_hash)
     agent.deterministic = game.spec.deterministic
     return agent

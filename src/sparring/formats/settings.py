@@ -83,8 +83,8 @@ def validate(model: type[Model], values: Mapping[str, Any], where: str, kind: st
     if problem["type"] == "missing":
         raise InputError(f"{where}: {kind} '{key}' is missing")
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
-    if not key:
-        raise InputError(f"{where}: {reason}")
+    if not key or (problem["type"] == "value_error" and isinstance(problem["input"], Mapping)):
+        raise InputError(f"{where}: {key + ': ' if key else ''}{reason}")
     raise InputError(f"{where}: {kind} '{key}' = {problem['input']!r:.60}: {reason}")
 
 

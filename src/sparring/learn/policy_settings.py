@@ -66,17 +66,18 @@ class PolicyLearnSettings(Settings):
     sequence: int = Field(32, ge=1, le=4096)
     """The most decisions that a recurrent network's gradient, or a V-trace target, runs through."""
     burn_in: int = Field(4, ge=0)
-    """Earlier decisions that are replayed, with no gradient, to freshen a sequence's stored state."""
+    """Earlier decisions that are replayed, with no gradient, to freshen a stored state. Up to `sequence`."""
 
     @model_validator(mode="before")
     @classmethod
     def _a_teacher_pulls(cls, values: Any) -> Any:
-        return {"kl_weight": 0.5} | values if isinstance(values, dict) and values.get("teacher") else values
+        """Also over the 0 in the settings of a run that had no teacher."""
+        if isinstance(values, dict) and values.get("teacher") and not values.get("final_kl_weight"):
+            return values | {"kl_weight": values.get("kl_weight") or 0.5}
+        return values
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.burn_in > self.sequence and "burn_in" in self.model_fields_set:
-            raise ValueError("burn_in is at most the length of a sequence")
         if self.teacher and not (self.kl_weight or self.final_kl_weight):
             raise ValueError("a teacher needs a kl_weight above 0")
         return self

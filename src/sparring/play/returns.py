@@ -1,14 +1,16 @@
 """Many games with no record kept, for their outcomes and rewards alone."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from itertools import count
 
 import numpy as np
 
 from sparring.agents.interface import Agent, Decision, Turn
 from sparring.agents.loading import AgentArgument, GameArgument, load_agent
 from sparring.agents.slow import SlowAgent
-from sparring.errors import InputError
-from sparring.games.interface import Batch
+from sparring.errors import GameError, InputError, SparringWarning
+from sparring.games.interface import Batch, Game
 from sparring.games.seeds import derive
 from sparring.play.table import Table
 from sparring.store.records import forfeit_outcomes
@@ -16,6 +18,7 @@ from sparring.store.records import forfeit_outcomes
 MAX_GAMES = 1_000_000
 MOST_SLOTS = 256
 SLOTS_WITH_BOTS = 2
+MOST_FRUITLESS_TRIES = 5
 
 
 class _Earnings:
@@ -29,37 +32,50 @@ class _Earnings:
         self.totals[slots] += batch.rewards[slots].sum(axis=2)
 
 
-def play_games(agents: Sequence[Agent], seating: np.ndarray, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """A game for each row of `seating: [games, seats]`. Gives outcomes by team, and returns by seat."""
-    game, games = agents[0].game, len(seating)
+def play_games(
+    agents: Sequence[Agent], seating: np.ndarray, seed: int = 0, game: Game | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """A game for each row of `seating: [games, seats]`. Gives outcomes by team, and returns by seat.
+
+    Games that are lost to a failure are played again with other seeds, for as long as some still finish.
+    """
+    game, fruitless = game or agents[0].game, 0
+    outcomes, returns = np.full((len(seating), game.spec.teams), np.nan), np.zeros(seating.shape)
     has_bots = any(isinstance(agent, SlowAgent) for agent in agents)
-    size = game.slots_for(min(games, SLOTS_WITH_BOTS if has_bots else MOST_SLOTS))
-    outcomes, returns = np.zeros((games, game.spec.teams)), np.zeros(seating.shape)
-    earnings, numbers, free, started = (
-        _Earnings(size, seating.shape[1]),
-        np.zeros(size, int),
-        np.arange(size),
-        0,
-    )
-
-    def start(slots: np.ndarray) -> None:
-        earnings.totals[slots] = 0
-        table.start(slots, derive(seed, numbers[slots]), seating[numbers[slots]])
-
-    with Table(game, agents, size, earnings) as table:
-        while started < games or table.playing.any():
-            if len(free := free[: games - started]):
-                numbers[free], started = started + np.arange(len(free)), started + len(free)
-                start(free)
-            free = table.advance()
-            if lost := [slot for slot in free.tolist() if table.batch.why_lost(slot)]:
-                start(np.array(lost))
-                free = np.setdiff1d(free, lost)
-            outcomes[numbers[free]], returns[numbers[free]] = table.batch.outcome[free], earnings.totals[free]
-            for slot in table.forfeits.keys() & set(free.tolist()):
-                forfeiter = game.spec.seats[table.forfeits[slot].seat].team
-                outcomes[numbers[slot]] = forfeit_outcomes(forfeiter, game.spec.teams)
+    size = game.slots_for(min(len(seating), SLOTS_WITH_BOTS if has_bots else MOST_SLOTS))
+    for attempt in count():
+        if not len(missing := np.flatnonzero(np.isnan(outcomes[:, 0]))):
+            break
+        try:
+            seeds = derive(seed, np.arange(len(seating)) + attempt * len(seating))
+            for numbers, outcome, earned in _finishes(game, agents, size, missing.tolist(), seating, seeds):
+                outcomes[numbers], returns[numbers], fruitless = outcome, earned, 0
+        except GameError as error:
+            if (fruitless := fruitless + 1) >= MOST_FRUITLESS_TRIES:
+                raise
+            size = max(1, size // 4)  # Then the next failure costs fewer games.
+            warnings.warn(f"unfinished games are played again. {error}", SparringWarning, stacklevel=1)
     return outcomes, returns
+
+
+def _finishes(
+    game: Game, agents: Sequence[Agent], size: int, waiting: list[int], seating: np.ndarray, seeds: np.ndarray
+) -> Iterator[tuple[int, Sequence[float], np.ndarray]]:
+    """Each game's number, outcomes and returns, as it ends."""
+    spec, earnings, numbers = game.spec, _Earnings(size, seating.shape[1]), np.zeros(size, np.int64)
+    with Table(game, agents, size, earnings) as table:
+        while waiting or table.playing.any():
+            if len(free := np.flatnonzero(~table.playing)[: len(waiting)]):
+                numbers[free], earnings.totals[free] = [waiting.pop() for _ in free], 0
+                table.start(free, seeds[numbers[free]], seating[numbers[free]])
+            for slot in table.advance().tolist():
+                if table.batch.why_lost(slot):
+                    waiting.append(numbers.item(slot))
+                    continue
+                outcome: Sequence[float] = table.batch.outcome[slot].tolist()
+                if forfeit := table.forfeits.get(slot):
+                    outcome = forfeit_outcomes(spec.seats[forfeit.seat].team, spec.teams)
+                yield numbers.item(slot), outcome, earnings.totals[slot]
 
 
 def mean_return(agent: AgentArgument, game: GameArgument = None, games: int = 100, seed: int = 0) -> float:

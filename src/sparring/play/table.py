@@ -49,7 +49,7 @@ class Table:
     ) -> None:
         spec = game.spec
         self.batch = game.batch(size)
-        self.agents = list(agents)
+        self.agents = [agent.on(game) for agent in agents]
         self.playing = np.zeros(size, np.bool_)
         self.seating = np.zeros((size, len(spec.seats)), np.int64)
         self.forfeits: dict[int, Forfeit] = {}
@@ -57,7 +57,7 @@ class Table:
         self.logs: dict[int, dict[int, str]] = {}
         """By slot, then seat: the capped log of each bot that printed in the game that ended there."""
         self._recorder = recorder
-        self._memories = [agent.remember(size) for agent in agents]
+        self._memories = [agent.remember(size) for agent in self.agents]
         self._actions = np.zeros((size, len(spec.seats), spec.action_width), np.float32)
         self._last_moves = np.full(size, NO_MOVE)
         self._answers: list[Answer] = []
@@ -107,7 +107,8 @@ class Table:
 
     def replace(self, index: int, agent: Agent) -> None:
         """Give the place of an agent that is in no game to another. Neither may be a bot."""
-        self.agents[index], self._memories[index] = agent, agent.remember(self.batch.size)
+        self.agents[index] = agent.on(self.batch.game)
+        self._memories[index] = self.agents[index].remember(self.batch.size)
 
     def advance(self) -> np.ndarray:
         """Ask each agent once and step the games. Returns the slots whose game has now ended.

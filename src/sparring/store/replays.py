@@ -8,17 +8,16 @@ import json
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any
 
 from pydantic_core import to_json
 
 from sparring.errors import InputError
-from sparring.games.drawing import Picture, Shape
+from sparring.games.drawing import SHAPES, Picture
 
 FORMAT = 1
 MAX_REPLAY_BYTES = 1 << 29
 _GZIP = 16 + zlib.MAX_WBITS
-_SHAPES = {shape.__name__: shape for shape in get_args(Shape)}
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ def unpack_replay(data: bytes, where: str) -> Replay:
         if (found := fields.pop("format")) != FORMAT:
             raise InputError(f"{where}: replay format {found} is newer than this sparring. Upgrade sparring")
         fields["pictures"] = [
-            Picture(width, height, [_SHAPES[kind](*values) for kind, *values in shapes], background)
+            Picture(width, height, [SHAPES[kind](*values) for kind, *values in shapes], background)
             for width, height, shapes, background in fields["pictures"]
         ]
         return Replay(**fields)

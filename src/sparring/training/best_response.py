@@ -18,8 +18,10 @@ from sparring.play.returns import MAX_GAMES, play_games
 from sparring.processes.machine import available_cores
 from sparring.runners.local import LocalRunner
 from sparring.training.budget import Budget
+from sparring.training.crew import hosted
 from sparring.training.defaults import WITH_BOTS
 from sparring.training.evaluator import agent_card
+from sparring.training.plan import Plan
 from sparring.training.policy_rounds import PolicyRounds
 from sparring.training.request import new_run
 
@@ -67,31 +69,27 @@ def exploitability(
         return Exploitability(nash_conv / len(spec.seats), nash_conv, exact=True)
     limits = {key: value for key, value in (("minutes", minutes), ("steps", steps)) if value is not None}
     budget = limits or {"minutes": DEFAULT_MINUTES}
-    response, trained = _train_response(target, {"seed": seed, **budget, **(settings or {})}, progress)
+    # `random` only stands in while the defaults are fitted: the target may be an object with no name to load.
+    given = {"algo": "ppo", "league.opponents": "random", "seed": seed, **budget}
+    given |= WITH_BOTS if isinstance(target, SlowAgent) else {}
+    plan = replace(new_run(target.game, given | dict(settings or {})), opponents=[target])
+    response, trained = _train_response(plan, progress)
     teams = np.arange(games - games % spec.teams) % spec.teams
-    outcomes = play_games([target, response], (spec.team_of == teams[:, None]).astype(np.int64), seed)[0]
+    seating = (spec.team_of == teams[:, None]).astype(np.int64)
+    with hosted(target.game, plan.settings.workers, plan.settings.hang_seconds) as played:
+        outcomes = play_games([target, response], seating, seed, played)[0]
+        # Two teams' outcomes add up to 0. With more, the agent's own games say what a team gets anyway.
+        usual = play_games([target], 0 * seating, seed, played)[0].mean(axis=1) if spec.teams > 2 else 0
     own = outcomes[np.arange(len(teams)), teams]
-    rivals = (outcomes.sum(axis=1) - own) / (spec.teams - 1)
-    # Two teams' outcomes add up to 0. With more, the agent's own games say what a team gets anyway.
-    usual = np.zeros(len(teams))
-    if spec.teams > 2:
-        usual = play_games([target], np.zeros((len(teams), len(spec.seats)), np.int64), seed)[0].mean(axis=1)
-    gain = max(0.0, float((own - usual).mean()))
-    score, margin = (
-        float(np.sign(own - rivals).mean() + 1) / 2,
+    score = float(np.sign(own - (outcomes.sum(axis=1) - own) / (spec.teams - 1)).mean() + 1) / 2
+    gain, margin = (
+        max(0.0, float((own - usual).mean())),
         1.96 * float((own - usual).std()) / len(teams) ** 0.5,
     )
     return Exploitability(gain, gain * spec.teams, False, score, margin, len(teams), trained)
 
 
-def _train_response(
-    target: Agent, given: Mapping[str, Any], progress: Callable[[float], None] | None
-) -> tuple[Agent, int]:
-    # `random` only stands in while the defaults are fitted: the target may be an object with no name to load.
-    against = {"algo": "ppo", "league.opponents": "random"} | (
-        WITH_BOTS if isinstance(target, SlowAgent) else {}
-    )
-    plan = replace(new_run(target.game, against | dict(given)), opponents=[target])
+def _train_response(plan: Plan, progress: Callable[[float], None] | None) -> tuple[Agent, int]:
     settings = plan.settings
     with ExitStack() as stack:
         runner = stack.enter_context(LocalRunner(settings.cores or available_cores()))
@@ -102,5 +100,5 @@ def _train_response(
                 progress(done)
             rounds.play(budget.out_of_time)
             rounds.learn(budget.progress, budget.out_of_time)
-    saved = Saved(agent_card(plan), target.game, plan.networks)
+    saved = Saved(agent_card(plan), plan.game, plan.networks)
     return as_agent(saved, "best response", {}), rounds.tally.steps

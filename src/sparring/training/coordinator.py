@@ -82,6 +82,7 @@ class Coordinator:
                 self._loop(lambda: interrupted.is_set() or self._budget.out_of_time())
                 self._close(measure=not interrupted.is_set())
             except GameError:
+                self._evaluator.save(self._rounds.networks, self._point(), "failure")
                 self._checkpoint()
                 raise
             except DivergedError as error:

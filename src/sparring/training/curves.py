@@ -29,7 +29,7 @@ def plot(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None)
     if (kind := path.suffix.lower().lstrip(".")) not in FORMATS:
         raise InputError(f"{path}: the picture's name ends in one of {', '.join(FORMATS)}")
     figure = Figure(figsize=(12, 3.6), dpi=110, layout="constrained")
-    figure.suptitle(read_run(run).game.label, x=0.005, ha="left", fontweight="bold", parse_math=False)
+    figure.suptitle(read_run(run).game.title, x=0.005, ha="left", fontweight="bold", parse_math=False)
     rating, shares, losses = figure.subplots(1, 3, sharex=True)
     with Store(run, read_only=True) as store:
         metrics = store.metrics()

@@ -35,7 +35,18 @@ BLUFFING = {
     "learn.rare_observations": 0.7,
     "learn.rare_actions": 0.5,
 }
-BLUFFING_AT_SPEED = {"self_play.games": 1024, "self_play.round_moves": 8, "learn.batch": 4096}
+# With millions of steps a minute to spend, smaller and steadier updates end nearer the equilibrium.
+BLUFFING_AT_SPEED = {
+    "self_play.games": 1024,
+    "self_play.round_moves": 8,
+    "learn.batch": 4096,
+    "learn.trace_decay": 0.6,
+    "learn.learning_rate": 0.005,
+    "learn.final_entropy_weight": 0.02,
+    "learn.kl_weight": 0.4,
+    "learn.reference_rate": 0.007,
+}
+NARROW_WIDTH = 64
 
 
 def search_defaults(game: Game, length: float, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,7 +99,9 @@ def policy_defaults(game: Game, length: float, given: Mapping[str, Any], has_bot
         # With nobody to adapt to it, a policy has no need to stay mixed.
         defaults |= {"learn.entropy_weight": 0.01, "learn.final_entropy_weight": 0}
     elif needs_bluffing(spec, length) and not _given(given, "learn", "teacher"):
-        defaults |= BLUFFING | (BLUFFING_AT_SPEED if game.compiled and network["kind"] == "mlp" else {})
+        defaults |= BLUFFING
+        if game.compiled and network["kind"] == "mlp" and spec.feature_count <= NARROW_WIDTH:
+            defaults |= BLUFFING_AT_SPEED | {"network.width": NARROW_WIDTH}
     return overlay({}, defaults)
 
 

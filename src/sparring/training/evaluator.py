@@ -112,7 +112,7 @@ class Evaluator:
             figures[MEAN_RETURN] = mean_return(agent, games=games)
         if self._positions and not agent.recurrent:
             figures["move_accuracy"] = self._positions.accuracy(agent).move_accuracy
-        if (nash_conv := exact_nash_conv(agent)) is not None:
+        if (nash_conv := exact_nash_conv(agent, walks=False)) is not None:
             figures["exploitability"] = nash_conv / len(self._game.spec.seats)
         return figures
 

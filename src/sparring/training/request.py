@@ -28,7 +28,7 @@ from sparring.training.settings import DEFAULT_MINUTES, RUNS, SELF_PLAY_SEARCH, 
 
 Subject = str | os.PathLike[str] | Game
 BUDGET = ("minutes", "steps")
-FIXED_FOR_LIFE = ("algo", "seed", "network", "start_from", "learn.critic", "learn.optimiser")
+FIXED_FOR_LIFE = ("algo", "seed", "network", "learn.critic", "learn.optimiser")
 
 
 def new_run(subject: Subject | None, changes: Mapping[str, Any]) -> Plan:
@@ -39,6 +39,8 @@ def new_run(subject: Subject | None, changes: Mapping[str, Any]) -> Plan:
     game = make_game(named or game_of_saved(str(source)))
     inherited = _inherited(source, given) if isinstance(source, str) else {}
     algo, reason = _choose_algorithm(game, given, inherited.pop("algo", None), where)
+    if algo == "alphazero" or not game.spec.real_time:
+        inherited.pop("self_play", None)
     if not any(key in given for key in BUDGET):
         given["minutes"] = DEFAULT_MINUTES
     given |= {"game": game.reference, "algo": algo}
@@ -63,15 +65,16 @@ def resumed_run(run: Path, subject: Subject | None, changes: Mapping[str, Any]) 
             named = info.own_game(run)
     game = make_game(named)
     if not info.game.matches(game):
-        raise InputError(f"{run} is a run of {info.game.label}, not {game.label}")
+        raise InputError(f"{run} is a run of {info.game.differences(game)}")
     if info.spaces != game.spec.spaces():
         raise InputError(f"{game.name} now has other observations or moves than {run} was trained on")
     before = _validated(stored, str(path))
-    if given.setdefault("algo", before.algo) != before.algo:
+    if str(given.pop("algo", before.algo)).lower() != before.algo:
         raise InputError(f"'algo' cannot change when a run resumes. {run} has {before.algo}. Use --from")
-    if "start_from" in given and before.start_from:  # The same command again, when `RUN` has moved on.
-        given["start_from"] = before.start_from
-    kept = {key: value for key, value in stored.items() if key not in BUDGET}
+    source = given.pop("start_from", None)
+    if source and _place(str(source)) != _place(before.start_from or ""):
+        raise InputError(f"{run} has begun, so it cannot start from {source}. Choose another --out")
+    kept = {key: value for key, value in stored.items() if key not in (*BUDGET, "start_from")}
     if isinstance(league := given.get("league"), Mapping) and league.keys() & {"preset", "opponents"}:
         kept["league"] = {
             key: value for key, value in kept.get("league", {}).items() if key not in ("preset", "opponents")
@@ -79,6 +82,7 @@ def resumed_run(run: Path, subject: Subject | None, changes: Mapping[str, Any]) 
     if before.network.file and not Path(before.network.file).exists():
         kept = overlay(kept, {"network.file": run_network_file(run, before.network)})
     settings = pinned(_validated(overlay(kept, given) | {"game": game.reference}, where))
+    settings = settings.model_copy(update={"start_from": before.start_from})  # It may be gone by now.
     for key in FIXED_FOR_LIFE:
         if _fixed(settings, key) != _fixed(before, key):
             raise InputError(
@@ -87,6 +91,11 @@ def resumed_run(run: Path, subject: Subject | None, changes: Mapping[str, Any]) 
     _choose_algorithm(game, {"algo": settings.algo}, None, where)
     has_weights = any((run / CHECKPOINT_DIRECTORY).glob("step-*"))
     return make_plan(game, settings, _try_out(game, settings), fresh=not has_weights)
+
+
+def _place(agent: str) -> Path:
+    """A saved agent's directory, or its run's."""
+    return Path(agent.rpartition("@")[0] or agent).expanduser().resolve()
 
 
 def _fixed(settings: RunSettings, dotted: str) -> Any:
@@ -116,13 +125,14 @@ def _given(subject: Subject | None, changes: Mapping[str, Any]) -> tuple[Subject
 
 
 def _inherited(source: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The algorithm and the network of the agent that a run starts from."""
+    """The algorithm, the network and the frame skip of the agent that a run starts from."""
     directory, run = find_saved(source)
     card = read_card(directory)
     network = card.network.model_dump() | {"file": run and run_network_file(run, card.network)}
     if card.network.file and not overlay({"network": network}, given)["network"].get("file"):
         raise InputError(f"{source} needs the code of its network: --set network.file={card.network.file}")
-    return {"algo": card.algo, "network": network}
+    pace = {"self_play": {"frame_skip": card.policy.frame_skip}} if card.policy else {}
+    return {"algo": card.algo, "network": network} | pace
 
 
 def _choose_algorithm(
