@@ -17,7 +17,9 @@ VARIANTS = ["the same games", "more games"]
 @contextmanager
 def start(settings, variant, seed):
     cores = available_cores()
-    if variant == "more games" and settings is not RACE:
+    if settings is RACE:  # Tuned as the peers' was. Its updates are too small to be worth sharing out.
+        cores, settings = 1, replace(RACE, epochs=2, value_weight=0.2)
+    if variant == "more games":
         settings = replace(settings, games=4 * settings.games, steps=settings.steps // 4)
     learn = {
         "optimiser": "adam",

@@ -172,3 +172,17 @@ def test_each_role_learns_by_its_own_weighting_of_the_reward_terms(algorithm, pr
         "explained_variance",
     }
     assert metrics[0]["entropy/type"] == pytest.approx(np.log(2), abs=0.01)
+
+
+def test_the_average_is_of_the_rounds_in_the_budgets_last_share_and_survives_a_restore():
+    game = make_game("mnk")
+    networks, _, actor = setting(game)
+    student, biases = student_of(game, networks, averaged_share=0.5), []
+    for done in (0.9, 0.2, 0.6, 0.7, 0.8):
+        list(ppo(student, [actor.play(8).experience["player"]], done, np.random.default_rng(0)))
+        biases.append(networks["player"].policy_head.bias.detach().clone())
+    restored = student_of(game, setting(game)[0], averaged_share=0.5)
+    restored.restore({name: tensor.numpy() for name, tensor in student.tensors().items()})
+    assert restored.average.count == 3
+    assert torch.allclose(restored.average.mean.policy_head.bias, sum(biases[2:]) / 3, atol=1e-6)
+    assert not torch.allclose(biases[-1], sum(biases[2:]) / 3, atol=1e-4)

@@ -28,7 +28,11 @@ class PolicyLearnSettings(Settings):
     optimiser: Literal["adam", "muon"] = "muon"
     """Muon costs a little more an update, and learns more from it."""
     learning_rate: float = Field(0.01, gt=0)
-    """At the start. It falls in a line to nothing at the budget's end."""
+    """At the start. It falls to nothing at the budget's end."""
+    decay_power: float = Field(1, ge=0)
+    """The rate goes by the budget's unused share, to this power: 1 is a line, and 0 holds it constant."""
+    averaged_share: float = Field(0, ge=0, le=1)
+    """Over this last share of the budget, the agents that are saved have the mean of the weights so far."""
     weight_decay: float = Field(0, ge=0)
     """Shrinks the weights by this times the learning rate at each update."""
     clip: float = Field(0.2, gt=0)

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from sparring.games.keys import row_keys
 from sparring.games.spec import Role, Spec
+from sparring.learn.average import Average
 from sparring.learn.desk import Desk, Lesson, Look, Objective, Verdict
 from sparring.learn.experience import Experience, joined
 from sparring.learn.minibatches import Shard, deal_rows, deal_sequences
@@ -58,6 +59,7 @@ class Student:
         self._trained.to(placement.device)
         pulled = (settings.kl_weight or settings.final_kl_weight) and not settings.teacher
         self.moving_copy = copy.deepcopy(network).requires_grad_(False) if pulled else None
+        self.average = Average(network)
         self._weights = FlatWeights(self._trained, settings.optimiser == "muon")
         self._optimiser = Optimiser(self._weights, settings.weight_decay, placement.dtype)
         self.scales = Scales(self.reward_weights, [judge.value_head for judge in self._judges])
@@ -85,7 +87,8 @@ class Student:
         if not parts:
             return
         studied = self._each(parts if self.shares_out else [joined(parts)], self._study)
-        lessons, settings, left = [lesson for lesson, _ in studied], self.settings, max(1 - progress, 0.0)
+        lessons, settings = [lesson for lesson, _ in studied], self.settings
+        left = max(1 - progress, 0.0) ** settings.decay_power
         summary = self.scales.update(np.sum([sums for _, sums in studied], axis=0), settings.normalise_values)
         if self.moving_copy:
             for slow, own in zip(self.moving_copy.parameters(), self.network.parameters(), strict=True):
@@ -103,12 +106,20 @@ class Student:
                 }
                 metrics = self._update(lessons, minibatch, objective, settings.learning_rate * left)
                 yield metrics and metrics | known
+        if progress > 1 - settings.averaged_share:
+            self.average.add(self.network)
+        else:  # A resumed run may have a longer budget.
+            self.average.clear()
 
     def tensors(self) -> dict[str, Tensor]:
         """Its whole state, live."""
         networks = dict(self._trained.items()) | ({"copy": self.moving_copy} if self.moving_copy else {})
         optimiser = {f"optimiser.{name}": tensor for name, tensor in self._optimiser.state.items()}
-        return named_weights(networks) | optimiser | {"returns": torch.from_numpy(self.scales.running)}
+        return (
+            named_weights(networks | {"average": self.average})
+            | optimiser
+            | {"returns": torch.from_numpy(self.scales.running)}
+        )
 
     def restore(self, stored: Mapping[str, np.ndarray]) -> None:
         """A moving copy that is new since the checkpoint starts from the learner."""

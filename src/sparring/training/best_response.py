@@ -100,5 +100,5 @@ def _train_response(plan: Plan, progress: Callable[[float], None] | None) -> tup
                 progress(done)
             rounds.play(budget.out_of_time)
             rounds.learn(budget.progress, budget.out_of_time)
-    saved = Saved(agent_card(plan), plan.game, plan.networks)
+    saved = Saved(agent_card(plan), plan.game, rounds.networks)
     return as_agent(saved, "best response", {}), rounds.tally.steps

@@ -41,10 +41,12 @@ BLUFFING_AT_SPEED = {
     "self_play.round_moves": 8,
     "learn.batch": 4096,
     "learn.trace_decay": 0.6,
-    "learn.learning_rate": 0.005,
+    "learn.learning_rate": 0.008,
+    "learn.decay_power": 2,
+    "learn.averaged_share": 0.45,
     "learn.final_entropy_weight": 0.02,
     "learn.kl_weight": 0.4,
-    "learn.reference_rate": 0.007,
+    "learn.reference_rate": 0.012,
 }
 NARROW_WIDTH = 64
 

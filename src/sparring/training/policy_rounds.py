@@ -42,7 +42,7 @@ class PolicyRounds:
         settings, spec = plan.settings, plan.game.spec
         assert isinstance(settings, PolicyRun)
         games = crew_games(stack, plan.game, runner.cores, settings.workers, settings.hang_seconds)
-        self._plan, self._settings, self.networks = plan, settings, plan.networks
+        self._plan, self._settings = plan, settings
         self.tally = Tally(state.point if state else Point())
         self._students = {
             name: Student(
@@ -81,12 +81,20 @@ class PolicyRounds:
         self._crew = Crew(actors, runner)
         stack.callback(self._crew.close)
 
+    @property
+    def networks(self) -> Networks:
+        """Those to save as the agent."""
+        return {
+            role: own.average.mean if own.average.count else own.network
+            for role, own in self._students.items()
+        }
+
     def play(self, stop: Callable[[], bool]) -> None:
         moves, tally, began = self._settings.self_play.round_moves, self.tally, time.monotonic()
         if self._last_step:
             moves = min(moves, math.ceil((self._last_step - tally.steps) / self._width))
         if self._meets_past and self._history.is_due(tally.steps):
-            self._remember(tally.steps, copy.deepcopy(self.networks))
+            self._remember(tally.steps, copy.deepcopy(self._plan.networks))
         rivals = {
             actor: self._history.draw(self._generator)[1] for actor in self._crew.actors if self._meets_past
         }
@@ -141,7 +149,7 @@ class PolicyRounds:
     def _restore(self, state: RunState) -> None:
         self._generator.bit_generator.state = state.values["generator"]
         for steps in state.values["history"]:
-            past = copy.deepcopy(self.networks)
+            past = copy.deepcopy(self._plan.networks)
             for name, weight in named_weights(past).items():
                 weight.copy_(torch.from_numpy(state.arrays[f"past.{steps}.{name}"]))
             self._remember(steps, past)
@@ -159,7 +167,7 @@ class PolicyRounds:
     def _publish(self) -> None:
         """Give the actors the learner's present weights."""
         weights, students = self._weights, self._students.items()
-        weights.policies.update(self._frozen(self.networks))
+        weights.policies.update(self._frozen(self._plan.networks))
         weights.critics.update(self._frozen(self._plan.critics))
         weights.references.update(
             self._frozen({role: own.moving_copy for role, own in students if own.moving_copy})

@@ -64,7 +64,9 @@ class Rounds(Protocol):
     """Roles that take turns: all cores play, then all cores learn."""
 
     tally: Tally
-    networks: Networks
+
+    @property
+    def networks(self) -> Networks: ...
 
     def play(self, stop: Callable[[], bool]) -> None: ...
 
