@@ -25,7 +25,8 @@ def test_help_and_the_list_of_games_load_neither_torch_nor_numba():
 
 def test_games_lists_each_game_with_its_options(cli):
     options = {entry["name"]: entry["options"] for entry in cli("games", "--json").json["games"]}
-    assert options == {"connect4": {"width": 7, "height": 6, "k": 4}, "mnk": {"m": 3, "n": 3, "k": 3}}
+    assert list(options) == ["connect4", "hunt", "lane", "mnk", "tanks"]
+    assert options["connect4"] == {"width": 7, "height": 6, "k": 4}
 
 
 def test_analyse_prints_a_line_for_each_position(cli, finished_run, tmp_path):

@@ -20,8 +20,10 @@ _json_stream: list[TextIO] = []
 def _reserve_stdout(context: typer.Context, wanted: bool) -> bool:
     """With --json, whatever a user's game prints goes to stderr, even from native code."""
     if wanted:
-        _json_stream[:] = [os.fdopen(os.dup(1), "w", encoding="utf-8")]
-        os.dup2(2, 1)
+        _json_stream[:] = [sys.stdout]
+        if sys.stdout is sys.__stdout__:  # Else whoever called us has taken it over.
+            _json_stream[:] = [os.fdopen(os.dup(1), "w", encoding="utf-8")]
+            os.dup2(2, 1)
         context.with_resource(redirect_stdout(sys.stderr))
     return wanted
 

@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ class Totals:
     steps: int
     updates: int
     algo: str
-    metrics: dict[str, float]
+    metrics: dict[str, float] = field(compare=False)
     carried_over: CarriedOver | None
 
 
