@@ -113,7 +113,7 @@ def ways_to_write_a_game():
     games = {"compiled": kalah, "interpreted": kalah.interpreted(), "class": EXAMPLES / "nim.py"}
     figures = {}
     for way, game in games.items():
-        speed = sparring.bench(game, seconds=2)
+        speed = sparring.bench(game, seconds=2, settings={"workers": False})
         figures[f"{way}_random_steps_per_second"] = round(speed.random_steps_per_second)
         figures[f"{way}_simulations_per_second"] = round(speed.simulations_per_second)
     return figures
