@@ -14,28 +14,12 @@ from cases import Figures, run_cases
 from mpe2 import simple_tag_v4
 
 from sparring import make_game, match
-from sparring.agents.simple import RandomAgent
-from sparring.play.table import Table
+from sparring.training.speed import random_stepper
 
 GAMES = ("tanks", "hunt", "lane")
 BATCH = 2048
 TURNS, SECONDS_A_TURN = 7, 0.5
 MATCH_GAMES = 400
-
-
-def our_stepper(name: str) -> Callable[[], int]:
-    """The whole play loop: resets, observations, masks, the random agent and the rules."""
-    game, generator = make_game(name), np.random.default_rng(0)
-    table = Table(game, [RandomAgent(game)], BATCH)
-
-    def step() -> int:
-        idle = np.flatnonzero(~table.playing)
-        table.start(idle, generator.integers(2**63, size=len(idle), dtype=np.uint64), 0)
-        table.batch.observe(*np.nonzero(table.batch.active))
-        table.advance()
-        return BATCH
-
-    return step
 
 
 def simple_tag_stepper() -> Callable[[], int]:
@@ -62,7 +46,7 @@ def rate(step: Callable[[], int]) -> float:
 
 
 def speed(name: str) -> Figures:
-    steppers = our_stepper(name), simple_tag_stepper()
+    steppers = random_stepper(make_game(name), BATCH), simple_tag_stepper()
     # The first turn compiles, and lets the games drift apart from their common start.
     turns = [[rate(step) for step in steppers] for _ in range(1 + TURNS)][1:]
     ours, theirs = map(median, zip(*turns, strict=True))

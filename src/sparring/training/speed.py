@@ -129,8 +129,12 @@ def _rate(work: Callable[[], int], seconds: float, when_warm: Callable[[], objec
 
 
 def _random_play(game: Game, seconds: float) -> float:
-    size, generator = game.slots_for(4096 if game.compiled else 64), np.random.default_rng(0)
-    table = Table(game, [RandomAgent(game)], size)
+    return _rate(random_stepper(game, game.slots_for(4096 if game.compiled else 64)), seconds)
+
+
+def random_stepper(game: Game, size: int) -> Callable[[], int]:
+    """The whole play loop: resets, observations, masks, the random agent and the rules."""
+    table, generator = Table(game, [RandomAgent(game)], size), np.random.default_rng(0)
 
     def step() -> int:
         idle = np.flatnonzero(~table.playing)
@@ -139,4 +143,4 @@ def _random_play(game: Game, seconds: float) -> float:
         table.advance()
         return size
 
-    return _rate(step, seconds)
+    return step
