@@ -26,6 +26,9 @@ class SearchAgent(Agent):
     `make_evaluator` takes the game, and the number of positions to cache.
     """
 
+    explores = False
+    """Whether its roots get noise, as they do in self-play."""
+
     def __init__(
         self,
         name: str,
@@ -60,7 +63,8 @@ class SearchAgent(Agent):
         return Forest(self.game, slots, self.settings, self._make_evaluator(self.game, cached), self.discount)
 
     def act(self, turn: Turn, memory: Forest) -> tuple[Decision, Forest]:
-        found = self.search(turn, memory)
+        noise = np.random.default_rng(turn.seeds[0]) if self.explores else None
+        found = self.search(turn, memory, noise)
         return self.commit(turn, memory, found.moves, found.outcomes, found.policies), memory
 
     def search(self, turn: Turn, forest: Forest, noise: np.random.Generator | None = None) -> Found:

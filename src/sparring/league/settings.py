@@ -1,26 +1,123 @@
-from typing import Any, Literal, Self
+"""A preset is some learners, and a table of the rules by which the mains choose whom to play."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from sparring.errors import unknown
 from sparring.formats.settings import Settings
+from sparring.store.records import MAIN
+
+ROLES = (MAIN, "main_exploiter", "league_exploiter", "nemesis", "survivor")
+SHARES = ("self", "past", "opponents", "uniform", "newest", "pfsp", "elo", "nash", "forgotten", "peers", "rule")
+MOST_LEARNERS = 64
+
+
+class Preset(NamedTuple):
+    shares: dict[str, float]
+    roles: Mapping[str, int] = {}
+
+
+PRESETS = {
+    "self": Preset({}),
+    "fixed": Preset({"opponents": 1}),
+    "uniform": Preset({"uniform": 1}),
+    "pfsp": Preset({"pfsp": 1}),
+    "elo": Preset({"elo": 1}),
+    "psro": Preset({"nash": 0.6, "uniform": 0.2, "newest": 0.2}),
+    "alphastar": Preset(
+        {"self": 0.35, "pfsp": 0.5, "forgotten": 0.15}, {"main_exploiter": 1, "league_exploiter": 1}
+    ),
+    "pbt": Preset({"peers": 0.8, "uniform": 0.2}, {MAIN: 8}),
+}
 
 
 class LeagueSettings(Settings):
-    preset: Literal["self", "fixed"] = "self"
-    """`self` plays its present and past weights. `fixed` plays `opponents`, and is the default with any."""
+    preset: str = "self"
+    """[A preset](leagues.md), or a `.py` file with a rule of your own. `fixed` if there are `opponents`."""
     opponents: list[str] = Field([], max_length=64)
-    """AGENTs, bots included. Each game has one of them, drawn evenly, on every team but the learner's."""
+    """AGENTs, bots included. `fixed` plays only these. Other presets add them to those that they draw from."""
+    roles: dict[str, Annotated[int, Field(ge=0)]] = Field(default_factory=dict)
+    """How many learners have [each role](leagues.md#roles), where not as the preset says."""
+    shares: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)
+    """A main's games by [rule](leagues.md#rules), in place of the preset's. They add up to 1."""
     past_share: float = Field(0.2, ge=0, le=1)
-    """`self`: the share of games against past weights."""
+    """`self`: the share of games against past weights. 0 for AlphaZero."""
     past_window: int = Field(16, ge=1, le=1000)
     """`self`: how many of the newest past weights are kept to draw from."""
     past_growth: float = Field(0.1, ge=0)
     """`self`: weights join the window each time that the run's steps have grown by this share."""
+    pfsp: Literal["hard", "linear", "even"] = "hard"
+    """The weight of a rival against which the learner scores w: (1 − w)², 1 − w, or w(1 − w)."""
+    elo: Literal["gap", "gaussian"] = "gap"
+    """The weight of a rival: min(1, (35 / Elo gap)²), or a Gaussian on the expected score, with σ = 1/6."""
+    decay: float = Field(0.99, gt=0, lt=1)
+    """What a learner's results against a rival still count for after one more game between them."""
+    pool: int = Field(64, ge=2, le=100_000)
+    """The most snapshots to draw from. Beyond this, some are pruned."""
+    snapshot_rounds: int = Field(8, ge=1)
+    """The fewest rounds of a learner between two of its snapshots."""
+    snapshot_growth: float = Field(0.03, ge=0)
+    """That gap grows to this share of the learner's rounds so far."""
+    evaluation_share: float = Field(0.1, ge=0, le=10)
+    """Steps of games between snapshots, for each step of training."""
+    threshold: float = Field(0.7, ge=0.5, le=1)
+    """The score above which an exploiter has succeeded, and one main may replace another."""
+    ready_rounds: int = Field(16, ge=1)
+    """The rounds after a start, a reset or a replacement in which a learner is not judged."""
+    exploiter_rounds: int = Field(128, ge=1)
+    """An exploiter's time-out, in its own rounds."""
+    mutate: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """`pbt`: [a range](leagues.md#population-based-training) for each setting that mutates."""
+    mutation_size: float = Field(0.25, gt=0, le=1)
+    """`pbt`: the largest change in one mutation, as a share of the range."""
+
+    @property
+    def rule_file(self) -> str | None:
+        return None if self.preset in PRESETS else self.preset
+
+    @property
+    def main_shares(self) -> dict[str, float]:
+        plain = {"self": 1 - self.past_share, "past": self.past_share}
+        shares = self.shares or ({"rule": 1} if self.rule_file else PRESETS[self.preset].shares) or plain
+        return {rule: share for rule, share in shares.items() if share}
+
+    @property
+    def learners(self) -> list[str]:
+        """Their names, mains first."""
+        counts = {MAIN: 1, **({} if self.rule_file else PRESETS[self.preset].roles), **self.roles}
+        return [
+            f"{role}-{number + 1}" if number else role
+            for role in ROLES
+            for number in range(min(counts.get(role, 0), MOST_LEARNERS + 1))
+        ]
+
+    @property
+    def has_pool(self) -> bool:
+        """Whether the learners save snapshots to play against."""
+        return len(self.learners) > 1 or bool(self.main_shares.keys() - {"self", "past", "opponents"})
+
+    @field_validator("preset")
+    @classmethod
+    def _known_preset(cls, preset: str) -> str:
+        if preset.lower().endswith(".py"):
+            return preset
+        if (name := preset.strip().lower()) not in PRESETS:
+            raise ValueError(str(unknown("preset", preset, PRESETS)))
+        return name
 
     @field_validator("opponents", mode="before")
     @classmethod
     def _one_is_a_list(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
+
+    @field_validator("mutate", mode="before")
+    @classmethod
+    def _dotted_ranges(cls, value: Any) -> Any:
+        return dict(_ranges(value)) if isinstance(value, Mapping) else value
 
     @model_validator(mode="before")
     @classmethod
@@ -31,8 +128,32 @@ class LeagueSettings(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.preset == "fixed" and not self.opponents:
-            raise ValueError("the `fixed` preset needs at least one --opponent")
-        if self.preset != "fixed" and self.opponents:
-            raise ValueError(f"the `{self.preset}` preset takes no opponents; `fixed` does")
+        for kind, given, known in (("role", self.roles, ROLES), ("rule", self.shares, SHARES)):
+            for name in given.keys() - known:
+                raise ValueError(str(unknown(kind, name, known)))
+        if self.shares and not math.isclose(total := sum(self.shares.values()), 1, abs_tol=0.002):
+            raise ValueError(f"the shares add up to {total:g}, not 1. Give all of them, not only the changed")
+        if MAIN not in self.learners or len(self.learners) > MOST_LEARNERS:
+            raise ValueError(f"a league has at least one main, and at most {MOST_LEARNERS} learners")
+        if "opponents" in self.main_shares and not self.opponents:
+            needer = "the `opponents` share" if self.shares else "the `fixed` preset"
+            raise ValueError(f"{needer} needs at least one --opponent")
+        if self.opponents and not self.main_shares.keys() & {"past", "opponents", "uniform", "pfsp", "elo", "rule"}:
+            raise ValueError("none of these shares would ever draw an opponent. Give `opponents` a share")
+        if ("rule" in self.main_shares) != bool(self.rule_file):
+            raise ValueError("the `rule` share and a rule's file, --league FILE.py, need each other")
+        if self.mutate and self.preset != "pbt":
+            raise ValueError(f"only `pbt` mutates settings, and the preset is `{self.preset}`")
         return self
+
+
+def _ranges(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A setting's dotted key arrives as nested tables, and from the command line its range is text."""
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _ranges(value, f"{prefix}{key}.")
+            continue
+        ends = re.split(r"\s*(?:,|\.\.)\s*", value.strip("[]() ")) if isinstance(value, str) else value
+        if not isinstance(ends, list | tuple) or len(ends) != 2:
+            raise ValueError(f"'{prefix}{key}' needs a range, LOW,HIGH, and has {value!r:.60}")
+        yield prefix + key, ends

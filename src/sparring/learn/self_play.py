@@ -1,8 +1,9 @@
-"""AlphaZero's actor: plays itself with search, and turns the games into training samples."""
+"""AlphaZero's actor: plays itself and its rivals with search, and turns the games into training samples."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +11,9 @@ from sparring.agents.interface import Agent, Decision, Turn
 from sparring.agents.searching import network_agent
 from sparring.games.interface import Batch, Game, features
 from sparring.games.seeds import derive, pick, uniform
+from sparring.learn.places import LEARNER, Places
 from sparring.learn.settings import SelfPlaySettings
 from sparring.learn.window import ILLEGAL, Samples
-from sparring.play.table import Table
 from sparring.search.cache import NetworkEvaluator, Predictor
 from sparring.search.layout import UNPROVEN
 from sparring.search.settings import SearchSettings
@@ -34,22 +35,32 @@ class Searched:
     seconds: float
 
 
-@dataclass(eq=False)
-class Move:
-    """One move in each of an actor's games. All arrays start with `[games]`."""
+class Moves(NamedTuple):
+    """The learner's moves in one step of a table. All arrays start with `[moves]`."""
 
+    slots: np.ndarray
     samples: Samples
     """With the search's own values."""
     teams: np.ndarray
     trusts_future: np.ndarray
     """Whether what followed tells more about the position than its search did."""
+
+
+@dataclass(eq=False)
+class Step:
+    """The games that moved at once, whoever moved in them. All arrays start with `[games]`."""
+
+    slots: np.ndarray
     over: np.ndarray
     outcomes: np.ndarray
-    """For the team that moved."""
+    """`[games, 2]`, by team."""
+    own: Moves | None
+    dropped: list[int] = field(default_factory=list)
+    """The slots whose game was given up after this step, with no result."""
 
 
 class SelfPlay(Agent):
-    """The agent in every seat of its own table, and that table's recorder."""
+    """The learner's seat at its own table, and that table's recorder."""
 
     name = "self-play"
 
@@ -61,24 +72,28 @@ class SelfPlay(Agent):
         settings: SelfPlaySettings,
         discount: float,
         generator: np.random.Generator,
+        opponents: Mapping[str, Agent] | None = None,
     ) -> None:
         self.game, self._settings, self._generator = game, settings, generator
         self._searcher = network_agent(self.name, game, search, predict, discount)
-        self._moves: list[Move] = []
+        self.places = Places(game, settings.games, generator, opponents or {})
+        self._played: list[Step] = []
+        self._pending: Moves | None = None
+        self._begun = False
         self._steps = self._games = 0
         self.turnover = 0.0
 
     def begin(self) -> None:
         """Start a game in every slot. Any that were under way are dropped, but for the moves made so far."""
-        self.turnover = 0.0
-        if self._moves:
-            self._moves[-1].trusts_future &= self._moves[-1].over
+        self.close()
+        self.turnover, self._pending = 0.0, None
         self._forest = self._searcher.remember(self._settings.games)
-        self._table = Table(self.game, [self], self._settings.games, self)
+        self._table, self._begun = self.places.table(self, self), True
         self._start(np.arange(self._settings.games))
 
     def close(self) -> None:
-        """It holds nothing that needs closing."""
+        if self._begun:
+            self._table.close()
 
     @property
     def evaluator(self) -> NetworkEvaluator:
@@ -91,8 +106,11 @@ class SelfPlay(Agent):
         self.evaluator.clear()
         self._forest.simulations = self.evaluator.predicted = 0
         while self._steps < moves * self._settings.games:
+            self.places.welcome(self._table, self._steps / (moves * self._settings.games))
+            self._seat_rivals()
             ended = self._table.advance()
-            self._steps, self._games = self._steps + self._settings.games, self._games + len(ended)
+            self.places.count(self._table, ended)
+            self._games += len(ended)
             self.turnover += len(ended) / self._settings.games
             self._start(ended)
             if stop():
@@ -109,14 +127,15 @@ class SelfPlay(Agent):
 
     def act(self, turn: Turn, memory: None) -> tuple[Decision, None]:
         found = self._searcher.search(turn, self._forest, self._generator)
-        opening = uniform(derive(self._table.batch.seeds, 0)) * self._settings.opening_moves > turn.steps
+        opening = self._in_opening(turn.slots)
         at_random = opening & (self._generator.random(len(turn)) < self._settings.random_share)
         moves = np.where(at_random, pick(turn.masks, turn.seeds), found.moves)
         on_policy = found.policies[np.arange(len(turn)), moves] >= OFF_POLICY_SHARE * found.policies.max(
             axis=1
         )
         policies = np.where(turn.masks, found.policies, np.float32(ILLEGAL))
-        self._pending = (
+        self._pending = Moves(
+            turn.slots,
             Samples(features(turn.observations), policies, found.values),
             self.game.spec.team_of[turn.seats],
             on_policy & (found.proofs == UNPROVEN),
@@ -127,34 +146,53 @@ class SelfPlay(Agent):
         """`act` has kept all that is needed, including what a decision does not hold."""
 
     def stepped(self, batch: Batch, slots: np.ndarray, actions: np.ndarray) -> None:
-        samples, teams, trusts_future = self._pending
-        self._moves.append(
-            Move(samples, teams, trusts_future, batch.over(slots), batch.outcome[slots, teams])
-        )
+        self._steps += len(slots)
+        self._played.append(Step(slots, batch.over(slots), batch.outcome[slots], self._pending))
+        self._pending = None
 
     def _start(self, slots: np.ndarray) -> None:
-        self._table.start(slots, self._generator.integers(2**63, size=len(slots), dtype=np.uint64), 0)
+        if self._played:
+            self._played[-1].dropped += slots[~self._table.batch.over(slots)].tolist()
+        self.places.draw(slots)
+        self._table.start(slots, self._generator.integers(2**63, size=len(slots), dtype=np.uint64), LEARNER)
+
+    def _in_opening(self, slots: np.ndarray | slice) -> np.ndarray:
+        batch = self._table.batch
+        return uniform(derive(batch.seeds[slots], 0)) * self._settings.opening_moves > batch.steps[slots]
+
+    def _seat_rivals(self) -> None:
+        """The learner plays both sides of an opening, since its random moves would else be a handicap."""
+        if self.places.seating.any():
+            self._table.seating[:] = self.places.seating * ~self._in_opening(slice(None))[:, None]
 
     def _ripe_samples(self) -> Samples | None:
         """Hand over the moves that have a round of later moves behind them."""
-        ripe = len(self._moves) - self._settings.round_moves
-        if ripe <= 0:
+        sizes, settings = np.array([len(step.slots) for step in self._played]), self._settings
+        ripe = int((sizes.sum() - sizes.cumsum() >= settings.round_moves * settings.games).sum())
+        values = value_targets(self._played, settings.games, self._searcher.discount, settings.value_lambda)
+        done, self._played = [step.own.samples for step in self._played[:ripe] if step.own], self._played[ripe:]
+        if not done:
             return None
-        values = value_targets(self._moves, self._searcher.discount, self._settings.value_lambda)[:ripe]
-        done, self._moves = self._moves[:ripe], self._moves[ripe:]
         return Samples(
-            np.concatenate([move.samples.features for move in done]),
-            np.concatenate([move.samples.policies for move in done]),
-            values.ravel(),
+            np.concatenate([samples.features for samples in done]),
+            np.concatenate([samples.policies for samples in done]),
+            np.concatenate(values[: len(done)]),
         )
 
 
-def value_targets(moves: list[Move], discount: float, value_lambda: float) -> np.ndarray:
-    """TD(λ) over the searches' values: `[moves, games]`. An exploring move or a proof cuts the chain."""
-    targets = np.array([move.samples.values for move in moves], np.float32)
-    for index in reversed(range(len(moves) - 1)):
-        move, later = moves[index], targets[index + 1]
-        later = np.where(moves[index + 1].teams == move.teams, later, -later)
-        future = discount * np.where(move.over, move.outcomes, later)
-        targets[index] += value_lambda * move.trusts_future * (future - targets[index])
-    return targets
+def value_targets(steps: list[Step], slots: int, discount: float, value_lambda: float) -> list[np.ndarray]:
+    """TD(λ) over the searches' values, for each step with moves of the learner's.
+
+    An exploring move or a proof cuts the chain, and a rival's move passes it on.
+    """
+    future, targets = np.full((slots, 2), np.nan, np.float32), []
+    for step in reversed(steps):
+        future[step.dropped] = np.nan
+        if step is not steps[-1]:
+            future[step.slots] = discount * np.where(step.over[:, None], step.outcomes, future[step.slots])
+        if own := step.own:
+            values, later = own.samples.values.astype(np.float32), future[own.slots, own.teams]
+            values += value_lambda * own.trusts_future * np.nan_to_num(later - values)
+            future[own.slots, own.teams], future[own.slots, 1 - own.teams] = values, -values
+            targets.append(values)
+    return targets[::-1]

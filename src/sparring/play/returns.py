@@ -60,22 +60,22 @@ def play_games(
 
 def _finishes(
     game: Game, agents: Sequence[Agent], size: int, waiting: list[int], seating: np.ndarray, seeds: np.ndarray
-) -> Iterator[tuple[int, Sequence[float], np.ndarray]]:
-    """Each game's number, outcomes and returns, as it ends."""
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The numbers, outcomes and returns of games, as they end."""
     spec, earnings, numbers = game.spec, _Earnings(size, seating.shape[1]), np.zeros(size, np.int64)
     with Table(game, agents, size, earnings) as table:
         while waiting or table.playing.any():
             if len(free := np.flatnonzero(~table.playing)[: len(waiting)]):
                 numbers[free], earnings.totals[free] = [waiting.pop() for _ in free], 0
                 table.start(free, seeds[numbers[free]], seating[numbers[free]])
-            for slot in table.advance().tolist():
-                if table.batch.why_lost(slot):
-                    waiting.append(numbers.item(slot))
-                    continue
-                outcome: Sequence[float] = table.batch.outcome[slot].tolist()
-                if forfeit := table.forfeits.get(slot):
-                    outcome = forfeit_outcomes(spec.seats[forfeit.seat].team, spec.teams)
-                yield numbers.item(slot), outcome, earnings.totals[slot]
+            ended = table.advance()
+            lost = table.lost(ended)
+            waiting += numbers[ended[lost]].tolist()
+            if len(ended := ended[~lost]):
+                outcomes = table.batch.outcome[ended]
+                for slot, forfeit in table.forfeits.items():
+                    outcomes[ended == slot] = forfeit_outcomes(spec.seats[forfeit.seat].team, spec.teams)
+                yield numbers[ended], outcomes, earnings.totals[ended]
 
 
 def mean_return(agent: AgentArgument, game: GameArgument = None, games: int = 100, seed: int = 0) -> float:

@@ -101,9 +101,11 @@ class Table:
         for slot in slots.tolist() if self.forfeits else ():
             self.forfeits.pop(slot, None)
 
-    def is_seated(self, index: int) -> bool:
-        """Whether that agent is in a game under way."""
-        return bool((self.seating[self.playing] == index).any())
+    def lost(self, slots: np.ndarray) -> np.ndarray:
+        """Which of these games were lost with an outside program, and so have no result."""
+        if not self.batch.game.most_slots:
+            return np.zeros(len(slots), np.bool_)
+        return np.array([bool(self.batch.why_lost(slot)) for slot in slots.tolist()], np.bool_)
 
     def replace(self, index: int, agent: Agent) -> None:
         """Give the place of an agent that is in no game to another. Neither may be a bot."""

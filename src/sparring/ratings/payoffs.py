@@ -10,7 +10,10 @@ from scipy.special import bdtrc
 
 from sparring.errors import SparringError
 from sparring.ratings.results import Results
-from sparring.ratings.scale import Floats, Ints
+from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats, Ints
+
+LEAST_NASH_WEIGHT = 1e-3
+MOST_CONTENDERS = 128
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,18 @@ def nash_mixture(payoff: Floats) -> Floats:
     if not solved.success:
         raise SparringError(f"no Nash mixture was found: {solved.message}")
     mixture = (np.maximum(solved.x[:-1], 0) / copies)[original.ravel()]
+    return mixture / mixture.sum()
+
+
+def nash_among(margins: Floats, games: Floats, elo: Floats) -> Floats:
+    """[players] the Nash mixture of a field in which some pairs have met seldom, or never.
+
+    margins, games: [players, players] the sum of the row's leads over the column, and how many there were.
+    Each pair also gets one game that goes as their ratings predict. Weights too small to matter become 0.
+    """
+    predicted = np.tanh((elo[:, None] - elo) / ELO_PER_LOG_ODDS / 2)
+    mixture = nash_mixture((margins + predicted) / (games + 1))
+    mixture[mixture < min(LEAST_NASH_WEIGHT, mixture.max())] = 0
     return mixture / mixture.sum()
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Ending = Literal["finished", "truncated", "forfeit"]
+MAIN = "main"
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,79 @@ class Point:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A saved agent, and the player of the same name. `directory` is relative to the run."""
+    """A saved agent, and the player of the same name. `directory` is relative to the run.
+
+    status: `pooled` while a league's learners may meet it. Once it is `pruned`, its files are gone.
+    """
 
     name: str
     directory: str
     parent: str | None
     reason: str
     point: Point
+    learner: str = MAIN
+    status: Literal["kept", "pooled", "pruned"] = "kept"
+
+
+def role_of(learner: str) -> str:
+    """Learners are named `ROLE`, `ROLE-2` and so on."""
+    return learner.partition("-")[0]
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """A learner took the weights of the snapshot `source`, or with none, went back to the run's first.
+
+    before, after: its own values of the settings that mutate.
+    """
+
+    learner: str
+    source: str | None
+    before: dict[str, float]
+    after: dict[str, float]
+    point: Point
+
+
+class Counts(NamedTuple):
+    """Games between two players, from the side of the first.
+
+    margin: the sum of its leads, where the size of a win was measured.
+    """
+
+    wins: int = 0
+    draws: int = 0
+    losses: int = 0
+    margin: float = 0.0
+
+    @property
+    def games(self) -> int:
+        return self.wins + self.draws + self.losses
+
+    @property
+    def score(self) -> float:
+        return (self.wins + self.draws / 2) / self.games
+
+    @property
+    def flipped(self) -> "Counts":
+        return Counts(self.losses, self.draws, self.wins, -self.margin)
+
+    def plus(self, other: "Counts") -> "Counts":
+        return Counts._make(own + more for own, more in zip(self, other, strict=True))
+
+
+@dataclass(frozen=True)
+class Series:
+    """A league's games between two players, which are too many for a row each.
+
+    In `training`, the first is a learner, and `recent` is its score with old games decayed. In `evaluation`,
+    both are snapshots, and the first has the lower team.
+    """
+
+    kind: Literal["training", "evaluation"]
+    first: str
+    second: str
+    counts: Counts
+    recent: float | None = None
 
 
 @dataclass(frozen=True)

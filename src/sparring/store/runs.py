@@ -16,11 +16,13 @@ RUN_FILE = "run.json"
 SETTINGS_FILE = "settings.toml"
 GAME_DIRECTORY = "game"
 NETWORK_DIRECTORY = "network"
+RULE_DIRECTORY = "rule"
 AGENT_DIRECTORY = "agents"
 CARD_FILE = "agent.json"
 CHECKPOINT_DIRECTORY = "checkpoints"
 EVALUATION_PREFIX = "eval/"
 MEAN_RETURN = "mean_return"
+LEARNERS_FACT = "learners"
 
 
 class RunInfo(Settings):

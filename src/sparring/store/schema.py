@@ -72,6 +72,32 @@ snapshots = Table(
     Column("directory", Text, nullable=False),
     Column("reason", Text, nullable=False),
     *_point(),
+    Column("learner", Text, nullable=False),
+    Column("status", Text, nullable=False),
+)
+
+replacements = Table(
+    "replacements",
+    metadata,
+    *_point(primary_key=True),
+    Column("learner", Text, primary_key=True),
+    Column("source", Text),
+    Column("before", JSON, nullable=False),
+    Column("after", JSON, nullable=False),
+)
+
+series = Table(
+    "series",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("first", Text, primary_key=True),
+    Column("second", Text, primary_key=True),
+    Column("wins", BigInteger, nullable=False),
+    Column("draws", BigInteger, nullable=False),
+    Column("losses", BigInteger, nullable=False),
+    Column("margin", Double, nullable=False),
+    Column("recent", Double),
+    Column("batch", BigInteger, nullable=False),
 )
 
 games = Table(

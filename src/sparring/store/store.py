@@ -10,14 +10,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from sparring.errors import InputError
 from sparring.store import schema
 from sparring.store.database import Database
 from sparring.store.files import DATABASE_FILE, write_file
-from sparring.store.records import Checkpoint, Player, Point, Result, Snapshot
+from sparring.store.records import Checkpoint, Counts, Player, Point, Replacement, Result, Series, Snapshot
 from sparring.store.replays import Replay, unpack_replay
 
 REPLAY_DIRECTORY = "replays"
@@ -114,6 +114,8 @@ class Store:
                 "parent_id": ids[snapshot.parent] if snapshot.parent else None,
                 "directory": snapshot.directory,
                 "reason": snapshot.reason,
+                "learner": snapshot.learner,
+                "status": snapshot.status,
                 **_counters(snapshot.point),
             }
             _insert_new(connection, schema.snapshots, [row])
@@ -123,14 +125,70 @@ class Store:
         table, own, parent = schema.snapshots, schema.players.alias(), schema.players.alias()
         query = (
             select(own.c.name, table.c.directory, parent.c.name, table.c.reason, *_point_columns(table))
+            .add_columns(table.c.learner, table.c.status)
             .join_from(table, own, table.c.player_id == own.c.id)
             .outerjoin(parent, table.c.parent_id == parent.c.id)
             .order_by(table.c.id)
         )
         with self._database.reading() as connection:
             return [
-                Snapshot(name, directory, parent, reason, Point(*point))
-                for name, directory, parent, reason, *point in connection.execute(query)
+                Snapshot(name, directory, parent, reason, Point(*point), learner, status)
+                for name, directory, parent, reason, *point, learner, status in connection.execute(query)
+            ]
+
+    def prune_snapshot(self, name: str) -> None:
+        """Its row and its results stay. Delete its files afterwards."""
+        table, players = schema.snapshots, schema.players
+        player = select(players.c.id).where(players.c.name == name).scalar_subquery()
+        with self._database.writing() as connection:
+            connection.execute(update(table).where(table.c.player_id == player).values(status="pruned"))
+
+    def add_replacement(self, replacement: Replacement) -> None:
+        row = asdict(replacement) | _counters(replacement.point)
+        del row["point"]
+        with self._database.writing() as connection:
+            _insert_new(connection, schema.replacements, [row])
+
+    def replacements(self) -> list[Replacement]:
+        """In order of the run's seconds."""
+        table = schema.replacements
+        columns = table.c.learner, table.c.source, table.c.before, table.c.after, *_point_columns(table)
+        with self._database.reading() as connection:
+            rows = connection.execute(select(*columns).order_by(*table.primary_key))
+            return [
+                Replacement(learner, source, before, after, Point(*point))
+                for learner, source, before, after, *point in rows
+            ]
+
+    def add_series(self, batch: int, played: Sequence[Series]) -> None:
+        """Add to each pair's counts. Batches count up from `last_batch`, and hold a pair at most once."""
+        table, statement = schema.series, insert(schema.series)
+        sums = {name: table.c[name] + statement.excluded[name] for name in Counts._fields}
+        statement = statement.on_conflict_do_update(
+            index_elements=list(table.primary_key),
+            set_=sums | {"recent": statement.excluded.recent, "batch": batch},
+            where=table.c.batch < batch,
+        )
+        rows = [
+            {"kind": own.kind, "first": own.first, "second": own.second, "recent": own.recent, "batch": batch}
+            | own.counts._asdict()
+            for own in played
+        ]
+        if rows:
+            with self._database.writing() as connection:
+                connection.execute(statement, rows)
+
+    def last_batch(self) -> int:
+        with self._database.reading() as connection:
+            return connection.scalar(select(func.max(schema.series.c.batch))) or 0
+
+    def series(self, kind: str) -> list[Series]:
+        table = schema.series
+        query = select(table).where(table.c.kind == kind).order_by(*table.primary_key)
+        with self._database.reading() as connection:
+            return [
+                Series(stored_kind, first, second, Counts(*counts), recent)
+                for stored_kind, first, second, *counts, recent, _ in connection.execute(query)
             ]
 
     def add_players(self, players: Iterable[Player]) -> None:

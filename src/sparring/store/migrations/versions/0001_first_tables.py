@@ -1,4 +1,4 @@
-"""Facts, metrics, checkpoints, players, snapshots and games."""
+"""Facts, metrics, checkpoints, players, snapshots, replacements, series and games."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -46,10 +46,30 @@ def upgrade() -> None:
         _required("directory", sa.Text),
         _required("reason", sa.Text),
         *_point(),
+        _required("learner", sa.Text),
+        _required("status", sa.Text),
         sa.PrimaryKeyConstraint("id", name="snapshots_pk"),
         sa.UniqueConstraint("player_id", name="snapshots_player_id_uq"),
         sa.ForeignKeyConstraint(["player_id"], ["players.id"], name="snapshots_player_id_fk"),
         sa.ForeignKeyConstraint(["parent_id"], ["players.id"], name="snapshots_parent_id_fk"),
+    )
+    op.create_table(
+        "replacements",
+        *_point(),
+        _required("learner", sa.Text),
+        sa.Column("source", sa.Text),
+        _required("before", sa.JSON),
+        _required("after", sa.JSON),
+        sa.PrimaryKeyConstraint("seconds", "steps", "games", "updates", "learner", name="replacements_pk"),
+    )
+    op.create_table(
+        "series",
+        *(_required(name, sa.Text) for name in ("kind", "first", "second")),
+        *(_required(name, sa.BigInteger) for name in ("wins", "draws", "losses")),
+        _required("margin", sa.Double),
+        sa.Column("recent", sa.Double),
+        _required("batch", sa.BigInteger),
+        sa.PrimaryKeyConstraint("kind", "first", "second", name="series_pk"),
     )
     op.create_table(
         "games",

@@ -1,0 +1,220 @@
+"""A league's decisions: who learns next, whom it meets, and when it is frozen, reset or replaced."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparring.league.mutation import Range, mutated
+from sparring.league.payoffs import Form, PayoffTable
+from sparring.league.pool import Member, Pool
+from sparring.league.rules import EXPLOITERS, Rivals, Rule, built_in_rules, mix
+from sparring.league.settings import LeagueSettings
+from sparring.ratings.scale import expected_score
+from sparring.store.records import MAIN, Counts, role_of
+
+LEAGUE_EXPLOITER_RESETS = 0.25
+# A score is acted on once it rests on this share of the weight that decay allows.
+CONVINCING_SHARE = 0.25
+
+
+@dataclass(eq=False)
+class Learner:
+    """`began` and `frozen` are what `rounds` was at its last fresh start and at its last snapshot."""
+
+    name: str
+    settings: dict[str, float]
+    """Its own values of those that mutate."""
+    rounds: int = 0
+    began: int = 0
+    frozen: int = 0
+    life: int = 0
+    """How often it has been reset or replaced."""
+
+    @property
+    def role(self) -> str:
+        return role_of(self.name)
+
+
+class Draw(NamedTuple):
+    """An actor's games in one round. Those that no share takes are self-play."""
+
+    opponent_shares: np.ndarray
+    guest_share: float
+    guests: list[str]
+    """Rivals with networks of ours, to be met one after another."""
+    even: bool
+    """Whether all who could have been guests had the same chance."""
+
+
+class Ruling(NamedTuple):
+    freeze: str | None = None
+    """The reason for a snapshot."""
+    reset: bool = False
+    source: Learner | None = None
+    """The main of which it becomes a mutated copy."""
+
+
+class League:
+    def __init__(
+        self,
+        settings: LeagueSettings,
+        generator: np.random.Generator,
+        opponents: Sequence[str] = (),
+        ranges: Mapping[str, Range] | None = None,
+        own_rule: Rule | None = None,
+    ) -> None:
+        self._settings, self._generator, self._opponents = settings, generator, list(opponents)
+        self._ranges, self._turns = ranges or {}, 0
+        self._rules = built_in_rules(settings) | ({"rule": own_rule} if own_rule else {})
+        self.table = PayoffTable(settings.decay)
+        self.pool = Pool(self.table)
+        start = {key: span.start for key, span in self._ranges.items()}
+        self.learners = {name: Learner(name, {}) for name in settings.learners}
+        self._mains = [learner for learner in self.learners.values() if learner.role == MAIN]
+        for main in self._mains:
+            main.settings = start if main.name == MAIN else self._mutated(start)
+
+    @property
+    def leader(self) -> Learner:
+        return max(self._mains, key=lambda main: self.table.elo[main.name])
+
+    def next_learner(self) -> Learner:
+        """They take turns, a round each."""
+        learner = list(self.learners.values())[self._turns % len(self.learners)]
+        self._turns, learner.rounds = self._turns + 1, learner.rounds + 1
+        return learner
+
+    def rivals(self, learner: Learner, past: Iterable[str] = ()) -> Rivals:
+        listed = [
+            (learner.name, "self", learner.role),
+            *((name, "opponent", "") for name in self._opponents),
+            *((name, "learner", role_of(name)) for name in self.learners if name != learner.name),
+            *((name, "past", learner.role) for name in past),
+            *((name, "snapshot", role_of(member.learner)) for name, member in self.pool.members.items()),
+        ]
+        names, elo = [name for name, _, _ in listed], self.table.elo
+        forms = [self.table.form(learner.name, name) for name in names]
+        name, kind, role = np.array(listed).T
+        score, peak, games = np.array([(form.score, form.peak, form.games) for form in forms]).T
+        lead = elo[learner.name] - np.array([elo.get(name, 0.0) for name in names])
+        nash = np.array([self.pool.nash.get(name, 0.0) for name in names])
+        return Rivals(name, kind, role, score, peak, games, lead, nash)
+
+    def odds(self, learner: Learner, rivals: Rivals) -> np.ndarray:
+        """`[rivals]`: the chance of meeting each."""
+        if learner.role == MAIN:
+            return mix(rivals, self._settings.main_shares, self._rules)
+        if learner.role == "league_exploiter":
+            return mix(rivals, {"pfsp": 1}, self._rules)
+        targets = np.isin(rivals.name, self._targets(learner))
+        return targets / targets.sum()
+
+    def draw(self, learner: Learner, actors: int, guests: int, past: Iterable[str] = ()) -> list[Draw]:
+        rivals = self.rivals(learner, past)
+        odds, first_guest = self.odds(learner, rivals), 1 + len(self._opponents)
+        shares, invited = odds[1:first_guest], first_guest + np.flatnonzero(odds[first_guest:])
+        if not len(invited):
+            return [Draw(shares, 0.0, [], True)] * actors
+        total, even = float(odds[invited].sum()), not np.ptp(odds[invited])
+        drawn = self._generator.choice(invited, (actors, guests), p=None if even else odds[invited] / total)
+        return [Draw(shares, total, names, even) for names in rivals.name[drawn].tolist()]
+
+    def record_training(self, learner: str, rival: str, counts: Counts) -> None:
+        """Games against a rival that has left the league change nothing."""
+        if rival in self.learners:
+            self.table.add_form(rival, learner, counts.flipped)
+        elif rival not in self.pool.members and rival not in self._opponents:
+            return
+        self.table.add_form(learner, rival, counts)
+        self.table.move_elo(learner, rival, counts)
+
+    def record_evaluation(self, first: str, second: str, counts: Counts, steps: int) -> None:
+        """A snapshot that was made at these `steps` of the run speaks for its learner too."""
+        self.table.add_settled(first, second, counts)
+        self.table.move_elo(first, second, counts)
+        for own, other, seen in ((first, second, counts), (second, first, counts.flipped)):
+            if (member := self.pool.members[own]).steps == steps and member.learner in self.learners:
+                self.table.add_form(member.learner, other, seen)
+
+    def review(self, learner: Learner) -> Ruling:
+        """After its round."""
+        settings, age = self._settings, learner.rounds - learner.began
+        if learner.role in EXPLOITERS:
+            targets = self._targets(learner)
+            won = age >= settings.ready_rounds and all(self._beats(learner.name, name) for name in targets)
+            if not won and age < settings.exploiter_rounds:
+                return Ruling()
+            reset = learner.role == "main_exploiter" or self._generator.random() < LEAGUE_EXPLOITER_RESETS
+            learner.began = learner.rounds
+            return Ruling("success" if won else "time-out", reset)
+        if settings.preset == "pbt" and learner.role == MAIN and age >= settings.ready_rounds:
+            if betters := [main for main in self._mains if self._outclasses(main.name, learner.name)]:
+                return Ruling(source=betters[self._generator.integers(len(betters))])
+        gap = max(settings.snapshot_rounds, settings.snapshot_growth * learner.rounds)
+        return Ruling("schedule" if learner.rounds - learner.frozen >= gap else None)
+
+    def join(self, snapshot: str, learner: Learner, steps: int) -> None:
+        self.pool.members[snapshot] = Member(learner.name, steps)
+        self.table.elo[snapshot], learner.frozen = self.table.elo[learner.name], learner.rounds
+
+    def renew(self, learner: Learner, source: Learner | None) -> None:
+        """The learner now has the weights of `source`, or the run's first, and its old results are void."""
+        self.table.forget(learner.name)
+        learner.began = learner.frozen = learner.rounds
+        learner.life += 1
+        if source:
+            learner.settings = self._mutated(source.settings)
+            self.table.elo[learner.name] = self.table.elo[source.name]
+        elif self.pool.members:
+            self.table.elo[learner.name] = self.table.elo[next(iter(self.pool.members))]
+
+    def state(self) -> dict[str, Any]:
+        """JSON values. The pool, and its snapshots' games against each other, are not among them."""
+        return {
+            "generator": self._generator.bit_generator.state,
+            "turns": self._turns,
+            "learners": [asdict(learner) for learner in self.learners.values()],
+            "forms": {learner: dict(forms) for learner, forms in self.table.forms.items()},
+            "elo": dict(self.table.elo),
+            "nash": dict(self.pool.nash),
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Once the pool is filled, which may have changed since. So may the learners and the ranges."""
+        self._generator.bit_generator.state, self._turns = state["generator"], state["turns"]
+        for stored in state["learners"]:
+            if learner := self.learners.get(stored["name"]):
+                values = {key: stored["settings"].get(key, own) for key, own in learner.settings.items()}
+                vars(learner).update(stored)
+                learner.settings = {key: self._ranges[key].within(value) for key, value in values.items()}
+        elo, known = state["elo"], {*self.learners, *self._opponents, *self.pool.members}
+        for name in self.learners:
+            forms = state["forms"].get(name, {})
+            self.table.forms[name] = {rival: Form(*form) for rival, form in forms.items() if rival in known}
+        for name in [*self.learners, *self._opponents, *self.pool.members]:
+            like = self.pool.members[name].learner if name in self.pool.members else MAIN
+            self.table.elo[name] = elo.get(name, elo.get(like, 0.0))
+        self.pool.nash = {name: weight for name, weight in state["nash"].items() if name in known}
+
+    def _targets(self, learner: Learner) -> list[str]:
+        """Those whom a learner that is not a main is there to beat."""
+        if learner.role == "league_exploiter":
+            return [*self._opponents, *self.pool.members]
+        mains = [main.name for main in self._mains]
+        if learner.role != "nemesis":
+            return mains
+        nemeses = [name for name in self.learners if role_of(name) == "nemesis"]
+        return [mains[nemeses.index(learner.name) % len(mains)]]
+
+    def _beats(self, learner: str, rival: str) -> bool:
+        form, settings = self.table.form(learner, rival), self._settings
+        return form.score > settings.threshold and form.games >= CONVINCING_SHARE / (1 - settings.decay)
+
+    def _outclasses(self, main: str, other: str) -> bool:
+        expected = expected_score(self.table.elo[main] - self.table.elo[other])
+        return expected > self._settings.threshold and self._beats(main, other)
+
+    def _mutated(self, values: Mapping[str, float]) -> dict[str, float]:
+        return mutated(values, self._ranges, self._settings.mutation_size, self._generator)

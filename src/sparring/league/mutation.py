@@ -1,0 +1,30 @@
+"""Change settings at random, within their declared ranges."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Range(NamedTuple):
+    """A setting whose `start` is an int stays whole."""
+
+    low: float
+    start: float
+    high: float
+
+    def within(self, value: float) -> float:
+        value = min(max(value, self.low), self.high)
+        return round(value) if isinstance(self.start, int) else float(value)
+
+    def moved(self, value: float, share: float) -> float:
+        """By that share of the range, which is measured in ratios unless it reaches 0."""
+        if self.low > 0:
+            return self.within(value * (self.high / self.low) ** share)
+        return self.within(value + (self.high - self.low) * share)
+
+
+def mutated(
+    values: Mapping[str, float], ranges: Mapping[str, Range], size: float, generator: np.random.Generator
+) -> dict[str, float]:
+    return {key: span.moved(values[key], generator.uniform(-size, size)) for key, span in ranges.items()}

@@ -1,0 +1,74 @@
+"""Who scores what against whom."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring.ratings.online import update_elo
+from sparring.store.records import Counts
+
+ELO_STEP = 16.0
+# Both ratings move, and together by more than 695 Elo for a whole point they would overshoot.
+LARGEST_ELO_STEP = 256.0
+
+
+class Form(NamedTuple):
+    """A learner's results against one rival, with old games decayed."""
+
+    games: float = 0.0
+    points: float = 0.0
+    peak: float = 0.5
+
+    @property
+    def score(self) -> float:
+        """With a draw added, so that no rival is ever thought quite safe."""
+        return (self.points + 0.5) / (self.games + 1)
+
+
+class PayoffTable:
+    """A learner changes, so its results decay. Snapshots do not, so theirs against each other all count."""
+
+    def __init__(self, decay: float) -> None:
+        self._decay = decay
+        self.forms: dict[str, dict[str, Form]] = defaultdict(dict)
+        """By learner, then by rival."""
+        self.elo: dict[str, float] = defaultdict(float)
+        """Updated as games come in, for matchmaking only."""
+        self._settled: dict[str, dict[str, Counts]] = defaultdict(dict)
+
+    def form(self, learner: str, rival: str) -> Form:
+        return self.forms[learner].get(rival, Form())
+
+    def add_form(self, learner: str, rival: str, counts: Counts) -> None:
+        """The order of these games is not known, so each is taken to have had their mean score."""
+        old, kept = self.form(learner, rival), self._decay**counts.games
+        added = (1 - kept) / (1 - self._decay)
+        new = Form(old.games * kept + added, old.points * kept + added * counts.score)
+        self.forms[learner][rival] = new._replace(peak=max(old.peak, new.score))
+
+    def add_settled(self, first: str, second: str, counts: Counts) -> None:
+        total = self._settled[first].get(second, Counts()).plus(counts)
+        self._settled[first][second], self._settled[second][first] = total, total.flipped
+
+    def move_elo(self, first: str, second: str, counts: Counts) -> None:
+        step = min(ELO_STEP * counts.games, LARGEST_ELO_STEP)
+        self.elo[first], self.elo[second] = update_elo(self.elo[first], self.elo[second], counts.score, step)
+
+    def between(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """`[names, names]` twice: the sum of the row's leads over the column, and their games."""
+        index, table = {name: row for row, name in enumerate(names)}, np.zeros((2, len(names), len(names)))
+        for name, row in index.items():
+            for other, counts in self._settled.get(name, {}).items():
+                if other in index:
+                    table[0, row, index[other]], table[1, row, index[other]] = counts.margin, counts.games
+        return table[0], table[1]
+
+    def forget(self, name: str) -> None:
+        for other in self._settled.pop(name, ()):
+            del self._settled[other][name]
+        for forms in self.forms.values():
+            forms.pop(name, None)
+        self.forms.pop(name, None)
+        self.elo.pop(name, None)

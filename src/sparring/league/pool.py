@@ -1,0 +1,69 @@
+"""The snapshots that learners may meet: their Nash mixture, which should play next, and which may go."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring.league.payoffs import PayoffTable
+from sparring.ratings.payoffs import MOST_CONTENDERS, nash_among
+
+
+class Member(NamedTuple):
+    learner: str
+    steps: int
+
+
+class Pool:
+    def __init__(self, table: PayoffTable) -> None:
+        self._table = table
+        self.members: dict[str, Member] = {}
+        """Oldest first."""
+        self.nash: dict[str, float] = {}
+        """Those with any weight, as of the last `solve`."""
+
+    def solve(self) -> None:
+        names = self._contenders()
+        mixture = nash_among(*self._table.between(names), np.array([self._table.elo[name] for name in names]))
+        self.nash = {name: weight for name, weight in zip(names, mixture.tolist(), strict=True) if weight}
+
+    def next_pairs(self, games_each: int) -> Iterator[tuple[str, str]]:
+        """Endless, newer first in each: the pairs that have played least for their weight in the mixture."""
+        names = self._contenders()[::-1]  # Ties go to the newest.
+        weights = np.array([self.nash.get(name, 0) for name in names]) + 1 / max(len(names), 1)
+        first, second = np.triu_indices(len(names), 1)
+        played = self._table.between(names)[1][first, second] / games_each
+        while len(played):
+            pair = ((weights[first] + weights[second]) / (played + 0.5)).argmax()
+            played[pair] += 1
+            yield names[first[pair]], names[second[pair]]
+
+    def prune(self, size: int) -> list[str]:
+        """Drop those from the most crowded stretches of their learner's history, down to `size` if it may.
+
+        The Nash support stays, and so do the best rated and each learner's first and newest.
+        """
+        pruned = []
+        while len(self.members) > size:
+            kept = {*self.nash, max(self.members, key=self._table.elo.__getitem__)}
+            gaps = {name: gap for name, gap in self._gaps() if name not in kept}
+            if not gaps:
+                break
+            pruned.append(name := min(gaps, key=gaps.__getitem__))
+            del self.members[name]
+            self._table.forget(name)
+        return pruned
+
+    def _gaps(self) -> Iterator[tuple[str, float]]:
+        """The hole that each would leave. Learning slows down, so it is measured in √steps."""
+        lines: dict[str, list[tuple[float, str]]] = {}
+        for name, (learner, steps) in self.members.items():
+            lines.setdefault(learner, []).append((steps**0.5, name))
+        for line in map(sorted, lines.values()):
+            for (before, _), (_, name), (after, _) in zip(line, line[1:], line[2:], strict=False):
+                yield name, after - before
+
+    def _contenders(self) -> list[str]:
+        """In a large pool, only the last support and the newest are weighed."""
+        newest = list(self.members)[-MOST_CONTENDERS:]
+        return [*(name for name in self.nash if name not in newest), *newest]

@@ -1,0 +1,90 @@
+"""The rules by which a learner chooses whom to play. Each gives every rival a weight."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit
+
+from sparring.league.settings import LeagueSettings
+from sparring.ratings.scale import ELO_PER_LOG_ODDS
+from sparring.store.records import MAIN
+
+EVEN_GAP_ELO = 35.0
+EVEN_SCORE_SPREAD = 1 / 6
+EXPLOITERS = ("main_exploiter", "league_exploiter")
+
+
+@dataclass(frozen=True, eq=False)
+class Rivals:
+    """Everyone whom a learner could play, itself first. All are arrays of `[rivals]`."""
+
+    name: np.ndarray
+    kind: np.ndarray
+    """`self`, `learner` (another's present weights), `opponent`, `past` or `snapshot`. Oldest first."""
+    role: np.ndarray
+    """Of the learner that it is, or was saved from. Empty for an opponent."""
+    score: np.ndarray
+    """The learner's against it, with old games decayed. ½ if they have not met."""
+    peak: np.ndarray
+    """The highest that this score has been."""
+    games: np.ndarray
+    """The weight of the games behind the score."""
+    lead: np.ndarray
+    """The learner's Elo, less the rival's."""
+    nash: np.ndarray
+    """Its weight in the snapshots' Nash mixture."""
+
+    @property
+    def pool(self) -> np.ndarray:
+        """Which are snapshots or opponents."""
+        return (self.kind == "snapshot") | (self.kind == "opponent")
+
+
+Rule = Callable[[Rivals], ArrayLike]
+
+
+def built_in_rules(settings: LeagueSettings) -> dict[str, Rule]:
+    def by_score(rivals: Rivals) -> np.ndarray:
+        lost = 1 - rivals.score
+        return {"hard": lost**2, "linear": lost, "even": lost * rivals.score}[settings.pfsp]
+
+    def by_elo(rivals: Rivals) -> np.ndarray:
+        if settings.elo == "gap":
+            return (EVEN_GAP_ELO / np.maximum(np.abs(rivals.lead), EVEN_GAP_ELO)) ** 2
+        return np.exp(-(((expit(rivals.lead / ELO_PER_LOG_ODDS) - 0.5) / EVEN_SCORE_SPREAD) ** 2) / 2)
+
+    def newest(rivals: Rivals) -> np.ndarray:
+        of_mains = np.flatnonzero((rivals.kind == "snapshot") & (rivals.role == MAIN))
+        return np.isin(np.arange(len(rivals.name)), of_mains[-1:])
+
+    def forgotten(rivals: Rivals) -> np.ndarray:
+        """Those that it once beat and no longer does, and exploiters that it does not beat yet."""
+        feared = (rivals.peak > settings.threshold) | np.isin(rivals.role, EXPLOITERS)
+        return by_score(rivals) * (rivals.pool & feared & (rivals.score < settings.threshold))
+
+    return {
+        "self": lambda rivals: rivals.kind == "self",
+        "past": lambda rivals: (rivals.kind == "past") | (rivals.kind == "opponent"),
+        "opponents": lambda rivals: rivals.kind == "opponent",
+        "uniform": lambda rivals: rivals.pool,
+        "newest": newest,
+        "pfsp": lambda rivals: by_score(rivals) * rivals.pool,
+        "elo": lambda rivals: by_elo(rivals) * rivals.pool,
+        "nash": lambda rivals: rivals.nash,
+        "forgotten": forgotten,
+        "peers": lambda rivals: rivals.kind == "learner",
+    }
+
+
+def mix(rivals: Rivals, shares: Mapping[str, float], rules: Mapping[str, Rule]) -> np.ndarray:
+    """`[rivals]`: the chance of meeting each. The share of a rule that wants nobody goes to self-play."""
+    odds = np.zeros(len(rivals.name))
+    for name, share in shares.items():
+        weights = np.asarray(rules[name](rivals), float)
+        if total := weights.sum():
+            odds += share * weights / total
+        else:
+            odds[0] += share
+    return odds / odds.sum()

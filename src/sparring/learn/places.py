@@ -1,0 +1,121 @@
+"""Who sits at an actor's table beside the learner, and how the learner fares against them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sparring.agents.interface import Agent
+from sparring.agents.simple import RandomAgent
+from sparring.games.interface import Game
+from sparring.play.table import Recorder, Table
+from sparring.store.records import Counts
+
+LEARNER = 0
+# Each guest in play costs a call of its network at every step.
+GUESTS_AT_ONCE = 3
+
+
+class Rival(NamedTuple):
+    name: str
+    life: int = 0
+    """Tells a learner from the one of the same name that it replaced."""
+
+
+class Lineup(NamedTuple):
+    """An actor's rivals for one round. Each takes every team but one; all other games are self-play."""
+
+    opponent_shares: Sequence[float] | np.ndarray = ()
+    guest_share: float = 0.0
+    guests: Sequence[Rival] = ()
+    """They take the guests' share one after another, so that each one's games are batched."""
+    fetch: Callable[[Rival], Agent] | None = None
+    queues: bool = False
+    """Whether a guest that finds no place waits for one. Else the likeliest guests would keep theirs."""
+
+
+class Places:
+    """Opponents keep their places for good, so they may be bots. Guests come and go."""
+
+    def __init__(
+        self, game: Game, size: int, generator: np.random.Generator, opponents: Mapping[str, Agent]
+    ) -> None:
+        self._game, self._generator = game, generator
+        self._first_guest, vacant = 1 + len(opponents), [RandomAgent(game)] * GUESTS_AT_ONCE
+        self._agents = [*opponents.values(), *vacant]
+        self._rivals: list[Rival | None] = [None, *map(Rival, opponents), *[None] * GUESTS_AT_ONCE]
+        self.seating = np.zeros((size, len(game.spec.seats)), np.int64)
+        """As `draw` last gave it for each slot."""
+        self._counts = np.zeros((len(self._rivals), 3), np.int64)
+        self._results: list[tuple[Rival, Counts]] = []
+        self._open, self._waiting = LEARNER, list[tuple[Rival, Agent]]()
+        self.expect(Lineup())
+
+    def table(self, learner: Agent, recorder: Recorder) -> Table:
+        return Table(self._game, [learner, *self._agents], len(self.seating), recorder)
+
+    def expect(self, lineup: Lineup) -> None:
+        self._lineup, self._called = lineup, 0
+        self._reckon()
+
+    def welcome(self, table: Table, done: float) -> None:
+        """Give the next guest the new games, if its turn has come now that this share of the round is done."""
+        guests, fetch = self._lineup.guests, self._lineup.fetch
+        if not fetch or self._called >= len(guests) or done < self._called / len(guests):
+            return
+        guest, agent = self._waiting.pop() if self._waiting else (guests[self._called], None)
+        self._called += 1
+        in_play, places = self.seating[table.playing], range(self._first_guest, len(self._rivals))
+        if guest in self._rivals:
+            self._open = self._rivals.index(guest)
+        elif free := next((place for place in places if not (in_play == place).any()), None):
+            self._settle(free)
+            self._open, self._rivals[free], self._agents[free - 1] = free, guest, agent or fetch(guest)
+            table.replace(free, self._agents[free - 1])
+        elif self._lineup.queues:
+            self._waiting.append((guest, agent or fetch(guest)))  # It may be pruned meanwhile.
+        self._reckon()
+
+    def draw(self, slots: np.ndarray) -> np.ndarray:
+        """The seating of new games in these slots."""
+        spec, self.seating[slots] = self._game.spec, LEARNER
+        if len(self._places):
+            chance, team, place = self._generator.random((3, len(slots), 1))
+            is_rival = (chance < self._share) & (spec.team_of != (team * spec.teams).astype(int))
+            self.seating[slots] = is_rival * self._places[self._bounds.searchsorted(place, "right")]
+        return self.seating[slots]
+
+    def count(self, table: Table, ended: np.ndarray) -> None:
+        """Of several rival teams, one is picked to compare with, so that equal players score ½."""
+        if not any(self._rivals):
+            return
+        batch, spec, places = table.batch, self._game.spec, table.seating[ended].max(axis=1)
+        counted = (places != LEARNER) & batch.over(ended) & ~table.lost(ended)
+        if len(ended := ended[counted]):
+            own = spec.team_of[table.seating[ended].argmin(axis=1)]
+            other = (own + 1 + (batch.seeds[ended] % np.uint64(spec.teams - 1)).astype(int)) % spec.teams
+            signs = np.sign(batch.outcome[ended, own] - batch.outcome[ended, other]).astype(int)
+            cells = np.bincount(3 * places[counted] + 1 - signs, minlength=self._counts.size)
+            self._counts += cells.reshape(-1, 3)
+
+    def take_results(self) -> list[tuple[Rival, Counts]]:
+        """From the learner's side, since the last call."""
+        for place in range(len(self._rivals)):
+            self._settle(place)
+        results, self._results = self._results, []
+        return results
+
+    def _settle(self, place: int) -> None:
+        if (rival := self._rivals[place]) and self._counts[place].any():
+            self._results.append((rival, Counts(*self._counts[place].tolist())))
+            self._counts[place] = 0
+
+    def _reckon(self) -> None:
+        """Until a guest has a place, the guests' share is self-play."""
+        shares = dict(enumerate(self._lineup.opponent_shares, 1))
+        if self._open != LEARNER:
+            shares[self._open] = self._lineup.guest_share
+        self._places = np.array([place for place, share in shares.items() if share], np.int64)
+        running = np.cumsum([share for share in shares.values() if share])
+        self._share = running[-1] if len(running) else 0.0
+        self._bounds = running[:-1] / self._share
