@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sparring import Head, Observation, Role, Seat, Spec
 from sparring.learn.optimiser import Optimiser
 from sparring.nets.flat import FlatWeights
-from sparring.nets.fused_pass import FusedPass
+from sparring.nets.fused_pass import fused_pass
 from sparring.nets.hardware import place
 from sparring.nets.inference import Inference
 from sparring.nets.networks import build_networks
@@ -42,12 +42,36 @@ def test_the_fused_passes_give_torchs_outputs_and_gradients_at_any_size(sizes, r
     heads = {"move": Head(moves)} | ({"push": Head(2, "continuous")} if continuous else {})
     seen, largest = {"seen": Observation((inputs,))}, {"seen": np.arange(inputs) % 4}
     network = random_network(seen, heads, largest, kind="mlp", width=width, depth=depth)
+    assert_as_torch(network, np.random.default_rng(rows).integers(3, size=(300, inputs)).astype(dtype), rows)
+
+
+@given(
+    sizes=st.tuples(st.integers(1, 12), st.integers(1, 90), st.integers(1, 150), st.integers(0, 2)),
+    vectors=st.tuples(st.integers(0, 20), st.integers(0, 3)),
+    pointers=st.integers(0, 2),
+    rows=st.integers(1, 210),
+)
+def test_the_entity_pass_gives_torchs_outputs_and_gradients_at_any_size(sizes, vectors, pointers, rows):
+    (slots, inputs, width, depth), (before, after), generator = sizes, vectors, np.random.default_rng(rows)
+    seen = {"before": Observation((before,))} if before else {}
+    seen["units"] = Observation((slots, inputs), kind="entities")
+    seen |= {"after": Observation((after,))} if after else {}
+    heads = {"push": Head(2, "continuous"), "move": Head(3)}
+    heads |= {f"at{index}": Head(slots, "pointer", target="units") for index in range(pointers)}
+    largest = {name: 1 + generator.integers(4, size=space.shape) for name, space in seen.items()}
+    network = random_network(seen, heads, largest, kind="entity", width=width, depth=depth)
+    units = generator.normal(size=(300, slots, inputs)) * (generator.random((300, slots, 1)) < 0.5)
+    units[::3, -1] = units[::3, 0]
+    parts = generator.normal(size=(300, before)), units.reshape(300, -1), generator.normal(size=(300, after))
+    assert_as_torch(network, np.concatenate(parts, axis=1, dtype=np.float32), rows)
+
+
+def assert_as_torch(network, features, rows):
     weights, generator = FlatWeights(network), np.random.default_rng(rows)
-    features = generator.integers(3, size=(300, inputs)).astype(dtype)
     slopes = generator.normal(size=(rows, network.policy_width + 2)).astype(np.float32)
     gradients, outputs = torch.ones(2, len(weights.values)), []
     for network_pass in (
-        FusedPass(network, weights, gradients[0]),
+        fused_pass(network, weights, gradients[0]),
         TorchPass(network, weights, gradients[1], CPU),
     ):
         network_pass.begin()

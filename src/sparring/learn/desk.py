@@ -21,7 +21,7 @@ from sparring.learn.slopes import (
     value_slopes,
 )
 from sparring.nets.flat import FlatWeights
-from sparring.nets.fused_pass import FusedPass, can_fuse
+from sparring.nets.fused_pass import can_fuse, fused_pass
 from sparring.nets.hardware import Placement
 from sparring.nets.networks import Network
 from sparring.nets.passes import Pass, TorchPass
@@ -84,7 +84,7 @@ class Desk:
             list(role.heads),
         )
         self._passes: list[Pass] = [
-            FusedPass(network, weights, self.gradient)
+            fused_pass(network, weights, self.gradient)
             if can_fuse(network, placement)
             else TorchPass(network, weights, self.gradient, placement)
             for network in networks

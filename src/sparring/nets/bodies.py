@@ -18,7 +18,7 @@ BOARD_SIZE = 64
 MOST_BOARD_CELLS = 1024
 IMAGE_CHANNELS = (16, 32, 32, 32, 32)
 SHRUNK_CELLS = 64
-UNIT_SIZE = 48
+UNIT_SIZE = 64
 
 Spaces = Mapping[str, Observation]
 
@@ -67,8 +67,12 @@ class PlainMLP(Body):
             features = layer(features).relu_()
         return Encoded(features)
 
+    @property
+    def linear_layers(self) -> list[nn.Linear]:
+        return [layer for layer in self.layers if isinstance(layer, nn.Linear)]
+
     def dense_layers(self) -> list[Dense]:
-        return [dense(layer, RELU) for layer in self.layers if isinstance(layer, nn.Linear)]
+        return [dense(layer, RELU) for layer in self.linear_layers]
 
 
 class SquaredBlock(nn.Module):
@@ -185,13 +189,13 @@ class Joined(Body):
         super().__init__()
         kinds = {"vector": FlatEncoder, "entities": EntityEncoder}
         encoders: list[Any] = [kinds.get(space.kind, ImageEncoder)(space) for space in spaces.values()]
-        self._spaces, self.encoders = spaces, nn.ModuleList(encoders)
+        self.spaces, self.encoders = spaces, nn.ModuleList(encoders)
         self.mix = PlainMLP(sum(encoder.size for encoder in encoders), width, depth)
         self.size = self.mix.size
         self.part_sizes = {name: UNIT_SIZE for name, space in spaces.items() if space.kind == "entities"}
 
     def forward(self, features: Tensor) -> Encoded:
-        seen = named_observations(features, self._spaces)
+        seen = named_observations(features, self.spaces)
         found = {name: encoder(seen[name]) for name, encoder in zip(seen, self.encoders, strict=True)}
         hidden = self.mix(torch.cat([whole for whole, _ in found.values()], dim=1)).hidden
         return Encoded(hidden, {name: found[name][1] for name in self.part_sizes})

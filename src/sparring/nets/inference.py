@@ -6,7 +6,10 @@ import numpy as np
 import torch
 
 from sparring.errors import DivergedError
-from sparring.nets.fused import NOT_FINITE, FusedMLP
+from sparring.nets.flat import FlatWeights
+from sparring.nets.fused import BLOCK_ROWS, NOT_FINITE, FusedMLP
+from sparring.nets.fused_entity_pass import EntityPass
+from sparring.nets.fused_pass import can_fuse
 from sparring.nets.hardware import Placement
 from sparring.nets.networks import Network
 
@@ -26,9 +29,13 @@ class Inference:
     def load(self, network: Network) -> None:
         """Take the network's present weights."""
         layers = network.dense_layers() if self._placement == Placement("cpu", "fp32") else None
-        self._engine = (
-            FusedMLP(layers, network.for_search) if layers else _TorchEngine(network, self._placement)
-        )
+        self._engine: FusedMLP | _EntityEngine | _TorchEngine
+        if layers:
+            self._engine = FusedMLP(layers, network.for_search)
+        elif can_fuse(network, self._placement):
+            self._engine = _EntityEngine(network)
+        else:
+            self._engine = _TorchEngine(network, self._placement)
 
     def __call__(self, features: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
         """`[rows, policy_width + values]`. For search, the values are the mover's and the other team's.
@@ -36,7 +43,22 @@ class Inference:
         A recurrent network moves `memory: [rows, memory_size]` on in place.
         """
         engine = self._engine
-        return engine(features) if isinstance(engine, FusedMLP) else engine(features, memory)
+        return engine(features, memory) if isinstance(engine, _TorchEngine) else engine(features)
+
+
+class _EntityEngine:
+    def __init__(self, network: Network) -> None:
+        own = copy.deepcopy(network).requires_grad_(True)
+        self._features, self._pass = len(own.input.scale), EntityPass(own, FlatWeights(own), torch.empty(0))
+        self._pass.begin()
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        if features.shape[1] != self._features:
+            raise ValueError(f"the network takes {self._features} features, not {features.shape[1]}")
+        rows, features = np.arange(len(features)), np.ascontiguousarray(features)
+        room = self._pass.room(min(len(rows), BLOCK_ROWS))
+        parts = [rows[start : start + BLOCK_ROWS] for start in range(0, max(len(rows), 1), BLOCK_ROWS)]
+        return _finite(np.concatenate([self._pass.run(features, part, room) for part in parts]))
 
 
 class _TorchEngine:
@@ -46,12 +68,8 @@ class _TorchEngine:
 
     def __call__(self, features: np.ndarray, memory: np.ndarray | None) -> np.ndarray:
         parts = [slice(start, start + MAX_BATCH) for start in range(0, len(features), MAX_BATCH)]
-        outputs = np.concatenate(
-            [self._run(features[rows], None if memory is None else memory[rows]) for rows in parts]
-        )
-        if not np.isfinite(outputs).all():
-            raise DivergedError(NOT_FINITE)
-        return outputs
+        outputs = [self._run(features[rows], None if memory is None else memory[rows]) for rows in parts]
+        return _finite(np.concatenate(outputs))
 
     def _run(self, features: np.ndarray, memory: np.ndarray | None) -> np.ndarray:
         rows = len(features)
@@ -69,3 +87,9 @@ class _TorchEngine:
         padded = np.zeros((rows + padding, values.shape[1]), np.float32)
         padded[:rows] = values
         return torch.from_numpy(padded).to(self._device)
+
+
+def _finite(outputs: np.ndarray) -> np.ndarray:
+    if not np.isfinite(outputs).all():
+        raise DivergedError(NOT_FINITE)
+    return outputs

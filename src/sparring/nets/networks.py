@@ -85,10 +85,10 @@ class Network(nn.Module):
         self.spread = None
         if role.continuous_width:
             self.spread = nn.Parameter(torch.full((role.continuous_width,), FIRST_SPREAD))
-        self._votes = list(_voters(role, body))
+        self.votes = list(_voters(role, body))
         self.part_heads = nn.ModuleList(
             nn.Linear(body.size, body.part_sizes[name]) if asks else nn.Linear(body.part_sizes[name], 1)
-            for name, _, asks in self._votes
+            for name, _, asks in self.votes
         )
         # A new network then plays uniformly, and expects nothing.
         for head in (self.policy_head, self.value_head, self.part_heads):
@@ -105,7 +105,7 @@ class Network(nn.Module):
         policy, raw = (
             nn.functional.linear(hidden, weight, bias).float().split([len(h.bias) for h in heads], 1)
         )
-        for (name, start, asks), head in zip(self._votes, self.part_heads, strict=True):
+        for (name, start, asks), head in zip(self.votes, self.part_heads, strict=True):
             votes = (parts[name] * head(hidden)[:, None]).sum(dim=2) if asks else head(parts[name])[..., 0]
             policy = policy + nn.functional.pad(votes, (start, policy.shape[1] - start - votes.shape[1]))
         if self.spread is not None:
