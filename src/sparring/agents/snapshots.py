@@ -1,11 +1,17 @@
-"""Pick one of a run's saved agents."""
+"""Rate a run's saved agents, and pick among them."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from sparring.errors import InputError, unknown
 from sparring.ratings import Finishes, Ratings, Results, as_evidence, fit_ratings
-from sparring.store.runs import EVALUATION_PREFIX, MEAN_RETURN
+from sparring.ratings.payoffs import MOST_CONTENDERS, nash_among
+from sparring.store.records import MAIN, Counts, Series, Snapshot, role_of
+from sparring.store.runs import EVALUATION_PREFIX, MEAN_RETURN, NASH
 from sparring.store.store import Store
 
 RUN_ANCHOR = "random"
@@ -14,36 +20,125 @@ RETURN_METRIC = EVALUATION_PREFIX + MEAN_RETURN
 
 def run_evidence(store: Store) -> tuple[Results | Finishes, list[tuple[str, str]]]:
     """A run's evaluation games, and the links from each snapshot to its parent."""
-    games, snapshots = store.results().values(), store.snapshots()
+    # Snapshots are read last, so that a run under way has none in its games that is not among them.
+    games, series, snapshots = store.results().values(), store.series("evaluation"), store.snapshots()
     results = as_evidence(games, [RUN_ANCHOR, *(snapshot.name for snapshot in snapshots)])
-    return results, [(snapshot.name, snapshot.parent) for snapshot in snapshots if snapshot.parent]
+    links = [(snapshot.name, snapshot.parent) for snapshot in snapshots if snapshot.parent]
+    return (_with_series(results, series) if series else results), links
+
+
+def _with_series(games: Results | Finishes, series: Sequence[Series]) -> Results:
+    singles = games.pairwise() if isinstance(games, Finishes) else games
+    index = {name: number for number, name in enumerate(singles.names)}
+    first, second, score, count = np.array(
+        [
+            (index[own.first], index[own.second], score, count)
+            for own in series
+            for score, count in zip((1, 0.5, 0), own.counts, strict=False)
+            if count
+        ]
+    ).T
+    once = np.ones(len(singles.score), np.intp)
+    return Results(
+        singles.names,
+        np.append(singles.first, first.astype(np.intp)),
+        np.append(singles.second, second.astype(np.intp)),
+        np.append(singles.score, score),
+        np.append(once, count.astype(np.intp)),
+        np.append(once if singles.weight is None else singles.weight, np.ones(len(count))),
+    )
 
 
 def rate_snapshots(store: Store) -> Ratings | None:
     """One fit of a run's evaluation games, with `random` at 0. None before the first game."""
-    if not store.count_games():
-        return None
     results, links = run_evidence(store)
-    return fit_ratings(results, anchor=RUN_ANCHOR, links=links)
+    return fit_ratings(results, anchor=RUN_ANCHOR, links=links) if results.games_played().any() else None
+
+
+def head_to_head(store: Store) -> dict[tuple[str, str], Counts]:
+    """Evaluation games by pair, each pair both ways round."""
+    played = [(own.first, own.second, own.counts) for own in store.series("evaluation")]
+    for game in store.results().values():
+        outcomes = dict(zip(game.players, game.outcomes, strict=True))
+        played += [
+            (a, b, Counts(int(score == 1), int(score == 0.5), int(score == 0), (outcomes[a] - outcomes[b]) / 2))
+            for a, b, score in game.scores()
+            if a != b
+        ]
+    pairs: dict[tuple[str, str], Counts] = defaultdict(Counts)
+    for first, second, counts in played:
+        pairs[first, second] = pairs[first, second].plus(counts)
+        pairs[second, first] = pairs[first, second].flipped
+    return dict(pairs)
+
+
+def nash_of(
+    snapshots: Sequence[Snapshot], pairs: dict[tuple[str, str], Counts], ratings: Ratings | None
+) -> dict[str, float]:
+    """The weights of the snapshots in their Nash mixture, heaviest first. With no games, the latest has all.
+
+    Where a league's pool has played, it alone is weighed. So are only the most played of a large field.
+    """
+    pooled = {own.name for own in snapshots if own.status == "pooled"}
+    among = pooled if any(a in pooled and b in pooled for a, b in pairs) else _stored(snapshots).keys()
+    played: dict[str, int] = defaultdict(int)
+    for (first, second), counts in pairs.items():
+        if first in among and (second in among or among is not pooled):
+            played[first] += counts.games
+    if not (played and ratings):
+        return {latest(snapshots).name: 1.0}
+    names = sorted(played, key=lambda name: (-played[name], name))[:MOST_CONTENDERS]
+    table = [[pairs.get((a, b), Counts()) for b in names] for a in names]
+    margins = np.array([[counts.margin for counts in row] for row in table])
+    games = np.array([[counts.games for counts in row] for row in table], float)
+    mixture = nash_among(margins, games, ratings.elo[[ratings.index(name) for name in names]])
+    return {names[row]: mixture.item(row) for row in np.argsort(-mixture, kind="stable") if mixture[row]}
+
+
+def latest(snapshots: Sequence[Snapshot]) -> Snapshot:
+    """The newest of a main."""
+    return max(reversed(_stored(snapshots).values()), key=lambda own: role_of(own.learner) == MAIN)
+
+
+def best(store: Store, snapshots: Sequence[Snapshot], ratings: Ratings | None) -> Snapshot:
+    """By evaluation games. Ties go to the newest."""
+    newest_first = list(reversed(_stored(snapshots).values()))
+    if earned := dict(store.metrics([RETURN_METRIC]).get(RETURN_METRIC, ())):
+        return max(newest_first, key=lambda own: earned.get(own.point, -math.inf))
+    if not ratings:
+        return latest(snapshots)
+    rated = {player.name: player for player in ratings.players}
+    # Ratings compare only within a group, and the first is the largest.
+    return max(newest_first, key=lambda own: (-rated[own.name].group, rated[own.name].elo))
 
 
 def find_snapshot(run: Path, which: str) -> Path:
     """The directory of the `latest`, the `best` by its evaluations, or the one of that name."""
     with Store(run, read_only=True) as store:
-        directories = {snapshot.name: run / snapshot.directory for snapshot in store.snapshots()}
-        if not directories:
-            raise InputError(f"{run} has not saved an agent yet")
-        newest_first = list(reversed(directories))
-        if which == "best" and (returns := store.metrics([RETURN_METRIC]).get(RETURN_METRIC)):
-            earned = dict(returns)
-            best = max(
-                reversed(store.snapshots()), key=lambda snapshot: earned.get(snapshot.point, -math.inf)
-            )
-            return directories[best.name]
-        if which == "best" and (ratings := rate_snapshots(store)):
-            return directories[max(newest_first, key=lambda name: ratings[name].elo)]
-    if which in ("latest", "best"):
-        return directories[newest_first[0]]
-    if which not in directories:
-        raise unknown("snapshot", which, ["latest", "best", *directories], str(run))
-    return directories[which]
+        snapshots = _saved_so_far(store)
+        if which == "best":
+            return run / best(store, snapshots, rate_snapshots(store)).directory
+    if which == "latest":
+        return run / latest(snapshots).directory
+    if which == NASH:
+        raise InputError(f"{run}@{NASH} is a mixture, with no one network. `sparring league {run}` lists its parts")
+    if which in (stored := _stored(snapshots)):
+        return run / stored[which].directory
+    if any(own.name == which for own in snapshots):
+        raise InputError(f"{run}@{which} has been pruned, so its weights are gone. Raise league.pool to keep more")
+    raise unknown("snapshot", which, ["latest", "best", NASH, *list(stored)[-100:]], str(run))
+
+
+def find_nash(run: Path) -> dict[str, float]:
+    with Store(run, read_only=True) as store:
+        return nash_of(_saved_so_far(store), head_to_head(store), rate_snapshots(store))
+
+
+def _saved_so_far(store: Store) -> list[Snapshot]:
+    if not (snapshots := store.snapshots()):
+        raise InputError(f"{store.directory} has not saved an agent yet")
+    return snapshots
+
+
+def _stored(snapshots: Sequence[Snapshot]) -> dict[str, Snapshot]:
+    return {own.name: own for own in snapshots if own.status != "pruned"}

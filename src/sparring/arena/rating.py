@@ -130,7 +130,7 @@ def _rate_directory(directory: Path, anchor: str | None, seat_advantage: bool, p
     with Store(directory, read_only=True) as store:
         games, event = list(store.results().values()), store.fact(EVENT_FACT)
         run = run_evidence(store) if store.snapshots() else None
-    if not games:
+    if not (games or (run and run[0].games_played().any())):
         raise InputError(f"{directory}: no games have been played yet")
     if run:
         results, links = run

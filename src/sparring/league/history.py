@@ -2,8 +2,6 @@
 
 from typing import Generic, TypeVar
 
-import numpy as np
-
 from sparring.league.settings import LeagueSettings
 
 Member = TypeVar("Member")
@@ -25,6 +23,3 @@ class History(Generic[Member]):
         self.members[steps] = member
         while len(self.members) > self._settings.past_window:
             del self.members[min(self.members)]
-
-    def draw(self, generator: np.random.Generator) -> Member:
-        return list(self.members.values())[generator.integers(len(self.members))]

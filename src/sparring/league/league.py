@@ -60,12 +60,13 @@ class League:
     def __init__(
         self,
         settings: LeagueSettings,
-        generator: np.random.Generator,
+        seed: int,
         opponents: Sequence[str] = (),
         ranges: Mapping[str, Range] | None = None,
         own_rule: Rule | None = None,
     ) -> None:
-        self._settings, self._generator, self._opponents = settings, generator, list(opponents)
+        self._settings, self._opponents = settings, list(opponents)
+        self.seed, self._generator = seed, np.random.default_rng(seed)
         self._ranges, self._turns = ranges or {}, 0
         self._rules = built_in_rules(settings) | ({"rule": own_rule} if own_rule else {})
         self.table = PayoffTable(settings.decay)

@@ -22,6 +22,7 @@ CARD_FILE = "agent.json"
 CHECKPOINT_DIRECTORY = "checkpoints"
 EVALUATION_PREFIX = "eval/"
 MEAN_RETURN = "mean_return"
+NASH = "nash"
 LEARNERS_FACT = "learners"
 
 

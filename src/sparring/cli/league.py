@@ -1,0 +1,96 @@
+"""`sparring league`."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich import box
+from rich.table import Table
+
+from sparring.cli.output import JsonFlag, print_json, stdout
+from sparring.cli.standings import interval, plain, signed
+
+if TYPE_CHECKING:
+    from sparring.store.records import Replacement, Snapshot
+    from sparring.training.league_report import LeagueReport
+
+_CELL_WIDTH = 5
+_NAME_WIDTH = 34
+
+
+def league(
+    run: Annotated[Path, typer.Argument(help="A run's directory.")],
+    rows: Annotated[int, typer.Option(min=1, help="The most snapshots and replacements to show.")] = 12,
+    json: JsonFlag = False,
+) -> None:
+    """Show a run's learners, ratings, payoffs and lineage."""
+    from sparring.training.league_report import league_report
+
+    report = league_report(run)
+    if json:
+        print_json(report.to_json())
+        return
+    shown = sorted(report.notable(rows), key=lambda own: -getattr(report.ratings.get(own.name), "elo", 0))
+    pruned = sum(own.status == "pruned" for own in report.snapshots)
+    stdout.print(plain(f"{report.game}, league {report.preset}: {len(report.snapshots):,} snapshots, {pruned:,} pruned"))
+    for table in (_learners(report), _ratings(report, shown), _payoffs(report, shown), _lineage(shown)):
+        if table.row_count:
+            stdout.print("", table, soft_wrap=False)
+    if report.replacements:
+        stdout.print(f"\n{len(report.replacements):,} replacements and resets. The last:")
+        for replacement in report.replacements[-rows:]:
+            stdout.print(plain(_describe(replacement)))
+    stdout.print(plain(f"{run}@best is {report.best}. {run}@nash mixes {len(report.nash)}."), new_line_start=True)
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column, heading in enumerate(headings):
+        table.add_column(heading, justify="left" if column in left else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    return table
+
+
+def _learners(report: "LeagueReport") -> Table:
+    def row(learner: dict) -> list[str]:
+        met = [series.counts for series in report.training if series.first == learner["name"]]
+        games = sum(counts.games for counts in met)
+        score = f"{sum(counts.score * counts.games for counts in met) / games:.0%}" if games else ""
+        settings = ", ".join(f"{key.rpartition('.')[2]} {value:.3g}" for key, value in learner["settings"].items())
+        return [learner["name"], f"{learner['rounds']:,}", f"{games:,}", score, settings]
+
+    mutates = any(learner["settings"] for learner in report.learners)
+    headings = "Learner", "Rounds", "Games with rivals", "Score", "Settings" * mutates
+    return _table(headings, map(row, report.learners), (0, 4))
+
+
+def _ratings(report: "LeagueReport", shown: Sequence["Snapshot"]) -> Table:
+    rows = []
+    for number, own in enumerate(shown, 1):
+        rating, weight = report.ratings.get(own.name), report.nash.get(own.name)
+        rated = [signed(rating.elo), interval(rating.low, rating.high), f"{rating.games:,}"] if rating else [""] * 3
+        rows.append([str(number), own.name, *rated, f"{weight:.1%}" if weight else ""])
+    return _table(("#", "Snapshot", "Elo", "95% interval", "Games", "Nash"), rows, (1,))
+
+
+def _payoffs(report: "LeagueReport", shown: Sequence["Snapshot"]) -> Table:
+    columns = shown[: max(2, (stdout.width - _NAME_WIDTH) // _CELL_WIDTH)]
+    rows = []
+    for number, own in enumerate(shown if len(shown) > 1 else (), 1):
+        met = [report.payoffs.get((own.name, other.name)) for other in columns]
+        rows.append([str(number), own.name, *(f"{100 * counts.score:.0f}" if counts else "·" for counts in met)])
+    return _table(("#", "Row's score in %", *map(str, range(1, len(columns) + 1))), rows, (1,))
+
+
+def _lineage(shown: Sequence["Snapshot"]) -> Table:
+    in_order = sorted(shown, key=lambda own: own.point.seconds)
+    rows = ([own.name, own.parent or "", own.reason, f"{own.point.seconds:,.0f} s"] for own in in_order)
+    return _table(("Snapshot", "Parent", "Reason", "Made at"), rows, (0, 1, 2))
+
+
+def _describe(replacement: "Replacement") -> str:
+    what = f"became a copy of {replacement.source}" if replacement.source else "was reset"
+    changes = ", ".join(f"{key.rpartition('.')[2]} {value:.3g}" for key, value in replacement.after.items())
+    return f"{replacement.point.seconds:6,.0f} s  {replacement.learner} {what}{changes and ', with '}{changes}"

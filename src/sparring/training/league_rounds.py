@@ -1,0 +1,252 @@
+"""The rounds of every league, plain self-play included: its learners take turns on all the cores."""
+
+import copy
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from sparring.agents.interface import Agent
+from sparring.errors import InputError
+from sparring.games.interface import Game
+from sparring.games.seeds import derive
+from sparring.league.history import History
+from sparring.league.league import Draw, League, Learner
+from sparring.learn.places import Lineup, Rival
+from sparring.nets.networks import Networks, named_weights
+from sparring.runners.local import LocalRunner
+from sparring.store.records import MAIN, Counts, Point, Replacement
+from sparring.training.archive import Archive
+from sparring.training.checkpoints import RunState
+from sparring.training.crew import crew_games
+from sparring.training.league_plan import by_name, with_values
+from sparring.training.plan import Plan
+from sparring.training.rounds import Tally
+from sparring.training.scorekeeper import Scorekeeper
+from sparring.training.settings import LeagueRun
+from sparring.training.trainees import Berth, Trainee
+
+# An actor's guests in a round, where there is a pool to draw from. Past weights are alike, so one will do.
+GUESTS_IN_A_ROUND = 4
+PAST = "past-weights"
+
+
+class LeagueRounds:
+    """A subclass says how a learner trains. With no `archive`, nothing is stored, and there is no pool."""
+
+    new_trainee: Callable[[Plan, Berth, RunState | None], Trainee]
+
+    def __init__(
+        self,
+        plan: Plan,
+        runner: LocalRunner,
+        stack: ExitStack,
+        state: RunState | None = None,
+        last_step: int | None = None,
+        archive: Archive | None = None,
+    ) -> None:
+        settings = plan.settings
+        assert isinstance(settings, LeagueRun)
+        self._plan, self._settings, self._stack, self._archive = plan, settings, stack, archive
+        self._has_pool, names = settings.league.has_pool, settings.league.learners
+        if self._has_pool and not archive:
+            raise InputError("a league with a pool of snapshots needs a run to keep them in")
+        self.tally = Tally(state.point if state else Point())
+        games = crew_games(stack, plan.game, runner.cores, settings.workers, settings.hang_seconds)
+        opponents = by_name(plan.opponents, names)
+        self._berth = Berth(MAIN, len(names), runner, games, opponents, self.tally, last_step)
+        self.league = League(settings.league, settings.seed, list(opponents), plan.league.ranges, plan.league.rule)
+        self._scores = Scorekeeper(self.league, archive.store) if archive else None
+        self._first_weights = copy.deepcopy((plan.networks, plan.critics))
+        self._evaluated_to = float(self.tally.steps)
+        """The steps of training whose share of evaluation has been played."""
+        if state:
+            self.league.restore(state.values["league"])
+            self._evaluated_to = state.values["evaluated_to"]
+            _fill(self._first_weights[0], state, "first.")
+        self._plans: dict[str, Plan] = {}
+        self._trainees: dict[str, Trainee] = {}
+        stack.callback(self._close)
+        meets_past = "past" in settings.league.main_shares and plan.game.spec.teams > 1
+        self._histories: dict[str, History[tuple[Networks, Agent]]] = {}
+        for learner in self.league.learners.values():
+            own = state and _part_of(state, learner)
+            self._enrol(learner, own, (plan.networks, plan.critics) if learner.name == MAIN else None)
+            if meets_past and learner.role == MAIN:
+                self._histories[learner.name] = History(settings.league)
+                for steps in own.values["history"] if own else ():
+                    _fill(past := copy.deepcopy(plan.networks), own, f"past.{steps}.")
+                    self._remember(learner, steps, past)
+        self._learner = self.leader
+
+    @property
+    def leader(self) -> Learner:
+        return self.league.leader
+
+    @property
+    def trainee(self) -> Trainee:
+        """The leader's."""
+        return self._trainees[self.leader.name]
+
+    @property
+    def networks(self) -> Networks:
+        return self.trainee.networks
+
+    def play(self, stop: Callable[[], bool]) -> None:
+        league, tally, began = self.league, self.tally, time.monotonic()
+        if self._has_pool and not league.pool.members:
+            self._freeze(self.leader, "start")
+        learner = self._learner = league.next_learner()
+        if (history := self._histories.get(learner.name)) and history.is_due(tally.steps):
+            self._remember(learner, tally.steps, copy.deepcopy(self._plans[learner.name].networks))
+        past = {f"past-{steps}": agent for steps, (_, agent) in history.members.items()} if history else {}
+        draws = league.draw(learner, len(self._berth.games), GUESTS_IN_A_ROUND if self._has_pool else 1, past)
+        lineups = [self._lineup(draw, past) for draw in draws]
+        for rival, counts in self._trainees[learner.name].play(lineups, stop):
+            self._record(learner, rival, counts)
+        tally.sums["playing"] += time.monotonic() - began
+        if self._has_pool and not stop():
+            self._review(learner, stop)
+        if self._scores:
+            self._scores.write_if_due()
+
+    def learn(self, progress: Callable[[float], float], stop: Callable[[], bool]) -> None:
+        self._trainees[self._learner.name].learn(progress, stop)
+
+    def take_metrics(self) -> dict[str, float]:
+        metrics, sums = self.tally.take()
+        metrics["game_failures"] = self.tally.failures
+        if sums["rival_games"]:
+            metrics["score_vs_rivals"] = sums["rival_points"] / sums["rival_games"]
+        if self._has_pool:
+            metrics |= {"pool": len(self.league.pool.members), "league_share": sums["league"] / sums["seconds"]}
+        return metrics | self.trainee.metrics(sums)
+
+    def state(self, seconds: float) -> RunState:
+        """The results so far are stored too, so that a checkpoint is never ahead of them."""
+        if self._scores:
+            self._scores.write()
+        arrays = dict(_arrays(self._first_weights[0], "first.")) if self._has_pool else {}
+        parts = {}
+        for name, trainee in self._trainees.items():
+            own, prefix = trainee.state(), _prefix(name)
+            past = self._histories[name].members if name in self._histories else {}
+            arrays |= {prefix + key: array for key, array in own.arrays.items()}
+            for steps, (networks, _) in past.items():
+                arrays.update(_arrays(networks, f"{prefix}past.{steps}."))
+            parts[name] = own.values | {"history": list(past)}
+        values = {"learners": parts, "league": self.league.state(), "evaluated_to": self._evaluated_to}
+        return RunState(self.tally.point(seconds), arrays, values)
+
+    def _enrol(
+        self, learner: Learner, state: RunState | None, weights: tuple[Networks, Networks] | None = None
+    ) -> None:
+        """Start it from that state, or else from the run's first weights. Its old games are dropped."""
+        if old := self._trainees.pop(learner.name, None):
+            old.close()
+        settings = with_values(self._settings, learner.settings)
+        if learner.name != MAIN:
+            seed = derive(settings.seed, list(self.league.learners).index(learner.name)).item()
+            settings = settings.model_copy(update={"seed": seed})
+        networks, critics = weights or copy.deepcopy(self._first_weights)
+        plan = self._plans[learner.name] = replace(self._plan, settings=settings, networks=networks, critics=critics)
+        self._trainees[learner.name] = self.new_trainee(plan, replace(self._berth, role=learner.role), state)
+
+    def _close(self) -> None:
+        for trainee in self._trainees.values():
+            trainee.close()
+
+    def _remember(self, learner: Learner, steps: int, past: Networks) -> None:
+        self._histories[learner.name].add(steps, (past, self._trainees[learner.name].rival(PAST, past)))
+
+    def _lineup(self, draw: Draw, past: dict[str, Agent]) -> Lineup:
+        def fetch(guest: Rival) -> Agent:
+            live = self._trainees.get(guest.name)
+            return live.live if live else past.get(guest.name) or self._load(guest.name)
+
+        guests = [self._as_rival(name) for name in draw.guests]
+        return Lineup(draw.opponent_shares, draw.guest_share, guests, fetch, queues=not draw.even)
+
+    def _as_rival(self, name: str) -> Rival:
+        return Rival(name, learner.life if (learner := self.league.learners.get(name)) else 0)
+
+    def _load(self, snapshot: str) -> Agent:
+        assert self._archive
+        return self._archive.load(snapshot, self._trainees[MAIN].rival)
+
+    def _record(self, learner: Learner, rival: Rival, counts: Counts) -> None:
+        self.tally.sums["rival_games"] += counts.games
+        self.tally.sums["rival_points"] += counts.games * counts.score
+        if rival == self._as_rival(rival.name):
+            self.league.record_training(learner.name, rival.name, counts)
+        if self._scores:
+            self._scores.note("training", learner.name, PAST if rival.name.startswith("past-") else rival.name, counts)
+
+    def _review(self, learner: Learner, stop: Callable[[], bool]) -> None:
+        assert self._archive and self._scores
+        ruling, league, began = self.league.review(learner), self.league, time.monotonic()
+        if ruling.freeze:
+            self._freeze(learner, ruling.freeze)
+        if ruling.reset or ruling.source:
+            source, before = ruling.source and self._freeze(ruling.source, "copied"), learner.settings
+            league.renew(learner, ruling.source)
+            self._enrol(learner, ruling.source and self._trainees[ruling.source.name].state())
+            self._archive.add_replacement(Replacement(learner.name, source, before, learner.settings, self._point()))
+        if ruling.freeze or ruling.source:
+            self._evaluate(stop)
+            for name in league.pool.prune(self._settings.league.pool):
+                self._archive.prune(name)
+        self.tally.sums["league"] += time.monotonic() - began
+
+    def _freeze(self, learner: Learner, reason: str) -> str:
+        assert self._archive
+        snapshot = self._archive.save(self._plans[learner.name].networks, self._point(), reason, learner, True)
+        self.league.join(snapshot.name, learner, self.tally.steps)
+        return snapshot.name
+
+    def _evaluate(self, stop: Callable[[], bool]) -> None:
+        share, tally = self._settings.league.evaluation_share, self.tally
+        if self._scores and share and tally.games:
+            owed = share * (tally.steps - self._evaluated_to)
+            spent = self._scores.evaluate(owed, tally, self._berth.runner, self._spare_games, self._load, stop)
+            self._evaluated_to += spent / share
+
+    @cached_property
+    def _spare_games(self) -> list[Game]:
+        """For evaluation, which must not take an outside game's copies from the games under way."""
+        game, settings = self._plan.game, self._settings
+        if not game.most_slots:
+            return list(self._berth.games)
+        return crew_games(self._stack, game, 1, settings.workers, settings.hang_seconds)
+
+    def _point(self) -> Point:
+        assert self._archive
+        return self.tally.point(self._archive.clock())
+
+
+def _prefix(learner: str) -> str:
+    return "" if learner == MAIN else f"{learner}/"
+
+
+def _part_of(state: RunState, learner: Learner) -> RunState:
+    """A learner that is new since the checkpoint starts as a copy of the first main."""
+    name = learner.name if learner.name in state.values["learners"] else MAIN
+    prefix = _prefix(name)
+    arrays = {key.removeprefix(prefix): array for key, array in state.arrays.items() if key.startswith(prefix)}
+    return RunState(state.point, arrays, state.values["learners"][name])
+
+
+def _arrays(networks: Networks, prefix: str) -> Iterator[tuple[str, np.ndarray]]:
+    for name, weight in named_weights(networks).items():
+        yield prefix + name, weight.cpu().contiguous().numpy()
+
+
+def _fill(networks: Networks, state: RunState, prefix: str) -> None:
+    """With the checkpoint's weights of that prefix, if it has any."""
+    for name, weight in named_weights(networks).items():
+        if prefix + name in state.arrays:
+            weight.copy_(torch.from_numpy(state.arrays[prefix + name]))
