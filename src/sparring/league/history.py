@@ -26,5 +26,9 @@ class History(Generic[Member]):
         while len(self.members) > self._settings.past_window:
             del self.members[min(self.members)]
 
+    def temperature(self, steps: int) -> float:
+        """For the member that joined then: even on a logarithmic scale, and the same after a resume."""
+        return self._settings.past_temperature ** np.random.default_rng(steps).random()
+
     def draw(self, generator: np.random.Generator) -> Member:
         return list(self.members.values())[generator.integers(len(self.members))]

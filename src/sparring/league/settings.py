@@ -16,6 +16,8 @@ class LeagueSettings(Settings):
     """`self`: how many of the newest past weights are kept to draw from."""
     past_growth: float = Field(0.1, ge=0)
     """`self`: weights join the window each time that the run's steps have grown by this share."""
+    past_temperature: float = Field(1, ge=1, le=100)
+    """`self`: past weights play at temperatures from 1 to this, so that some of them make mistakes."""
 
     @field_validator("opponents", mode="before")
     @classmethod

@@ -159,10 +159,8 @@ class PolicyRounds:
             )
 
     def _remember(self, steps: int, past: Networks) -> None:
-        frame_skip = self._settings.self_play.frame_skip
-        self._history.add(
-            steps, (past, PolicyAgent("past", self._plan.game, self._frozen(past), 1, frame_skip))
-        )
+        acting = self._history.temperature(steps), self._settings.self_play.frame_skip
+        self._history.add(steps, (past, PolicyAgent("past", self._plan.game, self._frozen(past), *acting)))
 
     def _publish(self) -> None:
         """Give the actors the learner's present weights."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sparring.games.built_in.tanks.geometry import COMPASS, length
-from sparring.games.built_in.tanks.layout import DX, DY, FLOWN, X, Y
+from sparring.games.built_in.tanks.layout import AHEAD, DX, DY, FLOWN, X, Y
 from sparring.games.built_in.tanks.options import Setup
 from sparring.games.spec import Observation
 
@@ -78,19 +78,23 @@ def _tank(state: Any, tank: int, out: np.ndarray, at: int, setup: Setup) -> None
         # A ray is looked up for the cell's centre, less how far the tank is along it.
         along = (x - column - 0.5) * COMPASS[ray, X] + (y - row - 0.5) * COMPASS[ray, Y]
         out[at + 7 + ray] = min(setup.clearance[column, row, ray] - along, _RAY_REACH) / _RAY_REACH
-    _bullets(state, tank, out, at + _TANK_VALUES)
+    _bullets(state, tank, out, at + _TANK_VALUES, setup)
 
 
-def _bullets(state: Any, tank: int, out: np.ndarray, at: int) -> None:
-    """Newest first, each as seen from the tank that it could hit."""
-    for bullet in range(state.flying[tank] - 1, -1, -1):
+def _bullets(state: Any, tank: int, out: np.ndarray, at: int, setup: Setup) -> None:
+    """Oldest first, each as seen from the tank that it could hit. Those that have gone by are left out."""
+    for bullet in range(state.flying[tank]):
         x = state.bullets[tank, bullet, X] - state.position[1 - tank, X]
         y = state.bullets[tank, bullet, Y] - state.position[1 - tank, Y]
         dx, dy = state.bullets[tank, bullet, DX], state.bullets[tank, bullet, DY]
-        out[at], out[at + 1], out[at + 2], out[at + 3], out[at + 4] = 1, x / _FAR, y / _FAR, dx, dy
-        # The same offset in the bullet's own axes: along its line, and across it.
-        out[at + 5], out[at + 6] = (x * dx + y * dy) / _FAR, min(max((x * dy - y * dx) / 2, -1.0), 1.0)
-        at += _BULLET_VALUES
+        along, across = -x * dx - y * dy, x * dy - y * dx
+        if along > -setup.tank_radius:
+            nearness = 1 / (1 + (across / (2 * setup.tank_radius)) ** 2)
+            side = nearness if across > 0 else -nearness
+            out[at], out[at + 1], out[at + 2] = nearness, side * dy, -side * dx
+            out[at + 3], out[at + 4], out[at + 5] = along / _FAR, dx, dy
+            out[at + 6] = min(max(along - state.bullets[tank, bullet, AHEAD], 0.0), 1.0)
+            at += _BULLET_VALUES
 
 
 def _image(state: Any, seat: int, out: np.ndarray, setup: Setup) -> None:
