@@ -1,12 +1,13 @@
 """Write `settings.md` from the settings' own descriptions. `make docs` runs this."""
 
 import json
+from collections.abc import Container
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from sparring.search.settings import SearchSettings
-from sparring.training.settings import PolicyRun, SearchRun, TrainSettings
+from sparring.training.settings import ImitationRun, PolicyRun, SearchRun, TrainSettings
 
 PAGE = Path(__file__).with_name("settings.md")
 INTRODUCTION = """# Settings
@@ -30,11 +31,11 @@ An agent takes `search` settings after its name (`RUN:sims=50,method=gumbel`), a
 """
 
 
-def table(title: str, settings: BaseModel) -> str:
+def table(title: str, settings: BaseModel, without: Container[str] = ()) -> str:
     rows = [f"\n{title}\n\n| Key | Default | Meaning |\n|---|---|---|"]
     for name, field in type(settings).model_fields.items():
         value = getattr(settings, name, None)
-        if not isinstance(value, BaseModel):
+        if not isinstance(value, BaseModel) and name not in without:
             default = "" if value in (None, [], {}) else f"`{json.dumps(value)}`"
             rows.append(f"| `{name}` | {default} | {field.description} |")
     return "\n".join(rows) + "\n"
@@ -54,6 +55,8 @@ def page() -> str:
     for title, run in (("AlphaZero", search), ("PPO and V-trace", policy)):
         own = [name for name in type(run).model_fields if name not in TrainSettings.model_fields]
         parts += [f"\n## {title}\n", *groups(run, own)]
+    imitation = ImitationRun.model_construct()
+    parts += [table("## Imitation", imitation, TrainSettings.model_fields), *groups(imitation, ["learn"])]
     return "".join(parts)
 
 

@@ -45,7 +45,7 @@ class AgentCard(Settings):
 
     format: int = AGENT_FORMAT
     sparring: str = __version__
-    algo: Literal["alphazero", "ppo", "vtrace"]
+    algo: Literal["alphazero", "ppo", "vtrace", "imitation"]
     game: GameIdentity
     spaces: dict[str, Any]
     rewards: list[str]
@@ -65,12 +65,20 @@ class Saved(NamedTuple):
 
 
 def save_agent(directory: Path, card: AgentCard, networks: Networks) -> None:
-    tensors = {name: weight.cpu().contiguous().clone() for name, weight in named_weights(networks).items()}
+    """Value columns beyond the card's reward terms serve training only, and are left out."""
+    tensors = {
+        name: (weight[: len(card.rewards)] if _is_value(name) else weight).cpu().contiguous().clone()
+        for name, weight in named_weights(networks).items()
+    }
     weights = safetensors.torch.save(tensors)
     card = card.model_copy(update={"weights_sha256": hashlib.sha256(weights).hexdigest()})
     with draft_directory(directory) as draft:
         (draft / WEIGHTS_FILE).write_bytes(weights)
         (draft / CARD_FILE).write_text(card.model_dump_json(indent=2), encoding="utf-8")
+
+
+def _is_value(name: str) -> bool:
+    return name.split(".")[-2] == "value_head" and ".body." not in name
 
 
 def read_card(directory: Path) -> AgentCard:

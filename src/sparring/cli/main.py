@@ -16,6 +16,7 @@ from rich.text import Text
 from sparring.cli.analyse import analyse
 from sparring.cli.bench import bench
 from sparring.cli.check import check
+from sparring.cli.dataset import dataset
 from sparring.cli.evaluate import evaluate
 from sparring.cli.games import games
 from sparring.cli.match import match, sprt
@@ -37,7 +38,7 @@ def sparring() -> None:
 
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Train": [train, plot, bench],
+    "Train": [train, dataset, plot, bench],
     "Try out": [play, analyse, evaluate, games, check],
     "Rank": [match, tournament, sprt, rate, replay],
 }

@@ -27,7 +27,7 @@ def train(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new directory for the run.")],
     game: Annotated[str | None, typer.Argument(help="A GAME, or a .toml of settings.")] = None,
     algo: Annotated[
-        str | None, typer.Option(help="alphazero, ppo or vtrace. By default, what suits the game.")
+        str | None, typer.Option(help="alphazero, ppo, vtrace or imitation. By default, what suits the game.")
     ] = None,
     league: Annotated[str | None, typer.Option(metavar="PRESET", help="Who it plays: self or fixed.")] = None,
     opponent: Annotated[
@@ -35,6 +35,12 @@ def train(
     ] = None,
     from_: Annotated[
         str | None, typer.Option("--from", metavar="AGENT", help="Start from a saved agent's weights.")
+    ] = None,
+    dataset: Annotated[
+        list[str] | None, typer.Option(metavar="DIR", help="A dataset to imitate. Give one or more.")
+    ] = None,
+    gail: Annotated[
+        list[str] | None, typer.Option(metavar="DIR", help="Also reward play that looks like this dataset's.")
     ] = None,
     minutes: Annotated[float | None, typer.Option(help="Wall time for this call. 5 by default.")] = None,
     steps: Annotated[int | None, typer.Option(help="Stop once the run has made this many in all.")] = None,
@@ -46,7 +52,7 @@ def train(
     ] = False,
     json: JsonFlag = False,
 ) -> None:
-    """Train an agent by self-play."""
+    """Train an agent by self-play, or by imitating datasets."""
     started = time.monotonic()
     from sparring.formats.settings import parse_pairs
 
@@ -55,6 +61,8 @@ def train(
         "league.preset": league,
         "league.opponents": opponent,
         "start_from": from_,
+        "datasets": dataset,
+        "gail.datasets": gail,
         "tensorboard": tensorboard,
     }
     settings = parse_pairs(set_ or (), "--set") | {key: value for key, value in flags.items() if value}
@@ -125,6 +133,7 @@ def _lines(progress: "Progress") -> list[str]:
             counts += f"  {rate / 1000:,.{0 if rate > 10_000 else 1}f}k {unit}/s"
             break
     shown = ("policy_loss", "value_loss") if "window" in metrics else ("entropy", "explained_variance")
+    shown = ("policy_loss", "paired") if "passes" in metrics else shown
     learning = [
         f"{name.replace('_', ' ')} {value:.3f}"
         for name, value in metrics.items()

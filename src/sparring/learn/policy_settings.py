@@ -53,6 +53,8 @@ class PolicyLearnSettings(Settings):
     """A decision's gradient is divided by how often its observation came up in the round, to this power."""
     value_weight: float = Field(0.5, ge=0)
     """The weight of the value loss against the policy loss."""
+    value_warmup: int = Field(0, ge=0)
+    """The first updates, which train the value head alone. 100 by default, `--from` an imitation agent."""
     normalise_values: bool = True
     """Keep each reward term's value head in units of its returns' spread."""
     reward_weights: dict[str, float] = Field(default_factory=dict)

@@ -4,7 +4,8 @@ import copy
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain
+from contextlib import contextmanager, nullcontext
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -177,8 +178,24 @@ class Student:
         if not math.isfinite(sum(sums.values())):
             return None
         gradients = [desk.gradient for desk in self._desks[: len(lessons)]]
-        if not math.isfinite(norm := self._optimiser.step(gradients, rate, MAX_GRADIENT_NORM, 1 / rows)):
+        with self._policy_held(gradients) if self.updates < self.settings.value_warmup else nullcontext():
+            norm = self._optimiser.step(gradients, rate, MAX_GRADIENT_NORM, 1 / rows)
+        if not math.isfinite(norm):
             return None
         uses = {f"entropy/{name}": sums.pop(f"uses/{name}") for name in self._role.heads}
         means = {name: total / uses.get(name, rows) for name, total in sums.items() if uses.get(name, rows)}
         return means | {"gradient_norm": norm, "learning_rate": rate}
+
+    @contextmanager
+    def _policy_held(self, gradients: Sequence[Tensor]) -> Iterator[None]:
+        """The weights that bear on the policy gather no momentum, and do not decay."""
+        held = [
+            (weight, weight.detach().clone())
+            for name, weight in self.network.named_parameters()
+            if weight.requires_grad and not name.startswith("value_head.")
+        ]
+        for (weight, _), gradient in product(held, gradients):
+            self._weights.part(gradient, weight).zero_()
+        yield
+        for weight, before in held:
+            weight.data.copy_(before)

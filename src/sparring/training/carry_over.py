@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from sparring.agents.loading import find_saved
 from sparring.agents.saved import read_card, read_weights
 from sparring.errors import InputError
+from sparring.games.spec import Spec
+from sparring.nets.growing import can_grow, grown
 from sparring.nets.networks import Networks
+from sparring.nets.settings import NetworkSettings
 
 
 @dataclass(frozen=True)
@@ -16,24 +19,27 @@ class CarriedOver:
     share: float
     carried: list[str]
     fresh: list[str]
+    grown: bool
 
 
-def carry_over(source: str, networks: Networks) -> CarriedOver:
-    """A layer is carried whole or not at all: if it has the same name and shapes in the same role."""
+def carry_over(source: str, networks: Networks, spec: Spec, settings: NetworkSettings) -> CarriedOver:
+    """A layer is carried whole or not at all: if it has the same name and shapes in the same role.
+
+    A network that is only wider or deeper takes over the agent's whole function.
+    """
     directory = find_saved(source)[0]
     card = read_card(directory)
     stored, old_roles = read_weights(directory, card), list(card.spaces.get("roles", ()))
+    grows = card.spaces == spec.spaces() and can_grow(card.network, settings)
     layers: dict[bool, list[str]] = {True: [], False: []}
     sizes = {True: 0, False: 0}
     for role, network in networks.items():
         old_role = old_roles[0] if len(old_roles) == 1 else role
-        weights = network.state_dict()
+        weights, prefix = network.state_dict(), f"{old_role}."
+        offered = {name.removeprefix(prefix): old for name, old in stored.items() if name.startswith(prefix)}
+        offered = grown(offered, network) if grows else offered
         for layer in dict.fromkeys(map(_layer, weights)):
-            pairs = [
-                (own, stored.get(f"{old_role}.{name}"))
-                for name, own in weights.items()
-                if _layer(name) == layer
-            ]
+            pairs = [(own, offered.get(name)) for name, own in weights.items() if _layer(name) == layer]
             fits = all(old is not None and old.shape == own.shape for own, old in pairs)
             # AlphaZero's value goes through tanh, and the others' does not.
             fits &= layer != "value_head" or network.for_search == (card.algo == "alphazero")
@@ -44,7 +50,7 @@ def carry_over(source: str, networks: Networks) -> CarriedOver:
             layers[fits].append(f"{role}.{layer}")
     if all(layer.endswith(".input") for layer in layers[True]):
         raise InputError(f"none of the weights of {source} fit this run's network")
-    return CarriedOver(source, sizes[True] / sum(sizes.values()), layers[True], layers[False])
+    return CarriedOver(source, sizes[True] / sum(sizes.values()), layers[True], layers[False], grows)
 
 
 def _layer(name: str) -> str:

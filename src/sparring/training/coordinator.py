@@ -16,6 +16,7 @@ from sparring.training.budget import open_budget
 from sparring.training.checkpoints import load_checkpoint, save_checkpoint
 from sparring.training.directory import write_settings
 from sparring.training.evaluator import Evaluator
+from sparring.training.imitation_rounds import ImitationRounds
 from sparring.training.plan import Plan
 from sparring.training.policy_rounds import PolicyRounds
 from sparring.training.rounds import Rounds
@@ -28,6 +29,7 @@ FIRST_CHECKPOINT_SECONDS = 5.0
 EVALUATION_GAP_SHARE = 0.1
 # A slow evaluation is put off until it takes no more than this share of the time.
 EVALUATION_TIME_SHARE = 0.05
+_ROUNDS: dict[str, Callable[..., Rounds]] = {"alphazero": SearchRounds, "imitation": ImitationRounds}
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Coordinator:
         self._store, self._settings, self._progress = store, settings, progress
         self._title, self._notes = _title(plan, runner.cores), _notes(plan)
         self._evaluator = Evaluator(store, plan, stack)
-        kind = SearchRounds if settings.algo == "alphazero" else PolicyRounds
+        kind = _ROUNDS.get(settings.algo, PolicyRounds)
         self._rounds: Rounds = kind(plan, runner, stack, state, self._budget.steps)
         self._board = (
             stack.enter_context(closing(Board(store.directory, self._saved)))
@@ -179,7 +181,14 @@ def _notes(plan: Plan) -> list[str]:
     if carried := plan.carried:
         layers = ", ".join(carried.carried)
         notes.append(f"Carried over {carried.share:.0%} of the weights from {carried.source}: {layers}.")
+        notes += ["The network has grown, and its outputs are as they were."] if carried.grown else []
         notes += [f"Starting afresh: {', '.join(carried.fresh)}."] if carried.fresh else []
+    if shown := plan.demonstrations:
+        notes.append(f"The datasets give {shown.decisions:,} decisions from {shown.games:,} games.")
+        notes += [f"It also learns to predict '{name}', which it does not see." for name in shown.paired]
+        notes += [
+            f"They have none of the role '{role}'." for role in plan.networks if role not in shown.roles
+        ]
     return notes
 
 

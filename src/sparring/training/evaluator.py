@@ -23,14 +23,19 @@ from sparring.store.runs import AGENT_DIRECTORY, EVALUATION_PREFIX, MEAN_RETURN
 from sparring.store.store import Store
 from sparring.training.crew import hosted
 from sparring.training.plan import Plan
-from sparring.training.settings import PolicyRun
+from sparring.training.settings import ImitationRun, PolicyRun
 
 
 def agent_card(plan: Plan) -> AgentCard:
     game, settings, spec, policy = plan.game, plan.settings, plan.game.spec, None
+    # Where others could make use of a habit, the agent keeps the mixed play that it learned.
+    must_mix = spec.teams > 1 and (spec.simultaneous or not spec.perfect_information)
+    if isinstance(settings, ImitationRun):
+        # An imitated spread is mostly the network's own error, which sampling would only add to.
+        mixes = must_mix and not any(role.continuous_width for role in spec.roles.values())
+        chosen = settings.learn.temperature
+        policy = PolicySettings(temperature=mixes if chosen is None else chosen)
     if isinstance(settings, PolicyRun):
-        # Where others could make use of a habit, the agent keeps the mixed play that it learned.
-        must_mix = spec.teams > 1 and (spec.simultaneous or not spec.perfect_information)
         policy = PolicySettings(temperature=must_mix, frame_skip=settings.self_play.frame_skip)
     file = settings.network.file
     return AgentCard(

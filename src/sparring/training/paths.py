@@ -9,6 +9,8 @@ from sparring.formats.settings import overlay
 from sparring.games.loading import relative_to
 from sparring.training.settings import RunSettings
 
+_FILES = ("network.file", "datasets", "gail.datasets")
+
 
 def rebased(values: Mapping[str, Any], directory: Path) -> dict[str, Any]:
     """A settings file's values, with its paths starting from its own directory."""
@@ -34,11 +36,11 @@ def _with_paths(
     values: Mapping[str, Any], file: Callable[[str], str], agent: Callable[[str], str]
 ) -> dict[str, Any]:
     changes: dict[str, Any] = {}
-    for dotted in ("network.file", "start_from", "learn.teacher", "league.opponents"):
+    for dotted in (*_FILES, "start_from", "learn.teacher", "league.opponents"):
         value: Any = values
         for key in dotted.split("."):
             value = value.get(key) if isinstance(value, Mapping) else None
-        change = file if dotted == "network.file" else agent
+        change = file if dotted in _FILES else agent
         if isinstance(value, str):
             changes[dotted] = change(value)
         elif isinstance(value, list):

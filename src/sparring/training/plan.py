@@ -2,19 +2,23 @@
 
 import importlib.util
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sparring.agents.interface import Agent
 from sparring.agents.loading import load_agent, open_saved
 from sparring.errors import InputError, missing_extra, unknown
 from sparring.games.interface import Game
+from sparring.games.spec import Spec
 from sparring.games.survey import Survey
 from sparring.learn.critic import build_critic
+from sparring.learn.demonstrations import Demonstrations
+from sparring.learn.gail import GAIL_TERM
 from sparring.learn.window import bytes_per_position
+from sparring.nets.growing import add_value_terms
 from sparring.nets.hardware import Placement, place
 from sparring.nets.networks import Networks, build_networks, seeded
 from sparring.training.carry_over import CarriedOver, carry_over
-from sparring.training.settings import PolicyRun, RunSettings, SearchRun
+from sparring.training.settings import ImitationRun, PolicyRun, RunSettings, SearchRun
 
 MAX_EXPERIENCE_BYTES = 64 << 30
 
@@ -31,6 +35,13 @@ class Plan:
     critics: Networks = field(default_factory=dict)
     teacher: Networks = field(default_factory=dict)
     opponents: Sequence[Agent] = ()
+    demonstrations: Demonstrations | None = None
+    further_terms: Sequence[str] = ()
+    """What the value heads learn beside the game's reward terms."""
+
+    @property
+    def learned_spec(self) -> Spec:
+        return replace(self.game.spec, rewards=[*self.game.spec.rewards, *self.further_terms])
 
 
 def make_plan(
@@ -45,16 +56,31 @@ def make_plan(
     networks = build_networks(
         spec, settings.network, settings.algo == "alphazero", settings.seed, survey.largest
     )
-    carried = carry_over(settings.start_from, networks) if settings.start_from and fresh else None
+    source = settings.start_from if fresh else None
+    carried = carry_over(source, networks, spec, settings.network) if source else None
     if isinstance(settings, SearchRun):
         return Plan(game, settings, placement, networks, reason, carried)
+    if isinstance(settings, ImitationRun):
+        shown = Demonstrations(
+            settings.datasets, game, settings.learn.discount, settings.learn.held_out, True
+        )
+        return _shown(Plan(game, settings, placement, networks, reason, carried), shown, shown.paired_terms)
     _require_suited(game, settings)
     learn = settings.learn
     with seeded(settings.seed):
         critics = {role: build_critic(spec, survey) for role in spec.roles if learn.critic == "all_seeing"}
     teacher = open_saved(learn.teacher, game).networks if learn.teacher else {}
     opponents = [load_agent(opponent, game) for opponent in settings.league.opponents]
-    return Plan(game, settings, placement, networks, reason, carried, critics, teacher, opponents)
+    plan = Plan(game, settings, placement, networks, reason, carried, critics, teacher, opponents)
+    if not settings.gail.datasets:
+        return plan
+    return _shown(plan, Demonstrations(settings.gail.datasets, game, learn.discount, 0, False), [GAIL_TERM])
+
+
+def _shown(plan: Plan, demonstrations: Demonstrations, terms: Sequence[str]) -> Plan:
+    for network in (*plan.networks.values(), *plan.critics.values()):
+        add_value_terms(network, len(terms))
+    return replace(plan, demonstrations=demonstrations, further_terms=terms)
 
 
 def _require_suited(game: Game, settings: PolicyRun) -> None:
@@ -69,6 +95,8 @@ def _require_suited(game: Game, settings: PolicyRun) -> None:
 
 
 def _require_room(game: Game, settings: RunSettings) -> None:
+    if isinstance(settings, ImitationRun):
+        return
     if isinstance(settings, SearchRun):
         key, size = "learn.window", settings.learn.window * bytes_per_position(game.spec)
     else:

@@ -12,6 +12,7 @@ import torch
 from sparring.agents.policy import PolicyAgent
 from sparring.league.history import History
 from sparring.learn.experience import Experience
+from sparring.learn.gail import GAIL_TERM
 from sparring.learn.policy_actor import Played, PolicyActor, Weights
 from sparring.learn.ppo import ppo
 from sparring.learn.student import Student
@@ -22,6 +23,7 @@ from sparring.runners.local import LocalRunner
 from sparring.store.records import Point
 from sparring.training.checkpoints import RunState
 from sparring.training.crew import Crew, crew_games
+from sparring.training.gail_rewards import GailRewards
 from sparring.training.plan import Plan
 from sparring.training.rounds import Tally
 from sparring.training.settings import PolicyRun
@@ -39,18 +41,21 @@ class PolicyRounds:
         state: RunState | None = None,
         last_step: int | None = None,
     ) -> None:
-        settings, spec = plan.settings, plan.game.spec
+        settings, spec = plan.settings, plan.learned_spec
         assert isinstance(settings, PolicyRun)
         games = crew_games(stack, plan.game, runner.cores, settings.workers, settings.hang_seconds)
         self._plan, self._settings = plan, settings
         self.tally = Tally(state.point if state else Point())
+        self._gail = GailRewards(plan, runner.shared, state) if plan.demonstrations else None
+        weights = {GAIL_TERM: settings.gail.weight} if self._gail else {}
+        learn = settings.learn.model_copy(update={"reward_weights": weights | settings.learn.reward_weights})
         self._students = {
             name: Student(
                 spec,
                 role,
                 plan.networks[name],
                 plan.critics.get(name),
-                settings.learn,
+                learn,
                 plan.placement,
                 runner.shared,
             )
@@ -117,8 +122,11 @@ class PolicyRounds:
         algorithm, done = ppo if self._settings.algo == "ppo" else vtrace, progress(self._round_began)
         while self._experience and not stop():
             role, experience = self._experience.popitem()
+            judged: dict[str, float] = {}
+            if self._gail:
+                experience, judged = self._gail.pay(role, experience, self._generator)
             for metrics in algorithm(self._students[role], experience, done, self._generator):
-                self.tally.add_update(metrics, self._prefix(role))
+                self.tally.add_update(metrics and metrics | judged, self._prefix(role))
                 if stop():
                     break
         self._publish()
@@ -135,8 +143,10 @@ class PolicyRounds:
         return metrics
 
     def state(self, seconds: float) -> RunState:
-        arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in self._tensors().items()}
+        tensors = self._tensors() | (self._gail.tensors() if self._gail else {})
+        arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
         values = {"generator": self._generator.bit_generator.state, "history": list(self._history.members)}
+        values |= {"gail": self._gail.stream.position} if self._gail else {}
         return RunState(self.tally.point(seconds), arrays, values)
 
     def _tensors(self) -> dict[str, torch.Tensor]:

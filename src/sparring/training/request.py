@@ -19,9 +19,11 @@ from sparring.games.loading import game_file, make_game
 from sparring.games.outside.arguments import names_outside_game
 from sparring.games.survey import Survey, survey_game
 from sparring.learn.alphazero import why_unsuited
+from sparring.store.datasets import read_manifest
 from sparring.store.runs import CHECKPOINT_DIRECTORY, SETTINGS_FILE, read_run
 from sparring.training.crew import MOST_FAILURES_IN_A_ROW, hosted
 from sparring.training.defaults import policy_defaults, search_defaults
+from sparring.training.imitation_defaults import AFTER_IMITATION, imitation_defaults
 from sparring.training.paths import pinned, rebased
 from sparring.training.plan import Plan, make_plan
 from sparring.training.settings import DEFAULT_MINUTES, RUNS, SELF_PLAY_SEARCH, RunSettings, TrainSettings
@@ -34,12 +36,16 @@ FIXED_FOR_LIFE = ("algo", "seed", "network", "learn.critic", "learn.optimiser")
 def new_run(subject: Subject | None, changes: Mapping[str, Any]) -> Plan:
     named, given, where = _given(subject, changes)
     source = given.get("start_from")
+    if named is None and (datasets := given.get("datasets")) and not source:
+        first = datasets[0] if isinstance(datasets, list) else datasets
+        named = read_manifest(Path(str(first)).expanduser()).game.reference
     if named is None and not isinstance(source, str):
         raise InputError(f"{where}: no game is named. `sparring games` lists the built-in ones")
     game = make_game(named or game_of_saved(str(source)))
     inherited = _inherited(source, given) if isinstance(source, str) else {}
-    algo, reason = _choose_algorithm(game, given, inherited.pop("algo", None), where)
-    if algo == "alphazero" or not game.spec.real_time:
+    trained_by = inherited.pop("algo", None)
+    algo, reason = _choose_algorithm(game, given, trained_by, where)
+    if algo in ("alphazero", "imitation") or not game.spec.real_time:
         inherited.pop("self_play", None)
     if not any(key in given for key in BUDGET):
         given["minutes"] = DEFAULT_MINUTES
@@ -48,9 +54,13 @@ def new_run(subject: Subject | None, changes: Mapping[str, Any]) -> Plan:
     wanted = overlay(inherited, given)
     if algo == "alphazero":
         defaults = search_defaults(game, survey.length, wanted)
+    elif algo == "imitation":
+        dataset = _validated(wanted, where).model_dump()["datasets"][0]
+        defaults = imitation_defaults(game, survey.length, wanted, dataset)
     else:
         opponents = _validated(wanted, where).model_dump()["league"]["opponents"]
         defaults = policy_defaults(game, survey.length, wanted, any(map(is_bot, opponents)))
+        defaults = overlay(defaults, AFTER_IMITATION if trained_by == "imitation" else {})
     return make_plan(game, pinned(_validated(overlay(defaults, wanted), where)), survey, reason)
 
 
@@ -88,6 +98,8 @@ def resumed_run(run: Path, subject: Subject | None, changes: Mapping[str, Any]) 
             raise InputError(
                 f"'{key}' cannot change when a run resumes. {run} has {_fixed(before, key)}. Use --from"
             )
+    if bool(_fixed(settings, "gail.datasets")) != bool(_fixed(before, "gail.datasets")):
+        raise InputError(f"GAIL cannot be added or taken away when {run} resumes. Use --from")
     _choose_algorithm(game, {"algo": settings.algo}, None, where)
     has_weights = any((run / CHECKPOINT_DIRECTORY).glob("step-*"))
     return make_plan(game, settings, _try_out(game, settings), fresh=not has_weights)
@@ -101,7 +113,7 @@ def _place(agent: str) -> Path:
 def _fixed(settings: RunSettings, dotted: str) -> Any:
     value: Any = settings.model_dump()
     for key in dotted.split("."):
-        value = value.get(key)
+        value = (value or {}).get(key)
     # A network's file may move.
     return value | {"file": value["file"] and Path(value["file"]).name} if dotted == "network" else value
 
@@ -148,11 +160,19 @@ def _choose_algorithm(
                 f"alphazero does not suit {game.label}: {unsuited}. It suits games such as connect4. "
                 "ppo and vtrace suit this one"
             )
+        if algo != "imitation" and "datasets" in given:
+            raise InputError(f"--dataset is for imitation, not {algo}. ppo and vtrace take one as --gail")
         return algo, ""
+    if "datasets" in given:
+        return "imitation", "a dataset is given"
+    if inherited == "imitation":
+        return "ppo", "the agent that it starts from has only imitated"
     if inherited and inherited != "alphazero":
         return inherited, "the agent that it starts from was trained so"
     if unsuited:
         return "ppo", f"alphazero does not suit this game: {unsuited}"
+    if "gail" in given:
+        return "ppo", "alphazero takes no GAIL"
     if "league" in given:
         return "ppo", "alphazero plays no league"
     return "alphazero", "two teams take turns, and hide nothing"

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from sparring.formats.settings import Settings
 from sparring.league.settings import LeagueSettings
+from sparring.learn.imitation_settings import Datasets, GailSettings, ImitationSettings
 from sparring.learn.policy_settings import ActingSettings, PolicyLearnSettings
 from sparring.learn.settings import LearnSettings, SelfPlaySettings
 from sparring.nets.settings import Device, NetworkSettings, Precision
@@ -13,7 +14,7 @@ from sparring.search.settings import SearchSettings
 
 DEFAULT_MINUTES = 5.0
 SELF_PLAY_SEARCH = {"method": "gumbel", "sims": 16, "prior_temperature": 1.3}
-Algo = Literal["alphazero", "ppo", "vtrace"]
+Algo = Literal["alphazero", "ppo", "vtrace", "imitation"]
 
 
 class EvaluationSettings(Settings):
@@ -29,7 +30,7 @@ class TrainSettings(Settings):
     game: str
     """The GAME to learn. In a settings file, paths start from that file."""
     algo: Algo
-    """`alphazero`, `ppo` or `vtrace`. By default AlphaZero where it suits the game, and else PPO."""
+    """`alphazero`, `ppo`, `vtrace` or `imitation`. By default AlphaZero where it suits, and else PPO."""
     start_from: str | None = None
     """A saved agent or a run, whose weights are carried over where they fit: `--from`."""
     seed: int = Field(0, ge=0, lt=2**63)
@@ -74,7 +75,25 @@ class PolicyRun(TrainSettings):
     league: LeagueSettings = LeagueSettings()
     self_play: ActingSettings = ActingSettings()
     learn: PolicyLearnSettings = PolicyLearnSettings()
+    gail: GailSettings = GailSettings()
 
 
-RunSettings = SearchRun | PolicyRun
-RUNS: dict[str, type[RunSettings]] = {"alphazero": SearchRun, "ppo": PolicyRun, "vtrace": PolicyRun}
+class ImitationRun(TrainSettings):
+    datasets: Datasets = Field([], max_length=1000)
+    """The datasets to imitate: `--dataset`. Giving any chooses this algorithm."""
+    learn: ImitationSettings = ImitationSettings()
+
+    @model_validator(mode="after")
+    def _has_something_to_imitate(self) -> Self:
+        if not self.datasets:
+            raise ValueError("imitation needs a --dataset. `sparring dataset` makes one")
+        return self
+
+
+RunSettings = SearchRun | PolicyRun | ImitationRun
+RUNS: dict[str, type[RunSettings]] = {
+    "alphazero": SearchRun,
+    "ppo": PolicyRun,
+    "vtrace": PolicyRun,
+    "imitation": ImitationRun,
+}

@@ -1,0 +1,32 @@
+"""Default settings for imitation, and for the runs that start from its result."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sparring.formats.settings import overlay
+from sparring.games.interface import Game
+from sparring.store.datasets import read_manifest, require_same_game
+from sparring.training.defaults import policy_defaults
+
+MLP_WIDTH = 256
+PAIRED_VALUE_WEIGHT = 5
+# The rate and the bonus that suit a new network would soon undo what was imitated.
+AFTER_IMITATION = {"learn.value_warmup": 100, "learn.learning_rate": 0.001, "learn.entropy_weight": 0.003}
+
+
+def imitation_defaults(game: Game, length: float, given: Mapping[str, Any], dataset: str) -> dict[str, Any]:
+    """The network is of the kind that PPO would choose, since PPO may go on with it."""
+    playing = policy_defaults(game, length, given, False)
+    defaults = {key: playing[key] for key in ("precision", "network", "evaluation")}
+    if playing["network"]["kind"] == "mlp":
+        defaults["network.width"] = MLP_WIDTH
+    else:
+        defaults["learn.batch"] = 512
+    if "discount" in playing["learn"]:
+        defaults["learn.discount"] = playing["learn"]["discount"]
+    directory = Path(dataset).expanduser()
+    further = require_same_game(directory, read_manifest(directory), game)
+    if any(space.kind == "vector" for space in further.values()):
+        defaults["learn.value_weight"] = PAIRED_VALUE_WEIGHT
+    return overlay({}, defaults)
