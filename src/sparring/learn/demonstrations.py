@@ -108,10 +108,7 @@ class Demonstrations:
         paired = [columns[OBSERVATION_PREFIX + name].reshape(count, -1) for name in self.paired]
         targets = np.concatenate([returns, *paired], axis=1, dtype=np.float32)
         actions = np.ascontiguousarray(columns["action"][:, : role.action_width])
-        counted = np.ones((count, len(role.heads)), np.bool_)
-        for index, head in enumerate(role.heads.values()):
-            if head.when:
-                counted[:, index] = np.isin(actions[:, role.action_columns[head.when[0]].start], head.when[1])
+        counted = _counted(role, actions)
         zeros, unused = np.zeros(count, np.float32), np.empty((count, 0), np.float32)
         return Experience(
             features({name: columns[OBSERVATION_PREFIX + name] for name in role.observations}),
@@ -119,6 +116,17 @@ class Demonstrations:
             *(actions, counted, zeros, np.zeros_like(targets), unused, unused, unused),
             *(np.zeros(count, np.int64), targets, zeros, following, complete),
         )
+
+
+def _counted(role: Role, actions: np.ndarray) -> np.ndarray:
+    counted = np.ones((len(actions), len(role.heads)), np.bool_)
+    for index, head in enumerate(role.heads.values()):
+        for _ in role.heads:  # A head's condition may be on a head that has one too.
+            if head.when:
+                parent, choices = head.when
+                counted[:, index] &= np.isin(actions[:, role.action_columns[parent].start], choices)
+                head = role.heads[parent]
+    return counted
 
 
 def select(whole: Experience, rows: np.ndarray) -> Experience:

@@ -46,6 +46,8 @@ class Look(NamedTuple):
     log_ratios: np.ndarray
     """Each action's log-probability now, less the one that it was played with."""
     values: np.ndarray
+    outputs: np.ndarray
+    """The policy's."""
 
 
 class Verdict(NamedTuple):
@@ -58,6 +60,8 @@ class Verdict(NamedTuple):
     """`[rows, terms]`, for the values."""
     sums: dict[str, float]
     """Its own metrics, summed over the learned rows."""
+    continuous: np.ndarray | None = None
+    """Slopes for the continuous heads' means and log spreads, if they are not to be the usual ones."""
 
 
 class Objective(NamedTuple):
@@ -109,9 +113,12 @@ class Desk:
         reference = odds(heads, take(whole.references, rows), chosen) if whole.references.size else own
 
         values = outputs[-1][:, -len(objective.value_units) :]
-        learned, advantages, targets, sums = objective.judge(Look(lesson, shard, own.log_ratios, values))
+        look = Look(lesson, shard, own.log_ratios, values, outputs[0])
+        learned, advantages, targets, sums, continuous = objective.judge(look)
         pulls = objective.entropy_weight, objective.kl_weight
         slopes, by_head = policy_slopes(heads, own, reference, chosen, learned, advantages, *pulls)
+        if continuous is not None:
+            slopes[:, chosen.masks.shape[1] :][:, : continuous.shape[1]] = continuous
         if objective.barrier_weight or objective.rare_actions:
             favour_rare_actions(
                 heads, own, chosen, learned, objective.barrier_weight, objective.rare_actions, slopes
