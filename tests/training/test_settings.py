@@ -19,7 +19,7 @@ from sparring.training.request import new_run
         ({"search": 5}, "'search' = 5"),
         ({"minutes": "nan"}, "'minutes'"),
         ({"minutes": -1}, "'minutes'"),
-        ({"algo": "magic"}, "unknown algorithm 'magic'. Choose from: alphazero, ppo, vtrace"),
+        ({"algo": "magic"}, "unknown algorithm 'magic'. Choose from: alphazero, imitation, ppo, vtrace"),
         ({"network.width": 4096, "network.depth": 64}, "the limit is"),
         ({"learn.window": 10**12}, "limit"),
         ({"search.sims": 100_000, "self_play.games": 65536, "learn.batch": 0}, "'learn.batch'"),

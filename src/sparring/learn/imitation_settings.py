@@ -16,7 +16,7 @@ Datasets = Annotated[list[str], BeforeValidator(_listed)]
 
 
 class ImitationSettings(Settings):
-    batch: int = Field(2048, ge=1, le=1 << 20)
+    batch: int = Field(1024, ge=1, le=1 << 20)
     """Decisions in an update. The default is lower for large networks."""
     optimiser: Literal["adam", "muon"] = "muon"
     """Muon costs a little more an update, and learns more from it."""
@@ -25,7 +25,9 @@ class ImitationSettings(Settings):
     weight_decay: float = Field(0.03, ge=0)
     """Shrinks the weights by this times the learning rate at each update."""
     action_weight: float = Field(1, ge=0)
-    """The weight of the actions' likelihood. With 0, only returns and paired observations are learned."""
+    """The weight of the actions' loss. With 0, only returns and paired observations are learned."""
+    size_weight: float = Field(2, ge=0)
+    """Of the error in a continuous action's length. It rises to this over the budget's second half."""
     value_weight: float = Field(0.1, ge=0)
     """The weight of the error in returns and in paired observations. With those, it is 5 by default."""
     discount: float = Field(0.99, gt=0, le=1)

@@ -9,7 +9,7 @@ from sparring.games.interface import Game
 from sparring.store.datasets import read_manifest, require_same_game
 from sparring.training.defaults import policy_defaults
 
-MLP_WIDTH = 256
+MLP_DEPTH = 4
 PAIRED_VALUE_WEIGHT = 5
 # The rate and the bonus that suit a new network would soon undo what was imitated.
 AFTER_IMITATION = {"learn.value_warmup": 100, "learn.learning_rate": 0.001, "learn.entropy_weight": 0.003}
@@ -20,7 +20,7 @@ def imitation_defaults(game: Game, length: float, given: Mapping[str, Any], data
     playing = policy_defaults(game, length, given, False)
     defaults = {key: playing[key] for key in ("precision", "network", "evaluation")}
     if playing["network"]["kind"] == "mlp":
-        defaults["network.width"] = MLP_WIDTH
+        defaults["network.depth"] = MLP_DEPTH
     else:
         defaults["learn.batch"] = 512
     if "discount" in playing["learn"]:

@@ -84,7 +84,7 @@ class ImitationRounds:
             heads = Heads.of(self._plan.game.spec.roles[role])
             if self._recurrent:
                 parts = self._with_states(role, parts)
-            for metrics in imitate(student, heads, parts, self._learn.action_weight, done, self._generator):
+            for metrics in imitate(student, heads, parts, self._learn, done, self._generator):
                 self.tally.add_update(metrics, self._prefix(role))
                 if stop():
                     return
