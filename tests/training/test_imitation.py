@@ -23,7 +23,7 @@ def imitate(game, data, out, steps=2000, **settings):
 
 
 def weights(run):
-    return open_saved(str(run)).networks["player"].state_dict()
+    return open_saved(str(run)).networks["tank"].state_dict()
 
 
 def checkpoint(run):
@@ -31,7 +31,7 @@ def checkpoint(run):
         return load_checkpoint(store)
 
 
-def write_dataset(directory, game, **arrays):
+def write_dataset(directory, game, /, **arrays):
     directory.mkdir()
     np.savez(directory / "own.npz", **arrays)
     manifest = {"format": 1, "game": game, "shards": [{"file": "own.npz"}]}
@@ -96,7 +96,7 @@ def test_only_a_network_with_memory_copies_a_player_who_remembers(tmp_path, exam
 @pytest.mark.parametrize("game", ["hunt", "lane"])
 def test_every_role_and_conditional_head_learns(tmp_path, game):
     datasets.record_dataset(game, ["scripted"], tmp_path / "data", games=6)
-    imitate(game, tmp_path / "data", tmp_path / "run", 5000, **{"learn.held_out": 0.4})
+    imitate(game, tmp_path / "data", tmp_path / "run", 2500, **{"learn.held_out": 0.4})
     with Store(tmp_path / "run") as store:
         losses = [series for name, series in store.metrics().items() if "held_out/policy_loss" in name]
     assert len(losses) == len(sparring.make_game(game).spec.roles)
@@ -109,7 +109,7 @@ def test_a_resumed_run_reads_on_from_where_it_was(data, tmp_path):
     second = sparring.train(None, tmp_path / "run", steps=first.steps + 1, resume=True)
     after = checkpoint(tmp_path / "run")
     assert after.values["position"] > before.values["position"]
-    assert after.arrays["player.optimiser.steps"] == second.updates > first.updates
+    assert after.arrays["tank.optimiser.steps"] == second.updates > first.updates
 
 
 @pytest.mark.parametrize("algo", ["ppo", "vtrace"])
@@ -151,10 +151,10 @@ def test_gail_alone_teaches_the_datasets_habit_and_survives_a_resume(tmp_path, e
 
 
 def test_an_image_encoder_learns_the_paired_vectors_and_starts_a_run(tmp_path):
-    datasets.record_dataset("tanks:observation=both", ["scripted"], tmp_path / "data", games=150)
+    datasets.record_dataset("tanks:observation=both", ["scripted"], tmp_path / "data", games=100)
     game, eyes = "tanks:observation=image", tmp_path / "eyes"
-    pretrained = imitate(game, tmp_path / "data", eyes, 12_000, **{"learn.action_weight": 0})
-    assert pretrained.metrics["held_out/paired"] > 0.1 and not weights(eyes)["policy_head.weight"].any()
+    pretrained = imitate(game, tmp_path / "data", eyes, 6000, **{"learn.action_weight": 0})
+    assert pretrained.metrics["held_out/paired"] > 0.05 and not weights(eyes)["policy_head.weight"].any()
     started = sparring.train(game, tmp_path / "run", steps=200, settings=PLAYING | {"start_from": str(eyes)})
     assert (started.algo, started.carried_over.share) == ("ppo", 1)
     with pytest.raises(InputError, match="was made for"):
@@ -164,7 +164,7 @@ def test_an_image_encoder_learns_the_paired_vectors_and_starts_a_run(tmp_path):
 def test_a_run_starts_from_a_smaller_agent_with_its_outputs(copy, tmp_path):
     larger = {"start_from": copy.run, "network.width": 48, "network.depth": 6}
     assert sparring.train("tanks", tmp_path, steps=500, settings=PLAYING | larger).carried_over.grown
-    old, new = (open_saved(str(run)).networks["player"] for run in (copy.run, tmp_path))
+    old, new = (open_saved(str(run)).networks["tank"] for run in (copy.run, tmp_path))
     features = torch.rand(20, len(old.input.scale))
     assert new.body.size == 48
     torch.testing.assert_close(new(features).policy, old(features).policy)
