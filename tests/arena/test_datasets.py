@@ -67,10 +67,10 @@ def test_converted_replays_hold_the_stored_moves_after_the_opening(tmp_path, gam
 def test_replays_that_changed_rules_cannot_repeat_are_left_out(tmp_path, examples):
     rules, changed = (examples / "nim.py").read_text(), tmp_path / "nim.py"
     sparring.match(examples / "nim.py", "random", "random", games=4, out=tmp_path / "match")
-    with pytest.raises(InputError, match="not built in. Give --game"):
+    with pytest.raises(InputError, match=r"not built in\. Give --game"):
         convert_replays([tmp_path / "match"], tmp_path / "data")
     changed.write_text(rules.replace("if self.seat == 0 else", "if self.seat == 1 else"))
-    with pytest.raises(InputError, match="game 1 of .* goes otherwise"):
+    with pytest.raises(InputError, match=r"game 1 of .* goes otherwise"):
         convert_replays([tmp_path / "match"], tmp_path / "data", changed)
     assert not (tmp_path / "data").exists()
 

@@ -151,10 +151,10 @@ def test_gail_alone_teaches_the_datasets_habit_and_survives_a_resume(tmp_path, e
 
 
 def test_an_image_encoder_learns_the_paired_vectors_and_starts_a_run(tmp_path):
-    datasets.record_dataset("tanks:observation=both", ["scripted"], tmp_path / "data", games=100)
+    datasets.record_dataset("tanks:observation=both", ["scripted"], tmp_path / "data", games=150)
     game, eyes = "tanks:observation=image", tmp_path / "eyes"
-    pretrained = imitate(game, tmp_path / "data", eyes, 6000, **{"learn.action_weight": 0})
-    assert pretrained.metrics["held_out/paired"] > 0.05 and not weights(eyes)["policy_head.weight"].any()
+    pretrained = imitate(game, tmp_path / "data", eyes, 12_000, **{"learn.action_weight": 0})
+    assert pretrained.metrics["held_out/paired"] > 0.1 and not weights(eyes)["policy_head.weight"].any()
     started = sparring.train(game, tmp_path / "run", steps=200, settings=PLAYING | {"start_from": str(eyes)})
     assert (started.algo, started.carried_over.share) == ("ppo", 1)
     with pytest.raises(InputError, match="was made for"):

@@ -64,7 +64,8 @@ class Logbook:
         columns = {name: column[: self._size] for name, column in self._columns.items()}
         if not self._ended:
             return {name: column[:0] for name, column in columns.items()}
-        games, outcomes = (np.concatenate(parts) for parts in zip(*self._ended, strict=True))
+        ended, self._ended = self._ended, []  # First, so that after Ctrl-C no game is taken twice.
+        games, outcomes = (np.concatenate(parts) for parts in zip(*ended, strict=True))
         over = np.isin(columns["game"], games)
         rows, staying, by_number = np.flatnonzero(over), np.flatnonzero(~over), np.argsort(games)
         outcomes = outcomes[by_number[np.searchsorted(games[by_number], columns["game"][rows])]]
@@ -78,7 +79,7 @@ class Logbook:
             column[: len(staying)] = column.take(staying, axis=0)
         still_open = self._open_rows != NOBODY
         self._open_rows[still_open] = np.searchsorted(staying, self._open_rows[still_open])
-        self._size, self._ended, self.ended_rows = len(staying), [], 0
+        self._size, self.ended_rows = len(staying), 0
         return taken
 
     def _look(self, batch: Batch, slots: np.ndarray) -> None:
@@ -89,8 +90,8 @@ class Logbook:
         places, seats = map(np.ascontiguousarray, np.nonzero(deciding))
         if not len(slots := slots[places]):
             return
-        start, self._size = self._size, self._size + len(slots)
-        self._open_rows[slots, seats] = np.arange(start, self._size)
+        start, end = self._size, self._size + len(slots)
+        self._open_rows[slots, seats] = np.arange(start, end)
         seen = {OBSERVATION_PREFIX + name: array for name, array in batch.observe(slots, seats).items()}
         known = seen | {
             "game": self._games[slots],
@@ -100,7 +101,9 @@ class Logbook:
             "mask": batch.legal(slots, seats),
         }
         for name, column in self._columns.items():
-            if self._size > len(column):
-                self._columns[name] = np.empty((2 * self._size, *column.shape[1:]), column.dtype)
-                self._columns[name][:start] = column[:start]
-            self._columns[name][start : self._size] = known.get(name, 0)
+            if end > len(column):
+                longer = np.empty((2 * end, *column.shape[1:]), column.dtype)
+                longer[:start] = column[:start]
+                self._columns[name] = longer
+            self._columns[name][start:end] = known.get(name, 0)
+        self._size = end  # Last, so that Ctrl-C leaves no half-written rows.
