@@ -2,6 +2,8 @@
 
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from sparring.league.settings import LeagueSettings
 
 Member = TypeVar("Member")
@@ -23,3 +25,7 @@ class History(Generic[Member]):
         self.members[steps] = member
         while len(self.members) > self._settings.past_window:
             del self.members[min(self.members)]
+
+    def temperature(self, steps: int) -> float:
+        """For the member that joined then: even on a logarithmic scale, and the same after a resume."""
+        return self._settings.past_temperature ** np.random.default_rng(steps).random()
