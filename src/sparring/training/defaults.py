@@ -97,7 +97,9 @@ def policy_defaults(game: Game, length: float, given: Mapping[str, Any], has_bot
             "self_play.round_moves", ActingSettings().round_moves
         )
         defaults |= {"self_play.games": slots, "self_play.round_moves": min(steps // slots, 256)}
-    if spec.teams == 1 or _given(given, "league", "opponents"):
+    if spec.teams == 1 or (
+        _given(given, "league", "opponents") and _given(given, "league", "preset") in (None, "fixed")
+    ):
         # With nobody to adapt to it, a policy has no need to stay mixed.
         defaults |= {"learn.entropy_weight": 0.01, "learn.final_entropy_weight": 0}
     elif needs_bluffing(spec, length) and not _given(given, "learn", "teacher"):
