@@ -27,6 +27,7 @@ _EXPORTS = {
     "play.returns": ("mean_return",),
     "training.best_response": ("exploitability",),
     "training.curves": ("plot",),
+    "training.league_report": ("league_report",),
     "training.run": ("train",),
     "training.speed": ("bench",),
 }

@@ -7,7 +7,7 @@ import torch
 from sparring import make_game
 from sparring.learn.alphazero import AlphaZero, losses
 from sparring.learn.optimiser import orthogonalise
-from sparring.learn.self_play import Move, SelfPlay, value_targets
+from sparring.learn.self_play import Moves, SelfPlay, Step, value_targets
 from sparring.learn.settings import LearnSettings, SelfPlaySettings
 from sparring.learn.window import ILLEGAL, Samples
 from sparring.nets.hardware import place
@@ -95,15 +95,24 @@ def test_muon_keeps_a_gradients_directions_and_evens_out_their_sizes(shape):
 
 
 def targets(*moves, discount=1.0, value_lambda=1.0):
-    """Each move is (team, search value, whether it was on-policy, its outcome if it ended the game)."""
-    played = [
-        Move(
-            Samples(None, None, np.array([value])),
-            *map(np.atleast_1d, (team, trusted, end is not None, end or 0)),
-        )
-        for team, value, trusted, end in moves
-    ]
-    return value_targets(played, discount, value_lambda).ravel().tolist()
+    """Each move is (team, search value, whether it was on-policy, its outcome if it ended the game).
+
+    A rival's has no search value. An outcome of "forfeit" gives the game up after that move.
+    """
+    only, played = np.zeros(1, int), []
+    for team, value, trusted, end in moves:
+        own = Moves(only, Samples(None, None, np.array([value])), np.array([team]), np.array([trusted]))
+        over = end not in (None, "forfeit")
+        outcomes = np.array([[1, -1]]) * (1 - 2 * team) * (end if over else 0)
+        played.append(Step(only, np.array([over]), outcomes, None if value is None else own))
+        played[-1].dropped = [0] * (end == "forfeit")
+    return np.concatenate(value_targets(played, 1, discount, value_lambda)).tolist()
+
+
+def test_a_rivals_moves_pass_its_win_back_and_nothing_leaks_from_the_game_after_a_forfeit():
+    lost = (0, 0, True, None), (1, None, True, 1)
+    forfeited = (0, 0.125, True, "forfeit")
+    assert targets(forfeited, *lost, (0, 0.5, True, None), discount=0.5) == [0.125, -0.25, 0.5]
 
 
 def test_value_targets_follow_the_seat_and_not_the_parity_of_the_move():

@@ -8,6 +8,7 @@ import torch
 
 from sparring import load_agent, make_game
 from sparring.learn.experience import NO_ROW
+from sparring.learn.places import Lineup
 from sparring.learn.policy_actor import PolicyActor, Weights
 from sparring.learn.policy_settings import ActingSettings, PolicyLearnSettings
 from sparring.learn.ppo import ppo
@@ -27,14 +28,16 @@ CUDA = pytest.param(
 ALGORITHMS = pytest.mark.parametrize("algorithm", [ppo, vtrace])
 
 
-def setting(game, discount=0.9, games=16, frame_skip=1, memory="none", **rivals):
+def setting(game, discount=0.9, games=16, frame_skip=1, memory="none", opponent=None):
     """New networks, and an actor that has begun to play with a frozen copy of them."""
     networks = build_networks(game.spec, NetworkSettings(kind="mlp", width=16, depth=1, memory=memory), False)
     weights = Weights(
         {role: Inference(own, CPU) for role, own in networks.items()}, {}, {}, dict.fromkeys(networks, 0)
     )
     acting = ActingSettings(games=games, frame_skip=frame_skip)
-    actor = PolicyActor(game, weights, acting, discount, np.random.default_rng(0), **rivals)
+    opponents = {opponent: load_agent(opponent, game)} if opponent else {}
+    actor = PolicyActor(game, weights, acting, discount, np.random.default_rng(0), opponents)
+    actor.places.expect(Lineup([1.0] * len(opponents)))
     actor.begin()
     return networks, weights, actor
 
@@ -113,20 +116,21 @@ def test_a_recurrent_state_is_stored_with_each_decision_and_starts_afresh_in_eac
 
 def test_only_the_learners_seats_are_recorded_against_a_fixed_opponent():
     game = make_game("connect4")
-    played = setting(game, games=200, rival_share=1.0, opponents=[load_agent("scripted", game)])[2].play(30)
+    actor = setting(game, games=200, opponent="scripted")[2]
+    played = actor.play(30)
     rows = played.experience["player"]
     assert len(rows.complete) == pytest.approx(played.steps / 2, rel=0.1)
     assert (rows.features.sum(axis=1) % 2).mean() == pytest.approx(0.5, abs=0.1)
-    assert played.rival_games == played.games
-    assert played.rival_points == (
-        (rows.rewards > 0).sum() + ((rows.discounts == 0) & (rows.rewards[:, 0] == 0)).sum() / 2
-    )
+    ((rival, counts),) = actor.places.take_results()
+    assert (rival.name, counts.games) == ("scripted", played.games)
+    assert counts.wins == (rows.rewards > 0).sum()
+    assert counts.draws == ((rows.discounts == 0) & (rows.rewards[:, 0] == 0)).sum()
 
 
 def test_vtrace_learns_the_value_of_its_own_policy_from_another_policys_games():
     """The games are all random, in which X wins about 58% and loses 29%; the learner's X does far better."""
     game = make_game("mnk")
-    networks, _, actor = setting(game, 1.0, 256, rival_share=1.0, opponents=[load_agent("random", game)])
+    networks, _, actor = setting(game, 1.0, 256, opponent="random")
     student = student_of(game, networks, largest_ratio=20, batch=512, entropy_weight=0, learning_rate=0.01)
     for done in np.linspace(0, 1, 100):
         metrics = list(vtrace(student, [actor.play(16).experience["player"]], done, np.random.default_rng(0)))

@@ -129,7 +129,8 @@ def test_a_run_repeats_and_resumes_with_its_optimiser_past_weights_and_moving_co
         >= first.updates
     )
     assert second.steps > first.steps
-    assert len(set(before.values["history"]) & set(after.values["history"])) > 5
+    windows = [set(state.values["learners"]["main"]["history"]) for state in (before, after)]
+    assert len(windows[0] & windows[1]) > 5
     for name in (name for name in before.arrays.keys() & after.arrays.keys() if ".body." in name):
         assert np.allclose(before.arrays[name], after.arrays[name], atol=1e-2), name
     weights = (find_saved(str(tmp_path / "a"))[0] / "weights.safetensors").read_bytes()
@@ -210,11 +211,7 @@ def test_ppo_starts_from_alphazeros_policy(finished_run, tmp_path):
     ("game", "settings", "message"),
     [
         ("mnk", {"search.sims": 8}, "'search.sims' is a setting of alphazero, not of ppo"),
-        (
-            "mnk",
-            {"algo": "alphazero", "league.preset": "self"},
-            "is a setting of ppo and vtrace, not of alphazero",
-        ),
+        ("mnk", {"algo": "alphazero", "learn.clip": 0.1}, "is a setting of ppo and vtrace, not of alphazero"),
         ("mnk", {"algo": "alphazero", "network.memory": "gru"}, "takes no network.memory"),
         ("mnk", {"league.preset": "fixed"}, "needs at least one --opponent"),
         ("mnk", {"league.opponents": "randon"}, "Did you mean 'random'"),

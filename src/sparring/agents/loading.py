@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 from sparring.agents.bots.agent import load_bot
 from sparring.agents.bots.description import PREFIXES, is_bot
 from sparring.agents.interface import Agent
+from sparring.agents.mixture import MixtureAgent
 from sparring.agents.simple import RandomAgent, ScriptedAgent
 from sparring.errors import InputError, unknown
 from sparring.formats.settings import parse_pairs, validate
 from sparring.games.interface import Game, with_options
 from sparring.games.loading import make_game
 from sparring.search.settings import SearchSettings
-from sparring.store.runs import CARD_FILE, is_run, read_run
+from sparring.store.runs import CARD_FILE, NASH, is_run, read_run
 
 if TYPE_CHECKING:
     from sparring.agents.saved import Saved
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 AgentArgument = str | os.PathLike[str] | Agent
 GameArgument = str | os.PathLike[str] | Game | None
 NAMED = ("random", "scripted", "mcts")
+_IMITATE = "To get one that plays like it, record it with `sparring dataset`, and train with --dataset"
 ROLLOUT_SEARCH = {"sims": 1000, "cpuct": 3.0, "first_play_urgency": 0.0}
 
 
@@ -29,7 +31,7 @@ def load_agent(
     game: GameArgument = None,
     sims: int | None = None,
 ) -> Agent:
-    """`random`, `scripted`, `mcts:sims=N`, a saved agent, a run (`RUN`, `RUN@best`, `RUN@NAME`) or a bot.
+    """`random`, `scripted`, `mcts:sims=N`, a saved agent, a run (`RUN`, `RUN@best|nash|NAME`) or a bot.
 
     An `.onnx` file is an agent too. A saved agent takes options as `mcts` does: `RUN:sims=50`. It knows a
     built-in game, and a run knows its own; all other agents need `game`. `sims` sets the simulations.
@@ -42,6 +44,8 @@ def load_agent(
     text = os.fspath(agent)
     name, options = _split(text)
     changes: dict[str, Any] = options if sims is None else {**options, "sims": sims}
+    if run := _mixed_run(name):
+        return _nash_agent(text, run, rules, changes)
     if _is_saved(name):
         from sparring.agents.saved import as_agent  # Torch is slow to import.
 
@@ -84,6 +88,21 @@ def _is_saved(name: str) -> bool:
     return name.lower() not in NAMED and not is_bot(name) and not _is_onnx(name)
 
 
+def _mixed_run(name: str) -> str | None:
+    """The run, if this is `RUN@nash`."""
+    run, _, which = name.rpartition("@")
+    return run if which == NASH and _is_saved(name) and is_run(Path(run).expanduser()) else None
+
+
+def _nash_agent(name: str, run: str, game: Game | None, changes: dict[str, Any]) -> Agent:
+    from sparring.agents.snapshots import find_nash  # SciPy is slow to import.
+
+    game = game or make_game(game_of_saved(run))
+    weights = find_nash(Path(run).expanduser())
+    parts = [load_agent(with_options(f"{run}@{snapshot}", changes), game) for snapshot in weights]
+    return MixtureAgent(name, parts, list(weights.values()))
+
+
 def _rollouts(text: str, game: Game, changes: dict[str, Any]) -> Agent:
     from sparring.agents.searching import rollout_agent  # Search kernels are slow to import.
 
@@ -124,7 +143,7 @@ def absolute_agent(text: str, directory: Path) -> str:
     if name.lower() in NAMED or name.startswith(PREFIXES):
         return text
     place = os.path.normpath(directory.resolve() / Path(name).expanduser())
-    if _is_saved(name):
+    if _is_saved(name) and not _mixed_run(place):
         found, run = find_saved(place) if Path(place.partition("@")[0]).exists() else find_saved(name)
         place = f"{run}@{found.name}" if run else str(found)
     if "network" in options:
@@ -135,7 +154,7 @@ def absolute_agent(text: str, directory: Path) -> str:
 def find_saved(place: str) -> tuple[Path, Path | None]:
     """A saved agent's directory, and the run that it was picked from, if `place` names one."""
     if not _is_saved(place):
-        raise InputError(f"'{place}' has no network of ours: name a run or a saved agent")
+        raise InputError(f"'{place}' has no network of ours: name a run or a saved agent. {_IMITATE}")
     directory, which = Path(place).expanduser(), "latest"
     if not directory.exists() and "@" in place:
         run, _, which = place.rpartition("@")

@@ -29,7 +29,9 @@ class MixtureAgent(Agent):
         return " + ".join(f"{weight:.4f} {agent.fingerprint}" for agent, weight in shares)
 
     def with_sims(self, sims: int) -> Agent:
-        return MixtureAgent(self.name, [agent.with_sims(sims) for agent in self.agents], self.weights.tolist())
+        return MixtureAgent(
+            self.name, [agent.with_sims(sims) for agent in self.agents], self.weights.tolist()
+        )
 
     def on(self, game: Game) -> Self:
         twin = copy.copy(self)

@@ -61,7 +61,11 @@ def head_to_head(store: Store) -> dict[tuple[str, str], Counts]:
     for game in store.results().values():
         outcomes = dict(zip(game.players, game.outcomes, strict=True))
         played += [
-            (a, b, Counts(int(score == 1), int(score == 0.5), int(score == 0), (outcomes[a] - outcomes[b]) / 2))
+            (
+                a,
+                b,
+                Counts(int(score == 1), int(score == 0.5), int(score == 0), (outcomes[a] - outcomes[b]) / 2),
+            )
             for a, b, score in game.scores()
             if a != b
         ]
@@ -121,11 +125,15 @@ def find_snapshot(run: Path, which: str) -> Path:
     if which == "latest":
         return run / latest(snapshots).directory
     if which == NASH:
-        raise InputError(f"{run}@{NASH} is a mixture, with no one network. `sparring league {run}` lists its parts")
+        raise InputError(
+            f"{run}@{NASH} is a mixture, with no one network. `sparring league {run}` lists its parts"
+        )
     if which in (stored := _stored(snapshots)):
         return run / stored[which].directory
     if any(own.name == which for own in snapshots):
-        raise InputError(f"{run}@{which} has been pruned, so its weights are gone. Raise league.pool to keep more")
+        raise InputError(
+            f"{run}@{which} has been pruned, so its weights are gone. Raise league.pool to keep more"
+        )
     raise unknown("snapshot", which, ["latest", "best", NASH, *list(stored)[-100:]], str(run))
 
 

@@ -33,7 +33,11 @@ def league(
         return
     shown = sorted(report.notable(rows), key=lambda own: -getattr(report.ratings.get(own.name), "elo", 0))
     pruned = sum(own.status == "pruned" for own in report.snapshots)
-    stdout.print(plain(f"{report.game}, league {report.preset}: {len(report.snapshots):,} snapshots, {pruned:,} pruned"))
+    stdout.print(
+        plain(
+            f"{report.game}, league {report.preset}: {len(report.snapshots):,} snapshots, {pruned:,} pruned"
+        )
+    )
     for table in (_learners(report), _ratings(report, shown), _payoffs(report, shown), _lineage(shown)):
         if table.row_count:
             stdout.print("", table, soft_wrap=False)
@@ -41,7 +45,9 @@ def league(
         stdout.print(f"\n{len(report.replacements):,} replacements and resets. The last:")
         for replacement in report.replacements[-rows:]:
             stdout.print(plain(_describe(replacement)))
-    stdout.print(plain(f"{run}@best is {report.best}. {run}@nash mixes {len(report.nash)}."), new_line_start=True)
+    stdout.print(
+        plain(f"{run}@best is {report.best}. {run}@nash mixes {len(report.nash)}."), new_line_start=True
+    )
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int]) -> Table:
@@ -58,7 +64,9 @@ def _learners(report: "LeagueReport") -> Table:
         met = [series.counts for series in report.training if series.first == learner["name"]]
         games = sum(counts.games for counts in met)
         score = f"{sum(counts.score * counts.games for counts in met) / games:.0%}" if games else ""
-        settings = ", ".join(f"{key.rpartition('.')[2]} {value:.3g}" for key, value in learner["settings"].items())
+        settings = ", ".join(
+            f"{key.rpartition('.')[2]} {value:.3g}" for key, value in learner["settings"].items()
+        )
         return [learner["name"], f"{learner['rounds']:,}", f"{games:,}", score, settings]
 
     mutates = any(learner["settings"] for learner in report.learners)
@@ -70,7 +78,11 @@ def _ratings(report: "LeagueReport", shown: Sequence["Snapshot"]) -> Table:
     rows = []
     for number, own in enumerate(shown, 1):
         rating, weight = report.ratings.get(own.name), report.nash.get(own.name)
-        rated = [signed(rating.elo), interval(rating.low, rating.high), f"{rating.games:,}"] if rating else [""] * 3
+        rated = (
+            [signed(rating.elo), interval(rating.low, rating.high), f"{rating.games:,}"]
+            if rating
+            else [""] * 3
+        )
         rows.append([str(number), own.name, *rated, f"{weight:.1%}" if weight else ""])
     return _table(("#", "Snapshot", "Elo", "95% interval", "Games", "Nash"), rows, (1,))
 
@@ -80,7 +92,9 @@ def _payoffs(report: "LeagueReport", shown: Sequence["Snapshot"]) -> Table:
     rows = []
     for number, own in enumerate(shown if len(shown) > 1 else (), 1):
         met = [report.payoffs.get((own.name, other.name)) for other in columns]
-        rows.append([str(number), own.name, *(f"{100 * counts.score:.0f}" if counts else "·" for counts in met)])
+        rows.append(
+            [str(number), own.name, *(f"{100 * counts.score:.0f}" if counts else "·" for counts in met)]
+        )
     return _table(("#", "Row's score in %", *map(str, range(1, len(columns) + 1))), rows, (1,))
 
 
@@ -93,4 +107,6 @@ def _lineage(shown: Sequence["Snapshot"]) -> Table:
 def _describe(replacement: "Replacement") -> str:
     what = f"became a copy of {replacement.source}" if replacement.source else "was reset"
     changes = ", ".join(f"{key.rpartition('.')[2]} {value:.3g}" for key, value in replacement.after.items())
-    return f"{replacement.point.seconds:6,.0f} s  {replacement.learner} {what}{changes and ', with '}{changes}"
+    return (
+        f"{replacement.point.seconds:6,.0f} s  {replacement.learner} {what}{changes and ', with '}{changes}"
+    )

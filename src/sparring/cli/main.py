@@ -19,6 +19,7 @@ from sparring.cli.check import check
 from sparring.cli.dataset import dataset
 from sparring.cli.evaluate import evaluate
 from sparring.cli.games import games
+from sparring.cli.league import league
 from sparring.cli.match import match, sprt
 from sparring.cli.output import stderr
 from sparring.cli.play import play
@@ -38,7 +39,7 @@ def sparring() -> None:
 
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Train": [train, dataset, plot, bench],
+    "Train": [train, dataset, league, plot, bench],
     "Try out": [play, analyse, evaluate, games, check],
     "Rank": [match, tournament, sprt, rate, replay],
 }

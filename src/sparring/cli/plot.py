@@ -15,7 +15,7 @@ def plot(
     ] = None,
     json: JsonFlag = False,
 ) -> None:
-    """Draw a run's learning curve."""
+    """Draw a run's learning curve, and its league's payoffs and family tree."""
     from sparring.training import curves
 
     path = curves.plot(run, out)

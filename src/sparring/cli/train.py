@@ -29,9 +29,15 @@ def train(
     algo: Annotated[
         str | None, typer.Option(help="alphazero, ppo, vtrace or imitation. By default, what suits the game.")
     ] = None,
-    league: Annotated[str | None, typer.Option(metavar="PRESET", help="Who it plays: self or fixed.")] = None,
+    league: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PRESET",
+            help="Who it plays: self, fixed, uniform, pfsp, elo, psro, alphastar, pbt or RULE.py.",
+        ),
+    ] = None,
     opponent: Annotated[
-        list[str] | None, typer.Option(metavar="AGENT", help="A fixed opponent. Give one or more.")
+        list[str] | None, typer.Option(metavar="AGENT", help="An opponent. Give one or more.")
     ] = None,
     from_: Annotated[
         str | None, typer.Option("--from", metavar="AGENT", help="Start from a saved agent's weights.")

@@ -150,9 +150,9 @@ class League:
             reset = learner.role == "main_exploiter" or self._generator.random() < LEAGUE_EXPLOITER_RESETS
             learner.began = learner.rounds
             return Ruling("success" if won else "time-out", reset)
-        if settings.preset == "pbt" and learner.role == MAIN and age >= settings.ready_rounds:
-            if betters := [main for main in self._mains if self._outclasses(main.name, learner.name)]:
-                return Ruling(source=betters[self._generator.integers(len(betters))])
+        judged = settings.preset == "pbt" and learner.role == MAIN and age >= settings.ready_rounds
+        if betters := [main for main in self._mains if judged and self._outclasses(main.name, learner.name)]:
+            return Ruling(source=betters[self._generator.integers(len(betters))])
         gap = max(settings.snapshot_rounds, settings.snapshot_growth * learner.rounds)
         return Ruling("schedule" if learner.rounds - learner.frozen >= gap else None)
 

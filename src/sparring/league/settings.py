@@ -12,7 +12,19 @@ from sparring.formats.settings import Settings
 from sparring.store.records import MAIN
 
 ROLES = (MAIN, "main_exploiter", "league_exploiter", "nemesis", "survivor")
-SHARES = ("self", "past", "opponents", "uniform", "newest", "pfsp", "elo", "nash", "forgotten", "peers", "rule")
+SHARES = (
+    "self",
+    "past",
+    "opponents",
+    "uniform",
+    "newest",
+    "pfsp",
+    "elo",
+    "nash",
+    "forgotten",
+    "peers",
+    "rule",
+)
 MOST_LEARNERS = 64
 
 
@@ -39,7 +51,7 @@ class LeagueSettings(Settings):
     preset: str = "self"
     """[A preset](leagues.md), or a `.py` file with a rule of your own. `fixed` if there are `opponents`."""
     opponents: list[str] = Field([], max_length=64)
-    """AGENTs, bots included. `fixed` plays only these. Other presets add them to those that they draw from."""
+    """AGENTs, bots included. `fixed` plays only these. Other presets draw them as they do snapshots."""
     roles: dict[str, Annotated[int, Field(ge=0)]] = Field(default_factory=dict)
     """How many learners have [each role](leagues.md#roles), where not as the preset says."""
     shares: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)
@@ -140,7 +152,14 @@ class LeagueSettings(Settings):
         if "opponents" in self.main_shares and not self.opponents:
             needer = "the `opponents` share" if self.shares else "the `fixed` preset"
             raise ValueError(f"{needer} needs at least one --opponent")
-        if self.opponents and not self.main_shares.keys() & {"past", "opponents", "uniform", "pfsp", "elo", "rule"}:
+        if self.opponents and not self.main_shares.keys() & {
+            "past",
+            "opponents",
+            "uniform",
+            "pfsp",
+            "elo",
+            "rule",
+        }:
             raise ValueError("none of these shares would ever draw an opponent. Give `opponents` a share")
         if ("rule" in self.main_shares) != bool(self.rule_file):
             raise ValueError("the `rule` share and a rule's file, --league FILE.py, need each other")

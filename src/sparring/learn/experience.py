@@ -52,6 +52,13 @@ def joined(parts: Sequence[Experience]) -> Experience:
     return whole
 
 
+def paid_for_lasting(rows: Experience, wage: float) -> Experience:
+    """Each decision earns that much in the first reward term, and the game's own rewards are dropped."""
+    rewards = np.zeros_like(rows.rewards)
+    rewards[:, 0] = wage
+    return rows._replace(rewards=rewards)
+
+
 class Trail:
     """Gathers the experience of one role at one table. A seat's decision is open until its next one."""
 

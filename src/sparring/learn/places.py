@@ -59,7 +59,7 @@ class Places:
         self._reckon()
 
     def welcome(self, table: Table, done: float) -> None:
-        """Give the next guest the new games, if its turn has come now that this share of the round is done."""
+        """Give the next guest the new games, if its turn has come at this share of the round."""
         guests, fetch = self._lineup.guests, self._lineup.fetch
         if not fetch or self._called >= len(guests) or done < self._called / len(guests):
             return

@@ -1,6 +1,6 @@
 """The actor of PPO and V-trace: plays the learner against itself and its rivals, and keeps the experience."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,14 +10,11 @@ from sparring.agents.policy import PolicyAgent, PolicyMemory, Thought
 from sparring.games.interface import Batch, Game
 from sparring.learn.critic import full_view
 from sparring.learn.experience import NO_ROW, Experience, Trail
+from sparring.learn.places import Places
 from sparring.learn.policy_settings import ActingSettings
 from sparring.nets.inference import Inference
 from sparring.nets.sampling import Drawn
 from sparring.play.table import Table
-
-LEARNER = 0
-# Each rival in play costs a call of its network at every step.
-PAST_RIVALS_AT_ONCE = 3
 
 
 @dataclass(eq=False)
@@ -39,16 +36,10 @@ class Played:
     """By role, as `Trail.take_returns` gives them."""
     steps: int
     games: int
-    rival_games: int
-    rival_points: float
 
 
 class PolicyActor(Agent):
-    """The learner's seat at its own table, and that table's recorder.
-
-    rival_share: the share of games in which the learner has one team, and a rival all the others.
-    opponents: the rivals, if they are fixed. Else `welcome` brings them.
-    """
+    """The learner's seat at its own table, and that table's recorder."""
 
     name = "learner"
 
@@ -59,8 +50,7 @@ class PolicyActor(Agent):
         settings: ActingSettings,
         discount: float,
         generator: np.random.Generator,
-        rival_share: float = 0.0,
-        opponents: Sequence[Agent] = (),
+        opponents: Mapping[str, Agent] | None = None,
     ) -> None:
         self.game, self._weights, self._size, self._generator = game, weights, settings.games, generator
         self._policy = PolicyAgent(self.name, game, weights.policies, frame_skip=settings.frame_skip)
@@ -68,50 +58,40 @@ class PolicyActor(Agent):
         self._trails = {
             role: Trail(game.spec, settings.games, discount, settings.frame_skip) for role in game.spec.roles
         }
-        self._rival_share = rival_share
+        self.places = Places(game, settings.games, generator, opponents or {})
         self._table: Table | None = None
-        self._agents = [self, *(opponents or [self._policy] * PAST_RIVALS_AT_ONCE * bool(rival_share))]
-        self._open_places = np.arange(1, 1 + len(opponents))
-        self._steps = self._games = self._rival_games = 0
-        self._rival_points = self.turnover = 0.0
+        self._steps = self._games = 0
+        self.turnover = 0.0
 
     def begin(self) -> None:
         """Start a game in every slot. Any that were under way are dropped, but for the moves made so far."""
         self.close()
         self.turnover = 0.0
-        self._table = Table(self.game, self._agents, self._size, self)
+        self._table = self.places.table(self, self)
         self._start(self._table, np.arange(self._size))
 
     def close(self) -> None:
         if self._table:
             self._table.close()
 
-    def welcome(self, rival: Agent) -> None:
-        """New games meet this rival, unless all the places are held by rivals with games to finish."""
-        assert self._table
-        places = range(1, len(self._agents))
-        if held := [place for place in places if self._agents[place] is rival]:
-            self._open_places = np.array(held)
-        elif free := [place for place in places if not self._table.is_seated(place)]:
-            self._agents[free[0]], self._open_places = rival, np.array(free[:1])
-            self._table.replace(free[0], rival)
-
     def play(self, moves: int, stop: Callable[[], bool] = bool) -> Played:
         """Make about that many steps in each slot with the present weights, or fewer if told to `stop`."""
         assert self._table
         while self._steps < moves * self._size:
+            self.places.welcome(self._table, self._steps / (moves * self._size))
             if len(ended := self._table.advance()):
-                self._count(self._table, ended)
+                self._games, self.turnover = self._games + len(ended), self.turnover + len(ended) / self._size
+                self.places.count(self._table, ended)
                 self._start(self._table, ended)
             if stop():
                 break
         played = Played(
             {role: rows for role, trail in self._trails.items() if (rows := trail.hand_over())},
             {role: trail.take_returns() for role, trail in self._trails.items()},
-            *(self._steps, self._games, self._rival_games, self._rival_points),
+            self._steps,
+            self._games,
         )
-        self._steps = self._games = self._rival_games = 0
-        self._rival_points = 0.0
+        self._steps = self._games = 0
         return played
 
     def remember(self, slots: int) -> tuple[PolicyMemory, PolicyMemory | None]:
@@ -173,24 +153,5 @@ class PolicyActor(Agent):
                 self._add(name, turn, self._policy.think(name, turn, self._memory), *nothing_chosen)
 
     def _start(self, table: Table, slots: np.ndarray) -> None:
-        spec, generator = self.game.spec, self._generator
-        seating: np.ndarray | int = LEARNER
-        if len(self._open_places):
-            chance, team, place = generator.random((3, len(slots), 1))
-            is_rival = (chance < self._rival_share) & (spec.team_of != (team * spec.teams).astype(int))
-            seating = is_rival * self._open_places[(place * len(self._open_places)).astype(int)]
-        table.start(slots, generator.integers(2**63, size=len(slots), dtype=np.uint64), seating)
-
-    def _count(self, table: Table, ended: np.ndarray) -> None:
-        self._games += len(ended)
-        self.turnover += len(ended) / self._size
-        if not len(self._open_places):
-            return
-        own = table.seating[ended] == LEARNER
-        counts = ~own.all(axis=1) & table.batch.over(ended)
-        own, outcomes = own[counts], table.batch.outcome[ended[counts]][:, self.game.spec.team_of]
-        lead = (outcomes * own).sum(axis=1) / own.sum(axis=1) - (outcomes * ~own).sum(axis=1) / (~own).sum(
-            axis=1
-        )
-        self._rival_games += len(lead)
-        self._rival_points += float(np.sign(lead).sum() + len(lead)) / 2
+        seating = self.places.draw(slots)
+        table.start(slots, self._generator.integers(2**63, size=len(slots), dtype=np.uint64), seating)

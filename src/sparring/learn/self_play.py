@@ -170,7 +170,10 @@ class SelfPlay(Agent):
         sizes, settings = np.array([len(step.slots) for step in self._played]), self._settings
         ripe = int((sizes.sum() - sizes.cumsum() >= settings.round_moves * settings.games).sum())
         values = value_targets(self._played, settings.games, self._searcher.discount, settings.value_lambda)
-        done, self._played = [step.own.samples for step in self._played[:ripe] if step.own], self._played[ripe:]
+        done, self._played = (
+            [step.own.samples for step in self._played[:ripe] if step.own],
+            self._played[ripe:],
+        )
         if not done:
             return None
         return Samples(

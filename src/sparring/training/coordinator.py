@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 from sparring.errors import DivergedError, GameError, SparringError, SparringWarning
 from sparring.runners.local import LocalRunner
-from sparring.store.records import Point
+from sparring.store.records import Point, Snapshot
 from sparring.store.runs import EVALUATION_PREFIX
 from sparring.store.store import Store
+from sparring.training.archive import Archive
 from sparring.training.budget import open_budget
 from sparring.training.checkpoints import load_checkpoint, save_checkpoint
 from sparring.training.directory import write_settings
@@ -29,7 +30,6 @@ FIRST_CHECKPOINT_SECONDS = 5.0
 EVALUATION_GAP_SHARE = 0.1
 # A slow evaluation is put off until it takes no more than this share of the time.
 EVALUATION_TIME_SHARE = 0.05
-_ROUNDS: dict[str, Callable[..., Rounds]] = {"alphazero": SearchRounds, "imitation": ImitationRounds}
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,13 @@ class Coordinator:
         self._store, self._settings, self._progress = store, settings, progress
         self._title, self._notes = _title(plan, runner.cores), _notes(plan)
         self._evaluator = Evaluator(store, plan, stack)
-        kind = _ROUNDS.get(settings.algo, PolicyRounds)
-        self._rounds: Rounds = kind(plan, runner, stack, state, self._budget.steps)
+        self._archive = Archive(store, plan, self._saved, lambda: self._budget.elapsed)
+        self._rounds: Rounds
+        if settings.algo == "imitation":
+            self._rounds = ImitationRounds(plan, runner, stack, state, self._budget.steps)
+        else:
+            kind = SearchRounds if settings.algo == "alphazero" else PolicyRounds
+            self._rounds = kind(plan, runner, stack, state, self._budget.steps, self._archive)
         self._board = (
             stack.enter_context(closing(Board(store.directory, self._saved)))
             if settings.tensorboard
@@ -84,7 +89,7 @@ class Coordinator:
                 self._loop(lambda: interrupted.is_set() or self._budget.out_of_time())
                 self._close(measure=not interrupted.is_set())
             except GameError:
-                self._evaluator.save(self._rounds.networks, self._point(), "failure")
+                self._save("failure")
                 self._checkpoint()
                 raise
             except DivergedError as error:
@@ -120,7 +125,7 @@ class Coordinator:
 
     def _close(self, measure: bool) -> None:
         self._record_metrics()
-        snapshot = self._evaluator.save(self._rounds.networks, self._point(), "final")
+        snapshot = self._save("final")
         if measure:
             self._announce(self._evaluator.measure(snapshot))
         self._checkpoint()
@@ -142,8 +147,8 @@ class Coordinator:
             self._board.add(self._point(), metrics)
 
     def _evaluate(self) -> float:
-        point = self._point()
-        snapshot = self._evaluator.save(self._rounds.networks, point, "evaluation")
+        snapshot = self._save("evaluation")
+        point = snapshot.point
         self._announce(self._evaluator.measure(snapshot))
         # The quicker of the last two, since the first may have had to compile.
         cost = min(self._budget.elapsed - point.seconds, self._costs.get(self._evaluate, 0))
@@ -152,6 +157,9 @@ class Coordinator:
             EVALUATION_GAP_SHARE * point.seconds,
             cost / EVALUATION_TIME_SHARE,
         )
+
+    def _save(self, reason: str) -> Snapshot:
+        return self._archive.save(self._rounds.networks, self._point(), reason, self._rounds.leader)
 
     def _checkpoint(self) -> float:
         state = self._rounds.state(self._budget.elapsed)

@@ -9,6 +9,7 @@ from sparring.errors import GameError, SparringWarning
 from sparring.games.interface import Game
 from sparring.games.workers import WorkerGame
 from sparring.runners.local import LocalRunner
+from sparring.training.rounds import Tally
 
 MOST_FAILURES_IN_A_ROW = 5
 
@@ -43,9 +44,8 @@ def crew_games(stack: ExitStack, game: Game, cores: int, workers: bool, hang_sec
 
 
 class Crew(Generic[Member]):
-    def __init__(self, actors: Sequence[Member], runner: LocalRunner) -> None:
-        self.actors, self._runner = actors, runner
-        self.failures = 0
+    def __init__(self, actors: Sequence[Member], runner: LocalRunner, tally: Tally) -> None:
+        self.actors, self._runner, self._tally = actors, runner, tally
         self._begun = [False] * len(actors)
         self._in_a_row = [0] * len(actors)
         self._closed = False
@@ -73,7 +73,7 @@ class Crew(Generic[Member]):
 
     def _fail(self, index: int, error: GameError) -> None:
         """Failures are in a row unless the actor finished as many games between them as it loses."""
-        self.failures += 1
+        self._tally.failures += 1
         self._begun[index] = False
         self._in_a_row[index] = 1 if self.actors[index].turnover >= 1 else self._in_a_row[index] + 1
         if self._in_a_row[index] >= MOST_FAILURES_IN_A_ROW:

@@ -9,33 +9,47 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from sparring.agents.snapshots import rate_snapshots
 from sparring.errors import InputError
 from sparring.store.files import write_file
 from sparring.store.records import Point
 from sparring.store.runs import EVALUATION_PREFIX, MEAN_RETURN, is_run, read_run
 from sparring.store.store import Store
+from sparring.training.league_pictures import draw_family_tree, draw_payoffs, draw_ratings
+from sparring.training.league_report import league_report
 
 FORMATS = ("png", "svg", "pdf")
 Series = list[tuple[Point, float]]
 
 
 def plot(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Path:
-    """Draw a run's strength and losses. Returns the file: by default, `learning-curve.png` in the run."""
+    """Draw a run's strength and losses, and its league's payoffs and family tree.
+
+    Returns the file: by default, `learning-curve.png` in the run.
+    """
     run = Path(run).expanduser()
     if not is_run(run):
         raise InputError(f"{run} is not a run")
     path = Path(out) if out else run / "learning-curve.png"
     if (kind := path.suffix.lower().lstrip(".")) not in FORMATS:
         raise InputError(f"{path}: the picture's name ends in one of {', '.join(FORMATS)}")
-    figure = Figure(figsize=(12, 3.6), dpi=110, layout="constrained")
-    figure.suptitle(read_run(run).game.title, x=0.005, ha="left", fontweight="bold", parse_math=False)
-    rating, shares, losses = figure.subplots(1, 3, sharex=True)
     with Store(run, read_only=True) as store:
-        metrics = store.metrics()
-        if not metrics:
-            raise InputError(f"{run} has measured nothing yet")
-        _draw_ratings(rating, store)
+        metrics, has_saved = store.metrics(), bool(store.snapshots())
+    if not metrics:
+        raise InputError(f"{run} has measured nothing yet")
+    report = league_report(run) if has_saved else None
+    pooled = bool(report and any(snapshot.status != "kept" for snapshot in report.snapshots))
+    figure = Figure(figsize=(12, 8 if pooled else 3.6), dpi=110, layout="constrained")
+    figure.suptitle(read_run(run).game.title, x=0.005, ha="left", fontweight="bold", parse_math=False)
+    above, *below = figure.subfigures(1 + pooled, 1, squeeze=False)[:, 0]
+    timed = rating, shares, losses = list(above.subplots(1, 3, sharex=True))
+    rating.set_title("Elo above random, with 95% interval", loc="left")
+    if report:
+        draw_ratings(rating, report)
+    if report and pooled:
+        payoffs, family = below[0].subplots(1, 2, width_ratios=(2, 3))
+        draw_payoffs(payoffs, report)
+        draw_family_tree(family, report)
+        timed.append(family)
     measured = {
         name.removeprefix(EVALUATION_PREFIX): series
         for name, series in metrics.items()
@@ -48,16 +62,18 @@ def plot(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None)
         _draw_series(shares, "Rewards in a training game", earned)
     else:
         if exploitability := measured.pop("exploitability", None):
-            rating.clear()
-            _draw_series(rating, "Exploitability", {"exact": exploitability}, marker="o", markersize=3)
-            rating.set_yscale("log")
-        _draw_series(shares, "Evaluation", measured, marker="o", markersize=3)
-        shares.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            exact = shares if pooled else rating  # A league keeps its ratings.
+            exact.clear()
+            _draw_series(exact, "Exploitability", {"exact": exploitability}, marker="o", markersize=3)
+            exact.set_yscale("log")
+        if not (exploitability and pooled):
+            _draw_series(shares, "Evaluation", measured, marker="o", markersize=3)
+            shares.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     _draw_series(
         losses, "Losses", {name: series for name, series in metrics.items() if name.endswith("_loss")}
     )
     losses.set_ylim(bottom=min(0, losses.get_ylim()[0]))
-    for axes in (rating, shares, losses):
+    for axes in timed:
         axes.set_xlabel("minutes")
         axes.set_xlim(left=0)
         axes.grid(alpha=0.25)
@@ -66,17 +82,6 @@ def plot(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None)
     figure.savefig(picture, format=kind)
     write_file(path, picture.getvalue())
     return path
-
-
-def _draw_ratings(axes: Axes, store: Store) -> None:
-    axes.set_title("Elo above random, with 95% interval", loc="left")
-    if not (ratings := rate_snapshots(store)):
-        return
-    snapshots = sorted(store.snapshots(), key=lambda snapshot: snapshot.point.seconds)
-    minutes = [snapshot.point.seconds / 60 for snapshot in snapshots]
-    rated = [ratings[snapshot.name] for snapshot in snapshots]
-    axes.plot(minutes, [player.elo for player in rated], marker="o", markersize=3)
-    axes.fill_between(minutes, [player.low for player in rated], [player.high for player in rated], alpha=0.2)
 
 
 def _draw_series(

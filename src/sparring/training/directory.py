@@ -19,7 +19,15 @@ from sparring.nets.hardware import Placement
 from sparring.processes.machine import cpu_name
 from sparring.store.files import DRAFT_PREFIX, write_file
 from sparring.store.lock import LOCK_FILE
-from sparring.store.runs import GAME_DIRECTORY, NETWORK_DIRECTORY, RUN_FILE, SETTINGS_FILE, RunInfo, is_run
+from sparring.store.runs import (
+    GAME_DIRECTORY,
+    NETWORK_DIRECTORY,
+    RULE_DIRECTORY,
+    RUN_FILE,
+    SETTINGS_FILE,
+    RunInfo,
+    is_run,
+)
 from sparring.training.plan import Plan
 from sparring.training.settings import TrainSettings
 
@@ -58,7 +66,7 @@ def write_settings(run: Path, settings: TrainSettings) -> None:
 
 
 def update_copies(run: Path, plan: Plan) -> None:
-    """Report each file of the game or the network that has changed, and keep both versions."""
+    """Report each file of the game, the network or the rule that has changed, and keep both versions."""
     for source, copy in _user_files(run, plan):
         content = source.read_bytes()
         if copy.exists() and copy.read_bytes() == content:
@@ -76,6 +84,7 @@ def _user_files(run: Path, plan: Plan) -> list[tuple[Path, Path]]:
     network = [Path(file)] if (file := plan.settings.network.file) else []
     groups = {
         GAME_DIRECTORY: plan.game.sources,
+        RULE_DIRECTORY: plan.league.rule_files,
         NETWORK_DIRECTORY: [*network, *(network and imported_neighbours(*network))],
     }
     return [

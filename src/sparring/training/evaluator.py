@@ -1,27 +1,25 @@
-"""Save the learner's weights as an agent, and measure that agent."""
+"""Describe the agents that a run saves, and measure them."""
 
-import shutil
 import warnings
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 
 from sparring.agents.analysis import SolvedPositions, bundled_positions
 from sparring.agents.exploitability import exact_nash_conv
 from sparring.agents.interface import Agent
 from sparring.agents.loading import load_agent
-from sparring.agents.saved import AgentCard, PolicySettings, as_agent, read_saved, save_agent
+from sparring.agents.saved import AgentCard, PolicySettings, as_agent, read_saved
 from sparring.arena.evaluation import play_evaluation
 from sparring.errors import GameError, SparringWarning
 from sparring.games.identity import GameIdentity
-from sparring.nets.networks import Networks
 from sparring.play.returns import mean_return
 from sparring.search.forest import why_unsearchable
 from sparring.search.settings import SearchSettings
-from sparring.store.records import Point, Snapshot
+from sparring.store.records import Snapshot
 from sparring.store.runs import AGENT_DIRECTORY, EVALUATION_PREFIX, MEAN_RETURN
 from sparring.store.store import Store
 from sparring.training.crew import hosted
+from sparring.training.league_plan import by_name
 from sparring.training.plan import Plan
 from sparring.training.settings import ImitationRun, PolicyRun
 
@@ -54,38 +52,16 @@ class Evaluator:
     def __init__(self, store: Store, plan: Plan, stack: ExitStack) -> None:
         settings = plan.settings
         game = stack.enter_context(hosted(plan.game, settings.workers, settings.hang_seconds))
-        self._store, self._plan, self._game, self._card = store, plan, game, agent_card(plan)
+        self._store, self._plan, self._game = store, plan, game
         names = ["random"]
         if game.has_baseline:
             names.append("scripted")
         elif not why_unsearchable(game):
             names.append("mcts:sims=64" if game.compiled else "mcts:sims=8")
         self._baselines = {name: load_agent(name, game) for name in names} if game.spec.teams > 1 else {}
-        for opponent in plan.opponents:
-            self._baselines.setdefault(_short_name(opponent), opponent)
+        self._baselines |= by_name(plan.opponents)
         solved = bundled_positions(game)
         self._positions = SolvedPositions(game, solved) if solved else None
-
-    def save(self, networks: Networks, point: Point, reason: str) -> Snapshot:
-        """The newest snapshot is always the weights saved last, even where a resumed run repeats a step."""
-        earlier = self._store.snapshots()
-        taken = {snapshot.name for snapshot in earlier}
-        name = f"step-{point.steps}"
-        while name in taken:
-            name += "+"
-        parent = next((old.name for old in reversed(earlier) if old.point.steps <= point.steps), None)
-        lineage = {"run": self._store.directory.resolve().name, "name": name, "parent": parent} | asdict(
-            point
-        )
-        if source := self._plan.settings.start_from:
-            lineage["started_from"] = Path(source).name
-        snapshot = Snapshot(name, f"{AGENT_DIRECTORY}/{name}", parent, reason, point)
-        # A kill between the files and their row leaves a directory that no snapshot owns.
-        directory = self._store.directory / snapshot.directory
-        shutil.rmtree(directory, ignore_errors=True)
-        save_agent(directory, self._card.model_copy(update={"lineage": lineage}), networks)
-        self._store.add_snapshot(snapshot)
-        return snapshot
 
     def measure(self, snapshot: Snapshot) -> dict[str, float]:
         try:
@@ -125,9 +101,3 @@ class Evaluator:
         run = self._store.directory
         saved = read_saved(run / AGENT_DIRECTORY / name, name, self._game, run)
         return as_agent(saved, name, {"sims": self._plan.settings.evaluation.sims})
-
-
-def _short_name(opponent: Agent) -> str:
-    """Never that of one of the run's own snapshots."""
-    name = Path(opponent.name).name
-    return f"opponent-{name}" if name.startswith("step-") else name

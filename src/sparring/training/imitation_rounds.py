@@ -6,6 +6,7 @@ from contextlib import ExitStack
 import numpy as np
 import torch
 
+from sparring.league.league import Learner
 from sparring.learn.demonstrations import ByRole, Stream
 from sparring.learn.experience import Experience
 from sparring.learn.imitation import imitate, measure, run_through
@@ -14,7 +15,7 @@ from sparring.nets.inference import Inference
 from sparring.nets.networks import Networks
 from sparring.nets.sampling import Heads
 from sparring.runners.local import LocalRunner
-from sparring.store.records import Point
+from sparring.store.records import MAIN, Point
 from sparring.training.checkpoints import RunState
 from sparring.training.plan import Plan
 from sparring.training.policy_rounds import FEWEST_ROUNDS
@@ -27,6 +28,8 @@ ROUND_UPDATES = 16
 
 class ImitationRounds:
     """A step is one decision that is learned from."""
+
+    leader = Learner(MAIN, {})
 
     def __init__(
         self,

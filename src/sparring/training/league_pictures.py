@@ -14,10 +14,14 @@ def draw_ratings(axes: Axes, report: LeagueReport) -> None:
     lines = _lines(report)
     for learner, line in lines.items():
         own = sorted((s for s in report.snapshots if s.learner == learner), key=lambda s: s.point.seconds)
-        rated = [(s.point.seconds / 60, r) for s in own if (r := report.ratings.get(s.name)) and r.group == group]
+        rated = [
+            (s.point.seconds / 60, r) for s in own if (r := report.ratings.get(s.name)) and r.group == group
+        ]
         minutes, colour = [moment for moment, _ in rated], f"C{line}"
         axes.plot(minutes, [r.elo for _, r in rated], marker="o", markersize=3, color=colour, label=learner)
-        axes.fill_between(minutes, [r.low for _, r in rated], [r.high for _, r in rated], alpha=0.2, color=colour)
+        axes.fill_between(
+            minutes, [r.low for _, r in rated], [r.high for _, r in rated], alpha=0.2, color=colour
+        )
     if 1 < len(lines) <= 12:
         axes.legend(frameon=False, fontsize="small", ncols=2)
 
@@ -42,7 +46,9 @@ def draw_family_tree(axes: Axes, report: LeagueReport) -> None:
     for learner, line in lines.items():
         ends = [end for link in links if link[0].learner == learner for end in (*link, None)]
         minutes = [end.point.seconds / 60 if end else np.nan for end in ends]
-        axes.plot(minutes, [lines[end.learner] if end else np.nan for end in ends], color=f"C{line}", linewidth=0.8)
+        axes.plot(
+            minutes, [lines[end.learner] if end else np.nan for end in ends], color=f"C{line}", linewidth=0.8
+        )
     axes.scatter(
         [own.point.seconds / 60 for own in report.snapshots],
         [lines[own.learner] for own in report.snapshots],

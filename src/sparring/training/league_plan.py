@@ -18,6 +18,7 @@ from sparring.games.user_files import imported_file
 from sparring.league.league import League
 from sparring.league.mutation import Range
 from sparring.league.rules import Rivals, Rule
+from sparring.league.settings import ROLES
 from sparring.store.records import MAIN, role_of
 from sparring.training.settings import LeagueRun, SearchRun
 
@@ -48,18 +49,18 @@ def plan_league(game: Game, settings: LeagueRun, opponents: Sequence[Agent]) -> 
     if not league.rule_file:
         return LeaguePlan(ranges)
     rule, files = _load_rule(Path(league.rule_file))
-    trial = League(league, settings.seed, list(by_name(opponents, league.learners)), own_rule=rule)
+    trial = League(league, settings.seed, list(by_name(opponents)), own_rule=rule)
     trial.join(f"{MAIN}-step-0", trial.learners[MAIN], 0)
     rule(trial.rivals(trial.learners[MAIN]))
     return LeaguePlan(ranges, rule, files)
 
 
-def by_name(opponents: Sequence[Agent], learners: Sequence[str] = ()) -> dict[str, Agent]:
+def by_name(opponents: Sequence[Agent]) -> dict[str, Agent]:
     """Short names, none of them that of another opponent, or of one of the run's learners or snapshots."""
     named: dict[str, Agent] = {}
     for opponent in opponents:
         name = Path(opponent.name).name
-        if name.startswith(("step-", "past-", *learners)):
+        if name.startswith(("step-", "past-", *ROLES)):
             name = f"opponent-{name}"
         while name in named:
             name += "+"
@@ -75,7 +76,9 @@ def _ranges(game: Game, settings: LeagueRun) -> dict[str, Range]:
     starts = _mutable(game, settings)
     if not settings.league.mutate:
         factors = _SEARCH_FACTORS if isinstance(settings, SearchRun) else _POLICY_FACTORS
-        shaping = [key for key in starts if key.startswith(_REWARD_WEIGHT) and key != _REWARD_WEIGHT + OUTCOME_TERM]
+        shaping = [
+            key for key in starts if key.startswith(_REWARD_WEIGHT) and key != _REWARD_WEIGHT + OUTCOME_TERM
+        ]
         factors = factors | dict.fromkeys(shaping if len(game.spec.rewards) > 1 else (), _REWARD_FACTOR)
         return {
             key: Range(starts[key] / factor, starts[key], starts[key] * factor)
@@ -87,7 +90,9 @@ def _ranges(game: Game, settings: LeagueRun) -> dict[str, Range]:
         if key not in starts:
             raise unknown("setting to mutate", key, starts, "league.mutate")
         if not low <= (start := starts[key]) <= high:
-            raise InputError(f"league.mutate: '{key}' starts at {start:g}, which is outside {low:g} to {high:g}")
+            raise InputError(
+                f"league.mutate: '{key}' starts at {start:g}, which is outside {low:g} to {high:g}"
+            )
         ends = (math.ceil(low), math.floor(high)) if isinstance(start, int) else (low, high)
         for end in ends:
             with_values(settings, {key: end})

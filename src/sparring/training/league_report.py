@@ -47,7 +47,12 @@ class LeagueReport:
 
     def to_json(self) -> dict[str, Any]:
         def results(first: str, second: str, counts: Counts) -> dict[str, Any]:
-            tallies = {"games": counts.games, "wins": counts.wins, "draws": counts.draws, "losses": counts.losses}
+            tallies = {
+                "games": counts.games,
+                "wins": counts.wins,
+                "draws": counts.draws,
+                "losses": counts.losses,
+            }
             return {"first": first, "second": second, **tallies, "score": counts.score}
 
         def flat(record: Snapshot | Replacement) -> dict[str, Any]:
@@ -63,7 +68,9 @@ class LeagueReport:
             "snapshots": [flat(own) for own in self.snapshots],
             "players": [asdict(rating) for rating in self.ratings.values()],
             "payoffs": [results(*pair, counts) for pair, counts in self.payoffs.items() if pair[0] < pair[1]],
-            "training": [results(own.first, own.second, own.counts) | {"recent": own.recent} for own in self.training],
+            "training": [
+                results(own.first, own.second, own.counts) | {"recent": own.recent} for own in self.training
+            ],
             "replacements": [flat(own) for own in self.replacements],
         }
 
@@ -73,7 +80,10 @@ def league_report(run: str | os.PathLike[str]) -> LeagueReport:
     run = Path(run).expanduser()
     if not is_run(run):
         raise InputError(f"{run} is not a run")
-    game, preset = read_run(run).game.title, read_toml(run / SETTINGS_FILE).get("league", {}).get("preset", "self")
+    game, preset = (
+        read_run(run).game.title,
+        read_toml(run / SETTINGS_FILE).get("league", {}).get("preset", "self"),
+    )
     with Store(run, read_only=True) as store:
         replacements, snapshots = store.replacements(), store.snapshots()
         if not snapshots:

@@ -2,13 +2,10 @@
 
 import copy
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-
-import numpy as np
-import torch
 
 from sparring.agents.interface import Agent
 from sparring.errors import InputError
@@ -17,13 +14,14 @@ from sparring.games.seeds import derive
 from sparring.league.history import History
 from sparring.league.league import Draw, League, Learner
 from sparring.learn.places import Lineup, Rival
-from sparring.nets.networks import Networks, named_weights
+from sparring.nets.networks import Networks
 from sparring.runners.local import LocalRunner
 from sparring.store.records import MAIN, Counts, Point, Replacement
 from sparring.training.archive import Archive
 from sparring.training.checkpoints import RunState
 from sparring.training.crew import crew_games
 from sparring.training.league_plan import by_name, with_values
+from sparring.training.league_state import joined_state, part_of, past_weights, restore_first_weights
 from sparring.training.plan import Plan
 from sparring.training.rounds import Tally
 from sparring.training.scorekeeper import Scorekeeper
@@ -57,9 +55,11 @@ class LeagueRounds:
             raise InputError("a league with a pool of snapshots needs a run to keep them in")
         self.tally = Tally(state.point if state else Point())
         games = crew_games(stack, plan.game, runner.cores, settings.workers, settings.hang_seconds)
-        opponents = by_name(plan.opponents, names)
+        opponents = by_name(plan.opponents)
         self._berth = Berth(MAIN, len(names), runner, games, opponents, self.tally, last_step)
-        self.league = League(settings.league, settings.seed, list(opponents), plan.league.ranges, plan.league.rule)
+        self.league = League(
+            settings.league, settings.seed, list(opponents), plan.league.ranges, plan.league.rule
+        )
         self._scores = Scorekeeper(self.league, archive.store) if archive else None
         self._first_weights = copy.deepcopy((plan.networks, plan.critics))
         self._evaluated_to = float(self.tally.steps)
@@ -67,19 +67,18 @@ class LeagueRounds:
         if state:
             self.league.restore(state.values["league"])
             self._evaluated_to = state.values["evaluated_to"]
-            _fill(self._first_weights[0], state, "first.")
+            restore_first_weights(self._first_weights[0], state)
         self._plans: dict[str, Plan] = {}
         self._trainees: dict[str, Trainee] = {}
         stack.callback(self._close)
         meets_past = "past" in settings.league.main_shares and plan.game.spec.teams > 1
         self._histories: dict[str, History[tuple[Networks, Agent]]] = {}
         for learner in self.league.learners.values():
-            own = state and _part_of(state, learner)
+            own = state and part_of(state, learner.name)
             self._enrol(learner, own, (plan.networks, plan.critics) if learner.name == MAIN else None)
             if meets_past and learner.role == MAIN:
                 self._histories[learner.name] = History(settings.league)
-                for steps in own.values["history"] if own else ():
-                    _fill(past := copy.deepcopy(plan.networks), own, f"past.{steps}.")
+                for steps, past in past_weights(own, plan.networks) if own else ():
                     self._remember(learner, steps, past)
         self._learner = self.leader
 
@@ -123,24 +122,23 @@ class LeagueRounds:
         if sums["rival_games"]:
             metrics["score_vs_rivals"] = sums["rival_points"] / sums["rival_games"]
         if self._has_pool:
-            metrics |= {"pool": len(self.league.pool.members), "league_share": sums["league"] / sums["seconds"]}
+            metrics |= {
+                "pool": len(self.league.pool.members),
+                "league_share": sums["league"] / sums["seconds"],
+            }
         return metrics | self.trainee.metrics(sums)
 
     def state(self, seconds: float) -> RunState:
         """The results so far are stored too, so that a checkpoint is never ahead of them."""
         if self._scores:
             self._scores.write()
-        arrays = dict(_arrays(self._first_weights[0], "first.")) if self._has_pool else {}
-        parts = {}
-        for name, trainee in self._trainees.items():
-            own, prefix = trainee.state(), _prefix(name)
-            past = self._histories[name].members if name in self._histories else {}
-            arrays |= {prefix + key: array for key, array in own.arrays.items()}
-            for steps, (networks, _) in past.items():
-                arrays.update(_arrays(networks, f"{prefix}past.{steps}."))
-            parts[name] = own.values | {"history": list(past)}
-        values = {"learners": parts, "league": self.league.state(), "evaluated_to": self._evaluated_to}
-        return RunState(self.tally.point(seconds), arrays, values)
+        parts = {name: trainee.state() for name, trainee in self._trainees.items()}
+        pasts = {
+            name: {steps: networks for steps, (networks, _) in history.members.items()}
+            for name, history in self._histories.items()
+        }
+        values = {"league": self.league.state(), "evaluated_to": self._evaluated_to}
+        return joined_state(self.tally.point(seconds), parts, pasts, self._first_weights[0], values)
 
     def _enrol(
         self, learner: Learner, state: RunState | None, weights: tuple[Networks, Networks] | None = None
@@ -153,7 +151,9 @@ class LeagueRounds:
             seed = derive(settings.seed, list(self.league.learners).index(learner.name)).item()
             settings = settings.model_copy(update={"seed": seed})
         networks, critics = weights or copy.deepcopy(self._first_weights)
-        plan = self._plans[learner.name] = replace(self._plan, settings=settings, networks=networks, critics=critics)
+        plan = self._plans[learner.name] = replace(
+            self._plan, settings=settings, networks=networks, critics=critics
+        )
         self._trainees[learner.name] = self.new_trainee(plan, replace(self._berth, role=learner.role), state)
 
     def _close(self) -> None:
@@ -161,7 +161,8 @@ class LeagueRounds:
             trainee.close()
 
     def _remember(self, learner: Learner, steps: int, past: Networks) -> None:
-        self._histories[learner.name].add(steps, (past, self._trainees[learner.name].rival(PAST, past)))
+        history, trainee = self._histories[learner.name], self._trainees[learner.name]
+        history.add(steps, (past, trainee.rival(PAST, past, history.temperature(steps))))
 
     def _lineup(self, draw: Draw, past: dict[str, Agent]) -> Lineup:
         def fetch(guest: Rival) -> Agent:
@@ -184,7 +185,9 @@ class LeagueRounds:
         if rival == self._as_rival(rival.name):
             self.league.record_training(learner.name, rival.name, counts)
         if self._scores:
-            self._scores.note("training", learner.name, PAST if rival.name.startswith("past-") else rival.name, counts)
+            self._scores.note(
+                "training", learner.name, PAST if rival.name.startswith("past-") else rival.name, counts
+            )
 
     def _review(self, learner: Learner, stop: Callable[[], bool]) -> None:
         assert self._archive and self._scores
@@ -192,19 +195,27 @@ class LeagueRounds:
         if ruling.freeze:
             self._freeze(learner, ruling.freeze)
         if ruling.reset or ruling.source:
-            source, before = ruling.source and self._freeze(ruling.source, "copied"), learner.settings
-            league.renew(learner, ruling.source)
-            self._enrol(learner, ruling.source and self._trainees[ruling.source.name].state())
-            self._archive.add_replacement(Replacement(learner.name, source, before, learner.settings, self._point()))
+            self._replace(learner, ruling.source)
         if ruling.freeze or ruling.source:
             self._evaluate(stop)
             for name in league.pool.prune(self._settings.league.pool):
                 self._archive.prune(name)
         self.tally.sums["league"] += time.monotonic() - began
 
+    def _replace(self, learner: Learner, source: Learner | None) -> None:
+        assert self._archive
+        snapshot, before = self._freeze(source, "copied") if source else None, learner.settings
+        self.league.renew(learner, source)
+        self._enrol(learner, self._trainees[source.name].state() if source else None)
+        self._archive.add_replacement(
+            Replacement(learner.name, snapshot, before, learner.settings, self._point())
+        )
+
     def _freeze(self, learner: Learner, reason: str) -> str:
         assert self._archive
-        snapshot = self._archive.save(self._plans[learner.name].networks, self._point(), reason, learner, True)
+        snapshot = self._archive.save(
+            self._plans[learner.name].networks, self._point(), reason, learner, True
+        )
         self.league.join(snapshot.name, learner, self.tally.steps)
         return snapshot.name
 
@@ -212,7 +223,9 @@ class LeagueRounds:
         share, tally = self._settings.league.evaluation_share, self.tally
         if self._scores and share and tally.games:
             owed = share * (tally.steps - self._evaluated_to)
-            spent = self._scores.evaluate(owed, tally, self._berth.runner, self._spare_games, self._load, stop)
+            spent = self._scores.evaluate(
+                owed, tally, self._berth.runner, self._spare_games, self._load, stop
+            )
             self._evaluated_to += spent / share
 
     @cached_property
@@ -226,27 +239,3 @@ class LeagueRounds:
     def _point(self) -> Point:
         assert self._archive
         return self.tally.point(self._archive.clock())
-
-
-def _prefix(learner: str) -> str:
-    return "" if learner == MAIN else f"{learner}/"
-
-
-def _part_of(state: RunState, learner: Learner) -> RunState:
-    """A learner that is new since the checkpoint starts as a copy of the first main."""
-    name = learner.name if learner.name in state.values["learners"] else MAIN
-    prefix = _prefix(name)
-    arrays = {key.removeprefix(prefix): array for key, array in state.arrays.items() if key.startswith(prefix)}
-    return RunState(state.point, arrays, state.values["learners"][name])
-
-
-def _arrays(networks: Networks, prefix: str) -> Iterator[tuple[str, np.ndarray]]:
-    for name, weight in named_weights(networks).items():
-        yield prefix + name, weight.cpu().contiguous().numpy()
-
-
-def _fill(networks: Networks, state: RunState, prefix: str) -> None:
-    """With the checkpoint's weights of that prefix, if it has any."""
-    for name, weight in named_weights(networks).items():
-        if prefix + name in state.arrays:
-            weight.copy_(torch.from_numpy(state.arrays[prefix + name]))

@@ -9,7 +9,7 @@ from sparring.formats.settings import overlay
 from sparring.games.loading import relative_to
 from sparring.training.settings import RunSettings
 
-_FILES = ("network.file", "datasets", "gail.datasets")
+_FILES = ("network.file", "datasets", "gail.datasets", "league.preset")
 
 
 def rebased(values: Mapping[str, Any], directory: Path) -> dict[str, Any]:
@@ -40,6 +40,8 @@ def _with_paths(
         value: Any = values
         for key in dotted.split("."):
             value = value.get(key) if isinstance(value, Mapping) else None
+        if dotted == "league.preset" and not str(value).lower().endswith(".py"):
+            continue
         change = file if dotted in _FILES else agent
         if isinstance(value, str):
             changes[dotted] = change(value)

@@ -18,6 +18,7 @@ from sparring.nets.growing import add_value_terms
 from sparring.nets.hardware import Placement, place
 from sparring.nets.networks import Networks, build_networks, seeded
 from sparring.training.carry_over import CarriedOver, carry_over
+from sparring.training.league_plan import LeaguePlan, plan_league
 from sparring.training.settings import ImitationRun, PolicyRun, RunSettings, SearchRun
 
 MAX_EXPERIENCE_BYTES = 64 << 30
@@ -35,6 +36,7 @@ class Plan:
     critics: Networks = field(default_factory=dict)
     teacher: Networks = field(default_factory=dict)
     opponents: Sequence[Agent] = ()
+    league: LeaguePlan = field(default_factory=LeaguePlan)
     demonstrations: Demonstrations | None = None
     further_terms: Sequence[str] = ()
     """What the value heads learn beside the game's reward terms."""
@@ -58,20 +60,22 @@ def make_plan(
     )
     source = settings.start_from if fresh else None
     carried = carry_over(source, networks, spec, settings.network) if source else None
-    if isinstance(settings, SearchRun):
-        return Plan(game, settings, placement, networks, reason, carried)
     if isinstance(settings, ImitationRun):
         shown = Demonstrations(
             settings.datasets, game, settings.learn.discount, settings.learn.held_out, True
         )
         return _shown(Plan(game, settings, placement, networks, reason, carried), shown, shown.paired_terms)
+    opponents = [load_agent(opponent, game) for opponent in settings.league.opponents]
+    league = plan_league(game, settings, opponents)
+    plan = Plan(game, settings, placement, networks, reason, carried, opponents=opponents, league=league)
+    if isinstance(settings, SearchRun):
+        return plan
     _require_suited(game, settings)
     learn = settings.learn
     with seeded(settings.seed):
         critics = {role: build_critic(spec, survey) for role in spec.roles if learn.critic == "all_seeing"}
     teacher = open_saved(learn.teacher, game).networks if learn.teacher else {}
-    opponents = [load_agent(opponent, game) for opponent in settings.league.opponents]
-    plan = Plan(game, settings, placement, networks, reason, carried, critics, teacher, opponents)
+    plan = replace(plan, critics=critics, teacher=teacher)
     if not settings.gail.datasets:
         return plan
     return _shown(plan, Demonstrations(settings.gail.datasets, game, learn.discount, 0, False), [GAIL_TERM])
@@ -90,8 +94,6 @@ def _require_suited(game: Game, settings: PolicyRun) -> None:
             raise unknown("reward term", term, spec.rewards, "learn.reward_weights")
     if settings.self_play.frame_skip > 1 and not spec.real_time:
         raise InputError(f"self_play.frame_skip does not suit {game.label}, whose seats take turns")
-    if settings.league.opponents and spec.teams == 1:
-        raise InputError(f"{game.label} has one team, so there is no seat for an opponent")
 
 
 def _require_room(game: Game, settings: RunSettings) -> None:
@@ -99,6 +101,7 @@ def _require_room(game: Game, settings: RunSettings) -> None:
         return
     if isinstance(settings, SearchRun):
         key, size = "learn.window", settings.learn.window * bytes_per_position(game.spec)
+        size *= len(settings.league.learners)
     else:
         steps = settings.self_play.games * settings.self_play.round_moves
         key, size = (

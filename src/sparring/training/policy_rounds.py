@@ -1,54 +1,42 @@
 """The rounds of PPO and V-trace."""
 
-import copy
-import math
-import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-import torch
 
+from sparring.agents.interface import Agent
 from sparring.agents.policy import PolicyAgent
-from sparring.league.history import History
-from sparring.learn.experience import Experience
+from sparring.learn.experience import Experience, paid_for_lasting
 from sparring.learn.gail import GAIL_TERM
+from sparring.learn.places import Lineup, Rival
 from sparring.learn.policy_actor import Played, PolicyActor, Weights
 from sparring.learn.ppo import ppo
 from sparring.learn.student import Student
 from sparring.learn.vtrace import vtrace
 from sparring.nets.inference import Inference
-from sparring.nets.networks import Network, Networks, named_weights
-from sparring.runners.local import LocalRunner
-from sparring.store.records import Point
+from sparring.nets.networks import Network, Networks
+from sparring.store.records import Counts
 from sparring.training.checkpoints import RunState
-from sparring.training.crew import Crew, crew_games
+from sparring.training.crew import Crew
 from sparring.training.gail_rewards import GailRewards
+from sparring.training.league_rounds import LeagueRounds
 from sparring.training.plan import Plan
-from sparring.training.rounds import Tally
 from sparring.training.settings import PolicyRun
+from sparring.training.trainees import Berth
 
 # A small budget of steps is spent on fewer games, so that it still makes this many rounds.
 FEWEST_ROUNDS = 16
 
 
-class PolicyRounds:
-    def __init__(
-        self,
-        plan: Plan,
-        runner: LocalRunner,
-        stack: ExitStack,
-        state: RunState | None = None,
-        last_step: int | None = None,
-    ) -> None:
-        settings, spec = plan.settings, plan.learned_spec
+class PolicyTrainee:
+    def __init__(self, plan: Plan, berth: Berth, state: RunState | None) -> None:
+        settings, spec, runner = plan.settings, plan.learned_spec, berth.runner
         assert isinstance(settings, PolicyRun)
-        games = crew_games(stack, plan.game, runner.cores, settings.workers, settings.hang_seconds)
-        self._plan, self._settings = plan, settings
-        self.tally = Tally(state.point if state else Point())
+        self._plan, self._settings, self._berth, self._tally = plan, settings, berth, berth.tally
         self._gail = GailRewards(plan, runner.shared, state) if plan.demonstrations else None
         weights = {GAIL_TERM: settings.gail.weight} if self._gail else {}
-        learn = settings.learn.model_copy(update={"reward_weights": weights | settings.learn.reward_weights})
+        weights |= {} if berth.role == "survivor" else settings.learn.reward_weights
+        learn = settings.learn.model_copy(update={"reward_weights": weights})
         self._students = {
             name: Student(
                 spec,
@@ -63,28 +51,22 @@ class PolicyRounds:
         }
         if all(student.shares_out for student in self._students.values()):
             runner.keep_to_one_thread()
-        self._history: History[tuple[Networks, PolicyAgent]] = History(settings.league)
         self._generator = np.random.default_rng(settings.seed)
         if state:
             self._restore(state)
         self._weights = Weights({}, {}, self._frozen(plan.teacher), {})
         self._publish()
-        self._last_step, self._experience = last_step, dict[str, list[Experience]]()
-        size, moves = settings.self_play.games, settings.self_play.round_moves
-        if last_step:
-            size = max(1, min(size, (last_step - self.tally.steps) // (len(games) * moves * FEWEST_ROUNDS)))
-        self._width, acting = len(games) * size, settings.self_play.model_copy(update={"games": size})
-        self._meets_past = bool(spec.teams > 1 and not plan.opponents and settings.league.past_share)
-        share = 1.0 if plan.opponents else settings.league.past_share * self._meets_past
-        generators = np.random.default_rng([settings.seed, self.tally.steps, 1]).spawn(len(games))
+        self.live = self._agent("learner", self._weights.policies, 1.0)
+        self._experience, self._round_began = dict[str, list[Experience]](), berth.tally.steps
+        self._size = berth.table_size(
+            settings.self_play.games, settings.self_play.round_moves * FEWEST_ROUNDS
+        )
+        acting = settings.self_play.model_copy(update={"games": self._size})
         actors = [
-            PolicyActor(
-                game, self._weights, acting, settings.learn.discount, generator, share, plan.opponents
-            )
-            for game, generator in zip(games, generators, strict=True)
+            PolicyActor(game, self._weights, acting, settings.learn.discount, generator, berth.opponents)
+            for game, generator in zip(berth.games, berth.generators(settings.seed), strict=True)
         ]
-        self._crew = Crew(actors, runner)
-        stack.callback(self._crew.close)
+        self._crew = Crew(actors, runner, berth.tally)
 
     @property
     def networks(self) -> Networks:
@@ -94,29 +76,18 @@ class PolicyRounds:
             for role, own in self._students.items()
         }
 
-    def play(self, stop: Callable[[], bool]) -> None:
-        moves, tally, began = self._settings.self_play.round_moves, self.tally, time.monotonic()
-        if self._last_step:
-            moves = min(moves, math.ceil((self._last_step - tally.steps) / self._width))
-        if self._meets_past and self._history.is_due(tally.steps):
-            self._remember(tally.steps, copy.deepcopy(self._plan.networks))
-        rivals = {
-            actor: self._history.draw(self._generator)[1] for actor in self._crew.actors if self._meets_past
-        }
-
-        def work(actor: PolicyActor) -> Played:
-            if actor in rivals:
-                actor.welcome(rivals[actor])
-            return actor.play(moves, stop)
-
-        self._round_began, rounds = tally.steps, self._crew.each(work)
+    def play(self, lineups: Sequence[Lineup], stop: Callable[[], bool]) -> list[tuple[Rival, Counts]]:
+        moves = self._berth.round_moves(self._settings.self_play.round_moves, self._size)
+        for actor, lineup in zip(self._crew.actors, lineups, strict=True):
+            actor.places.expect(lineup)
+        self._round_began, rounds = self._tally.steps, self._crew.each(lambda actor: actor.play(moves, stop))
         for played in rounds:
             self._count(played)
         self._experience = {
-            role: [played.experience[role] for played in rounds if role in played.experience]
+            role: [self._paid(played.experience[role]) for played in rounds if role in played.experience]
             for role in self._students
         }
-        tally.sums["playing"] += time.monotonic() - began
+        return [result for actor in self._crew.actors for result in actor.places.take_results()]
 
     def learn(self, progress: Callable[[float], float], stop: Callable[[], bool]) -> None:
         algorithm, done = ppo if self._settings.algo == "ppo" else vtrace, progress(self._round_began)
@@ -126,51 +97,54 @@ class PolicyRounds:
             if self._gail:
                 experience, judged = self._gail.pay(role, experience, self._generator)
             for metrics in algorithm(self._students[role], experience, done, self._generator):
-                self.tally.add_update(metrics and metrics | judged, self._prefix(role))
+                self._tally.add_update(metrics and metrics | judged, self._prefix(role))
                 if stop():
                     break
         self._publish()
 
-    def take_metrics(self) -> dict[str, float]:
-        metrics, sums = self.tally.take()
-        metrics["game_failures"] = self._crew.failures
-        if sums["rival_games"]:
-            metrics["score_vs_rivals"] = sums["rival_points"] / sums["rival_games"]
+    def rival(self, name: str, networks: Networks, temperature: float = 1.0) -> Agent:
+        return self._agent(name, self._frozen(networks), temperature)
+
+    def metrics(self, sums: Mapping[str, float]) -> dict[str, float]:
+        metrics = {}
         for role in self._students:
             prefix = self._prefix(role)
             for name in self._reward_names(prefix) if sums[f"{prefix}seats"] else ():
                 metrics[name] = sums[name] / sums[f"{prefix}seats"]
         return metrics
 
-    def state(self, seconds: float) -> RunState:
-        tensors = self._tensors() | (self._gail.tensors() if self._gail else {})
+    def state(self) -> RunState:
+        tensors = {
+            f"learner.{role}.{name}": tensor
+            for role, student in self._students.items()
+            for name, tensor in student.tensors().items()
+        } | (self._gail.tensors() if self._gail else {})
         arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
-        values = {"generator": self._generator.bit_generator.state, "history": list(self._history.members)}
-        values |= {"gail": self._gail.stream.position} if self._gail else {}
-        return RunState(self.tally.point(seconds), arrays, values)
+        gail = {"gail": self._gail.stream.position} if self._gail else {}
+        return RunState(
+            self._tally.point(0), arrays, {"generator": self._generator.bit_generator.state} | gail
+        )
 
-    def _tensors(self) -> dict[str, torch.Tensor]:
-        owners = {f"learner.{role}": student.tensors() for role, student in self._students.items()}
-        owners |= {f"past.{steps}": named_weights(past) for steps, (past, _) in self._history.members.items()}
-        return {
-            f"{owner}.{name}": tensor for owner, named in owners.items() for name, tensor in named.items()
-        }
+    def close(self) -> None:
+        self._crew.close()
 
     def _restore(self, state: RunState) -> None:
         self._generator.bit_generator.state = state.values["generator"]
-        for steps in state.values["history"]:
-            past = copy.deepcopy(self._plan.networks)
-            for name, weight in named_weights(past).items():
-                weight.copy_(torch.from_numpy(state.arrays[f"past.{steps}.{name}"]))
-            self._remember(steps, past)
         for role, student in self._students.items():
             student.restore(
                 {name.removeprefix(f"learner.{role}."): own for name, own in state.arrays.items()}
             )
 
-    def _remember(self, steps: int, past: Networks) -> None:
-        acting = self._history.temperature(steps), self._settings.self_play.frame_skip
-        self._history.add(steps, (past, PolicyAgent("past", self._plan.game, self._frozen(past), *acting)))
+    def _agent(self, name: str, networks: Mapping[str, Inference], temperature: float) -> Agent:
+        return PolicyAgent(name, self._plan.game, networks, temperature, self._settings.self_play.frame_skip)
+
+    def _paid(self, rows: Experience) -> Experience:
+        """A survivor's wage comes to about 1 if it lasts as long as it can foresee."""
+        if self._berth.role != "survivor":
+            return rows
+        return paid_for_lasting(
+            rows, max(1 - self._settings.learn.discount, 1 / self._plan.game.spec.max_steps)
+        )
 
     def _publish(self) -> None:
         """Give the actors the learner's present weights."""
@@ -186,10 +160,8 @@ class PolicyRounds:
         return {role: Inference(network, self._plan.placement) for role, network in networks.items()}
 
     def _count(self, played: Played) -> None:
-        sums = self.tally.sums
-        self.tally.add_play(played.steps, played.games)
-        sums["rival_games"] += played.rival_games
-        sums["rival_points"] += played.rival_points
+        sums = self._tally.sums
+        self._tally.add_play(played.steps, played.games)
         for role, returns in played.returns.items():
             sums[f"{self._prefix(role)}seats"] += returns[0, 0]
             for name, total in zip(
@@ -203,3 +175,7 @@ class PolicyRounds:
 
     def _prefix(self, role: str) -> str:
         return f"{role}/" if len(self._students) > 1 else ""
+
+
+class PolicyRounds(LeagueRounds):
+    new_trainee = staticmethod(PolicyTrainee)

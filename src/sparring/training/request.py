@@ -18,18 +18,29 @@ from sparring.games.interface import Game
 from sparring.games.loading import game_file, make_game
 from sparring.games.outside.arguments import names_outside_game
 from sparring.games.survey import Survey, survey_game
+from sparring.league.settings import LeagueSettings
 from sparring.learn.alphazero import why_unsuited
 from sparring.store.datasets import read_manifest
-from sparring.store.runs import CHECKPOINT_DIRECTORY, SETTINGS_FILE, read_run
+from sparring.store.runs import CHECKPOINT_DIRECTORY, RULE_DIRECTORY, SETTINGS_FILE, read_run
 from sparring.training.crew import MOST_FAILURES_IN_A_ROW, hosted
 from sparring.training.defaults import policy_defaults, search_defaults
 from sparring.training.imitation_defaults import AFTER_IMITATION, imitation_defaults
+from sparring.training.league_defaults import with_league
 from sparring.training.paths import pinned, rebased
 from sparring.training.plan import Plan, make_plan
-from sparring.training.settings import DEFAULT_MINUTES, RUNS, SELF_PLAY_SEARCH, RunSettings, TrainSettings
+from sparring.training.settings import (
+    DEFAULT_MINUTES,
+    RUNS,
+    SEARCH_LEAGUE,
+    SELF_PLAY_SEARCH,
+    LeagueRun,
+    RunSettings,
+    TrainSettings,
+)
 
 Subject = str | os.PathLike[str] | Game
 BUDGET = ("minutes", "steps")
+_PRESET_CHOICES = ("preset", "opponents", "roles", "shares", "mutate")
 FIXED_FOR_LIFE = ("algo", "seed", "network", "learn.critic", "learn.optimiser")
 
 
@@ -53,13 +64,14 @@ def new_run(subject: Subject | None, changes: Mapping[str, Any]) -> Plan:
     survey = _try_out(game, _validated(overlay(inherited, given), where))
     wanted = overlay(inherited, given)
     if algo == "alphazero":
-        defaults = search_defaults(game, survey.length, wanted)
+        defaults = with_league(search_defaults(game, survey.length, wanted), _league(wanted, where), algo)
     elif algo == "imitation":
         dataset = _validated(wanted, where).model_dump()["datasets"][0]
         defaults = imitation_defaults(game, survey.length, wanted, dataset)
     else:
-        opponents = _validated(wanted, where).model_dump()["league"]["opponents"]
-        defaults = policy_defaults(game, survey.length, wanted, any(map(is_bot, opponents)))
+        league = _league(wanted, where)
+        defaults = policy_defaults(game, survey.length, wanted, any(map(is_bot, league.opponents)))
+        defaults = with_league(defaults, league, algo)
         defaults = overlay(defaults, AFTER_IMITATION if trained_by == "imitation" else {})
     return make_plan(game, pinned(_validated(overlay(defaults, wanted), where)), survey, reason)
 
@@ -85,10 +97,9 @@ def resumed_run(run: Path, subject: Subject | None, changes: Mapping[str, Any]) 
     if source and _place(str(source)) != _place(before.start_from or ""):
         raise InputError(f"{run} has begun, so it cannot start from {source}. Choose another --out")
     kept = {key: value for key, value in stored.items() if key not in (*BUDGET, "start_from")}
-    if isinstance(league := given.get("league"), Mapping) and league.keys() & {"preset", "opponents"}:
-        kept["league"] = {
-            key: value for key, value in kept.get("league", {}).items() if key not in ("preset", "opponents")
-        }
+    if "league" in kept:
+        asked = given.get("league")
+        kept["league"] = _kept_league(run, kept["league"], asked if isinstance(asked, Mapping) else {})
     if before.network.file and not Path(before.network.file).exists():
         kept = overlay(kept, {"network.file": run_network_file(run, before.network)})
     settings = pinned(_validated(overlay(kept, given) | {"game": game.reference}, where))
@@ -173,9 +184,30 @@ def _choose_algorithm(
         return "ppo", f"alphazero does not suit this game: {unsuited}"
     if "gail" in given:
         return "ppo", "alphazero takes no GAIL"
-    if "league" in given:
-        return "ppo", "alphazero plays no league"
+    league = _league({"game": game.reference, "algo": "ppo", "league": given.get("league", {})}, where)
+    if league.preset == "fixed":
+        return "ppo", "search expects the best replies, and so would not learn the opponents' habits"
+    if "survivor" in league.learners:
+        return "ppo", "alphazero has no survivor"
     return "alphazero", "two teams take turns, and hide nothing"
+
+
+def _league(values: Mapping[str, Any], where: str) -> LeagueSettings:
+    settings = _validated(values, where)
+    assert isinstance(settings, LeagueRun)
+    return settings.league
+
+
+def _kept_league(run: Path, stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Another preset starts from none of the old one's choices, and opponents make `self` into `fixed`."""
+    kept, preset = dict(stored), str(stored.get("preset"))
+    if Path(str(given.get("preset", preset))).name.lower() != Path(preset).name.lower():
+        return {key: value for key, value in kept.items() if key not in _PRESET_CHOICES}
+    if preset == "self" and "opponents" in given:
+        del kept["preset"]
+    elif preset.lower().endswith(".py") and not Path(preset).exists():
+        kept["preset"] = str(run / RULE_DIRECTORY / Path(preset).name)
+    return {key: value for key, value in kept.items() if key != "shares" or key not in given}
 
 
 def _validated(values: Mapping[str, Any], where: str) -> RunSettings:
@@ -186,9 +218,8 @@ def _validated(values: Mapping[str, Any], where: str) -> RunSettings:
         for dotted in (f"{group}.{key}" for key in (keys if isinstance(keys, Mapping) else ())):
             if dotted not in own and (takers := [name for name in RUNS if dotted in dotted_keys(RUNS[name])]):
                 raise InputError(f"{where}: '{dotted}' is a setting of {' and '.join(takers)}, not of {algo}")
-    return validate(
-        model, overlay({"search": SELF_PLAY_SEARCH} if algo == "alphazero" else {}, values), where
-    )
+    own_defaults = {"search": SELF_PLAY_SEARCH, "league": SEARCH_LEAGUE} if algo == "alphazero" else {}
+    return validate(model, overlay(own_defaults, values), where)
 
 
 def _try_out(game: Game, settings: TrainSettings) -> Survey:

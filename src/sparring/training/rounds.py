@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Protocol
 
 from sparring.errors import DivergedError, SparringWarning
+from sparring.league.league import Learner
 from sparring.nets.networks import Networks
 from sparring.store.records import Point
 from sparring.training.checkpoints import RunState
@@ -20,6 +21,8 @@ class Tally:
 
     def __init__(self, point: Point) -> None:
         self.steps, self.games, self.updates = point.steps, point.games, point.updates
+        self.failures = 0
+        """Of games, in this call."""
         self.sums: dict[str, float] = defaultdict(float)
         self._by_update: dict[str, list[float]] = defaultdict(list)
         self._refused_in_a_row, self._began = 0, time.monotonic()
@@ -51,7 +54,7 @@ class Tally:
         seconds, self._began = now - self._began, now
         self.sums, self._by_update = defaultdict(float), defaultdict(list)
         metrics = {name: fmean(values) for name, values in by_update.items()}
-        metrics["refused_updates"] = sums["refused"]
+        metrics["refused_updates"], sums["seconds"] = sums["refused"], seconds
         if sums["steps"]:
             metrics["steps_per_second"] = sums["steps"] / seconds
             metrics["self_play_share"] = sums["playing"] / seconds
@@ -66,7 +69,12 @@ class Rounds(Protocol):
     tally: Tally
 
     @property
-    def networks(self) -> Networks: ...
+    def leader(self) -> Learner:
+        """The learner that is the run's agent."""
+
+    @property
+    def networks(self) -> Networks:
+        """The leader's."""
 
     def play(self, stop: Callable[[], bool]) -> None: ...
 

@@ -79,7 +79,9 @@ class Scorekeeper:
         bouts = len(games) * int(steps / cost / len(games))
         generator = np.random.default_rng([self._league.seed, tally.steps])
 
-        def work(share: tuple[Game, list[tuple[tuple[str, str], int]]]) -> list[tuple[str, str, Counts, Counts]]:
+        def work(
+            share: tuple[Game, list[tuple[tuple[str, str], int]]],
+        ) -> list[tuple[str, str, Counts, Counts]]:
             game, pairs = share
             return [
                 (first, second, *play_bout(game, load(first), load(second), each_way, seed))

@@ -46,11 +46,18 @@ class SearchTrainee:
             self._owed_updates = state.values["owed_updates"]
         self._inference = Inference(self.learner.network, plan.placement)
         # Another learner's table would not know when to clear a cache.
-        self.live = self._searcher("learner", settings.search.model_copy(update={"cache": False}), self._inference)
-        self._round_began, self._size = berth.tally.steps, berth.table_size(settings.self_play.games, FEWEST_MOVES)
+        self.live = self._searcher(
+            "learner", settings.search.model_copy(update={"cache": False}), self._inference
+        )
+        self._round_began, self._size = (
+            berth.tally.steps,
+            berth.table_size(settings.self_play.games, FEWEST_MOVES),
+        )
         acting = settings.search, settings.self_play.model_copy(update={"games": self._size})
         actors = [
-            SelfPlay(game, wrap(self._inference), *acting, settings.learn.discount, generator, berth.opponents)
+            SelfPlay(
+                game, wrap(self._inference), *acting, settings.learn.discount, generator, berth.opponents
+            )
             for game, generator in zip(berth.games, berth.generators(settings.seed), strict=True)
         ]
         self._crew = Crew(actors, berth.runner, berth.tally)
@@ -83,9 +90,10 @@ class SearchTrainee:
             tally.add_update(self.learner.update(batch, progress(steps)))
         self._inference.load(self.learner.network)
 
-    def rival(self, name: str, networks: Networks) -> Agent:
-        network = next(iter(networks.values()))
-        return self._searcher(name, self._settings.search, Inference(network, self._plan.placement))
+    def rival(self, name: str, networks: Networks, temperature: float = 1.0) -> Agent:
+        network, search = next(iter(networks.values())), self._settings.search
+        search = search.model_copy(update={"prior_temperature": search.prior_temperature * temperature})
+        return self._searcher(name, search, Inference(network, self._plan.placement))
 
     def metrics(self, sums: Mapping[str, float]) -> dict[str, float]:
         metrics: dict[str, float] = {"window": len(self.learner.window)}
@@ -112,7 +120,12 @@ class SearchRounds(LeagueRounds):
     """wrap: goes round each actor's calls of the network, for timing them."""
 
     def __init__(
-        self, plan: Plan, runner: LocalRunner, stack: ExitStack, *rest: Any, wrap: Wrap = lambda predict: predict
+        self,
+        plan: Plan,
+        runner: LocalRunner,
+        stack: ExitStack,
+        *rest: Any,
+        wrap: Wrap = lambda predict: predict,
     ) -> None:
         self.new_trainee = partial(SearchTrainee, wrap=wrap)
         super().__init__(plan, runner, stack, *rest)

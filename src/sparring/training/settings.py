@@ -14,6 +14,7 @@ from sparring.search.settings import SearchSettings
 
 DEFAULT_MINUTES = 5.0
 SELF_PLAY_SEARCH = {"method": "gumbel", "sims": 16, "prior_temperature": 1.3}
+SEARCH_LEAGUE = {"past_share": 0}
 Algo = Literal["alphazero", "ppo", "vtrace", "imitation"]
 
 
@@ -58,6 +59,7 @@ class TrainSettings(Settings):
 
 
 class SearchRun(TrainSettings):
+    league: LeagueSettings = LeagueSettings.model_validate(SEARCH_LEAGUE)
     search: SearchSettings = SearchSettings.model_validate(SELF_PLAY_SEARCH)
     self_play: SelfPlaySettings = SelfPlaySettings()
     learn: LearnSettings = LearnSettings()
@@ -90,7 +92,8 @@ class ImitationRun(TrainSettings):
         return self
 
 
-RunSettings = SearchRun | PolicyRun | ImitationRun
+LeagueRun = SearchRun | PolicyRun
+RunSettings = LeagueRun | ImitationRun
 RUNS: dict[str, type[RunSettings]] = {
     "alphazero": SearchRun,
     "ppo": PolicyRun,

@@ -63,7 +63,7 @@ class Trainee(Protocol):
 
     def learn(self, progress: Callable[[float], float], stop: Callable[[], bool]) -> None: ...
 
-    def rival(self, name: str, networks: Networks) -> Agent:
+    def rival(self, name: str, networks: Networks, temperature: float = 1.0) -> Agent:
         """An agent that plays as the learner does in training, with a frozen copy of those weights."""
 
     def metrics(self, sums: Mapping[str, float]) -> dict[str, float]:
