@@ -115,7 +115,9 @@ def test_evaluation_goes_to_the_least_played_pair_and_favours_the_nash_support()
     for pair in ("ab", "ac", "ad", "bd", "cd"):
         league.table.add_settled(*pair, EVEN)
     assert next(league.pool.next_pairs(100)) == ("c", "b")
-    league.pool.nash = {"a": 1.0}
+    for other in "bcd":
+        league.table.add_settled("a", other, Counts(100, 0, 0, 100))
+    league.pool.solve()
     pairs = league.pool.next_pairs(100)
     with_a = sum("a" in next(pairs) for _ in range(600))
     assert with_a == pytest.approx(450, abs=10)

@@ -181,11 +181,11 @@ def test_a_mixture_keeps_one_part_for_a_game_and_draws_them_by_weight(population
 
 @pytest.mark.parametrize("settings", [{}, SEARCH])
 def test_bots_and_other_agents_join_a_pool(examples, tmp_path, settings):
-    opponents = [str(examples / "bots" / "standalone.py"), "scripted"]
+    opponents = [str(examples / "bots" / "lookahead.py"), "scripted"]
     given = {"league.preset": "uniform", "league.opponents": opponents, "self_play.games": 4}
     assert train("connect4", tmp_path, 1200, given | settings | {"league.snapshot_rounds": 15}).updates
     assert {rival.removesuffix(".py") for _, rival in met(league_report(tmp_path))} == {
-        "standalone",
+        "lookahead",
         "scripted",
         "main",
     }
@@ -209,7 +209,8 @@ def test_the_command_shows_the_table_the_payoffs_and_the_lineage(cli, population
     assert sum(report["nash"].values()) == pytest.approx(1)
     assert find_saved(f"{population}@best")[0].name == report["best"]
     stored = [own["name"] for own in report["snapshots"] if own["status"] != "pruned"]
-    assert report["best"] == next(own["name"] for own in report["players"] if own["name"] in stored)
+    elo = {own["name"]: own["elo"] for own in report["players"] if own["name"] in stored}
+    assert elo[report["best"]] == max(elo.values())
     assert all(word in shown for word in (report["best"], "Row's score", "Parent", "became a copy of"))
     assert "is not a run" in cli("league", tmp_path).refusal()
     drawn = sparring.plot(population, tmp_path / "league.svg").read_text()

@@ -146,10 +146,10 @@ def test_a_teacher_passes_on_its_play_with_no_rewards(tic_tac_toe, tmp_path):
 
 
 def test_fixed_opponents_may_be_bots(cli, examples, tmp_path):
-    opponents = "--opponent", examples / "bots" / "standalone.py", "--opponent", "random"
+    opponents = "--opponent", examples / "bots" / "lookahead.py", "--opponent", "random"
     totals = cli("train", "connect4", "--out", tmp_path, "--steps", 1500, *opponents, "--json").json
     assert totals["updates"] > 0
-    assert any(name.startswith("eval/score_vs_standalone") for name in totals["metrics"])
+    assert any(name.startswith("eval/score_vs_lookahead") for name in totals["metrics"])
 
 
 @pytest.mark.parametrize("algo", ["alphazero", "ppo", "vtrace"])

@@ -86,8 +86,8 @@ def nash_of(
     pooled = {own.name for own in snapshots if own.status == "pooled"}
     among = pooled if any(a in pooled and b in pooled for a, b in pairs) else _stored(snapshots).keys()
     played: dict[str, int] = defaultdict(int)
-    for (first, second), counts in pairs.items():
-        if first in among and (second in among or among is not pooled):
+    for (first, _), counts in pairs.items():
+        if first in among:
             played[first] += counts.games
     if not (played and ratings):
         return {latest(snapshots).name: 1.0}
@@ -112,8 +112,9 @@ def best(store: Store, snapshots: Sequence[Snapshot], ratings: Ratings | None) -
     if not ratings:
         return latest(snapshots)
     rated = {player.name: player for player in ratings.players}
+    played = [own for own in newest_first if rated[own.name].games] or newest_first
     # Ratings compare only within a group, and the first is the largest.
-    return max(newest_first, key=lambda own: (-rated[own.name].group, rated[own.name].elo))
+    return max(played, key=lambda own: (-rated[own.name].group, rated[own.name].elo))
 
 
 def find_snapshot(run: Path, which: str) -> Path:

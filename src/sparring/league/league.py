@@ -177,7 +177,7 @@ class League:
             "generator": self._generator.bit_generator.state,
             "turns": self._turns,
             "learners": [asdict(learner) for learner in self.learners.values()],
-            "forms": {learner: dict(forms) for learner, forms in self.table.forms.items()},
+            "forms": {learner: dict(self.table.forms[learner]) for learner in self.learners},
             "elo": dict(self.table.elo),
             "nash": dict(self.pool.nash),
         }

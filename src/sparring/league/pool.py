@@ -23,14 +23,18 @@ class Pool:
         """Those with any weight, as of the last `solve`."""
 
     def solve(self) -> None:
-        names = self._contenders()
-        mixture = nash_among(*self._table.between(names), np.array([self._table.elo[name] for name in names]))
-        self.nash = {name: weight for name, weight in zip(names, mixture.tolist(), strict=True) if weight}
+        self.nash = self._mixture(wary=True)
 
     def next_pairs(self, games_each: int) -> Iterator[tuple[str, str]]:
-        """Endless, newer first in each: the pairs that have played least for their weight in the mixture."""
+        """Endless, newer first in each: the pairs that have played least for their weight in the mixture.
+
+        Half of that weight goes to those who would have it, were their unplayed pairs to go as expected.
+        """
+        hopeful = self._mixture(wary=False)
         names = self._contenders()[::-1]  # Ties go to the newest.
-        weights = np.array([self.nash.get(name, 0) for name in names]) + 1 / max(len(names), 1)
+        weights = np.array([self.nash.get(name, 0) + hopeful.get(name, 0) for name in names]) / 2 + 1 / len(
+            names
+        )
         first, second = np.triu_indices(len(names), 1)
         played = self._table.between(names)[1][first, second] / games_each
         while len(played):
@@ -53,6 +57,12 @@ class Pool:
             del self.members[name]
             self._table.forget(name)
         return pruned
+
+    def _mixture(self, wary: bool) -> dict[str, float]:
+        names = self._contenders()
+        elo = np.array([self._table.elo[name] for name in names])
+        weights = nash_among(*self._table.between(names), elo, wary).tolist()
+        return {name: weight for name, weight in zip(names, weights, strict=True) if weight}
 
     def _gaps(self) -> Iterator[tuple[str, float]]:
         """The hole that each would leave. Learning slows down, so it is measured in √steps."""

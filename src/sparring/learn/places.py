@@ -90,7 +90,10 @@ class Places:
         if not any(self._rivals):
             return
         batch, spec, places = table.batch, self._game.spec, table.seating[ended].max(axis=1)
-        counted = (places != LEARNER) & batch.over(ended) & ~table.lost(ended)
+        over = batch.over(ended)
+        if table.forfeits:  # Only a rival can give a game up.
+            np.add.at(self._counts[:, 0], places[~over], 1)
+        counted = (places != LEARNER) & over & ~table.lost(ended)
         if len(ended := ended[counted]):
             own = spec.team_of[table.seating[ended].argmin(axis=1)]
             other = (own + 1 + (batch.seeds[ended] % np.uint64(spec.teams - 1)).astype(int)) % spec.teams

@@ -69,14 +69,20 @@ def nash_mixture(payoff: Floats) -> Floats:
     return mixture / mixture.sum()
 
 
-def nash_among(margins: Floats, games: Floats, elo: Floats) -> Floats:
+def nash_among(margins: Floats, games: Floats, elo: Floats, wary: bool = True) -> Floats:
     """[players] the Nash mixture of a field in which some pairs have met seldom, or never.
 
     margins, games: [players, players] the sum of the row's leads over the column, and how many there were.
+    wary: mark a player down for the pairs that it has yet to play, by how far ratings miss in the others.
+        Else in a cyclic game, one that has met nobody would seem the safest of all.
     Each pair also gets one game that goes as their ratings predict. Weights too small to matter become 0.
     """
     predicted = np.tanh((elo[:, None] - elo) / ELO_PER_LOG_ODDS / 2)
-    mixture = nash_mixture((margins + predicted) / (games + 1))
+    payoff, guessed = (margins + predicted) / (games + 1), (1 - np.eye(len(elo))) / (games + 1)
+    if wary and games.any():
+        miss = np.square(payoff - predicted)[games > 0].mean()
+        payoff -= np.sqrt(miss * guessed.mean(axis=1, keepdims=True))
+    mixture = nash_mixture(payoff)
     mixture[mixture < min(LEAST_NASH_WEIGHT, mixture.max())] = 0
     return mixture / mixture.sum()
 

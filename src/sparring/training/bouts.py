@@ -8,14 +8,14 @@ from sparring.play.returns import play_games
 from sparring.store.records import Counts
 
 BOUT_STEPS = 2048
-FEWEST_GAMES = 16
+FEWEST_GAMES, MOST_GAMES = 16, 512
 # Each step of a table costs about as much again as this many games of a compiled game do.
 OVERHEAD_GAMES = 32
 
 
 def bout_size(game: Game, length: float) -> tuple[int, float]:
     """For games of that mean length: how many a bout has each way round, and its cost in steps."""
-    each_way = max(FEWEST_GAMES, round(BOUT_STEPS / length)) // 2
+    each_way = min(max(FEWEST_GAMES, round(BOUT_STEPS / length)), MOST_GAMES) // 2
     return each_way, length * (2 * each_way + OVERHEAD_GAMES * game.compiled)
 
 

@@ -56,7 +56,9 @@ class LeagueRounds:
         self.tally = Tally(state.point if state else Point())
         games = crew_games(stack, plan.game, runner.cores, settings.workers, settings.hang_seconds)
         opponents = by_name(plan.opponents)
-        self._berth = Berth(MAIN, len(names), runner, games, opponents, self.tally, last_step)
+        self._berth = Berth(
+            MAIN, len(names), runner, games, opponents, self.tally, self.tally.steps, last_step
+        )
         self.league = League(
             settings.league, settings.seed, list(opponents), plan.league.ranges, plan.league.rule
         )

@@ -27,6 +27,7 @@ class Berth:
     """One for each actor."""
     opponents: Mapping[str, Agent]
     tally: Tally
+    first_step: int
     last_step: int | None
 
     def table_size(self, wanted: int, fewest_moves: int) -> int:
@@ -35,7 +36,7 @@ class Berth:
             wanted = min(wanted, copies // self.learners) if self.learners > 1 else wanted
         if self.last_step:
             tables = self.learners * len(self.games)
-            wanted = min(wanted, (self.last_step - self.tally.steps) // (tables * fewest_moves))
+            wanted = min(wanted, (self.last_step - self.first_step) // (tables * fewest_moves))
         return max(1, wanted)
 
     def round_moves(self, wanted: int, size: int) -> int:
