@@ -20,9 +20,9 @@ CUDA = pytest.param(
 )
 
 
-def random_network(observations, heads, largest=None, **settings):
+def random_network(observations, heads, largest=(), backgrounds=(), **settings):
     spec = Spec([Seat(0)], {"player": Role(observations, heads)}, rewards=("a", "b"))
-    network = build_networks(spec, NetworkSettings(**settings), False, largest=largest)["player"]
+    network = build_networks(spec, NetworkSettings(**settings), False, 0, dict(largest), dict(backgrounds))["player"]
     generator = torch.Generator().manual_seed(0)
     for name, weight in network.named_parameters():
         if "head" in name or name == "spread":
@@ -64,6 +64,17 @@ def test_the_entity_pass_gives_torchs_outputs_and_gradients_at_any_size(sizes, v
     units[::3, -1] = units[::3, 0]
     parts = generator.normal(size=(300, before)), units.reshape(300, -1), generator.normal(size=(300, after))
     assert_as_torch(network, np.concatenate(parts, axis=1, dtype=np.float32), rows)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+def test_an_images_background_is_taken_off(dtype):
+    generator, seen = np.random.default_rng(0), {"seen": Observation((5, 9, 3), "uint8", "image")}
+    still = generator.integers(9, size=(5, 9, 3))
+    network = random_network(seen, {"move": Head(3)}, {}, {"seen": still}, kind="mlp", width=20, depth=2)
+    moving = generator.random((300, still.size)) < 0.1
+    features = np.where(moving, generator.integers(9, size=moving.shape), still.ravel()).astype(dtype)
+    assert (network.input(torch.from_numpy(features).float()).numpy()[~moving] == 0).all()
+    assert_as_torch(network, features, 100)
 
 
 def assert_as_torch(network, features, rows):

@@ -1,5 +1,6 @@
 """An agent that acts straight from its networks, one for each role."""
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -156,6 +157,9 @@ def _clipped(role: Role, actions: np.ndarray) -> np.ndarray:
     if role.continuous_width:
         actions = actions.copy()
         for name, columns in role.action_columns.items():
-            if name not in role.mask_columns:
+            if role.heads[name].direction:
+                sizes = functools.reduce(np.maximum, np.abs(actions[:, columns].T), np.float32(1))
+                actions[:, columns] /= sizes[:, None]
+            elif name not in role.mask_columns:
                 actions[:, columns].clip(-1, 1, out=actions[:, columns])
     return actions

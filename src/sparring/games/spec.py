@@ -53,7 +53,8 @@ class Head:
 
     A discrete head picks one of `size` choices, and a pointer one of `size` rows of the observation `target`.
     A continuous head is `size` floats in −1…1. With `when=("type", (1, 2))`, the head counts only when the
-    head "type" picks 1 or 2.
+    head "type" picks 1 or 2. The floats of a `direction` are one vector, as from a joystick: where a network
+    overshoots, all are scaled back together, and not clipped one by one.
     """
 
     size: int
@@ -61,9 +62,11 @@ class Head:
     names: tuple[str, ...] = ()
     when: tuple[str, tuple[int, ...]] | None = None
     target: str | None = None
+    direction: bool = False
 
     def __post_init__(self) -> None:
         _require(0 < self.size <= MAX_HEAD_SIZE, f"a head has 1 to {MAX_HEAD_SIZE} choices, not {self.size}")
+        _require(self.kind == "continuous" or not self.direction, "only a continuous head is a direction")
         names = tuple(map(_move_name, self.names or range(self.size)))
         _require(len(set(names)) == len(names) == self.size, "a head needs one distinct name per choice")
         object.__setattr__(self, "names", names)

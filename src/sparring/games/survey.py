@@ -12,6 +12,7 @@ from sparring.games.seeds import derive
 # By whether the game is compiled.
 GAMES = {True: 64, False: 16}
 MOST_STEPS = {True: 100_000, False: 3000}
+MOST_FRAMES = 63
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,10 @@ class Survey:
     """By observation: the largest size that each entry reached."""
     largest_fields: np.ndarray
     """The same for `own_fields`."""
+    backgrounds: dict[str, np.ndarray]
+    """By image: each pixel's median."""
+    moving_share: float
+    """Of the images' entries, the mean share that differ from the background."""
 
 
 def survey_game(game: Game, seed: int = 0) -> Survey:
@@ -30,10 +35,15 @@ def survey_game(game: Game, seed: int = 0) -> Survey:
     batch.reset(going, derive(seed, going))
     largest = {name: np.zeros(space.shape, np.float32) for name, space in spec.observations.items()}
     fields = np.abs(own_fields(batch, going)).max(axis=0)
+    frames: dict[str, list[np.ndarray]] = {
+        name: [] for name, space in spec.observations.items() if space.kind == "image"
+    }
     while len(going := going[~batch.over(going)]) and batch.steps.sum() < MOST_STEPS[game.compiled]:
         slots, seats = np.nonzero(batch.active)
         for name, seen in batch.observe(slots, seats).items():
             np.maximum(largest[name], np.abs(seen, dtype=np.float32).max(axis=0), out=largest[name])
+            if name in frames and len(frames[name]) < MOST_FRAMES:
+                frames[name].append(seen[len(frames[name]) % len(seen)].copy())
         fields = np.maximum(fields, np.abs(own_fields(batch, going)).max(axis=0))
         actions = np.zeros((size, len(spec.seats), spec.action_width), np.float32)
         dice = derive(batch.seeds[slots], batch.steps[slots], seats)
@@ -41,7 +51,9 @@ def survey_game(game: Game, seed: int = 0) -> Survey:
         batch.step(going, actions[going])
     if all(losses := [batch.why_lost(slot) for slot in range(size)]):
         raise GameError(losses[0])
-    return Survey(max(float(batch.steps.mean()), 1.0), largest, fields)
+    backgrounds = {name: np.sort(own, axis=0)[len(own) // 2] for name, own in frames.items() if own}
+    moving = max((np.mean(frames[name] != still) for name, still in backgrounds.items()), default=1.0)
+    return Survey(max(float(batch.steps.mean()), 1.0), largest, fields, backgrounds, float(moving))
 
 
 def own_fields(batch: Batch, slots: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ beside it.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -18,6 +18,7 @@ from sparring.nets.products import (
     STRIP_COLUMNS,
     TILE_ROWS,
     VECTOR_BYTES,
+    Background,
     address,
     aligned,
     list_present,
@@ -42,8 +43,8 @@ class Dense(NamedTuple):
 class FusedMLP:
     """two_sided: the last output goes through tanh, and is followed by its negative, as search wants it."""
 
-    def __init__(self, layers: Sequence[Dense], two_sided: bool = False) -> None:
-        self._two_sided = two_sided
+    def __init__(self, layers: Sequence[Dense], two_sided: bool = False, background: Any = None) -> None:
+        self._two_sided, self._background = two_sided, Background(layers[0].weight.shape[1], background)
         panels = [_panels(layers[0], STRIP_COLUMNS), *(_panels(layer, LANES) for layer in layers[1:])]
         self._weights = aligned(sum(packed.size for packed in panels))
         self._weights[:] = np.concatenate([packed.ravel() for packed in panels])
@@ -57,7 +58,8 @@ class FusedMLP:
         if features.shape[1] != self._shapes[0, 1]:
             raise ValueError(f"the network takes {self._shapes[0, 1]} features, not {features.shape[1]}")
         outputs = np.empty((len(features), self._shapes[-1, 0] + self._two_sided), np.float32)
-        if not _forward(np.ascontiguousarray(features), self._weights, self._shapes, self._stride, outputs):
+        seen = np.ascontiguousarray(features), self._background[features.dtype]
+        if not _forward(*seen, self._weights, self._shapes, self._stride, outputs):
             raise DivergedError(NOT_FINITE)
         return outputs
 
@@ -73,7 +75,12 @@ def _panels(layer: Dense, multiple: int) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def _forward(
-    features: np.ndarray, weights: np.ndarray, shapes: np.ndarray, row_size: int, outputs: np.ndarray
+    features: np.ndarray,
+    background: np.ndarray,
+    weights: np.ndarray,
+    shapes: np.ndarray,
+    row_size: int,
+    outputs: np.ndarray,
 ) -> bool:
     """Tells whether all outputs are finite."""
     two_sided = outputs.shape[1] > shapes[-1, 0]
@@ -94,7 +101,7 @@ def _forward(
                 continue
             # Boards are mostly zeros, so the first layer reads only the features that are present.
             for row in range(rows):
-                count = list_present(flat, (first + row) * inputs, inputs, places, values, 0)
+                count = list_present(flat, (first + row) * inputs, background, places, values, 0)
                 left = address(values), address(places), count
                 multiply_sparse(left, right, bias, target + row * stride, width, ending)
         last = blocks[len(shapes) % 2]

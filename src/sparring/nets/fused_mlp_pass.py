@@ -15,6 +15,7 @@ from sparring.nets.products import (
     RELU,
     TILE_ROWS,
     VECTOR_BYTES,
+    Background,
     address,
     list_present,
     multiply_sparse,
@@ -27,6 +28,7 @@ class MLPPass:
         scale = network.input.scale.numpy()
         self._layers = HeadedLayers(network.body.linear_layers, network, weights, scale, sparse=True)
         self._gradient, self._levels = gradient, self._layers.levels(0)
+        self._background = Background(len(scale), network.input.background)
 
     def begin(self) -> None:
         self._layers.begin()
@@ -49,7 +51,8 @@ class MLPPass:
                 np.empty(entries, np.float32),
             )
         outputs = np.empty((len(rows), self._layers.width), np.float32)
-        _forward(features, rows, self._layers.stack, self._present, self._levels, outputs)
+        background = self._background[features.dtype]
+        _forward(features, background, rows, self._layers.stack, self._present, self._levels, outputs)
         return outputs
 
     def backward(self, slopes: np.ndarray) -> None:
@@ -62,13 +65,14 @@ class MLPPass:
 @njit(cache=True, nogil=True)
 def _forward(
     features: np.ndarray,
+    background: np.ndarray,
     rows: np.ndarray,
     stack: Stack,
     present: tuple[np.ndarray, np.ndarray, np.ndarray],
     levels: np.ndarray,
     outputs: np.ndarray,
 ) -> None:
-    """`present` keeps the features that are not zero: where each row's start, their places and values."""
+    """`present` keeps the features that stand out: where each row's start, their places and values."""
     (starts, places, values), stride, bias = present, stack.packed.strides[0], address(stack.packed)
     flat, size, right = features.ravel(), features.shape[1], (bias + stride, stride, VECTOR_BYTES)
     width, ending = stack.layers[0].outputs, RELU if len(stack.layers) > 1 else LINEAR
@@ -78,7 +82,7 @@ def _forward(
         for row in range(count):
             start = starts[first + row]
             end = starts[first + row + 1] = list_present(
-                flat, rows[first + row] * size, size, places, values, start
+                flat, rows[first + row] * size, background, places, values, start
             )
             left = address(values) + 4 * start, address(places) + 4 * start, end - start
             multiply_sparse(left, right, bias, target + row * stride, width, ending)

@@ -31,7 +31,7 @@ class Inference:
         layers = network.dense_layers() if self._placement == Placement("cpu", "fp32") else None
         self._engine: FusedMLP | _EntityEngine | _TorchEngine
         if layers:
-            self._engine = FusedMLP(layers, network.for_search)
+            self._engine = FusedMLP(layers, network.for_search, network.input.background)
         elif can_fuse(network, self._placement):
             self._engine = _EntityEngine(network)
         else:

@@ -31,17 +31,28 @@ class Outputs(NamedTuple):
 
 
 class InputScale(nn.Module):
-    """Brings each feature within ±1, since a game may give raw counts or scores."""
+    """Brings each feature within ±1, since a game may give raw counts or scores.
+
+    An image loses its background. Else what never changes would swamp each update, and the little that moves.
+    """
 
     scale: Tensor
+    background: Tensor | None
 
-    def __init__(self, spaces: Spaces, largest: Mapping[str, np.ndarray]) -> None:
+    def __init__(
+        self, spaces: Spaces, largest: Mapping[str, np.ndarray], backgrounds: Mapping[str, np.ndarray] = {}
+    ) -> None:
         super().__init__()
         sizes = [_shared(space, largest.get(name, np.ones(space.shape))) for name, space in spaces.items()]
         self.register_buffer("scale", torch.tensor(1 / np.concatenate(sizes), dtype=torch.float32))
+        still = np.concatenate(
+            [backgrounds.get(name, np.zeros(own.size)).ravel() for name, own in spaces.items()]
+        )
+        has_image = any(space.kind == "image" for space in spaces.values())
+        self.register_buffer("background", torch.tensor(still, dtype=torch.float32) if has_image else None)
 
     def forward(self, features: Tensor) -> Tensor:
-        return features * self.scale
+        return (features if self.background is None else features - self.background) * self.scale
 
 
 def _shared(space: Observation, largest: np.ndarray) -> np.ndarray:
@@ -113,7 +124,10 @@ class Network(nn.Module):
         return Outputs(policy, raw.tanh() if self.for_search else raw * values.scale + values.mean, memory)
 
     def dense_layers(self) -> list[Dense] | None:
-        """The same function as a `FusedMLP` takes it, if this is an MLP with no memory."""
+        """The same function as a `FusedMLP` takes it, if this is an MLP with no memory.
+
+        The caller takes off the background.
+        """
         layers = self.body.dense_layers()
         if layers is None or self.recurrence:
             return None
@@ -156,15 +170,16 @@ def build_networks(
     settings: NetworkSettings,
     for_search: bool,
     seed: int = 0,
-    largest: Mapping[str, np.ndarray] | None = None,
+    largest: Mapping[str, np.ndarray] = {},
+    backgrounds: Mapping[str, np.ndarray] = {},
 ) -> Networks:
-    """`largest` is how large each observation's entries get. For search, all roles share one network."""
+    """`largest` and `backgrounds` are as in a `Survey`. For search, all roles share one network."""
     if not settings.file:
         require_suited(spec.observations, settings)
 
     def build(role: Role) -> Network:
         spaces, terms = role.observations, None if for_search else len(spec.rewards)
-        scale = InputScale(spaces, largest or {})
+        scale = InputScale(spaces, largest, backgrounds)
         own = custom_body(Path(settings.file), spaces) if settings.file else None
         with torch.device("meta"):  # Its size is known before any memory is taken.
             _require_small(Network(role, scale, own or build_body(spaces, settings), settings.memory, terms))

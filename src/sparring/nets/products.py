@@ -36,6 +36,17 @@ def aligned(size: int) -> np.ndarray:
     return spare[start : start + size]
 
 
+class Background(dict[np.dtype, np.ndarray]):
+    """The features' usual values, padded, for each type of features that is asked for."""
+
+    def __init__(self, size: int, values: Any = None) -> None:
+        self._padded = np.zeros(size + SCANNED, np.float32)
+        self._padded[:size] = 0 if values is None else values
+
+    def __missing__(self, dtype: np.dtype) -> np.ndarray:
+        return self.setdefault(dtype, self._padded.astype(dtype))
+
+
 def rounded_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 
@@ -185,17 +196,19 @@ def _strip(_: Any, left: Any, right: Any, bias: Any, target: Any, ending: Any) -
 
 
 @intrinsic
-def _present_bits(_: Any, array: Any, start: Any) -> Any:
-    """A bit for each of the `SCANNED` entries of a flat array from `start` on, set where it is not zero."""
+def _present_bits(_: Any, array: Any, start: Any, other: Any, other_start: Any) -> Any:
+    """A bit for each of `SCANNED` entries of two flat arrays of one type, set where they differ."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.VectorType(context.get_data_type(array.dtype), SCANNED)
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        entries = builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer()), align=1)
+        entries = []
+        for own, value, at in ((array, *arguments[:2]), (other, *arguments[2:])):
+            place = builder.gep(context.make_array(own)(context, builder, value).data, [at])
+            entries.append(builder.load(builder.bitcast(place, kind.as_pointer()), align=1))
         compare = builder.fcmp_unordered if isinstance(array.dtype, types.Float) else builder.icmp_unsigned
-        return builder.bitcast(compare("!=", entries, kind([0] * SCANNED)), ir.IntType(SCANNED))
+        return builder.bitcast(compare("!=", *entries), ir.IntType(SCANNED))
 
-    return types.uint64(array, _NUMBER), generate
+    return types.uint64(array, _NUMBER, other, _NUMBER), generate
 
 
 @intrinsic
@@ -208,20 +221,24 @@ def _lowest_bit(_: Any, bits: Any) -> Any:
 
 @njit(cache=True, nogil=True, inline="always")
 def list_present(
-    flat: np.ndarray, start: int, size: int, places: np.ndarray, values: np.ndarray, at: int
+    flat: np.ndarray, start: int, background: np.ndarray, places: np.ndarray, values: np.ndarray, at: int
 ) -> int:
-    """List those of `flat[start : start + size]` that are not zero, from `at` on. Gives the list's end."""
-    end = np.uint64(at)
+    """List, from `at` on, how a row of `flat` differs from a `Background`. Gives the list's end."""
+    end, size = np.uint64(at), len(background) - SCANNED
     for first in range(0, size, SCANNED):
         count, bits = min(SCANNED, size - first), np.uint64(0)
         if start + first + SCANNED <= len(flat):
-            bits = _present_bits(flat, start + first) & (~np.uint64(0) >> np.uint64(SCANNED - count))
+            bits = _present_bits(flat, start + first, background, first)
+            bits &= ~np.uint64(0) >> np.uint64(SCANNED - count)
         else:
             for place in range(count):
-                bits |= np.uint64(flat[start + first + place] != 0) << np.uint64(place)
+                bits |= np.uint64(flat[start + first + place] != background[first + place]) << np.uint64(
+                    place
+                )
         while bits:
             column = np.uint64(first) + _lowest_bit(bits)
-            places[end], values[end] = column, flat[np.uint64(start) + column]
+            places[end] = column
+            values[end] = np.float32(flat[np.uint64(start) + column]) - np.float32(background[column])
             bits, end = bits & (bits - np.uint64(1)), end + np.uint64(1)
     return int(np.intp(end))
 

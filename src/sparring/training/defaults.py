@@ -6,6 +6,7 @@ from typing import Any
 from sparring.formats.settings import overlay
 from sparring.games.interface import Game
 from sparring.games.spec import Spec
+from sparring.games.survey import Survey
 from sparring.learn.policy_settings import ActingSettings
 from sparring.learn.settings import LearnSettings
 from sparring.learn.window import bytes_per_position
@@ -15,6 +16,8 @@ from sparring.training.settings import SELF_PLAY_SEARCH, EvaluationSettings
 DEFAULT_WINDOW_BYTES = 256 << 20
 DEFAULT_ROUND_BYTES = 128 << 20
 MLP_CELLS = 48
+# An MLP reads only the pixels that differ from the background. With few, it is far quicker than convolutions.
+MOST_SPARSE_SHARE = 0.05
 # The steps that an evaluation against one opponent should take, by whether the game is compiled.
 EVALUATION_STEPS = {True: 6000, False: 2000}
 # A bot runs a process for each game.
@@ -70,9 +73,9 @@ def search_defaults(game: Game, length: float, given: Mapping[str, Any]) -> dict
     return overlay({}, defaults)
 
 
-def policy_defaults(game: Game, length: float, given: Mapping[str, Any], has_bots: bool) -> dict[str, Any]:
-    spec = game.spec
-    network = _policy_network(spec, _given(given, "network", "kind"))
+def policy_defaults(game: Game, survey: Survey, given: Mapping[str, Any], has_bots: bool) -> dict[str, Any]:
+    spec, length = game.spec, survey.length
+    network = _policy_network(spec, survey, _given(given, "network", "kind"))
     games, batch, epochs = (512, 2048, 1) if game.compiled else (32, 512, 4)
     if spec.real_time:
         games = max(32, games // len(spec.seats))
@@ -112,10 +115,10 @@ def needs_bluffing(spec: Spec, length: float) -> bool:
     return (spec.simultaneous or not spec.perfect_information) and length < 20
 
 
-def _policy_network(spec: Spec, kind: str | None) -> dict[str, Any]:
+def _policy_network(spec: Spec, survey: Survey, kind: str | None) -> dict[str, Any]:
     kinds = {space.kind for space in spec.observations.values()}
     if kind is None:
-        convolves = "image" in kinds or _large_board(spec)
+        convolves = ("image" in kinds and survey.moving_share > MOST_SPARSE_SHARE) or _large_board(spec)
         kind = "entity" if "entities" in kinds else "conv" if convolves else "mlp"
     if kind == "conv" and board_shape(spec.observations):
         return {"kind": kind, "width": 24, "depth": 2}

@@ -6,6 +6,7 @@ from typing import Any
 
 from sparring.formats.settings import overlay
 from sparring.games.interface import Game
+from sparring.games.survey import Survey
 from sparring.store.datasets import read_manifest, require_same_game
 from sparring.training.defaults import policy_defaults
 
@@ -15,9 +16,9 @@ PAIRED_VALUE_WEIGHT = 5
 AFTER_IMITATION = {"learn.value_warmup": 100, "learn.learning_rate": 0.001, "learn.entropy_weight": 0.003}
 
 
-def imitation_defaults(game: Game, length: float, given: Mapping[str, Any], dataset: str) -> dict[str, Any]:
+def imitation_defaults(game: Game, survey: Survey, given: Mapping[str, Any], dataset: str) -> dict[str, Any]:
     """The network is of the kind that PPO would choose, since PPO may go on with it."""
-    playing = policy_defaults(game, length, given, False)
+    playing = policy_defaults(game, survey, given, False)
     defaults = {key: playing[key] for key in ("precision", "network", "evaluation")}
     if playing["network"]["kind"] == "mlp":
         defaults["network.depth"] = MLP_DEPTH

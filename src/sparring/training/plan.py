@@ -54,7 +54,12 @@ def make_plan(
     placement = place(settings.device, settings.precision)
     _require_room(game, settings)
     networks = build_networks(
-        spec, settings.network, settings.algo == "alphazero", settings.seed, survey.largest
+        spec,
+        settings.network,
+        settings.algo == "alphazero",
+        settings.seed,
+        survey.largest,
+        survey.backgrounds,
     )
     source = settings.start_from if fresh else None
     carried = carry_over(source, networks, spec, settings.network) if source else None

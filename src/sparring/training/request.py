@@ -56,10 +56,10 @@ def new_run(subject: Subject | None, changes: Mapping[str, Any]) -> Plan:
         defaults = search_defaults(game, survey.length, wanted)
     elif algo == "imitation":
         dataset = _validated(wanted, where).model_dump()["datasets"][0]
-        defaults = imitation_defaults(game, survey.length, wanted, dataset)
+        defaults = imitation_defaults(game, survey, wanted, dataset)
     else:
         opponents = _validated(wanted, where).model_dump()["league"]["opponents"]
-        defaults = policy_defaults(game, survey.length, wanted, any(map(is_bot, opponents)))
+        defaults = policy_defaults(game, survey, wanted, any(map(is_bot, opponents)))
         defaults = overlay(defaults, AFTER_IMITATION if trained_by == "imitation" else {})
     return make_plan(game, pinned(_validated(overlay(defaults, wanted), where)), survey, reason)
 

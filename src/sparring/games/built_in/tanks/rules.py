@@ -17,7 +17,8 @@ _ROUNDING = 1e-9
 
 
 def spec(setup: Setup) -> Spec:
-    heads = {"move": Head(2, "continuous"), "aim": Head(2, "continuous"), "fire": Head(1, "continuous")}
+    stick = Head(2, "continuous", direction=True)
+    heads = {"move": stick, "aim": stick, "fire": Head(1, "continuous")}
     rewards = ["survival" if setup.survivor else OUTCOME_TERM]
     return Spec(
         [Seat(0, "tank"), Seat(1, "tank")],

@@ -26,6 +26,7 @@ class _Head(Settings):
     names: tuple[str, ...] = ()
     when: tuple[str, tuple[int, ...]] | None = None
     target: str | None = None
+    direction: bool = False
 
 
 class _Role(Settings):
