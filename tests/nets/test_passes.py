@@ -22,7 +22,9 @@ CUDA = pytest.param(
 
 def random_network(observations, heads, largest=(), backgrounds=(), **settings):
     spec = Spec([Seat(0)], {"player": Role(observations, heads)}, rewards=("a", "b"))
-    network = build_networks(spec, NetworkSettings(**settings), False, 0, dict(largest), dict(backgrounds))["player"]
+    network = build_networks(spec, NetworkSettings(**settings), False, 0, dict(largest), dict(backgrounds))[
+        "player"
+    ]
     generator = torch.Generator().manual_seed(0)
     for name, weight in network.named_parameters():
         if "head" in name or name == "spread":
@@ -66,12 +68,13 @@ def test_the_entity_pass_gives_torchs_outputs_and_gradients_at_any_size(sizes, v
     assert_as_torch(network, np.concatenate(parts, axis=1, dtype=np.float32), rows)
 
 
+@pytest.mark.parametrize("kind", ["mlp", "pixels"])
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
-def test_an_images_background_is_taken_off(dtype):
-    generator, seen = np.random.default_rng(0), {"seen": Observation((5, 9, 3), "uint8", "image")}
-    still = generator.integers(9, size=(5, 9, 3))
-    network = random_network(seen, {"move": Head(3)}, {}, {"seen": still}, kind="mlp", width=20, depth=2)
-    moving = generator.random((300, still.size)) < 0.1
+def test_an_images_background_is_taken_off_whether_nothing_or_all_moves(kind, dtype):
+    generator, seen = np.random.default_rng(0), {"seen": Observation((11, 13, 3), "uint8", "image")}
+    still, largest = generator.integers(9, size=(11, 13, 3)), {"seen": np.full((11, 13, 3), [9, 5, 7])}
+    network = random_network(seen, {"move": Head(3)}, largest, {"seen": still}, kind=kind, width=20, depth=2)
+    moving = generator.random((300, still.size)) < generator.choice([0, 0.05, 0.9], (300, 1))
     features = np.where(moving, generator.integers(9, size=moving.shape), still.ravel()).astype(dtype)
     assert (network.input(torch.from_numpy(features).float()).numpy()[~moving] == 0).all()
     assert_as_torch(network, features, 100)

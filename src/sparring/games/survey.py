@@ -25,8 +25,8 @@ class Survey:
     """The same for `own_fields`."""
     backgrounds: dict[str, np.ndarray]
     """By image: each pixel's median."""
-    moving_share: float
-    """Of the images' entries, the mean share that differ from the background."""
+    moving_pixels: int
+    """The most pixels of one image that differed from its background."""
 
 
 def survey_game(game: Game, seed: int = 0) -> Survey:
@@ -52,8 +52,12 @@ def survey_game(game: Game, seed: int = 0) -> Survey:
     if all(losses := [batch.why_lost(slot) for slot in range(size)]):
         raise GameError(losses[0])
     backgrounds = {name: np.sort(own, axis=0)[len(own) // 2] for name, own in frames.items() if own}
-    moving = max((np.mean(frames[name] != still) for name, still in backgrounds.items()), default=1.0)
-    return Survey(max(float(batch.steps.mean()), 1.0), largest, fields, backgrounds, float(moving))
+    moving = [
+        (frames[name] != still).any(axis=3).sum(axis=(1, 2)).max() for name, still in backgrounds.items()
+    ]
+    return Survey(
+        max(float(batch.steps.mean()), 1.0), largest, fields, backgrounds, int(max(moving, default=0))
+    )
 
 
 def own_fields(batch: Batch, slots: np.ndarray) -> np.ndarray:

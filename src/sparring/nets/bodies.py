@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -19,6 +20,8 @@ MOST_BOARD_CELLS = 1024
 IMAGE_CHANNELS = (16, 32, 32, 32, 32)
 SHRUNK_CELLS = 64
 UNIT_SIZE = 64
+# Of more pixels than this that move, the top ones are read.
+MOST_PIXELS = 96
 
 Spaces = Mapping[str, Observation]
 
@@ -173,6 +176,33 @@ class EntityEncoder(nn.Module):
         return units.max(dim=1).values, units
 
 
+class PixelEncoder(EntityEncoder):
+    """Each pixel that differs from the background is an entity: its place, and then its channels.
+
+    What is learned of a thing in one place then holds in all, and the cost goes by how much moves.
+    """
+
+    def __init__(self, space: Observation) -> None:
+        super().__init__(Observation((MOST_PIXELS, 2 + space.shape[2]), kind="entities"))
+        self.places = pixel_places(space)
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        pixels = image.flatten(1, 2)
+        moved = (pixels != 0).any(dim=2)
+        first = moved.int().argsort(dim=1, descending=True, stable=True)[:, :MOST_PIXELS]
+        places = torch.from_numpy(self.places).to(image)[first]
+        entities = torch.cat([places, pixels.take_along_dim(first[..., None], dim=1)], dim=2)
+        return super().forward(entities * moved.gather(1, first)[..., None])
+
+
+def pixel_places(space: Observation) -> np.ndarray:
+    """`[pixels, 2]`: x and y from the centre, within ±2, and both in the same unit."""
+    height, width = space.shape[:2]
+    rows, columns = np.divmod(np.arange(height * width), width)
+    places = np.stack([columns - (width - 1) / 2, rows - (height - 1) / 2], axis=1)
+    return (places * (4 / max(height, width))).astype(np.float32)
+
+
 class FlatEncoder(nn.Module):
     def __init__(self, space: Observation) -> None:
         super().__init__()
@@ -185,9 +215,11 @@ class FlatEncoder(nn.Module):
 class Joined(Body):
     """An encoder that suits each observation, and an MLP over what they find."""
 
-    def __init__(self, spaces: Spaces, width: int, depth: int) -> None:
+    def __init__(self, spaces: Spaces, width: int, depth: int, by_pixel: bool) -> None:
         super().__init__()
-        kinds = {"vector": FlatEncoder, "entities": EntityEncoder}
+        kinds = {"vector": FlatEncoder, "entities": EntityEncoder} | (
+            {"image": PixelEncoder} if by_pixel else {}
+        )
         encoders: list[Any] = [kinds.get(space.kind, ImageEncoder)(space) for space in spaces.values()]
         self.spaces, self.encoders = spaces, nn.ModuleList(encoders)
         self.mix = PlainMLP(sum(encoder.size for encoder in encoders), width, depth)
@@ -208,13 +240,15 @@ def build_body(spaces: Spaces, settings: NetworkSettings) -> Body:
         return (PlainMLP if settings.kind == "mlp" else ResidualMLP)(features, *sizes)
     if settings.kind == "conv" and (shape := board_shape(spaces)):
         return BoardConv(next(iter(spaces)), shape, *sizes)
-    return Joined(spaces, *sizes)
+    return Joined(spaces, *sizes, settings.kind == "pixels")
 
 
 def require_suited(spaces: Spaces, settings: NetworkSettings) -> None:
     kinds = {space.kind for space in spaces.values()}
     if settings.kind == "conv" and kinds.isdisjoint({"planes", "image"}):
         raise InputError("network.kind = 'conv' needs an observation that is planes or an image")
+    if settings.kind == "pixels" and "image" not in kinds:
+        raise InputError("network.kind = 'pixels' needs an observation that is an image")
     if settings.kind == "entity" and "entities" not in kinds:
         raise InputError("network.kind = 'entity' needs an observation that is a set of entities")
 

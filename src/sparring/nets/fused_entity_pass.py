@@ -9,20 +9,23 @@ import numpy as np
 from numba import njit
 from torch import Tensor
 
-from sparring.nets.bodies import EntityEncoder, Joined
+from sparring.nets.bodies import MOST_PIXELS, EntityEncoder, FlatEncoder, Joined, PixelEncoder
 from sparring.nets.flat import FlatWeights
 from sparring.nets.fused import BLOCK_ROWS
 from sparring.nets.fused_layers import FusedLayers, HeadedLayers, Stack, run_back, run_block
 from sparring.nets.networks import Network
-from sparring.nets.products import LINEAR, RELU, TILE_ROWS
+from sparring.nets.products import LINEAR, RELU, TILE_ROWS, Background, list_present
 
 
 class _Layout(NamedTuple):
     start: int
-    """The entities' first column among the features, and that of their pooled codes in the mix's input."""
+    """The set's first column among the features, and that of its pooled codes in the mix's input."""
+    end: int
     slots: int
     pointers: np.ndarray
     """The first output of each pointer head."""
+    places: np.ndarray
+    """`[pixels, 2]` if the set is of an image's pixels, and else empty."""
 
 
 class _Workings(NamedTuple):
@@ -36,29 +39,31 @@ class _Workings(NamedTuple):
 
 
 def suits(network: Network) -> bool:
-    """Whether it sees one set of entities, and else only vectors."""
-    kinds = [space.kind for space in network.body.spaces.values()] if isinstance(network.body, Joined) else []
-    return [kind for kind in kinds if kind != "vector"] == ["entities"]
+    """Whether it sees one set, of entities or pixels, and else only vectors."""
+    encoders = network.body.encoders if isinstance(network.body, Joined) else []
+    sets = [encoder for encoder in encoders if not isinstance(encoder, FlatEncoder)]
+    return len(sets) == 1 and isinstance(sets[0], EntityEncoder)
 
 
 class EntityPass:
     def __init__(self, network: Network, weights: FlatWeights, gradient: Tensor) -> None:
-        assert isinstance(network.body, Joined)
-        spaces, scale = list(network.body.spaces.values()), network.input.scale.numpy()
-        index = [space.kind for space in spaces].index("entities")
-        start, space, encoder = (
-            sum(own.size for own in spaces[:index]),
-            spaces[index],
-            network.body.encoders[index],
-        )
+        body = network.body
+        assert isinstance(body, Joined)
+        spaces, scale = list(body.spaces.values()), network.input.scale.numpy()
+        index, encoder = next(own for own in enumerate(body.encoders) if isinstance(own[1], EntityEncoder))
         assert isinstance(encoder, EntityEncoder)
-        placed = [(layer, index, 0) for index, layer in enumerate(encoder.units.linear_layers)]
-        self._units = FusedLayers(placed, weights, scale[start : start + space.shape[1]])
-        mixed = np.concatenate(
-            [scale[:start], np.ones(encoder.size, np.float32), scale[start + space.size :]]
-        )
-        self._mix = HeadedLayers(network.body.mix.linear_layers, network, weights, mixed)
-        self._layout = _Layout(start, space.shape[0], np.array([at for _, at, _ in network.votes], np.int64))
+        start, shape = sum(own.size for own in spaces[:index]), spaces[index].shape
+        end, unit_scale = start + spaces[index].size, scale[start : start + shape[-1]]
+        slots, places, background = shape[0], np.empty((0, 2), np.float32), network.input.background
+        if isinstance(encoder, PixelEncoder):
+            slots, places, unit_scale = MOST_PIXELS, encoder.places, np.insert(unit_scale, 0, [1, 1])
+        self._background = Background(end - start, None if background is None else background[start:end])
+        placed = [(layer, depth, 0) for depth, layer in enumerate(encoder.units.linear_layers)]
+        self._units = FusedLayers(placed, weights, unit_scale)
+        mixed = np.concatenate([scale[:start], np.ones(encoder.size, np.float32), scale[end:]])
+        self._mix = HeadedLayers(body.mix.linear_layers, network, weights, mixed)
+        pointers = np.array([first for _, first, _ in network.votes], np.int64)
+        self._layout = _Layout(start, end, slots, pointers, places)
         self._gradient, self._workings = gradient, self.room(0)
 
     def begin(self) -> None:
@@ -92,13 +97,15 @@ class EntityPass:
     def run(self, features: np.ndarray, rows: np.ndarray, workings: _Workings) -> np.ndarray:
         """Threads may call it at once, each with a `room` of its own."""
         outputs = np.empty((len(rows), self._mix.width), np.float32)
-        _forward(features, rows, self._layout, self._units.stack, self._mix.stack, workings, outputs)
+        seen = features, self._background[features.dtype], rows
+        _forward(*seen, self._layout, self._units.stack, self._mix.stack, workings, outputs)
         return outputs
 
 
 @njit(cache=True, nogil=True)
 def _forward(
     features: np.ndarray,
+    background: np.ndarray,
     rows: np.ndarray,
     layout: _Layout,
     units: Stack,
@@ -108,7 +115,14 @@ def _forward(
 ) -> None:
     starts, slots, unit_levels, mix_levels = workings
     size, width, codes = units.layers[-1].outputs, outputs.shape[1], unit_levels[-1]
-    _list_entities(features, rows, layout, units.layers[0].inputs, size, workings)
+    starts[0], after = 0, features.shape[1] - layout.end
+    for row in range(len(rows)):
+        _copy(features[rows[row]], mix_levels[0, row], layout.start)
+        _copy(features[rows[row], layout.end :], mix_levels[0, row, layout.start + size :], after)
+    if len(layout.places):
+        _list_pixels(features, background, rows, layout, starts, unit_levels[0])
+    else:
+        _list_entities(features, rows, layout, starts, slots, unit_levels[0])
     _run(units, unit_levels, starts[len(rows)], RELU)
     for row in range(len(rows)):
         pooled = mix_levels[0, row, layout.start :]
@@ -130,26 +144,53 @@ def _forward(
 
 @njit(cache=True, nogil=True)
 def _list_entities(
-    features: np.ndarray, rows: np.ndarray, layout: _Layout, inputs: int, size: int, workings: _Workings
+    features: np.ndarray,
+    rows: np.ndarray,
+    layout: _Layout,
+    starts: np.ndarray,
+    slots: np.ndarray,
+    listed: np.ndarray,
 ) -> None:
-    """Into the unit levels' first. The vectors go to the mix's, with `size` columns left between them."""
-    starts, slots, unit_levels, mix_levels = workings
-    end, count = layout.start + layout.slots * inputs, 0
-    starts[0] = 0
+    inputs, count = (layout.end - layout.start) // layout.slots, 0
     for row in range(len(rows)):
-        seen, mixed = features[rows[row]], mix_levels[0, row]
-        for column in range(layout.start):
-            mixed[column] = seen[column]
-        for column in range(len(seen) - end):
-            mixed[layout.start + size + column] = seen[end + column]
+        seen = features[rows[row]]
         for slot in range(layout.slots):
             first, present = np.uintp(layout.start + slot * inputs), False
             for column in range(np.uintp(inputs)):
                 present |= seen[first + column] != 0
             if present:
                 for column in range(np.uintp(inputs)):
-                    unit_levels[0, np.uintp(count), column] = seen[first + column]
+                    listed[np.uintp(count), column] = seen[first + column]
                 slots[count], count = slot, count + 1
+        starts[row + 1] = count
+
+
+@njit(cache=True, nogil=True)
+def _list_pixels(
+    features: np.ndarray,
+    background: np.ndarray,
+    rows: np.ndarray,
+    layout: _Layout,
+    starts: np.ndarray,
+    listed: np.ndarray,
+) -> None:
+    size, flat, count = layout.end - layout.start, features.ravel(), 0
+    channels, columns, values = (
+        size // len(layout.places),
+        np.empty(size, np.int32),
+        np.empty(size, np.float32),
+    )
+    for row in range(len(rows)):
+        first, last_pixel = rows[row] * features.shape[1] + layout.start, -1
+        for entry in range(list_present(flat, first, background, columns, values, 0)):
+            pixel, channel = divmod(columns[entry], channels)
+            if pixel != last_pixel:
+                if count - starts[row] == layout.slots:
+                    break
+                for column in range(2 + channels):
+                    listed[count, column] = layout.places[pixel, column] if column < 2 else 0
+                last_pixel, count = pixel, count + 1
+            listed[count - 1, 2 + channel] = values[entry]
         starts[row + 1] = count
 
 

@@ -9,8 +9,8 @@ Precision = Literal["auto", "fp32", "bf16"]
 
 
 class NetworkSettings(Settings):
-    kind: Literal["mlp", "residual", "conv", "entity"] = "residual"
-    """`mlp` (ReLU layers), `residual`, `conv` (for planes and images) or `entity`. It follows the game."""
+    kind: Literal["mlp", "residual", "conv", "entity", "pixels"] = "residual"
+    """`mlp` (ReLU layers), `residual`, `conv`, `entity` or `pixels`. It follows the game."""
     width: int = Field(192, ge=1, le=4096)
     """Units in a layer; channels of a convolutional network on a board."""
     depth: int = Field(3, ge=0, le=64)

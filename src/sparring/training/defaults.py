@@ -10,14 +10,12 @@ from sparring.games.survey import Survey
 from sparring.learn.policy_settings import ActingSettings
 from sparring.learn.settings import LearnSettings
 from sparring.learn.window import bytes_per_position
-from sparring.nets.bodies import board_shape
+from sparring.nets.bodies import MOST_PIXELS, board_shape
 from sparring.training.settings import SELF_PLAY_SEARCH, EvaluationSettings
 
 DEFAULT_WINDOW_BYTES = 256 << 20
 DEFAULT_ROUND_BYTES = 128 << 20
 MLP_CELLS = 48
-# An MLP reads only the pixels that differ from the background. With few, it is far quicker than convolutions.
-MOST_SPARSE_SHARE = 0.05
 # The steps that an evaluation against one opponent should take, by whether the game is compiled.
 EVALUATION_STEPS = {True: 6000, False: 2000}
 # A bot runs a process for each game.
@@ -118,8 +116,11 @@ def needs_bluffing(spec: Spec, length: float) -> bool:
 def _policy_network(spec: Spec, survey: Survey, kind: str | None) -> dict[str, Any]:
     kinds = {space.kind for space in spec.observations.values()}
     if kind is None:
-        convolves = ("image" in kinds and survey.moving_share > MOST_SPARSE_SHARE) or _large_board(spec)
+        convolves = "image" in kinds or _large_board(spec)
         kind = "entity" if "entities" in kinds else "conv" if convolves else "mlp"
+        # Trained play may bring more onto the screen than random play did.
+        if 0 < survey.moving_pixels <= MOST_PIXELS * 2 // 3:
+            kind = "pixels"
     if kind == "conv" and board_shape(spec.observations):
         return {"kind": kind, "width": 24, "depth": 2}
     return {"kind": kind, "width": 128, "depth": 2}
