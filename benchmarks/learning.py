@@ -1,4 +1,7 @@
-"""What PPO's default settings reach in a given wall time, run as a user would. Run it on an idle machine."""
+"""What PPO's and imitation's default settings reach in a given wall time, run as a user would.
+
+Run it on an idle machine.
+"""
 
 import json
 import shutil
@@ -8,10 +11,15 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from cases import RESULTS, run_cases
+
+from sparring import load_agent
+from sparring.play.returns import play_games
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 TIC_TAC_TOE = "pettingzoo:pettingzoo.classic.tictactoe_v3"
+FRESH_GAMES = 400
 
 
 def sparring(*arguments):
@@ -41,6 +49,35 @@ def tic_tac_toe():
     }
 
 
+def against(name, game, minutes, opponent, *flags):
+    run, totals = train(name, game, minutes, *flags)
+    result = sparring("match", game, run, opponent, "--games", FRESH_GAMES, "--seed", 1)
+    return (
+        totals | {"opponent": opponent} | {key: result[key] for key in ("score", "wins", "draws", "losses")}
+    )
+
+
+def hunt():
+    """The share of games that each role loses to the scripted other role."""
+    run, figures = train("hunt", "hunt", 10)
+    scripted = load_agent("scripted", "hunt")
+    for name, agent in (("agent", load_agent(run, "hunt")), ("scripted", scripted)):
+        for seat, role in enumerate(("aircraft", "submarine")):
+            outcomes, _ = play_games([scripted, agent], np.eye(2, dtype=int)[[seat] * FRESH_GAMES], seed=1)
+            figures[f"{role}_losses_of_{name}"] = float((outcomes[:, seat] < 0).mean())
+    return figures
+
+
+def imitation():
+    dataset = RESULTS / "learning" / "scripted-tanks"
+    shutil.rmtree(dataset, ignore_errors=True)
+    sparring("dataset", "tanks", "scripted", "--games", 50_000, "--out", dataset)
+    try:
+        return against("imitation", "tanks", 2, "scripted", "--dataset", dataset)
+    finally:
+        shutil.rmtree(dataset)
+
+
 def alone(name, game, minutes, *flags):
     run, totals = train(name, game, minutes, *flags)
     return totals | sparring("eval", run, "--games", 200, "--seed", 1)
@@ -57,5 +94,11 @@ if __name__ == "__main__":
             "tic_tac_toe": tic_tac_toe,
             "kuhn": partial(poker, "kuhn", 2),
             "leduc": partial(poker, "leduc", 10),
+            "tanks": partial(against, "tanks", "tanks", 10, "scripted"),
+            "hunt": hunt,
+            "lane": partial(against, "lane", "lane", 30, "scripted"),
+            "tanks_images": partial(against, "tanks-images", "tanks:observation=image", 30, "random"),
+            "lane_2v2": partial(against, "lane-2v2", "lane:heroes=2", 30, "random"),
+            "imitation": imitation,
         },
     )

@@ -59,6 +59,8 @@ class PolicyLearnSettings(Settings):
     """Keep each reward term's value head in units of its returns' spread."""
     reward_weights: dict[str, float] = Field(default_factory=dict)
     """By reward term, as in `learn.reward_weights.outcome=2`. A term that is not named has weight 1."""
+    decision_cost: float = Field(0, ge=0)
+    """Taken off the first reward term at each decision, so that the sides do not settle on hiding."""
     critic: Literal["shared", "all_seeing"] = "shared"
     """`all_seeing` judges actions by a second network, which sees every seat's view and the game's state."""
     kl_weight: float = Field(0, ge=0)

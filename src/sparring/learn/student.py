@@ -130,6 +130,8 @@ class Student:
             )
 
     def _study(self, rows: Experience) -> tuple[Lesson, np.ndarray]:
+        if cost := self.settings.decision_cost:
+            rows = rows._replace(rewards=rows.rewards - cost * np.eye(1, rows.rewards.shape[1], dtype="f4"))
         advantages = gae(rows.rewards, rows.discounts, rows.values, *rows[-2:], self.settings.trace_decay)
         power = self.settings.rare_observations
         lesson = Lesson(

@@ -5,7 +5,7 @@ from typing import Any
 
 from sparring.formats.settings import overlay
 from sparring.games.interface import Game
-from sparring.games.spec import Spec
+from sparring.games.spec import OUTCOME_TERM, Spec
 from sparring.games.survey import Survey
 from sparring.learn.policy_settings import ActingSettings
 from sparring.learn.settings import LearnSettings
@@ -50,6 +50,38 @@ BLUFFING_AT_SPEED = {
     "learn.reference_rate": 0.012,
 }
 NARROW_WIDTH = 64
+# A role that always loses has nothing to learn from, unless some of its opponents blunder.
+UNLIKE_ROLES = {
+    "league.past_share": 0.7,
+    "league.past_temperature": 10,
+    "league.past_growth": 0.05,
+    "learn.entropy_weight": 0.06,
+    "learn.final_entropy_weight": 0.03,
+    "learn.learning_rate": 0.007,
+}
+# Precise control needs short credit and little noise. Clumsy opponents are worth hunting, as equals are not.
+STEERING = {
+    "league.past_share": 0.5,
+    "league.past_temperature": 3,
+    "learn.discount": 0.95,
+    "learn.trace_decay": 0.7,
+    "learn.entropy_weight": 0.002,
+    "learn.final_entropy_weight": 0.002,
+    "learn.learning_rate": 0.005,
+    "learn.weight_decay": 0.05,
+}
+DECISION_COST = 0.015
+# Each head that counts earns a bonus of its own.
+MANY_UNITS = {
+    "league.past_share": 0.3,
+    "league.past_temperature": 2,
+    "learn.entropy_weight": 0.01,
+    "learn.final_entropy_weight": 0.003,
+    "learn.learning_rate": 0.005,
+    "learn.weight_decay": 0.02,
+}
+# In a big flat layer of positive inputs, each of Muon's updates moves all units together.
+CONVOLVED_IMAGE_RATE = 0.0005
 
 
 def search_defaults(game: Game, length: float, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -77,7 +109,7 @@ def policy_defaults(game: Game, survey: Survey, given: Mapping[str, Any], has_bo
     games, batch, epochs = (512, 2048, 1) if game.compiled else (32, 512, 4)
     if spec.real_time:
         games = max(32, games // len(spec.seats))
-    if network["kind"] in ("conv", "entity"):
+    if network["kind"] == "conv":
         games, batch = min(games, 128), min(batch, 1024)
     round_bytes = 4 * spec.feature_count * (len(spec.seats) if spec.real_time else 1) * 32
     games = max(1, min(games, DEFAULT_ROUND_BYTES // round_bytes))
@@ -91,6 +123,10 @@ def policy_defaults(game: Game, survey: Survey, given: Mapping[str, Any], has_bo
             8, min(EvaluationSettings().games, 2 * round(EVALUATION_STEPS[game.compiled] / length / 2))
         ),
     }
+    if spec.teams > 1 and not needs_bluffing(spec, length):
+        defaults |= _for_long_contests(game, network["kind"])
+    if network["kind"] == "conv" and not board_shape(spec.observations):
+        defaults["learn.learning_rate"] = CONVOLVED_IMAGE_RATE
     if has_bots:
         defaults |= WITH_BOTS
     if (slots := game.slots_for(defaults["self_play.games"])) < defaults["self_play.games"]:
@@ -100,12 +136,29 @@ def policy_defaults(game: Game, survey: Survey, given: Mapping[str, Any], has_bo
         defaults |= {"self_play.games": slots, "self_play.round_moves": min(steps // slots, 256)}
     if spec.teams == 1 or _given(given, "league", "opponents"):
         # With nobody to adapt to it, a policy has no need to stay mixed.
-        defaults |= {"learn.entropy_weight": 0.01, "learn.final_entropy_weight": 0}
+        entropy = min(defaults.get("learn.entropy_weight", 1), 0.01)
+        defaults |= {"learn.entropy_weight": entropy, "learn.final_entropy_weight": 0}
     elif needs_bluffing(spec, length) and not _given(given, "learn", "teacher"):
         defaults |= BLUFFING
         if game.compiled and network["kind"] == "mlp" and spec.feature_count <= NARROW_WIDTH:
             defaults |= BLUFFING_AT_SPEED | {"network.width": NARROW_WIDTH}
     return overlay({}, defaults)
+
+
+def _for_long_contests(game: Game, kind: str) -> dict[str, Any]:
+    spec = game.spec
+    defaults: dict[str, Any] = {}
+    if len(spec.roles) > 1:
+        defaults |= UNLIKE_ROLES | ({"learn.batch": 1024} if game.compiled else {})
+    if kind == "entity":
+        defaults |= MANY_UNITS
+    if spec.simultaneous and any(role.continuous_width for role in spec.roles.values()):
+        defaults |= STEERING
+        if tuple(spec.rewards) == (OUTCOME_TERM,):
+            defaults["learn.decision_cost"] = DECISION_COST
+        if game.compiled and kind == "mlp":
+            defaults |= {"self_play.games": 512, "self_play.round_moves": 16, "learn.batch": 4096}
+    return defaults
 
 
 def needs_bluffing(spec: Spec, length: float) -> bool:
