@@ -22,7 +22,7 @@ from sparring.errors import InputError, SparringError
 from sparring.games.drawing import Circle, Discs, Picture
 from sparring.store import schema
 from sparring.store.database import MIGRATIONS
-from sparring.store.records import Checkpoint, Point, Result, Snapshot
+from sparring.store.records import Checkpoint, Counts, Point, Replacement, Result, Series, Snapshot
 from sparring.store.replays import Replay, pack_replay, unpack_replay
 from sparring.store.store import DATABASE_FILE, Store
 
@@ -205,3 +205,18 @@ def test_any_directory_name_will_do_and_a_reader_creates_nothing(tmp_path):
     Store(directory).close()
     Store(directory, read_only=True).close()
     assert [path.name for path in directory.iterdir()] == [DATABASE_FILE]
+
+
+def test_a_leagues_counts_add_up_and_a_repeated_write_counts_once(tmp_path):
+    series = Series("training", "main", "old", Counts(3, 1, 2, 0.5), 0.6)
+    replacement = Replacement("main", "old", {"rate": 1.0}, {"rate": 2.0}, Point(1.5, 9))
+    with Store(tmp_path) as store:
+        for batch in (1, 1, 2, 2, 1):
+            store.add_series(batch, [series])
+            store.add_replacement(replacement)
+        assert store.series("training") == [Series("training", "main", "old", Counts(6, 2, 4, 1.0), 0.6)]
+        assert (store.series("evaluation"), store.last_batch(), store.replacements()) == (
+            [],
+            2,
+            [replacement],
+        )

@@ -179,16 +179,27 @@ def test_a_mixture_keeps_one_part_for_a_game_and_draws_them_by_weight(population
     assert np.mean(picks) == pytest.approx(0.75, abs=0.08)
 
 
+@pytest.mark.filterwarnings("error::sparring.errors.SparringWarning")
 @pytest.mark.parametrize("settings", [{}, SEARCH])
 def test_bots_and_other_agents_join_a_pool(examples, tmp_path, settings):
     opponents = [str(examples / "bots" / "lookahead.py"), "scripted"]
     given = {"league.preset": "uniform", "league.opponents": opponents, "self_play.games": 4}
     assert train("connect4", tmp_path, 1200, given | settings | {"league.snapshot_rounds": 15}).updates
-    assert {rival.removesuffix(".py") for _, rival in met(league_report(tmp_path))} == {
-        "lookahead",
-        "scripted",
-        "main",
-    }
+    report = league_report(tmp_path)
+    assert {rival.removesuffix(".py") for _, rival in met(report)} == {"lookahead", "scripted", "main"}
+    assert all(own.counts.losses for own in report.training if own.second.startswith("lookahead"))
+
+
+def test_a_bot_that_forfeits_counts_as_beaten(tmp_path):
+    (bot := tmp_path / "broken.py").write_text("def act(turn):\n    return 'nonsense'")
+    train(
+        "mnk",
+        tmp_path / "run",
+        40,
+        {"league.preset": "pfsp", "league.opponents": str(bot), "evaluation.games": 0},
+    )
+    (series,) = (own for own in league_report(tmp_path / "run").training if own.second.startswith("broken"))
+    assert series.counts.wins == series.counts.games
 
 
 def test_a_users_rule_is_followed_and_the_run_keeps_a_copy(tmp_path):
@@ -327,6 +338,20 @@ def test_weights_load_on_demand_and_few_stay_in_memory(opened, monkeypatch):
     assert len(alive) <= 4 + 3
 
 
+@pytest.mark.parametrize("game", ["mnk", SKIRMISH])
+def test_a_loaded_snapshots_outputs_stay_while_the_learner_trains_on_and_others_load(opened, game):
+    rounds, archive = opened(game, {"league.preset": "uniform", "league.evaluation_share": 0})
+    role, network = next(iter(rounds.networks.items()))
+    seen, outputs = np.ones((1, len(network.input.scale)), np.float32), {}
+    for _ in range(8):
+        rounds.play(bool)
+        rounds.learn(lambda steps: 0, bool)
+        for name in rounds.league.pool.members:
+            now = archive.load(name, rounds.trainee.rival).networks[role](seen).tobytes()
+            assert outputs.setdefault(name, now) == now
+    assert len(set(outputs.values())) == 3
+
+
 def test_games_against_a_pruned_snapshot_finish_and_its_results_stay(opened):
     given = {"league.preset": "uniform", "league.snapshot_rounds": 999, "self_play.round_moves": 30}
     rounds, archive = opened("connect4", given)
@@ -374,6 +399,7 @@ def test_actors_hold_only_the_newest_weights_and_play_no_further_than_the_learne
         ({"league.preset": "pbt", RATE: "0.5"}, "needs a range"),
         ({"league.preset": "pbt", RATE + "s": "0.001,0.5"}, "Did you mean 'learn.learning_rate'"),
         ({RATE: "0.001,0.5"}, "only `pbt` mutates"),
+        ({"league.preset": "psro", "league.evaluation_share": 0}, "cannot be 0"),
         ({"league.preset": "missing.py"}, "missing.py"),
         (SEARCH | {"league.roles.survivor": 1}, "has no survivor"),
     ],

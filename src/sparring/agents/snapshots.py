@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -59,16 +60,9 @@ def head_to_head(store: Store) -> dict[tuple[str, str], Counts]:
     """Evaluation games by pair, each pair both ways round."""
     played = [(own.first, own.second, own.counts) for own in store.series("evaluation")]
     for game in store.results().values():
-        outcomes = dict(zip(game.players, game.outcomes, strict=True))
-        played += [
-            (
-                a,
-                b,
-                Counts(int(score == 1), int(score == 0.5), int(score == 0), (outcomes[a] - outcomes[b]) / 2),
-            )
-            for a, b, score in game.scores()
-            if a != b
-        ]
+        for (a, own), (b, other) in combinations(zip(game.players, game.outcomes, strict=True), 2):
+            counts = Counts(int(own > other), int(own == other), int(own < other), (own - other) / 2)
+            played += [(a, b, counts)] if a != b else []
     pairs: dict[tuple[str, str], Counts] = defaultdict(Counts)
     for first, second, counts in played:
         pairs[first, second] = pairs[first, second].plus(counts)

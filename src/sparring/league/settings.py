@@ -71,13 +71,13 @@ class LeagueSettings(Settings):
     decay: float = Field(0.99, gt=0, lt=1)
     """What a learner's results against a rival still count for after one more game between them."""
     pool: int = Field(64, ge=2, le=100_000)
-    """The most snapshots to draw from. Beyond this, some are pruned."""
+    """The most snapshots to draw from. Beyond this, some are pruned. 32 for `psro`."""
     snapshot_rounds: int = Field(8, ge=1)
     """The fewest rounds of a learner between two of its snapshots."""
     snapshot_growth: float = Field(0.03, ge=0)
     """That gap grows to this share of the learner's rounds so far."""
     evaluation_share: float = Field(0.1, ge=0, le=10)
-    """Steps of games between snapshots, for each step of training."""
+    """Steps of games between snapshots, for each step of training. 0.5 for `psro`."""
     threshold: float = Field(0.7, ge=0.5, le=1)
     """The score above which an exploiter has succeeded, and one main may replace another."""
     ready_rounds: int = Field(16, ge=1)
@@ -163,6 +163,10 @@ class LeagueSettings(Settings):
             raise ValueError("none of these shares would ever draw an opponent. Give `opponents` a share")
         if ("rule" in self.main_shares) != bool(self.rule_file):
             raise ValueError("the `rule` share and a rule's file, --league FILE.py, need each other")
+        if "nash" in self.main_shares and not self.evaluation_share:
+            raise ValueError(
+                "the Nash mixture is found from evaluation games, so evaluation_share cannot be 0"
+            )
         if self.mutate and self.preset != "pbt":
             raise ValueError(f"only `pbt` mutates settings, and the preset is `{self.preset}`")
         return self

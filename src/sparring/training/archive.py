@@ -103,7 +103,10 @@ def _last_ancestors(
     snapshots: list[Snapshot], replacements: list[Replacement], reached: Point
 ) -> dict[str, str | None]:
     """By learner: the snapshot that its weights at that point come from."""
-    events: list[tuple[Point, str, str | None]] = [(own.point, own.learner, own.name) for own in snapshots]
-    events += [(own.point, own.learner, own.source) for own in replacements]
-    events.sort(key=lambda event: event[0].seconds)
-    return {learner: name for point, learner, name in events if point.steps <= reached.steps}
+    newest = {own.learner: own for own in snapshots if own.point.steps <= reached.steps}
+    ancestors: dict[str, str | None] = {learner: own.name for learner, own in newest.items()}
+    for own in replacements:
+        saved = newest[own.learner].point if own.learner in newest else Point()
+        if saved.steps <= own.point.steps <= reached.steps and saved.seconds <= own.point.seconds:
+            ancestors[own.learner] = own.source
+    return ancestors

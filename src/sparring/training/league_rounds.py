@@ -139,7 +139,11 @@ class LeagueRounds:
             name: {steps: networks for steps, (networks, _) in history.members.items()}
             for name, history in self._histories.items()
         }
-        values = {"league": self.league.state(), "evaluated_to": self._evaluated_to}
+        evaluates = self._has_pool and self._settings.league.evaluation_share  # Else it owes none later.
+        values = {
+            "league": self.league.state(),
+            "evaluated_to": self._evaluated_to if evaluates else self.tally.steps,
+        }
         return joined_state(self.tally.point(seconds), parts, pasts, self._first_weights[0], values)
 
     def _enrol(

@@ -35,8 +35,9 @@ class PolicyTrainee:
         self._plan, self._settings, self._berth, self._tally = plan, settings, berth, berth.tally
         self._gail = GailRewards(plan, runner.shared, state) if plan.demonstrations else None
         weights = {GAIL_TERM: settings.gail.weight} if self._gail else {}
-        weights |= {} if berth.role == "survivor" else settings.learn.reward_weights
-        learn = settings.learn.model_copy(update={"reward_weights": weights})
+        paid = {"reward_weights": weights | settings.learn.reward_weights}
+        unpaid = {"reward_weights": weights, "decision_cost": 0}
+        learn = settings.learn.model_copy(update=unpaid if berth.role == "survivor" else paid)
         self._students = {
             name: Student(
                 spec,
