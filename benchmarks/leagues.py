@@ -100,14 +100,15 @@ def memory():
 
 
 def cyclic(seed):
-    """The other learner has psro's own settings, but meets only its latest snapshot."""
+    """The other learner has psro's own settings, but meets only its latest snapshot, and never slows down."""
     from sparring import exploitability, league_report, load_agent
 
     game, run, chaser = EXAMPLES / "roshambo.py", fresh("psro"), fresh("latest")
     sparring("train", game, "--league", "psro", "--out", run, "--minutes", 1, "--seed", seed)
     latest = [f"--set=league.shares.{rule}" for rule in ("nash=0", "uniform=0", "newest=1")]
+    latest += ["--set=learn.decay_power=0", "--set=league.snapshot_growth=0"]
     sparring(
-        "train", run / "settings.toml", "--out", chaser, "--minutes", 0.5, "--set=league.pool=1000", *latest
+        "train", run / "settings.toml", "--out", chaser, "--minutes", 0.5, "--set=league.pool=10000", *latest
     )
     later = [own.name for own in league_report(chaser).snapshots if own.status == "pooled"]
     agents = [load_agent(f"{chaser}@{name}") for name in later[len(later) // 2 :]]

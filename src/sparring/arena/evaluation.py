@@ -6,7 +6,8 @@ from sparring.agents.interface import Agent
 from sparring.arena.fixtures import Pairing
 from sparring.arena.hall import MAX_SLOTS, Hall
 from sparring.arena.ledger import Ledger
-from sparring.arena.score import Score, count_score
+from sparring.arena.score import count_score
+from sparring.store.records import Counts
 from sparring.store.store import Store
 
 
@@ -18,7 +19,7 @@ def play_evaluation(
     seed: int = 0,
     seconds: float = math.inf,
     opening_moves: int | None = None,
-) -> Score:
+) -> Counts:
     """The first's score in `games` games between two `(player name, agent)`, in pairs with swapped seats.
 
     Each game is stored with its replay. Those already stored for these names and this seed are counted,

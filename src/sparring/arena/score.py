@@ -2,30 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
-from sparring.store.records import Result
-
-
-@dataclass(frozen=True)
-class Score:
-    wins: int = 0
-    draws: int = 0
-    losses: int = 0
-
-    @property
-    def games(self) -> int:
-        return self.wins + self.draws + self.losses
-
-    @property
-    def score(self) -> float:
-        """The share of the points, a draw counting half."""
-        return (self.wins + self.draws / 2) / self.games if self.games else 0.5
+from sparring.store.records import Counts, Result
 
 
-def count_score(results: Iterable[Result], player: str) -> Score:
+def count_score(results: Iterable[Result], player: str) -> Counts:
     counts = Counter(result.score_of(player) for result in results)
-    return Score(counts[1.0], counts[0.5], counts[0.0])
+    return Counts(counts[1.0], counts[0.5], counts[0.0])
 
 
 def count_pairs(results: Sequence[Result], player: str) -> list[int]:

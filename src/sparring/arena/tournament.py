@@ -62,7 +62,7 @@ class TournamentResult(Standings):
             **{key: getattr(self, key) for key in keys},
             "best": self.contenders[0][0] if decided else None,
             "rated_higher": list(self.rated_higher),
-            "bracket": [asdict(tie) for tie in self.bracket],
+            "bracket": [asdict(tie) | {"score": tie.score.by_result} for tie in self.bracket],
         }
 
 

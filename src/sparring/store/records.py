@@ -71,7 +71,12 @@ class Counts(NamedTuple):
 
     @property
     def score(self) -> float:
-        return (self.wins + self.draws / 2) / self.games
+        """The share of the points, a draw counting half."""
+        return (self.wins + self.draws / 2) / self.games if self.games else 0.5
+
+    @property
+    def by_result(self) -> dict[str, int]:
+        return {"wins": self.wins, "draws": self.draws, "losses": self.losses}
 
     @property
     def flipped(self) -> "Counts":

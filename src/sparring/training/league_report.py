@@ -47,13 +47,12 @@ class LeagueReport:
 
     def to_json(self) -> dict[str, Any]:
         def results(first: str, second: str, counts: Counts) -> dict[str, Any]:
-            tallies = {
+            return {
+                "first": first,
+                "second": second,
                 "games": counts.games,
-                "wins": counts.wins,
-                "draws": counts.draws,
-                "losses": counts.losses,
-            }
-            return {"first": first, "second": second, **tallies, "score": counts.score}
+                "score": counts.score,
+            } | counts.by_result
 
         def flat(record: Snapshot | Replacement) -> dict[str, Any]:
             values = asdict(record)

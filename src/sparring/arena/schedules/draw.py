@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sparring.arena.fixtures import Fixture, Pairing
-from sparring.arena.score import Score, count_score
-from sparring.store.records import Result
+from sparring.arena.score import count_score
+from sparring.store.records import Counts, Result
 
 DEFAULT_GAMES = 20
 
@@ -18,7 +18,7 @@ class Tie:
 
     round: int
     players: tuple[str, str]
-    score: Score
+    score: Counts
     winner: str
 
 
@@ -49,7 +49,7 @@ class Draw:
         """The same one, in whatever order they are named."""
         return Pairing(tuple(sorted(players)), len(self.candidates), self.seed)
 
-    def score(self, fixtures: Iterable[Fixture], player: str) -> Score:
+    def score(self, fixtures: Iterable[Fixture], player: str) -> Counts:
         return count_score((self.results[fixture.key] for fixture in fixtures), player)
 
 
