@@ -72,7 +72,9 @@ def test_slopes_and_probabilities_are_those_of_autograd(seed):
 
     leaf = torch.tensor(outputs, requires_grad=True)
     log_probability, entropy, divergence = terms(ROLE, leaf, *map(torch.tensor, (references, *chosen[:3])))
-    (-torch.tensor(advantages) * log_probability - 0.3 * entropy + 0.7 * divergence)[learned].sum().backward()
+    overshoots = (leaf[:, 12:15].abs() - 2.5).relu() * torch.tensor(drawn.counted[:, [0, 0, 4]])
+    penalties = 0.7 * divergence - 0.3 * entropy + 0.01 * overshoots.square().sum(1)
+    (penalties - torch.tensor(advantages) * log_probability)[learned].sum().backward()
     assert drawn.log_probabilities == pytest.approx(log_probability.detach().numpy(), abs=1e-3)
     assert own.log_ratios == pytest.approx(0, abs=1e-3)
     assert slopes == pytest.approx(leaf.grad.numpy(), rel=1e-3, abs=1e-3)

@@ -31,6 +31,8 @@ class PolicyLearnSettings(Settings):
     """At the start. It falls to nothing at the budget's end."""
     decay_power: float = Field(1, ge=0)
     """The rate goes by the budget's unused share, to this power: 1 is a line, and 0 holds it constant."""
+    largest_kl: float | None = Field(None, gt=0)
+    """The rate is held down so that the metric `kl` averages no more than this."""
     averaged_share: float = Field(0, ge=0, le=1)
     """Over this last share of the budget, the agents that are saved have the mean of the weights so far."""
     weight_decay: float = Field(0, ge=0)

@@ -13,6 +13,8 @@ from sparring.nets.sampling import HALF_LOG_TAU, Heads, softmax
 
 # An even chance keeps its slope, and a rare choice counts as no rarer than about 1 in 300.
 _LOG_2, _LOG_MOST_BOOST = np.float32(math.log(2)), np.float32(5)
+# Past ±1 a mean changes little but how seldom its noise matters, so nothing else would stop it growing.
+FREE_MEAN, OVERSHOOT_WEIGHT = 2.5, 0.02
 Pulls = tuple[np.float32, np.float32]
 
 
@@ -81,6 +83,7 @@ def policy_slopes(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of `−advantage × log π(action) − entropy_weight × entropy + kl_weight × KL(π ‖ reference)`.
 
+    A continuous mean also costs `OVERSHOOT_WEIGHT` × half the square of how far it is beyond `FREE_MEAN`.
     Rows that are not `learned`, and heads that did not count, have none. Also gives `[3, heads]`: how many
     rows counted, and the sums of their entropies and of their divergences.
     """
@@ -156,6 +159,8 @@ def _gaussian(
             entropy += own[row, spread] + 0.5 + HALF_LOG_TAU
             divergence += 0.5 * (ratio**2 + gap**2 - 1) + other[row, spread] - own[row, spread]
             slopes[row, mean] = -advantages[row] * distance * sharpness + pull * gap * their_sharpness
+            overshoot = own[row, mean] - min(max(own[row, mean], -FREE_MEAN), FREE_MEAN)
+            slopes[row, mean] += OVERSHOOT_WEIGHT * overshoot
             slopes[row, spread] = -advantages[row] * (distance**2 - 1) - bonus + pull * (ratio**2 - 1)
     return entropy, divergence
 

@@ -31,6 +31,7 @@ from sparring.nets.networks import Network, named_weights
 MAX_GRADIENT_NORM = 1.0
 # Larger shards would push their own activations out of a core's cache.
 MOST_FUSED_ROWS = 1100
+RATE_GAIN, MOST_KL_EXCESS, LEAST_RATE_SHARE = 0.01, 4, 0.01
 
 # Calls a function on each item, on a core each if it can, and gives the answers in order.
 Each = Callable[[Sequence[Any], Callable[[Any], Any]], list[Any]]
@@ -63,6 +64,7 @@ class Student:
         self.average = Average(network)
         self._weights = FlatWeights(self._trained, settings.optimiser == "muon")
         self._optimiser = Optimiser(self._weights, settings.weight_decay, placement.dtype)
+        self._rate_limit = np.ones(1)
         self.scales = Scales(self.reward_weights, [judge.value_head for judge in self._judges])
         # A user's module may keep statistics or draw random numbers, which threads would race for.
         self.shares_out = placement.device == "cpu" and not isinstance(network.body, CustomBody)
@@ -105,7 +107,9 @@ class Student:
                     "explained_variance": summary.explained,
                     "weight_age": self.updates - summary.version,
                 }
-                metrics = self._update(lessons, minibatch, objective, settings.learning_rate * left)
+                rate = settings.learning_rate * min(left, self._rate_limit.item())
+                if metrics := self._update(lessons, minibatch, objective, rate):
+                    self._limit_rate(metrics["kl"])
                 yield metrics and metrics | known
         if progress > 1 - settings.averaged_share:
             self.average.add(self.network)
@@ -120,6 +124,7 @@ class Student:
             named_weights(networks | {"average": self.average})
             | optimiser
             | {"returns": torch.from_numpy(self.scales.running)}
+            | {"rate_limit": torch.from_numpy(self._rate_limit)}
         )
 
     def restore(self, stored: Mapping[str, np.ndarray]) -> None:
@@ -128,6 +133,11 @@ class Student:
             tensor.copy_(
                 torch.from_numpy(stored[name if name in stored else name.replace("copy.", "network.", 1)])
             )
+
+    def _limit_rate(self, kl: float) -> None:
+        """As a continuous head's spread shrinks, the same rate moves the policy ever further."""
+        room = max(1 - kl / (self.settings.largest_kl or math.inf), -MOST_KL_EXCESS)
+        self._rate_limit[0] = min(max(self._rate_limit[0] * math.exp(RATE_GAIN * room), LEAST_RATE_SHARE), 1)
 
     def _study(self, rows: Experience) -> tuple[Lesson, np.ndarray]:
         if cost := self.settings.decision_cost:

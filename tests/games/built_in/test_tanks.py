@@ -245,7 +245,15 @@ def test_the_normalised_observation_shows_the_enemy_the_walls_and_a_bullets_line
     assert seen[[0, 1, 5]].tolist() == [1, 0.5 / 8, 0]  # A pillar is between them.
     assert seen[14:22:2].tolist() == [2 / 4, 3.5 / 4, 1 / 4, 1]
     assert not seen[22:57].any()
-    assert seen[72:79].tolist() == pytest.approx([1, 5 / 8, 0.5 / 8, -1, 0, -5 / 8, 0.25])
+    nearness = 1 / (1 + (0.5 / 0.8) ** 2)  # It would pass half a cell to the north, but for the pillar.
+    assert seen[72:79].tolist() == pytest.approx([nearness, 0, nearness, 5 / 8, -1, 0, 1])
+
+
+def test_a_bullet_that_has_gone_by_is_not_shown():
+    batch = duel((-1, 0.5), (1, 2), "tanks:level=open")
+    act(batch, WAIT, WEST)
+    assert batch.states["flying"][0, 1] == 1
+    assert not batch.observe(FIRST, FIRST)["vector"][0, 72:].any()
 
 
 def test_the_image_shows_own_things_red_walls_green_and_the_enemys_blue():
