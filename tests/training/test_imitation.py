@@ -10,7 +10,13 @@ import sparring
 from sparring.agents.loading import open_saved
 from sparring.arena import datasets
 from sparring.errors import InputError
+from sparring.games.survey import survey_game
+from sparring.learn.continuous_imitation import continuous_slopes, directions_of
 from sparring.learn.demonstrations import Demonstrations, Stream
+from sparring.learn.gail import Discriminator
+from sparring.learn.imitation_settings import GailSettings
+from sparring.nets.networks import InputScale, seeded
+from sparring.nets.sampling import Heads
 from sparring.store.store import Store
 from sparring.training.checkpoints import load_checkpoint
 
@@ -148,6 +154,45 @@ def test_gail_alone_teaches_the_datasets_habit_and_survives_a_resume(tmp_path, e
     assert checkpoint(run).arrays["gail.player.steps"] > before > 50
     with pytest.raises(InputError, match="GAIL cannot be added or taken away"):
         sparring.train(None, run, steps=10**5, resume=True, settings={"gail.datasets": []})
+
+
+def test_gail_judges_the_action_that_was_played_and_what_stands_out_from_the_background(data):
+    game = sparring.make_game("tanks")
+    role, rows = game.spec.roles["tank"], Demonstrations([data], game, 0.99, 0, False).load(0)["tank"]
+
+    def rewards(rows, background=None):
+        scale = InputScale(role.observations, {})
+        scale.background = background
+        with seeded(0):
+            return Discriminator(role, scale, GailSettings()).rewarded(rows).rewards[:, -1]
+
+    drawn, played = (np.float32([own] * len(rows.actions)) for own in ([4, 2, 0, 1, 3], [1, 0.5, 0, 1, 1]))
+    assert rewards(rows._replace(actions=drawn)) == pytest.approx(rewards(rows._replace(actions=played)))
+    lit = rows._replace(features=rows.features + 2)
+    assert rewards(lit, torch.tensor(2.0)) == pytest.approx(rewards(rows), abs=1e-4)
+
+
+@pytest.mark.parametrize(("direction", "right", "wrong"), [(True, 1.0, 0.5), (False, 0.5, 1.0)])
+def test_an_overshooting_mean_is_no_error_just_if_it_is_played_as_the_action(direction, right, wrong):
+    role = sparring.Role(
+        {"seen": sparring.Observation((1,))}, {"aim": sparring.Head(2, "continuous", direction=direction)}
+    )
+    outputs, actions = np.float32([[2, right, 0, 0], [2, wrong, 0, 0]]), np.float32([[1, 0.5]] * 2)
+    slopes, _ = continuous_slopes(
+        Heads.of(role), directions_of(role), outputs, actions, np.ones((2, 1), bool), 0, 2.0
+    )
+    assert slopes[0, :2] == pytest.approx([0, 0], abs=1e-3)
+    assert slopes[1, 1] * (wrong - right) > 0.1
+
+
+def test_pixels_are_read_against_the_background_of_the_new_level(tmp_path):
+    game, other = "tanks:observation=image", "tanks:observation=image,level=alleys"
+    sparring.train(game, tmp_path / "first", steps=32, settings=PLAYING)
+    wider = {"start_from": str(tmp_path / "first"), "network.width": 160}
+    carried = sparring.train(other, tmp_path / "next", steps=32, settings=PLAYING | wider).carried_over
+    scenery = survey_game(sparring.make_game(other)).backgrounds["image"]
+    assert np.array_equal(weights(tmp_path / "next")["input.background"], scenery.ravel())
+    assert carried.share == 1 and not carried.grown
 
 
 def test_an_image_encoder_learns_the_paired_vectors_and_starts_a_run(tmp_path):

@@ -114,7 +114,7 @@ class PolicyAgent(Agent):
             drawn = draw(
                 self._heads[role], thought.outputs, masks, decision_seeds(*part.seed_parts), self.temperature
             )
-            actions[rows, : drawn.actions.shape[1]] = _clipped(spec.roles[role], drawn.actions)
+            actions[rows, : drawn.actions.shape[1]] = as_played(spec.roles[role], drawn.actions)
             note(role, rows, part, thought, drawn)
         if due is not None:
             memory.actions[places] = actions
@@ -153,7 +153,8 @@ def expected_outcome(terms: Sequence[str], returns: np.ndarray) -> np.ndarray:
     return total.clip(-1, 1)
 
 
-def _clipped(role: Role, actions: np.ndarray) -> np.ndarray:
+def as_played(role: Role, actions: np.ndarray) -> np.ndarray:
+    """With continuous values brought within ±1."""
     if role.continuous_width:
         actions = actions.copy()
         for name, columns in role.action_columns.items():

@@ -1,11 +1,13 @@
 """GAIL (Ho and Ermon, 2016): a reward for decisions that a discriminator takes for a dataset's."""
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sparring.agents.policy import as_played
 from sparring.games.spec import Role
 from sparring.learn.demonstrations import select
 from sparring.learn.experience import Experience, joined
@@ -14,7 +16,7 @@ from sparring.learn.optimiser import Optimiser
 from sparring.learn.student import MAX_GRADIENT_NORM
 from sparring.nets.bodies import PlainMLP
 from sparring.nets.flat import FlatWeights
-from sparring.nets.networks import named_weights
+from sparring.nets.networks import InputScale, named_weights
 
 GAIL_TERM = "gail"
 WIDTH, DEPTH = 64, 2
@@ -27,12 +29,12 @@ ROWS_AT_ONCE = 2048
 class Discriminator:
     """An MLP on one role's observation and action. Its output is the log-odds that they are the dataset's.
 
-    scale: of the role's features, as the policy has it.
+    scale: the policy's own.
     """
 
-    def __init__(self, role: Role, scale: Tensor, settings: GailSettings) -> None:
-        self._role, self._scale, self._settings = role, scale.cpu().numpy(), settings
-        inputs = len(scale) + role.mask_width + role.continuous_width
+    def __init__(self, role: Role, scale: InputScale, settings: GailSettings) -> None:
+        self._role, self._scale, self._settings = role, copy.deepcopy(scale).cpu(), settings
+        inputs = len(scale.scale) + role.mask_width + role.continuous_width
         self._body, self._head = PlainMLP(inputs, WIDTH, DEPTH), nn.Linear(WIDTH, 1)
         self._weights = FlatWeights(nn.ModuleList([self._body, self._head]))
         self._optimiser = Optimiser(self._weights, WEIGHT_DECAY, torch.float32)
@@ -66,10 +68,11 @@ class Discriminator:
         return {"gail/loss": loss.mean().item(), "gail/accuracy": accuracy}
 
     def _odds(self, rows: Experience) -> Tensor:
-        role, inputs = self._role, [rows.features * self._scale]
+        role, played = self._role, as_played(self._role, rows.actions)
+        inputs = [self._scale(torch.from_numpy(rows.features).float()).numpy()]
         for index, (name, head) in enumerate(role.heads.items()):
-            action = rows.actions[:, role.action_columns[name]]
-            shown = action == np.arange(head.size) if name in role.mask_columns else action.clip(-1, 1)
+            action = played[:, role.action_columns[name]]
+            shown = action == np.arange(head.size) if name in role.mask_columns else action
             inputs.append(shown * rows.counted[:, index, None])
         hidden = self._body(torch.from_numpy(np.concatenate(inputs, axis=1, dtype=np.float32))).hidden
         return self._head(hidden)[:, 0]

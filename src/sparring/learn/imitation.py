@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from sparring.agents.policy import as_played
 from sparring.games.spec import Role
-from sparring.learn.continuous_imitation import continuous_slopes
+from sparring.learn.continuous_imitation import continuous_slopes, directions_of
 from sparring.learn.demonstrations import first_rows
 from sparring.learn.desk import Look, Verdict
 from sparring.learn.experience import NO_ROW, Experience
@@ -21,19 +22,20 @@ _MEANINGLESS = ("kl", "explained_variance", "weight_age")
 
 def imitate(
     student: Student,
-    heads: Heads,
+    role: Role,
     parts: Sequence[Experience],
     settings: ImitationSettings,
     progress: float,
     generator: np.random.Generator,
 ) -> Iterator[dict[str, float] | None]:
     """Learn from rows of `Demonstrations`. Yields as `Student.learn` does."""
+    heads, directions = Heads.of(role), directions_of(role)
     size_weight = settings.size_weight * max(2 * progress - 1, 0.0)
 
     def judge(look: Look) -> Verdict:
         rows, shown = look.shard.rows, look.lesson.experience
         chosen = take(shown.actions, rows), take(shown.counted, rows), shown.masks.shape[1]
-        slopes, excess = continuous_slopes(heads, look.outputs, *chosen, size_weight)
+        slopes, excess = continuous_slopes(heads, directions, look.outputs, *chosen, size_weight)
         # A policy gradient whose advantages are all 1 is the gradient of the log-likelihood.
         return Verdict(
             np.ones(len(rows), np.bool_),
@@ -66,7 +68,8 @@ def measure(network: Inference, role: Role, rows: Experience, reward_terms: int)
     """How well the network foresees these decisions."""
     outputs, heads = run_through(network, rows)[0], Heads.of(role)
     found = odds(heads, outputs, Chosen(*rows[1:5]))
-    excess = continuous_slopes(heads, outputs, rows.actions, rows.counted, role.mask_width, 0.0)[1]
+    chosen = rows.actions, rows.counted, role.mask_width
+    excess = continuous_slopes(heads, directions_of(role), outputs, *chosen, 0.0)[1]
     figures = {"policy_loss": -float(found.log_ratios.mean()) - excess / len(outputs)}
     for index, name in enumerate(role.heads):
         if not (counts := rows.counted[:, index]).any():
@@ -76,7 +79,9 @@ def measure(network: Inference, role: Role, rows: Experience, reward_terms: int)
             likeliest = found.shares[counts, columns].argmax(axis=1)
             figures[f"accuracy/{name}"] = float((likeliest == actions[:, 0]).mean())
         else:
-            errors = outputs[counts, columns].clip(-1, 1) - actions
+            means = rows.actions[counts]
+            means[:, role.action_columns[name]] = outputs[counts, columns]
+            errors = as_played(role, means)[:, role.action_columns[name]] - actions
             figures[f"error/{name}"] = float(np.square(errors).mean() ** 0.5)
     missed, spread = np.square(outputs[:, network.policy_width :] - rows.rewards).mean(0), rows.rewards.var(0)
     for name, terms in (("explained_variance", slice(reward_terms)), ("paired", slice(reward_terms, None))):

@@ -30,7 +30,7 @@ class GailRewards:
         self.stream = Stream(shown, rows, self._settings.memory_mb, False, seed, position)
         with seeded(seed):
             self._judges = {
-                name: Discriminator(role, plan.networks[name].input.scale, self._settings)
+                name: Discriminator(role, plan.networks[name].input, self._settings)
                 for name, role in plan.game.spec.roles.items()
                 if name in shown.roles
             }

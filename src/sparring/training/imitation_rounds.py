@@ -12,7 +12,6 @@ from sparring.learn.imitation import imitate, measure, run_through
 from sparring.learn.student import Student
 from sparring.nets.inference import Inference
 from sparring.nets.networks import Networks
-from sparring.nets.sampling import Heads
 from sparring.runners.local import LocalRunner
 from sparring.store.records import Point
 from sparring.training.checkpoints import RunState
@@ -81,10 +80,10 @@ class ImitationRounds:
         done = progress(self._round_began)
         for role, student in self._students.items():
             parts = [part[role] for part in self._parts if role in part]
-            heads = Heads.of(self._plan.game.spec.roles[role])
+            own = self._plan.game.spec.roles[role]
             if self._recurrent:
                 parts = self._with_states(role, parts)
-            for metrics in imitate(student, heads, parts, self._learn, done, self._generator):
+            for metrics in imitate(student, own, parts, self._learn, done, self._generator):
                 self.tally.add_update(metrics, self._prefix(role))
                 if stop():
                     return
