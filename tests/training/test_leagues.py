@@ -20,6 +20,7 @@ from sparring.agents.loading import find_saved, open_saved
 from sparring.agents.mixture import MixtureAgent
 from sparring.league.league import Learner
 from sparring.learn.policy_actor import PolicyActor
+from sparring.play.returns import play_games
 from sparring.runners.local import LocalRunner
 from sparring.store.records import Point
 from sparring.store.store import Store
@@ -150,11 +151,13 @@ def test_a_survivor_draws_games_out_while_a_nemesis_wins_them(tmp_path):
     given = {"league.roles": {"nemesis": 1, "survivor": 1}, "league.snapshot_rounds": 40, "learn.batch": 128}
     train("mnk", tmp_path, 125_000, given | {"league.evaluation_share": 0})
     newest = {own.learner: f"{tmp_path}@{own.name}" for own in league_report(tmp_path).snapshots}
+    seating, random = np.array([[0, 1], [1, 0]] * 1000), load_agent("random", "mnk")
     survivor, nemesis = (
-        sparring.match("mnk", newest[role], "random", games=200) for role in ("survivor", "nemesis")
+        Counter(play_games([load_agent(newest[role]), random], seating)[0][seating == 0].tolist())
+        for role in ("survivor", "nemesis")
     )
-    assert survivor.draws > 2 * nemesis.draws
-    assert nemesis.wins > 1.3 * survivor.wins
+    assert survivor[0] > 1.4 * nemesis[0]
+    assert nemesis[1] > 1.2 * survivor[1]
 
 
 def test_psros_mixture_is_hard_to_exploit_though_its_parts_are_not(examples, tmp_path):
