@@ -1,6 +1,5 @@
 """An agent that acts straight from its networks, one for each role."""
 
-import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -159,8 +158,9 @@ def as_played(role: Role, actions: np.ndarray) -> np.ndarray:
         actions = actions.copy()
         for name, columns in role.action_columns.items():
             if role.heads[name].direction:
-                sizes = functools.reduce(np.maximum, np.abs(actions[:, columns].T), np.float32(1))
-                actions[:, columns] /= sizes[:, None]
+                actions[:, columns] /= np.abs(actions[:, columns].T, order="C").max(axis=0, initial=1)[
+                    :, None
+                ]
             elif name not in role.mask_columns:
                 actions[:, columns].clip(-1, 1, out=actions[:, columns])
     return actions

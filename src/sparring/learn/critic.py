@@ -1,6 +1,7 @@
 """The all-seeing critic: it is shown what no seat sees, and is used in training only."""
 
 import numpy as np
+from torch import nn
 
 from sparring.games.interface import Batch, features
 from sparring.games.spec import Head, Observation, Role, Spec
@@ -20,9 +21,13 @@ def full_view(batch: Batch, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
 
 
 def build_critic(spec: Spec, survey: Survey) -> Network:
-    seen = InputScale(spec.observations, survey.largest).scale.reciprocal().numpy()
+    own = InputScale(spec.observations, survey.largest, survey.backgrounds)
+    seen = own.scale.reciprocal().numpy()
     count = len(spec.seats)
     largest = np.concatenate([np.ones(count), np.tile(seen, count), survey.largest_fields])
     role = Role({"view": Observation(largest.shape)}, {"nothing": Head(1)})
     scale = InputScale(role.observations, {"view": largest})
+    if own.background is not None:
+        padding = count, len(survey.largest_fields)
+        scale.background = nn.functional.pad(own.background.repeat(count), padding)
     return Network(role, scale, PlainMLP(len(largest), WIDTH, DEPTH), "none", len(spec.rewards))

@@ -16,6 +16,9 @@ from sparring.nets.fused_layers import FusedLayers, HeadedLayers, Stack, run_bac
 from sparring.nets.networks import Network
 from sparring.nets.products import LINEAR, RELU, TILE_ROWS, Background, list_present
 
+# All rows are as long as the widest layer, so memory goes by the square of this.
+MOST_VECTOR_FEATURES = 512
+
 
 class _Layout(NamedTuple):
     start: int
@@ -39,10 +42,11 @@ class _Workings(NamedTuple):
 
 
 def suits(network: Network) -> bool:
-    """Whether it sees one set, of entities or pixels, and else only vectors."""
-    encoders = network.body.encoders if isinstance(network.body, Joined) else []
-    sets = [encoder for encoder in encoders if not isinstance(encoder, FlatEncoder)]
-    return len(sets) == 1 and isinstance(sets[0], EntityEncoder)
+    """Whether it sees one set, of entities or pixels, and else only short vectors."""
+    encoders = list(network.body.encoders) if isinstance(network.body, Joined) else []
+    vectors = [encoder.size for encoder in encoders if isinstance(encoder, FlatEncoder)]
+    sets = sum(isinstance(encoder, EntityEncoder) for encoder in encoders)
+    return sets == 1 == len(encoders) - len(vectors) and sum(vectors) <= MOST_VECTOR_FEATURES
 
 
 class EntityPass:

@@ -13,7 +13,14 @@ from sparring.training.defaults import policy_defaults
 MLP_DEPTH = 4
 PAIRED_VALUE_WEIGHT = 5
 # The rate and the bonus that suit a new network would soon undo what was imitated.
-AFTER_IMITATION = {"learn.value_warmup": 100, "learn.learning_rate": 0.001, "learn.entropy_weight": 0.003}
+MOST_AFTER_IMITATION = {"learning_rate": 0.001, "entropy_weight": 0.003, "final_entropy_weight": 0.0006}
+WARMUP_UPDATES = 100
+
+
+def after_imitation(defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """PPO's defaults, for a run that starts from an imitator."""
+    gentler = {key: min(defaults["learn"].get(key, most), most) for key, most in MOST_AFTER_IMITATION.items()}
+    return overlay(defaults, {"learn": gentler | {"value_warmup": WARMUP_UPDATES}})
 
 
 def imitation_defaults(game: Game, survey: Survey, given: Mapping[str, Any], dataset: str) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from sparring.store.datasets import read_manifest
 from sparring.store.runs import CHECKPOINT_DIRECTORY, SETTINGS_FILE, read_run
 from sparring.training.crew import MOST_FAILURES_IN_A_ROW, hosted
 from sparring.training.defaults import policy_defaults, search_defaults
-from sparring.training.imitation_defaults import AFTER_IMITATION, imitation_defaults
+from sparring.training.imitation_defaults import after_imitation, imitation_defaults
 from sparring.training.paths import pinned, rebased
 from sparring.training.plan import Plan, make_plan
 from sparring.training.settings import DEFAULT_MINUTES, RUNS, SELF_PLAY_SEARCH, RunSettings, TrainSettings
@@ -60,7 +60,7 @@ def new_run(subject: Subject | None, changes: Mapping[str, Any]) -> Plan:
     else:
         opponents = _validated(wanted, where).model_dump()["league"]["opponents"]
         defaults = policy_defaults(game, survey, wanted, any(map(is_bot, opponents)))
-        defaults = overlay(defaults, AFTER_IMITATION if trained_by == "imitation" else {})
+        defaults = after_imitation(defaults) if trained_by == "imitation" else defaults
     return make_plan(game, pinned(_validated(overlay(defaults, wanted), where)), survey, reason)
 
 
