@@ -52,8 +52,9 @@ def page() -> str:
     )
     parts = [INTRODUCTION.format(playing=playing), table("## Every run", shared)]
     parts += groups(shared, [name for name, value in shared if isinstance(value, BaseModel)])
+    parts.append(table("### `[league]`\n\nFor all but imitation.", policy.league))
     for title, run in (("AlphaZero", search), ("PPO and V-trace", policy)):
-        own = [name for name in type(run).model_fields if name not in TrainSettings.model_fields]
+        own = [name for name in type(run).model_fields if name not in [*TrainSettings.model_fields, "league"]]
         parts += [f"\n## {title}\n", *groups(run, own)]
     imitation = ImitationRun.model_construct()
     parts += [table("## Imitation", imitation, TrainSettings.model_fields), *groups(imitation, ["learn"])]

@@ -29,6 +29,3 @@ class History(Generic[Member]):
     def temperature(self, steps: int) -> float:
         """For the member that joined then: even on a logarithmic scale, and the same after a resume."""
         return self._settings.past_temperature ** np.random.default_rng(steps).random()
-
-    def draw(self, generator: np.random.Generator) -> Member:
-        return list(self.members.values())[generator.integers(len(self.members))]

@@ -16,11 +16,14 @@ RUN_FILE = "run.json"
 SETTINGS_FILE = "settings.toml"
 GAME_DIRECTORY = "game"
 NETWORK_DIRECTORY = "network"
+RULE_DIRECTORY = "rule"
 AGENT_DIRECTORY = "agents"
 CARD_FILE = "agent.json"
 CHECKPOINT_DIRECTORY = "checkpoints"
 EVALUATION_PREFIX = "eval/"
 MEAN_RETURN = "mean_return"
+NASH = "nash"
+LEARNERS_FACT = "learners"
 
 
 class RunInfo(Settings):

@@ -134,7 +134,9 @@ def policy_defaults(game: Game, survey: Survey, given: Mapping[str, Any], has_bo
             "self_play.round_moves", ActingSettings().round_moves
         )
         defaults |= {"self_play.games": slots, "self_play.round_moves": min(steps // slots, 256)}
-    if spec.teams == 1 or _given(given, "league", "opponents"):
+    if spec.teams == 1 or (
+        _given(given, "league", "opponents") and _given(given, "league", "preset") in (None, "fixed")
+    ):
         # With nobody to adapt to it, a policy has no need to stay mixed.
         entropy = min(defaults.get("learn.entropy_weight", 1), 0.01)
         defaults |= {"learn.entropy_weight": entropy, "learn.final_entropy_weight": 0}
