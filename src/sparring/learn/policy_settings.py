@@ -75,6 +75,8 @@ class PolicyLearnSettings(Settings):
     """The share of the way that the moving copy goes to the learner a round. It falls as the rate does."""
     sequence: int = Field(32, ge=1, le=4096)
     """The most decisions that a recurrent network's gradient, or a V-trace target, runs through."""
+    temperature: float | None = Field(None, ge=0, le=100)
+    """Of the saved agent. By default 1 where others could make use of a habit, and else 0."""
     burn_in: int = Field(4, ge=0)
     """Earlier decisions that are replayed, with no gradient, to freshen a stored state. Up to `sequence`."""
 

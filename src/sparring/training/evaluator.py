@@ -34,7 +34,8 @@ def agent_card(plan: Plan) -> AgentCard:
         chosen = settings.learn.temperature
         policy = PolicySettings(temperature=mixes if chosen is None else chosen)
     if isinstance(settings, PolicyRun):
-        policy = PolicySettings(temperature=must_mix, frame_skip=settings.self_play.frame_skip)
+        chosen, frame_skip = settings.learn.temperature, settings.self_play.frame_skip
+        policy = PolicySettings(temperature=must_mix if chosen is None else chosen, frame_skip=frame_skip)
     file = settings.network.file
     return AgentCard(
         algo=settings.algo,
