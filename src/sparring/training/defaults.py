@@ -61,14 +61,25 @@ UNLIKE_ROLES = {
 }
 # Precise control needs short credit and little noise. Clumsy opponents are worth hunting, as equals are not.
 STEERING = {
-    "league.past_share": 0.5,
-    "league.past_temperature": 3,
+    "league.past_share": 0.7,
+    "league.past_temperature": 1.5,
+    "league.past_frame_skips": [2, 3],
     "learn.discount": 0.95,
-    "learn.trace_decay": 0.7,
+    "learn.trace_decay": 0.8,
     "learn.entropy_weight": 0.002,
     "learn.final_entropy_weight": 0.002,
-    "learn.learning_rate": 0.005,
+    "learn.learning_rate": 0.004,
+    "learn.largest_kl": 0.03,
     "learn.weight_decay": 0.05,
+    "learn.temperature": 0.25,
+}
+# With this many steps the values get good enough to lean on.
+STEERING_AT_SPEED = {
+    "network.depth": 3,
+    "self_play.games": 512,
+    "self_play.round_moves": 16,
+    "learn.batch": 4096,
+    "learn.trace_decay": 0.5,
 }
 DECISION_COST = 0.015
 # Each head that counts earns a bonus of its own.
@@ -159,7 +170,7 @@ def _for_long_contests(game: Game, kind: str) -> dict[str, Any]:
         if tuple(spec.rewards) == (OUTCOME_TERM,):
             defaults["learn.decision_cost"] = DECISION_COST
         if game.compiled and kind == "mlp":
-            defaults |= {"self_play.games": 512, "self_play.round_moves": 16, "learn.batch": 4096}
+            defaults |= STEERING_AT_SPEED
     return defaults
 
 
