@@ -24,7 +24,7 @@ from sparring.store.datasets import read_manifest
 from sparring.store.runs import CHECKPOINT_DIRECTORY, RULE_DIRECTORY, SETTINGS_FILE, read_run
 from sparring.training.crew import MOST_FAILURES_IN_A_ROW, hosted
 from sparring.training.defaults import policy_defaults, search_defaults
-from sparring.training.imitation_defaults import AFTER_IMITATION, imitation_defaults
+from sparring.training.imitation_defaults import after_imitation, imitation_defaults
 from sparring.training.league_defaults import with_league
 from sparring.training.paths import pinned, rebased
 from sparring.training.plan import Plan, make_plan
@@ -72,7 +72,7 @@ def new_run(subject: Subject | None, changes: Mapping[str, Any]) -> Plan:
         league = _league(wanted, where)
         defaults = policy_defaults(game, survey, wanted, any(map(is_bot, league.opponents)))
         defaults = with_league(defaults, league, algo)
-        defaults = overlay(defaults, AFTER_IMITATION if trained_by == "imitation" else {})
+        defaults = after_imitation(defaults) if trained_by == "imitation" else defaults
     return make_plan(game, pinned(_validated(overlay(defaults, wanted), where)), survey, reason)
 
 
