@@ -89,17 +89,15 @@ class Places:
         """Of several rival teams, one is picked to compare with, so that equal players score ½."""
         if not any(self._rivals):
             return
-        batch, spec, places = table.batch, self._game.spec, table.seating[ended].max(axis=1)
-        over = batch.over(ended)
+        seating, batch, teams = table.seating.take(ended, axis=0), table.batch, self._game.spec.teams
+        places = seating.max(axis=1)
+        own = self._game.spec.team_of[seating.argmin(axis=1)]
+        other = 1 - own if teams == 2 else (own + 1 + batch.seeds[ended].view(np.int64) % (teams - 1)) % teams
+        results = 1 - np.sign(batch.outcome[ended, own] - batch.outcome[ended, other]).astype(np.int64)
         if table.forfeits:  # Only a rival can give a game up.
-            np.add.at(self._counts[:, 0], places[~over], 1)
-        counted = (places != LEARNER) & over & ~table.lost(ended)
-        if len(ended := ended[counted]):
-            own = spec.team_of[table.seating[ended].argmin(axis=1)]
-            other = (own + 1 + (batch.seeds[ended] % np.uint64(spec.teams - 1)).astype(int)) % spec.teams
-            signs = np.sign(batch.outcome[ended, own] - batch.outcome[ended, other]).astype(int)
-            cells = np.bincount(3 * places[counted] + 1 - signs, minlength=self._counts.size)
-            self._counts += cells.reshape(-1, 3)
+            results[~batch.over(ended)] = 0
+        places[table.lost(ended)] = LEARNER  # That row of counts is never read.
+        self._counts += np.bincount(3 * places + results, minlength=self._counts.size).reshape(-1, 3)
 
     def take_results(self) -> list[tuple[Rival, Counts]]:
         """From the learner's side, since the last call."""
