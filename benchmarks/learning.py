@@ -96,9 +96,15 @@ if __name__ == "__main__":
             "leduc": partial(poker, "leduc", 10),
             "tanks": partial(against, "tanks", "tanks", 10, "scripted"),
             "hunt": hunt,
-            "lane": partial(against, "lane", "lane", 30, "scripted"),
-            "tanks_images": partial(against, "tanks-images", "tanks:observation=image", 30, "random"),
-            "lane_2v2": partial(against, "lane-2v2", "lane:heroes=2", 30, "random"),
+            **{
+                f"{name}_{minutes}": partial(against, f"{name}-{minutes}", game, minutes, opponent)
+                for name, game, opponent in (
+                    ("lane", "lane", "scripted"),
+                    ("lane_2v2", "lane:heroes=2", "random"),
+                    ("tanks_images", "tanks:observation=image", "random"),
+                )
+                for minutes in (4, 30)
+            },
             "imitation": imitation,
         },
     )

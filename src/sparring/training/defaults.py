@@ -58,6 +58,7 @@ UNLIKE_ROLES = {
     "learn.entropy_weight": 0.06,
     "learn.final_entropy_weight": 0.03,
     "learn.learning_rate": 0.007,
+    "learn.temperature": 0.4,
 }
 # Precise control needs short credit and little noise. Clumsy opponents are worth hunting, as equals are not.
 STEERING = {
