@@ -13,9 +13,9 @@ def test_the_window_stays_bounded_and_covers_the_runs_later_part():
 
 def test_handicaps_span_their_ranges_and_stay_with_their_member():
     settings = LeagueSettings(past_temperature=9, past_frame_skips=[2, 5])
-    temperatures, skips = zip(*map(History(settings).handicap, range(400)), strict=True)
+    temperatures, skips = zip(*map(History(settings).handicap, range(4000)), strict=True)
     assert 1 <= min(temperatures) < 1.1 < 8 < max(temperatures) <= 9
-    assert 2.6 < sorted(temperatures)[200] < 3.4
+    assert 2.6 < sorted(temperatures)[2000] < 3.4
     assert set(skips) == {2, 5}
     assert History(settings).handicap(7) == (temperatures[7], skips[7])
     assert History(LeagueSettings()).handicap(7) == (1, None)

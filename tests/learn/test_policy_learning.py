@@ -108,6 +108,33 @@ def test_one_a_step_cut_short_at_20_is_worth_10(algorithm, normalise_values):
     assert networks["player"](torch.ones(1, 1)).values.item() == pytest.approx(10, abs=0.05)
 
 
+@ALGORITHMS
+def test_a_decision_cost_comes_off_the_value(algorithm):
+    game = make_game(STEADY)
+    networks, weights, actor = setting(game)
+    student, generator = student_of(game, networks, decision_cost=0.25), np.random.default_rng(0)
+    for done in np.linspace(0, 1, 150):
+        list(algorithm(student, [actor.play(32).experience["player"]], done, generator))
+        weights.policies["player"].load(networks["player"])
+    assert networks["player"](torch.ones(1, 1)).values.item() == pytest.approx(7.5, abs=0.05)
+
+
+def test_the_rate_is_held_down_until_the_policy_moves_no_further_than_largest_kl():
+    def late_updates(**settings):
+        game = make_game("connect4")
+        networks, weights, actor = setting(game)
+        student, generator, updates = student_of(game, networks, **settings), np.random.default_rng(0), []
+        for _ in range(100):
+            updates += ppo(student, [actor.play(32).experience["player"]], 0, generator)
+            weights.policies["player"].load(networks["player"])
+        return [np.mean([own[name] for own in updates[-100:]]) for name in ("kl", "learning_rate")]
+
+    (free_kl, free_rate), (held_kl, held_rate) = late_updates(), late_updates(largest_kl=2e-4)
+    assert free_rate == pytest.approx(0.02)
+    assert held_rate < 0.01
+    assert held_kl < 4e-4 < free_kl
+
+
 def test_a_recurrent_state_is_stored_with_each_decision_and_starts_afresh_in_each_game():
     rows = setting(make_game(STEADY, clock=True), games=1, memory="lstm")[2].play(40).experience["player"]
     assert (rows.states.any(axis=1) == (rows.features[:, 0] > 0)).all()
