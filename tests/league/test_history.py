@@ -1,3 +1,5 @@
+import pytest
+
 from sparring.league.history import History
 from sparring.league.settings import LeagueSettings
 
@@ -19,3 +21,8 @@ def test_handicaps_span_their_ranges_and_stay_with_their_member():
     assert set(skips) == {2, 5}
     assert History(settings).handicap(7) == (temperatures[7], skips[7])
     assert History(LeagueSettings()).handicap(7) == (1, None)
+
+
+@pytest.mark.parametrize(("text", "skips"), [("2,3", [2, 3]), ("[2, 3]", [2, 3]), (4, [4]), ("", [])])
+def test_frame_skips_can_be_given_as_on_a_command_line(text, skips):
+    assert LeagueSettings(past_frame_skips=text).past_frame_skips == skips

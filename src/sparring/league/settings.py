@@ -130,6 +130,12 @@ class LeagueSettings(Settings):
     def _one_is_a_list(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
 
+    @field_validator("past_frame_skips", mode="before")
+    @classmethod
+    def _numbers_in_text(cls, value: Any) -> Any:
+        """As `--set` gives them: `2,3`, or nothing for none."""
+        return re.findall(r"[^\s,\[\]]+", str(value)) if isinstance(value, str | int) else value
+
     @field_validator("mutate", mode="before")
     @classmethod
     def _dotted_ranges(cls, value: Any) -> Any:
