@@ -5,28 +5,27 @@ import pytest
 
 from sparring import Head, InputError, Observation, Role, make_game
 from sparring.agents.policy import as_played
-from sparring.errors import SparringError
 from sparring.games.survey import survey_game
 from sparring.training.evaluator import agent_card
 from sparring.training.request import new_run
 
 
 @pytest.mark.parametrize(
-    ("game", "kind", "cost", "slow", "temperature"),
+    ("game", "kind", "cost", "hottest", "temperature"),
     [
-        ("tanks", "mlp", 0.015, True, 0.25),
-        ("tanks:survivor=true", "mlp", 0, True, 0.25),
-        ("tanks:observation=image", "pixels", 0.015, True, 0.25),
-        ("hunt", "mlp", 0, False, 0.4),
-        ("lane", "entity", 0, False, 1),
-        ("connect4", "mlp", 0, False, 0),
+        ("tanks", "mlp", 0.015, 3, 0.25),
+        ("tanks:survivor=true", "mlp", 0, 3, 0.25),
+        ("tanks:observation=image", "pixels", 0.015, 3, 0.25),
+        ("hunt", "mlp", 0, 10, 0.4),
+        ("lane", "entity", 0, 2, 1),
+        ("connect4", "mlp", 0, 1, 0),
     ],
 )
-def test_defaults_follow_a_games_traits(game, kind, cost, slow, temperature):
+def test_defaults_follow_a_games_traits(game, kind, cost, hottest, temperature):
     plan = new_run(game, {"algo": "ppo"})
     settings = plan.settings
     assert (settings.network.kind, settings.learn.decision_cost) == (kind, cost)
-    assert bool(settings.league.past_frame_skips) == slow
+    assert settings.league.past_temperature == hottest
     assert agent_card(plan).policy.temperature == temperature
     assert not settings.league.opponents
 
@@ -38,15 +37,10 @@ def test_the_background_of_a_tanks_image_is_its_walls_alone():
     assert 8 <= survey.moving_pixels <= 64
 
 
-def test_slow_past_weights_are_refused_in_a_game_of_turns():
-    with pytest.raises(InputError, match="past_frame_skips does not suit hunt"):
-        new_run("hunt", {"league.past_frame_skips": [2]})
-
-
 def test_an_overshooting_stick_keeps_its_direction_and_other_floats_are_clipped():
     heads = {"stick": Head(2, "continuous", direction=True), "pedals": Head(2, "continuous"), "gear": Head(9)}
     role = Role({"seen": Observation((1,))}, heads)
     drawn = np.float32([[-4, 1, -4, 0.5, 7], [0.5, -0.25, 2, 3, 0]])
     assert as_played(role, drawn).tolist() == [[-1, 0.25, -1, 0.5, 7], [0.5, -0.25, 1, 1, 0]]
-    with pytest.raises(SparringError, match="only a continuous head"):
+    with pytest.raises(InputError, match="only a continuous head"):
         Head(2, direction=True)

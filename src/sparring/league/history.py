@@ -1,22 +1,12 @@
 """The `self` preset's window of past weights."""
 
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from sparring.league.settings import LeagueSettings
 
 Member = TypeVar("Member")
-
-
-class Handicap(NamedTuple):
-    """How a rival plays otherwise than the learner."""
-
-    temperature: float = 1.0
-    frame_skip: int | None = None
-
-
-NO_HANDICAP = Handicap()
 
 
 class History(Generic[Member]):
@@ -36,8 +26,6 @@ class History(Generic[Member]):
         while len(self.members) > self._settings.past_window:
             del self.members[min(self.members)]
 
-    def handicap(self, steps: int) -> Handicap:
-        """For the member that joined then, and the same after a resume."""
-        generator, skips = np.random.default_rng(steps), self._settings.past_frame_skips
-        temperature = self._settings.past_temperature ** generator.random()
-        return Handicap(temperature, int(generator.choice(skips)) if skips else None)
+    def temperature(self, steps: int) -> float:
+        """For the member that joined then: even on a logarithmic scale, and the same after a resume."""
+        return self._settings.past_temperature ** np.random.default_rng(steps).random()

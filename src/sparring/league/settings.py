@@ -64,8 +64,6 @@ class LeagueSettings(Settings):
     """`self`: weights join the window each time that the run's steps have grown by this share."""
     past_temperature: float = Field(1, ge=1, le=100)
     """`self`: past weights play at temperatures from 1 to this, so that some of them make mistakes."""
-    past_frame_skips: list[Annotated[int, Field(ge=1, le=1000)]] = Field([], max_length=100)
-    """`self`: past weights each hold their actions for one of these numbers of steps, and so are slow."""
     pfsp: Literal["hard", "linear", "even"] = "hard"
     """The weight of a rival against which the learner scores w: (1 − w)², 1 − w, or w(1 − w)."""
     elo: Literal["gap", "gaussian"] = "gap"
@@ -129,12 +127,6 @@ class LeagueSettings(Settings):
     @classmethod
     def _one_is_a_list(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
-
-    @field_validator("past_frame_skips", mode="before")
-    @classmethod
-    def _numbers_in_text(cls, value: Any) -> Any:
-        """As `--set` gives them: `2,3`, or nothing for none."""
-        return re.findall(r"[^\s,\[\]]+", str(value)) if isinstance(value, str | int) else value
 
     @field_validator("mutate", mode="before")
     @classmethod

@@ -62,9 +62,9 @@ UNLIKE_ROLES = {
 }
 # Precise control needs short credit and little noise. Clumsy opponents are worth hunting, as equals are not.
 STEERING = {
-    "league.past_share": 0.7,
-    "league.past_temperature": 1.5,
-    "league.past_frame_skips": [2, 3],
+    "league.past_share": 0.5,
+    "league.past_temperature": 3,
+    "league.past_growth": 0.3,
     "learn.discount": 0.95,
     "learn.trace_decay": 0.8,
     "learn.entropy_weight": 0.002,
@@ -77,10 +77,11 @@ STEERING = {
 # With this many steps the values get good enough to lean on.
 STEERING_AT_SPEED = {
     "network.depth": 3,
-    "self_play.games": 512,
-    "self_play.round_moves": 16,
+    "self_play.games": 1024,
+    "self_play.round_moves": 8,
     "learn.batch": 4096,
     "learn.trace_decay": 0.5,
+    "learn.averaged_share": 0.3,
 }
 DECISION_COST = 0.015
 # Each head that counts earns a bonus of its own.

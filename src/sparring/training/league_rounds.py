@@ -168,7 +168,7 @@ class LeagueRounds:
 
     def _remember(self, learner: Learner, steps: int, past: Networks) -> None:
         history, trainee = self._histories[learner.name], self._trainees[learner.name]
-        history.add(steps, (past, trainee.rival(PAST, past, history.handicap(steps))))
+        history.add(steps, (past, trainee.rival(PAST, past, history.temperature(steps))))
 
     def _lineup(self, draw: Draw, past: dict[str, Agent]) -> Lineup:
         def fetch(guest: Rival) -> Agent:

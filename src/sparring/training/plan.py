@@ -99,8 +99,6 @@ def _require_suited(game: Game, settings: PolicyRun) -> None:
             raise unknown("reward term", term, spec.rewards, "learn.reward_weights")
     if settings.self_play.frame_skip > 1 and not spec.real_time:
         raise InputError(f"self_play.frame_skip does not suit {game.label}, whose seats take turns")
-    if settings.league.past_frame_skips and not spec.real_time:
-        raise InputError(f"league.past_frame_skips does not suit {game.label}, whose seats take turns")
 
 
 def _require_room(game: Game, settings: RunSettings) -> None:

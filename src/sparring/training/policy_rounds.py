@@ -6,7 +6,6 @@ import numpy as np
 
 from sparring.agents.interface import Agent
 from sparring.agents.policy import PolicyAgent
-from sparring.league.history import NO_HANDICAP, Handicap
 from sparring.learn.experience import Experience, paid_for_lasting
 from sparring.learn.gail import GAIL_TERM
 from sparring.learn.places import Lineup, Rival
@@ -58,7 +57,7 @@ class PolicyTrainee:
             self._restore(state)
         self._weights = Weights({}, {}, self._frozen(plan.teacher), {})
         self._publish()
-        self.live = self._agent("learner", self._weights.policies, NO_HANDICAP)
+        self.live = self._agent("learner", self._weights.policies, 1.0)
         self._experience, self._round_began = dict[str, list[Experience]](), berth.tally.steps
         self._size = berth.table_size(
             settings.self_play.games, settings.self_play.round_moves * FEWEST_ROUNDS
@@ -104,8 +103,8 @@ class PolicyTrainee:
                     break
         self._publish()
 
-    def rival(self, name: str, networks: Networks, handicap: Handicap = NO_HANDICAP) -> Agent:
-        return self._agent(name, self._frozen(networks), handicap)
+    def rival(self, name: str, networks: Networks, temperature: float = 1.0) -> Agent:
+        return self._agent(name, self._frozen(networks), temperature)
 
     def metrics(self, sums: Mapping[str, float]) -> dict[str, float]:
         metrics = {}
@@ -137,9 +136,8 @@ class PolicyTrainee:
                 {name.removeprefix(f"learner.{role}."): own for name, own in state.arrays.items()}
             )
 
-    def _agent(self, name: str, networks: Mapping[str, Inference], handicap: Handicap) -> Agent:
-        frame_skip = handicap.frame_skip or self._settings.self_play.frame_skip
-        return PolicyAgent(name, self._plan.game, networks, handicap.temperature, frame_skip)
+    def _agent(self, name: str, networks: Mapping[str, Inference], temperature: float) -> Agent:
+        return PolicyAgent(name, self._plan.game, networks, temperature, self._settings.self_play.frame_skip)
 
     def _paid(self, rows: Experience) -> Experience:
         """A survivor's wage comes to about 1 if it lasts as long as it can foresee."""

@@ -9,7 +9,6 @@ import numpy as np
 
 from sparring.agents.interface import Agent
 from sparring.agents.searching import network_agent
-from sparring.league.history import NO_HANDICAP, Handicap
 from sparring.learn.alphazero import AlphaZero
 from sparring.learn.places import Lineup, Rival
 from sparring.learn.self_play import SelfPlay
@@ -91,10 +90,9 @@ class SearchTrainee:
             tally.add_update(self.learner.update(batch, progress(steps)))
         self._inference.load(self.learner.network)
 
-    def rival(self, name: str, networks: Networks, handicap: Handicap = NO_HANDICAP) -> Agent:
+    def rival(self, name: str, networks: Networks, temperature: float = 1.0) -> Agent:
         network, search = next(iter(networks.values())), self._settings.search
-        temperature = search.prior_temperature * handicap.temperature
-        search = search.model_copy(update={"prior_temperature": temperature})
+        search = search.model_copy(update={"prior_temperature": search.prior_temperature * temperature})
         return self._searcher(name, search, Inference(network, self._plan.placement))
 
     def metrics(self, sums: Mapping[str, float]) -> dict[str, float]:

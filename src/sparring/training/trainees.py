@@ -8,7 +8,6 @@ import numpy as np
 
 from sparring.agents.interface import Agent
 from sparring.games.interface import Game
-from sparring.league.history import NO_HANDICAP, Handicap
 from sparring.learn.places import Lineup, Rival
 from sparring.nets.networks import Networks
 from sparring.runners.local import LocalRunner
@@ -65,7 +64,7 @@ class Trainee(Protocol):
 
     def learn(self, progress: Callable[[float], float], stop: Callable[[], bool]) -> None: ...
 
-    def rival(self, name: str, networks: Networks, handicap: Handicap = NO_HANDICAP) -> Agent:
+    def rival(self, name: str, networks: Networks, temperature: float = 1.0) -> Agent:
         """An agent that plays as the learner does in training, with a frozen copy of those weights."""
 
     def metrics(self, sums: Mapping[str, float]) -> dict[str, float]:
