@@ -13,6 +13,8 @@ ROOT = Path(__file__).parent.parent
 os.environ["SPARRING_CACHE"] = str(ROOT / ".sparring_cache")
 # A test of `docker:` bots names its own stand-in; none may reach a real engine.
 os.environ["SPARRING_CONTAINER_ENGINE"] = str(ROOT / "no-container-engine")
+# With no keys at hand, the S3 client would ask the cloud's metadata address for some.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # Tests run side by side, and torch's idle threads would spin on each other's cores.
 os.environ["OMP_WAIT_POLICY"] = "passive"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -41,7 +41,7 @@ class Store:
             self.directory.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"{self.directory}: cannot be written: {error.strerror}") from None
-        self._database = Database(self.directory / DATABASE_FILE, read_only)
+        self.database = Database(self.directory / DATABASE_FILE, read_only)
 
     def __enter__(self) -> Self:
         return self
@@ -50,24 +50,24 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
 
     def set_fact(self, name: str, value: Any) -> None:
         """Keep a JSON value under a name, replacing any earlier one."""
         statement = insert(schema.facts).values(name=name, value=value)
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             connection.execute(
                 statement.on_conflict_do_update(index_elements=["name"], set_={"value": value})
             )
 
     def fact(self, name: str) -> Any:
         """None if it was never set."""
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return connection.scalar(select(schema.facts.c.value).where(schema.facts.c.name == name))
 
     def add_metrics(self, point: Point, values: Mapping[str, float]) -> None:
         rows = [{"name": name, "value": float(value), **_counters(point)} for name, value in values.items()]
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             _insert_new(connection, schema.metrics, rows)
 
     def metrics(self, names: Iterable[str] | None = None) -> dict[str, list[tuple[Point, float]]]:
@@ -77,7 +77,7 @@ class Store:
         if names is not None:
             query = query.where(table.c.name.in_(list(names)))
         series: dict[str, list[tuple[Point, float]]] = {}
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             for name, value, *point in connection.execute(query):
                 series.setdefault(name, []).append((Point(*point), math.nan if value is None else value))
         return series
@@ -86,28 +86,28 @@ class Store:
         """Forget what was measured later than `point.seconds`, but for names with a prefix in `keep`."""
         table = schema.metrics
         doomed = [~table.c.name.startswith(prefix, autoescape=True) for prefix in keep]
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             connection.execute(delete(table).where(table.c.seconds > point.seconds, *doomed))
 
     def add_checkpoint(self, checkpoint: Checkpoint) -> None:
         row = {"path": checkpoint.path, **_counters(checkpoint.point)}
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             _insert_new(connection, schema.checkpoints, [row])
 
     def checkpoints(self) -> list[Checkpoint]:
         """Newest first."""
         table = schema.checkpoints
         query = select(table.c.path, *_point_columns(table)).order_by(table.c.id.desc())
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return [Checkpoint(path, Point(*point)) for path, *point in connection.execute(query)]
 
     def remove_checkpoint(self, path: str) -> None:
         """Forget it. Delete its files afterwards, so that no row ever names a missing file."""
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             connection.execute(delete(schema.checkpoints).where(schema.checkpoints.c.path == path))
 
     def add_snapshot(self, snapshot: Snapshot) -> None:
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             ids = _player_ids(connection, filter(None, (snapshot.parent, snapshot.name)))
             row = {
                 "player_id": ids[snapshot.name],
@@ -130,7 +130,7 @@ class Store:
             .outerjoin(parent, table.c.parent_id == parent.c.id)
             .order_by(table.c.id)
         )
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return [
                 Snapshot(name, directory, parent, reason, Point(*point), learner, status)
                 for name, directory, parent, reason, *point, learner, status in connection.execute(query)
@@ -140,20 +140,20 @@ class Store:
         """Its row and its results stay. Delete its files afterwards."""
         table, players = schema.snapshots, schema.players
         player = select(players.c.id).where(players.c.name == name).scalar_subquery()
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             connection.execute(update(table).where(table.c.player_id == player).values(status="pruned"))
 
     def add_replacement(self, replacement: Replacement) -> None:
         row = asdict(replacement) | _counters(replacement.point)
         del row["point"]
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             _insert_new(connection, schema.replacements, [row])
 
     def replacements(self) -> list[Replacement]:
         """In order of the run's seconds."""
         table = schema.replacements
         columns = table.c.learner, table.c.source, table.c.before, table.c.after, *_point_columns(table)
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             rows = connection.execute(select(*columns).order_by(*table.primary_key))
             return [
                 Replacement(learner, source, before, after, Point(*point))
@@ -175,31 +175,31 @@ class Store:
             for own in played
         ]
         if rows:
-            with self._database.writing() as connection:
+            with self.database.writing() as connection:
                 connection.execute(statement, rows)
 
     def last_batch(self) -> int:
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return connection.scalar(select(func.max(schema.series.c.batch))) or 0
 
     def series(self, kind: str) -> list[Series]:
         table = schema.series
         query = select(table).where(table.c.kind == kind).order_by(*table.primary_key)
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return [
                 Series(stored_kind, first, second, Counts(*counts), recent)
                 for stored_kind, first, second, *counts, recent, _ in connection.execute(query)
             ]
 
     def add_players(self, players: Iterable[Player]) -> None:
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             _insert_new(connection, schema.players, [asdict(player) for player in players])
 
     def players(self) -> list[Player]:
         """In order of arrival."""
         table = schema.players
         query = select(table.c.name, table.c.entry, table.c.fingerprint).order_by(table.c.id)
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return [Player(*row) for row in connection.execute(query)]
 
     def add_games(self, games: Sequence[tuple[Result, bytes]]) -> None:
@@ -220,7 +220,7 @@ class Store:
         statement = (
             insert(table).on_conflict_do_nothing().returning(table.c.id, table.c.pairing, table.c.number)
         )
-        with self._database.writing() as connection:
+        with self.database.writing() as connection:
             ids = _player_ids(connection, (name for result, _ in games for name in result.players))
             added = [
                 (id_, results[pairing, number])
@@ -238,13 +238,13 @@ class Store:
         return self._results(*([] if pairing is None else [schema.games.c.pairing == pairing]))
 
     def count_games(self) -> int:
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             return connection.scalar(select(func.count()).select_from(schema.games)) or 0
 
     def game(self, game_id: int) -> tuple[Result, Replay]:
         table = schema.games
         query = select(table.c.replay_file, table.c.replay_start, table.c.replay_size)
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             place = connection.execute(query.where(table.c.id == min(max(game_id, 0), _LARGEST_ID))).first()
         if place is None:
             raise InputError(f"{self.directory} has no game {game_id}. It holds {self.count_games():,} games")
@@ -266,7 +266,7 @@ class Store:
             .order_by(sides.c.game_id, sides.c.side)
         )
         results = {}
-        with self._database.reading() as connection:
+        with self.database.reading() as connection:
             names = {row.id: row.name for row in connection.execute(select(players.c.id, players.c.name))}
             for game_id, group in groupby(connection.execute(query), itemgetter(0)):
                 rows = list(group)
