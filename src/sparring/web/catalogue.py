@@ -1,0 +1,146 @@
+"""The runs and tournaments in a directory. An id is only ever looked up, and never made into a path."""
+
+import os
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+from fastapi import Depends, HTTPException
+from fastapi.requests import HTTPConnection
+from starlette.convertors import StringConvertor, register_url_convertor
+
+from sparring.errors import InputError
+from sparring.store.runs import is_run
+from sparring.store.store import has_store
+from sparring.web.source import SAMPLE_DIRECTORY, Source, id_of, identity_of
+
+DEEPEST = 4
+MOST_SEARCHED = 20_000
+# Each holds files open, and what was read from it.
+MOST_OPEN = 64
+RESCAN_SECONDS = 2.0
+SOURCE = "/{kind:kind}/{source}"
+"""How the address of anything in a run or a tournament begins."""
+
+
+class _Kind(StringConvertor):
+    regex = "runs|tournaments"
+
+
+register_url_convertor("kind", _Kind())
+
+
+class Catalogue:
+    def __init__(self, directory: str | os.PathLike[str]) -> None:
+        self.root = Path(directory).expanduser().resolve()
+        if not self.root.is_dir():
+            problem = "is a file, not a directory" if self.root.exists() else "no such directory"
+            raise InputError(f"{directory}: {problem}")
+        self._sources: dict[str, Source] = {}
+        self._open: OrderedDict[Source, None] = OrderedDict()
+        self._scanned = -RESCAN_SECONDS
+        self._lock = threading.RLock()
+
+    def sources(self) -> list[Source]:
+        """By name. A run's sample games are left out."""
+        with self._lock:
+            if time.monotonic() - self._scanned > RESCAN_SECONDS:
+                self._scan()
+            return [source for source in self._sources.values() if source.parent is None]
+
+    def find(self, id_: str, kind: str | None = None) -> Source:
+        with self._lock:
+            source = self._sources.get(id_)
+            if source is None or source.identity != identity_of(source.directory):
+                self._scan()
+                source = self._sources.get(id_)
+            if source is None or kind not in (None, source.kind):
+                raise HTTPException(404, f"there is no {(kind or 'results').removesuffix('s')} '{id_[:100]}'")
+            return source
+
+    def close(self) -> None:
+        for source in list(self._sources.values()):
+            source.close()
+
+    def _used(self, source: Source) -> None:
+        with self._lock:
+            self._open[source] = None
+            self._open.move_to_end(source)
+            if len(self._open) > MOST_OPEN:
+                self._open.popitem(last=False)[0].close()
+
+    def _scan(self) -> None:
+        before, found = self._sources, {}
+
+        def add(directory: Path, name: str, parent: Source | None = None) -> Source:
+            source = before.get(id_of(name))
+            if source is None or source.identity != identity_of(directory):
+                source = Source(directory, name, parent, self._used)
+            found[source.id] = source
+            return source
+
+        for directory in self._search():
+            name = directory.relative_to(self.root).as_posix() if directory != self.root else directory.name
+            source = add(directory, name)
+            for sample in filter(_holds_results, _folders(directory / SAMPLE_DIRECTORY)):
+                add(sample, f"{name}/{SAMPLE_DIRECTORY}/{sample.name}", source)
+        for source in before.values():
+            if found.get(source.id) is not source:
+                source.close()
+        self._sources = dict(sorted(found.items(), key=lambda item: item[1].name.casefold()))
+        self._scanned = time.monotonic()
+
+    def _search(self) -> Iterator[Path]:
+        waiting = [(self.root, 0)]
+        for directory, depth in waiting:
+            if _holds_results(directory):
+                yield directory
+            elif depth < DEEPEST and len(waiting) < MOST_SEARCHED:
+                waiting += [(folder, depth + 1) for folder in _folders(directory)]
+
+
+def _folders(directory: Path) -> list[Path]:
+    """Links are not followed, since they may lead anywhere."""
+    try:
+        if directory.is_symlink():
+            return []
+        with os.scandir(directory) as entries:
+            shown = [entry for entry in entries if not entry.name.startswith(".")]
+            return [Path(entry.path) for entry in shown if entry.is_dir(follow_symlinks=False)]
+    except OSError:
+        return []
+
+
+def _holds_results(directory: Path) -> bool:
+    try:
+        if not (is_run(directory) or has_store(directory)):
+            return False
+        inside = (link.resolve().is_relative_to(directory) for link in directory.iterdir() if link.is_symlink())
+        return all(inside)
+    except OSError:
+        return False
+
+
+def _catalogue(connection: HTTPConnection) -> Catalogue:
+    return connection.app.state.catalogue
+
+
+def _source(connection: HTTPConnection, kind: Literal["runs", "tournaments"], source: str) -> Source:
+    return _catalogue(connection).find(source, kind)
+
+
+def _run(connection: HTTPConnection, source: str) -> Source:
+    return _catalogue(connection).find(source, "runs")
+
+
+def _tournament(connection: HTTPConnection, source: str) -> Source:
+    return _catalogue(connection).find(source, "tournaments")
+
+
+TheCatalogue = Annotated[Catalogue, Depends(_catalogue)]
+AnySource = Annotated[Source, Depends(_source)]
+RunSource = Annotated[Source, Depends(_run)]
+TournamentSource = Annotated[Source, Depends(_tournament)]

@@ -1,0 +1,152 @@
+"""What every request must pass before it reaches a page, and the headers that every answer carries."""
+
+import ipaddress
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import RedirectResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from sparring.web.failures import failure
+
+READS = ("GET", "HEAD", "OPTIONS")
+_HEADERS = {
+    "content-security-policy": "default-src 'self'; img-src 'self' data: blob:; media-src 'self' blob:; "
+    "style-src-attr 'unsafe-inline'; object-src 'none'; base-uri 'none'; form-action 'self'; "
+    "frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+    "cache-control": "no-cache",
+}
+_NEEDS_TOKEN = (
+    "this needs the server's token. Open the link that `sparring serve` printed, "
+    "or send the header 'Authorization: Bearer TOKEN'"
+)
+
+
+@dataclass(frozen=True)
+class Access:
+    """token: what every write and WebSocket must bring. None where the routes check their own.
+
+    hands_out_token: whether any page gives it to its reader, as suits a server that only this machine sees.
+    hosts: names that the server goes by, beside `localhost` and any IP address. `*` allows all.
+    uploads: larger limits than `max_body_bytes`, by a regular expression for the whole path.
+    """
+
+    token: str | None = field(default_factory=lambda: secrets.token_urlsafe(24), repr=False)
+    hands_out_token: bool = True
+    hosts: Sequence[str] = ()
+    max_body_bytes: int = 1 << 16
+    uploads: Mapping[str, int] = field(default_factory=dict)
+
+    def body_limit(self, path: str) -> int:
+        own = (limit for pattern, limit in self.uploads.items() if re.fullmatch(pattern, path))
+        return next(own, self.max_body_bytes)
+
+
+class Guards:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app, self._access = app, access
+        self._hosts = {host.lower() for host in access.hosts}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        connection = HTTPConnection(scope)
+        is_socket = scope["type"] == "websocket"
+        writes = is_socket or scope["method"] not in READS
+        refusal = self._refusal(connection, writes)
+        if is_socket:
+            return await (send({"type": "websocket.close"}) if refusal else self._app(scope, receive, send))
+        brought = not writes and self._is_token(connection.query_params.get("token"))
+        entitled = self._has_token(connection)
+        grants = not (refusal or entitled) and (brought or self._access.hands_out_token)
+        scope.setdefault("state", {})["may_write"] = entitled or grants
+        app = self._app
+        if refusal:
+            app = failure(Request(scope), *refusal)
+        elif brought:  # Take it out of the address bar.
+            query = connection.url.remove_query_params("token").query
+            app = RedirectResponse("/" + scope["path"].lstrip("/\\") + (query and f"?{query}"), 303)
+
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+                if grants:
+                    cookie = f"{_cookie_name(connection)}={self._access.token}"
+                    headers.append("set-cookie", f"{cookie}; Path=/; HttpOnly; SameSite=Strict")
+            await send(message)
+
+        return await app(scope, _capped(receive, self._access.body_limit(scope["path"])), send_guarded)
+
+    def _refusal(self, connection: HTTPConnection, writes: bool) -> tuple[int, str] | None:
+        host = connection.headers.get("host", "")
+        if not self._goes_by(host) and connection.scope["path"] != "/healthz":
+            return 400, f"this server does not go by the name '{host[:100]}'. Start it with --allow-host NAME"
+        if writes and _is_foreign(connection):
+            return 403, "a page from another site cannot write here"
+        if writes and not self._has_token(connection):
+            return 401, _NEEDS_TOKEN
+        length = connection.headers.get("content-length", "")
+        limit = self._access.body_limit(connection.scope["path"])
+        if length.isdecimal() and (len(length) > 18 or int(length) > limit):
+            return 413, _too_large(limit)
+        return None
+
+    def _goes_by(self, host: str) -> bool:
+        """Another site can point its own name at this server, but not an address or `localhost`."""
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+            return bool(name == "localhost" or self._hosts & {name, "*"} or ipaddress.ip_address(name))
+        except ValueError:
+            return False
+
+    def _has_token(self, connection: HTTPConnection) -> bool:
+        bearer = connection.headers.get("authorization", "").partition(" ")[2].strip()
+        cookie = connection.cookies.get(_cookie_name(connection))
+        return self._access.token is None or self._is_token(bearer) or self._is_token(cookie)
+
+    def _is_token(self, given: str | None) -> bool:
+        token = self._access.token
+        return bool(given and token and secrets.compare_digest(given.encode(), token.encode()))
+
+
+def _capped(receive: Receive, limit: int) -> Receive:
+    """A body sent in chunks declares no length."""
+    received = 0
+
+    async def counted() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            raise HTTPException(413, _too_large(limit))
+        return message
+
+    return counted
+
+
+def _too_large(limit: int) -> str:
+    return f"the request is over the limit of {limit:,} bytes"
+
+
+def _is_foreign(connection: HTTPConnection) -> bool:
+    """Programs send neither header, and hold no cookie that another site could borrow."""
+    headers = connection.headers
+    if "sec-fetch-site" in headers:
+        return headers["sec-fetch-site"] not in ("same-origin", "none")
+    origin = headers.get("origin")
+    return origin is not None and origin.partition("://")[2].lower() != headers.get("host", "").lower()
+
+
+def _cookie_name(connection: HTTPConnection) -> str:
+    """Cookies ignore ports, and two servers on one machine have two tokens."""
+    return f"sparring_token_{(connection.scope.get('server') or ('', 0))[1]}"

@@ -1,0 +1,47 @@
+"""Listen on a port, and serve an application there."""
+
+import errno
+import ipaddress
+import socket
+
+import uvicorn
+from fastapi import FastAPI
+
+from sparring.errors import InputError
+
+MAX_MESSAGE_BYTES = 1 << 16
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Port 0 takes any that is free."""
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.create_server(address, family=family, backlog=512)
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise InputError(f"port {port} is in use. Choose another with --port") from None
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot listen on {host}, port {port}: {reason}") from None
+    # Connections inherit it. Without it, each small answer would wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def is_private(listener: socket.socket) -> bool:
+    """Whether only this machine can reach it."""
+    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    if ipaddress.ip_address(host).is_unspecified:
+        return f"http://{socket.gethostname()}:{port}"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def make_server(app: FastAPI) -> uvicorn.Server:
+    """Start it with `.run([listener])`. It logs no requests, since an address may hold a token."""
+    config = uvicorn.Config(
+        app, log_level="warning", access_log=False, ws_max_size=MAX_MESSAGE_BYTES, timeout_graceful_shutdown=3
+    )
+    return uvicorn.Server(config)

@@ -1,0 +1,87 @@
+"""One run or tournament that is being shown."""
+
+import hashlib
+import os
+import re
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from fastapi import HTTPException
+
+from sparring.store.files import DATABASE_FILE
+from sparring.store.runs import RUN_FILE, is_run
+from sparring.store.store import Store
+
+SAMPLE_DIRECTORY = "samples"
+Kept = TypeVar("Kept")
+
+
+class Source:
+    """name: its path from the served directory. parent: for sample games, their run."""
+
+    def __init__(
+        self,
+        directory: Path,
+        name: str,
+        parent: "Source | None" = None,
+        on_use: Callable[["Source"], None] = lambda source: None,
+    ) -> None:
+        self.directory, self.parent, self._on_use = directory, parent, on_use
+        self.id, self.name = id_of(name), os.fsencode(name).decode(errors="replace")
+        self.identity = identity_of(directory)
+        self.kind: Literal["runs", "tournaments"] = "runs" if is_run(directory) else "tournaments"
+        self.url = f"/{self.kind}/{self.id}"
+        self._kept: dict[Callable[..., Any], Any] = {}
+        self._lock = threading.RLock()
+
+    @property
+    def store(self) -> Store:
+        """Read-only, and shared by all requests."""
+        return self.keep(_open_store)
+
+    def keep(self, make: Callable[["Source"], Kept]) -> Kept:
+        """What `make` gave when it was first called. It is forgotten when the source is closed."""
+        self._on_use(self)
+        kept = self._kept
+        if make not in kept:
+            with self._lock:
+                if make not in kept:
+                    kept[make] = make(self)
+        return kept[make]
+
+    def file(self, relative: str | os.PathLike[str]) -> Path:
+        """A path inside the directory. One that leads out, by `..` or by a link, is not found."""
+        path = (self.directory / relative).resolve()
+        if not path.is_relative_to(self.directory):
+            raise HTTPException(404, f"{self.name} has no such file")
+        return path
+
+    def close(self) -> None:
+        kept, self._kept = self._kept, {}
+        if store := kept.get(_open_store):
+            store.close()
+
+
+def id_of(name: str) -> str:
+    """Fit for an address and for a file's name, and different for different names."""
+    plain = re.sub(r"[^A-Za-z0-9._/-]+", "-", name).replace("/", "~")
+    if plain == name.replace("/", "~") and 0 < len(plain) <= 120:
+        return plain
+    return f"{plain[:100]}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:8]}"
+
+
+def identity_of(directory: Path) -> tuple[int, ...]:
+    """Changes when the directory is deleted, or something else is made in its place."""
+    marks = []
+    for name in (RUN_FILE, "storage.json", DATABASE_FILE):
+        with suppress(OSError):
+            status = (directory / name).stat()
+            marks.append(status.st_ino if name == DATABASE_FILE else status.st_mtime_ns)
+    return tuple(marks)
+
+
+def _open_store(source: Source) -> Store:
+    return Store(source.directory, read_only=True)

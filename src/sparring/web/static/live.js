@@ -1,0 +1,59 @@
+// Keep each element that has an id and `data-live` as the server would now draw it.
+(() => {
+  const PAUSE = 3000;
+  const FOCUSABLE = "a[href], button, input, select, summary, [tabindex]";
+  const regions = () => [...document.querySelectorAll("[data-live][id]")];
+  const drawn = new Map(regions().map((region) => [region.id, region.innerHTML]));
+
+  // The reader keeps their place: focus, scrolling, ticks and open sections.
+  function replace(region, fresh) {
+    const all = (selector) => [...region.querySelectorAll(selector)];
+    const active = document.activeElement;
+    const place = all(FOCUSABLE).indexOf(active);
+    const scrolled = all(".scroll").map((box) => [box.scrollLeft, box.scrollTop]);
+    const opened = all("details").map((section) => section.open);
+    const ticked = new Set(all("input:checked").map((box) => box.value));
+    region.style.minHeight = `${region.offsetHeight}px`;
+    region.replaceChildren(...fresh.childNodes);
+    all("details").forEach((section, n) => (section.open = opened[n] ?? section.open));
+    all("input[type=checkbox]").forEach((box) => (box.checked = ticked.has(box.value)));
+    region.dispatchEvent(new Event("sparring:updated", { bubbles: true }));
+    region.style.minHeight = "";
+    all(".scroll").forEach((box, n) => scrolled[n] && box.scrollTo(...scrolled[n]));
+    if (place < 0) return;
+    const same = active.href && all("a[href]").find((link) => link.href === active.href);
+    const there = all(FOCUSABLE)[place];
+    (there?.href === active.href ? there : same || there)?.focus({ preventScroll: true });
+  }
+
+  const isBusy = (region) =>
+    region.querySelector(":active, input:not([type=checkbox]):focus, select:focus, textarea:focus") ||
+    (!getSelection().isCollapsed && region.contains(getSelection().anchorNode));
+
+  async function refresh() {
+    const answer = await fetch(location.href, { headers: { accept: "text/html" } });
+    if (regions().some((region) => region.dataset.live === "reload")) {
+      if (answer.ok) location.reload();
+      return;
+    }
+    if (!answer.ok) throw new Error(answer.statusText);
+    const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+    for (const region of regions()) {
+      const fresh = page.getElementById(region.id);
+      if (!fresh || fresh.innerHTML === drawn.get(region.id) || isBusy(region)) continue;
+      drawn.set(region.id, fresh.innerHTML);
+      replace(region, fresh);
+    }
+  }
+
+  async function watch() {
+    const began = performance.now();
+    if (!document.hidden) {
+      document.getElementById("offline").hidden = await refresh().then(() => true, () => false);
+    }
+    // A slow server is asked less often.
+    setTimeout(watch, Math.min(PAUSE + 5 * (performance.now() - began), 10 * PAUSE));
+  }
+
+  if (drawn.size) setTimeout(watch, PAUSE);
+})();
