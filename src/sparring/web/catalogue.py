@@ -13,15 +13,17 @@ from fastapi.requests import HTTPConnection
 from starlette.convertors import StringConvertor, register_url_convertor
 
 from sparring.errors import InputError
-from sparring.store.runs import is_run
-from sparring.store.store import has_store
-from sparring.web.source import SAMPLE_DIRECTORY, Source, id_of, identity_of
+from sparring.store.files import DATABASE_FILE, STORAGE_FILE, has_store
+from sparring.store.runs import AGENT_DIRECTORY, GAME_DIRECTORY, RUN_FILE, SETTINGS_FILE, is_run
+from sparring.store.store import REPLAY_DIRECTORY
+from sparring.web.source import HUMAN_DIRECTORY, SAMPLE_DIRECTORY, Source, id_of, identity_of
 
 DEEPEST = 4
 MOST_SEARCHED = 20_000
 # Each holds files open, and what was read from it.
-MOST_OPEN = 64
+MOST_OPEN = 32
 RESCAN_SECONDS = 2.0
+_READ = (RUN_FILE, SETTINGS_FILE, STORAGE_FILE, DATABASE_FILE, REPLAY_DIRECTORY, AGENT_DIRECTORY, GAME_DIRECTORY)
 SOURCE = "/{kind:kind}/{source}"
 """How the address of anything in a run or a tournament begins."""
 
@@ -44,12 +46,12 @@ class Catalogue:
         self._scanned = -RESCAN_SECONDS
         self._lock = threading.RLock()
 
-    def sources(self) -> list[Source]:
-        """By name. A run's sample games are left out."""
+    def sources(self, kind: str | None = None) -> list[Source]:
+        """By name. Sample games and people's games are left out."""
         with self._lock:
             if time.monotonic() - self._scanned > RESCAN_SECONDS:
                 self._scan()
-            return [source for source in self._sources.values() if source.parent is None]
+            return [own for own in self._sources.values() if own.is_listed and kind in (None, own.kind)]
 
     def find(self, id_: str, kind: str | None = None) -> Source:
         with self._lock:
@@ -85,8 +87,9 @@ class Catalogue:
         for directory in self._search():
             name = directory.relative_to(self.root).as_posix() if directory != self.root else directory.name
             source = add(directory, name)
-            for sample in filter(_holds_results, _folders(directory / SAMPLE_DIRECTORY)):
-                add(sample, f"{name}/{SAMPLE_DIRECTORY}/{sample.name}", source)
+            inner = [directory / HUMAN_DIRECTORY, *_folders(directory / SAMPLE_DIRECTORY)]
+            for folder in filter(_holds_results, inner):
+                add(folder, f"{name}/{folder.relative_to(directory).as_posix()}", source)
         for source in before.values():
             if found.get(source.id) is not source:
                 source.close()
@@ -115,11 +118,12 @@ def _folders(directory: Path) -> list[Path]:
 
 
 def _holds_results(directory: Path) -> bool:
+    """Not if anything that is read from it is a link that leads out."""
     try:
-        if not (is_run(directory) or has_store(directory)):
+        if directory.is_symlink() or not (is_run(directory) or has_store(directory)):
             return False
-        inside = (link.resolve().is_relative_to(directory) for link in directory.iterdir() if link.is_symlink())
-        return all(inside)
+        links = filter(Path.is_symlink, (directory / name for name in _READ))
+        return all(link.resolve().is_relative_to(directory) for link in links)
     except OSError:
         return False
 

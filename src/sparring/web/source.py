@@ -4,23 +4,23 @@ import hashlib
 import os
 import re
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from fastapi import HTTPException
 
-from sparring.store.files import DATABASE_FILE
+from sparring.store.files import DATABASE_FILE, STORAGE_FILE
 from sparring.store.runs import RUN_FILE, is_run
 from sparring.store.store import Store
 
-SAMPLE_DIRECTORY = "samples"
+SAMPLE_DIRECTORY, HUMAN_DIRECTORY, PRACTICE_DIRECTORY = "samples", "humans", "practice"
 Kept = TypeVar("Kept")
 
 
 class Source:
-    """name: its path from the served directory. parent: for sample games, their run."""
+    """name: its path from the served directory. parent: for samples and people's games, where they belong."""
 
     def __init__(
         self,
@@ -34,6 +34,7 @@ class Source:
         self.identity = identity_of(directory)
         self.kind: Literal["runs", "tournaments"] = "runs" if is_run(directory) else "tournaments"
         self.url = f"/{self.kind}/{self.id}"
+        self.is_listed = parent is None and (self.kind == "runs" or not name.startswith(f"{PRACTICE_DIRECTORY}/"))
         self._kept: dict[Callable[..., Any], Any] = {}
         self._lock = threading.RLock()
 
@@ -41,6 +42,15 @@ class Source:
     def store(self) -> Store:
         """Read-only, and shared by all requests."""
         return self.keep(_open_store)
+
+    @contextmanager
+    def glance(self) -> Iterator[Store]:
+        """The store, for a list of many sources, which must not crowd out those being read."""
+        if store := self._kept.get(_open_store):
+            yield store
+        else:
+            with _open_store(self) as store:
+                yield store
 
     def keep(self, make: Callable[["Source"], Kept]) -> Kept:
         """What `make` gave when it was first called. It is forgotten when the source is closed."""
@@ -76,7 +86,7 @@ def id_of(name: str) -> str:
 def identity_of(directory: Path) -> tuple[int, ...]:
     """Changes when the directory is deleted, or something else is made in its place."""
     marks = []
-    for name in (RUN_FILE, "storage.json", DATABASE_FILE):
+    for name in (RUN_FILE, STORAGE_FILE, DATABASE_FILE):
         with suppress(OSError):
             status = (directory / name).stat()
             marks.append(status.st_ino if name == DATABASE_FILE else status.st_mtime_ns)

@@ -10,7 +10,7 @@ TIE_BREAK_PAIRS = 10
 def knockout(draw: Draw) -> Rounds:
     """Top seeds get the byes and meet last. A tie plays extra pairs, then goes to the higher seed."""
     seeding = {player: seed for seed, player in enumerate(draw.players)}
-    standing = [draw.players[seed] if seed < len(seeding) else "" for seed in _bracket(len(seeding))]
+    standing = [draw.players[seed] if seed < len(seeding) else "" for seed in bracket_order(len(seeding))]
     games = round_up(draw.games or DEFAULT_GAMES, 2)
     for number in count():
         if len(standing) == 1:
@@ -36,7 +36,7 @@ def knockout(draw: Draw) -> Rounds:
         standing = [winners.get(pair, pair[0]) for pair in meetings]
 
 
-def _bracket(players: int) -> list[int]:
+def bracket_order(players: int) -> list[int]:
     """Seeds from 0 in bracket order, for the next power of two."""
     order = [0]
     while len(order) < players:

@@ -57,3 +57,10 @@
 
   if (drawn.size) setTimeout(watch, PAUSE);
 })();
+
+// A form that takes a while says so.
+document.addEventListener("submit", ({ submitter }) => {
+  if (!submitter?.dataset.busy) return;
+  submitter.textContent = submitter.dataset.busy;
+  submitter.disabled = true;
+});

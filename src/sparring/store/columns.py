@@ -1,0 +1,142 @@
+"""Stored games as arrays, for a reader that follows a store as it grows. Games are only ever added."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from itertools import chain
+from typing import Any, get_args
+
+import numpy as np
+from sqlalchemy import Connection, Select, func, select
+
+from sparring.errors import InputError
+from sparring.store import schema
+from sparring.store.records import Ending, Player, Result
+from sparring.store.store import REPLAY_DIRECTORY, Store
+
+ENDINGS: tuple[Ending, ...] = get_args(Ending)
+_GAMES_AT_ONCE = 50_000
+_games, _sides, _players, _snapshots = schema.games, schema.sides, schema.players, schema.snapshots
+_LAST_GAME = select(func.coalesce(func.max(_games.c.id), 0))
+_MARK = select(
+    _LAST_GAME.scalar_subquery(),
+    select(func.count()).select_from(_players).scalar_subquery(),
+    select(func.count()).select_from(_snapshots).scalar_subquery(),
+    select(func.count()).where(_snapshots.c.status == "pruned").scalar_subquery(),
+    select(func.max(schema.series.c.batch)).scalar_subquery(),
+)
+
+
+@dataclass(frozen=True)
+class GameColumns:
+    """In order of id.
+
+    ids: [games]
+    players: [games, sides] players' ids. outcomes: [games, sides]
+    ending: [games] indices into `ENDINGS`.
+    forfeiter: [games] a side, or −1.
+    line: [games] equal where `Result.line` is, and 0 where that is empty.
+    """
+
+    ids: np.ndarray
+    players: np.ndarray
+    outcomes: np.ndarray
+    ending: np.ndarray
+    forfeiter: np.ndarray
+    line: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+def results_mark(store: Store) -> tuple[Any, ...]:
+    """The last game's id, the number of players, and more that changes whenever any result does."""
+    with store.database.reading() as connection:
+        return tuple(connection.execute(_MARK).one())
+
+
+def read_games(store: Store, known: GameColumns | None = None) -> GameColumns:
+    """Those that are `known`, and all that were stored since."""
+    parts = [known] if known else []
+    with store.database.reading() as connection:
+        last = connection.scalar(_LAST_GAME) or 0
+        for start in range(int(known.ids[-1]) if known else 0, last, _GAMES_AT_ONCE):
+            parts += filter(len, [_read_part(connection, start + 1, min(start + _GAMES_AT_ONCE, last), store)])
+    if len(parts) < 2:
+        return parts[0] if parts else _blank(np.zeros((0, 2, 3)))
+    if len({part.players.shape[1] for part in parts}) > 1:
+        raise _uneven(store)
+    names = (field.name for field in fields(GameColumns))
+    return GameColumns(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+
+def players_by_id(store: Store) -> dict[int, Player]:
+    """In order of arrival."""
+    with store.database.reading() as connection:
+        rows = connection.execute(select(_players).order_by(_players.c.id))
+        return {id_: Player(*player) for id_, *player in rows}
+
+
+def results_at(
+    store: Store, games: GameColumns, rows: Sequence[int], players: dict[int, Player]
+) -> list[Result]:
+    """The whole results of these rows of `games`, by one query."""
+    ids = games.ids[rows].tolist()
+    with store.database.reading() as connection:
+        stored = {own.id: own for own in connection.execute(select(_games).where(_games.c.id.in_(ids)))}
+    results = []
+    for id_, seated, outcomes in zip(ids, games.players[rows].tolist(), games.outcomes[rows], strict=True):
+        own, names = stored[id_], tuple(players[player].name for player in seated)
+        ended = own.steps, own.ending, own.forfeiter, own.reason, own.line
+        results.append(Result(own.pairing, own.number, own.round, names, tuple(outcomes.tolist()), *ended))
+    return results
+
+
+def replay_file(store: Store, game: int) -> str:
+    """From the store's directory."""
+    with store.database.reading() as connection:
+        return f"{REPLAY_DIRECTORY}/{connection.scalar(select(_games.c.replay_file).where(_games.c.id == game))}"
+
+
+def last_reason(store: Store) -> str | None:
+    """Why a run last saved an agent, its league's pool aside."""
+    query = select(_snapshots.c.reason).where(_snapshots.c.status == "kept")
+    with store.database.reading() as connection:
+        return connection.scalar(query.order_by(_snapshots.c.id.desc()).limit(1))
+
+
+def read_numbers(connection: Connection, query: Select[Any]) -> np.ndarray:
+    """[rows, columns] with NaN for NULL. The driver's own tuples are several times quicker than rows."""
+    with connection.execute(query) as result:
+        values = np.array(list(chain.from_iterable(result.cursor.fetchall())), float)
+    return values.reshape(-1, len(query.selected_columns))
+
+
+def _read_part(connection: Connection, first: int, last: int, store: Store) -> GameColumns:
+    query = select(_sides.c.game_id, _sides.c.player_id, _sides.c.outcome)
+    query = query.where(_sides.c.game_id.between(first, last)).order_by(*_sides.primary_key)
+    sides = read_numbers(connection, query)
+    widths = np.unique(np.unique(sides[:, 0], return_counts=True)[1])
+    if len(widths) > 1:
+        raise _uneven(store)
+    part = _blank(sides.reshape(-1, widths[0] if len(widths) else 2, 3))
+    unusual = select(_games.c.id, _games.c.ending, _games.c.forfeiter, _games.c.line).where(
+        _games.c.id.between(first, last), (_games.c.ending != ENDINGS[0]) | (_games.c.line != "")
+    )
+    if found := connection.execute(unusual).all():
+        ids, endings, forfeiters, lines = zip(*found, strict=True)
+        rows = part.ids.searchsorted(ids)
+        part.ending[rows] = [ENDINGS.index(ending) for ending in endings]
+        part.forfeiter[rows] = [-1 if side is None else side for side in forfeiters]
+        part.line[rows] = [hash(line) for line in lines]
+    return part
+
+
+def _blank(sides: np.ndarray) -> GameColumns:
+    """From [games, sides, (game, player, outcome)]."""
+    count = len(sides)
+    seated = sides[:, 0, 0].astype(np.int64), sides[:, :, 1].astype(np.int32), sides[:, :, 2].copy()
+    return GameColumns(*seated, np.zeros(count, np.int8), np.full(count, -1, np.int8), np.zeros(count, np.int64))
+
+
+def _uneven(store: Store) -> InputError:
+    return InputError(f"{store.directory}: its games do not all have the same number of sides")

@@ -1,0 +1,59 @@
+"""A run's metrics, for a reader that follows them as they grow. No query reads what it has seen before."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import Select, case, func, select
+
+from sparring.store import schema
+from sparring.store.columns import read_numbers
+from sparring.store.records import Point
+from sparring.store.runs import EVALUATION_PREFIX
+from sparring.store.store import Store
+
+_metrics = schema.metrics
+
+
+class Latest(NamedTuple):
+    """A series' last point. evaluations: its length if it is one, since a resumed run adds to their middle."""
+
+    point: Point
+    value: float | None
+    evaluations: int | None
+
+
+def _latest_query() -> Select[tuple[object, ...]]:
+    """It hops from name to name along the index, where GROUP BY would read every row."""
+    later, own = _metrics.alias(), _metrics.alias()
+    names = select(func.min(_metrics.c.name).label("name")).cte("names", recursive=True)
+    following = select(func.min(later.c.name)).where(later.c.name > names.c.name).scalar_subquery()
+    names = names.union_all(select(following).where(names.c.name.is_not(None)))
+    same = own.c.name == names.c.name
+    last = select(func.max(own.c.seconds)).where(same).correlate(names).scalar_subquery()
+    length = select(func.count()).where(same).correlate(names).scalar_subquery()
+    return select(_metrics, case((names.c.name.startswith(EVALUATION_PREFIX), length))).join_from(
+        names, _metrics, (_metrics.c.name == names.c.name) & (_metrics.c.seconds == last)
+    )
+
+
+_LATEST = _latest_query()
+
+
+def latest_metrics(store: Store) -> dict[str, Latest]:
+    """By name, in order."""
+    with store.database.reading() as connection:
+        rows = sorted(connection.execute(_LATEST), key=lambda row: row[:5])
+    return {name: Latest(Point(*point), value, length) for name, *point, value, length in rows}
+
+
+def read_series(store: Store, name: str, known: np.ndarray | None = None) -> np.ndarray:
+    """[points, (seconds, steps, value)] in order of time. `known` is an earlier answer, to build on."""
+    query = select(_metrics.c.seconds, _metrics.c.steps, _metrics.c.value).where(_metrics.c.name == name)
+    query = query.order_by(*_metrics.primary_key)
+    with store.database.reading() as connection:
+        if known is not None and len(known):
+            since = read_numbers(connection, query.where(_metrics.c.seconds >= known.item(-1, 0)))
+            # A resumed run drops what followed its checkpoint, and then the last known point is gone.
+            if np.array_equal(since[:1], known[-1:], equal_nan=True):
+                return np.concatenate([known[:-1], since])
+        return read_numbers(connection, query)

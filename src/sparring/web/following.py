@@ -1,0 +1,58 @@
+"""Keep what was worked out from a store, and work it out again only when the store has changed."""
+
+import threading
+import time
+from collections.abc import Callable, Sized
+from contextlib import suppress
+from typing import Any, Generic, TypeVar
+
+from sparring.errors import SparringError
+
+LARGE = 50_000
+# Following something large takes at most this share of a core from the training that it watches.
+LARGEST_SHARE = 0.05
+Value = TypeVar("Value", bound=Sized)
+
+
+class Follower(Generic[Value]):
+    """mark: cheap, and changes when the value would. read: from the mark and the value before, if any.
+
+    A small value is always current. A `LARGE` one is renewed in the background, so that no reader waits.
+    """
+
+    def __init__(self, mark: Callable[[], Any], read: Callable[[Any, Value | None], Value]) -> None:
+        self._mark, self._read = mark, read
+        self._value: Value | None = None
+        self._marked: Any = None
+        self._failed = False
+        self._rests_until = 0.0
+        self._lock = threading.Lock()
+
+    def get(self) -> Value:
+        value = self._value
+        if value is None or len(value) < LARGE or self._failed:
+            with self._lock:
+                return self._renew()
+        if time.monotonic() >= self._rests_until and self._lock.acquire(blocking=False):
+            threading.Thread(target=self._renew_behind, daemon=True).start()
+        return value
+
+    def _renew(self) -> Value:
+        try:
+            mark = self._mark()
+            if self._value is None or mark != self._marked:
+                self._value, self._marked = self._read(mark, self._value), mark
+        except BaseException:
+            self._failed = True
+            raise
+        self._failed = False
+        return self._value
+
+    def _renew_behind(self) -> None:
+        began = time.thread_time()
+        try:
+            with suppress(SparringError):  # The next reader tries again, and is told.
+                self._renew()
+        finally:
+            self._rests_until = time.monotonic() + max(1.0, (time.thread_time() - began) / LARGEST_SHARE)
+            self._lock.release()

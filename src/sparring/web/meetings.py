@@ -1,0 +1,70 @@
+"""Who scored what against whom, over stored games and a league's counted ones alike."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparring.store.columns import GameColumns
+from sparring.store.records import Counts, Series
+
+
+@dataclass(frozen=True)
+class Meetings:
+    """A row for every two sides of every game, and for each result of each series.
+
+    players, sides: [2, rows] players' ids, and the sides that they held, the lower first.
+    result: [rows] 0 if the first won, 1 for a draw, 2 if it lost.
+    count: [rows] how many games the row stands for. margin: [rows] as in `Counts`.
+    """
+
+    players: np.ndarray
+    sides: np.ndarray
+    result: np.ndarray
+    count: np.ndarray
+    margin: np.ndarray
+
+    @classmethod
+    def of(cls, games: GameColumns, series: Sequence[Series], ids: Mapping[str, int]) -> "Meetings":
+        pairs = np.array(np.triu_indices(games.players.shape[1], 1), np.int8)
+        lead = (games.outcomes[:, pairs[0]] - games.outcomes[:, pairs[1]]).T.ravel()
+        counted = np.array([(ids[own.first], ids[own.second], *own.counts) for own in series]).reshape(-1, 6)
+        thrice = np.repeat(counted, 3, axis=0)
+        return cls(
+            np.hstack([games.players.T[pairs].reshape(2, -1), thrice[:, :2].T.astype(np.int32)]),
+            np.hstack([pairs.repeat(len(games), axis=1), pairs[:, :1].repeat(len(thrice), axis=1)]),
+            np.append(1 - np.sign(lead), np.tile([0, 1, 2], len(counted))).astype(np.int8),
+            np.append(np.ones(len(lead)), counted[:, 2:5]),
+            np.append(lead / 2, thrice[:, 5] / 3),
+        )
+
+    def records(self, size: int, sides: Sequence[int] | None = None) -> np.ndarray:
+        """[size, 3] each id's wins, draws and losses against others; or on these sides, against anyone."""
+        total = np.zeros(3 * size)
+        for own, result in enumerate((self.result, 2 - self.result)):
+            kept = self.players[0] != self.players[1] if sides is None else np.isin(self.sides[own], sides)
+            total += np.bincount(3 * self.players[own] + result, self.count * kept, 3 * size)
+        return total.reshape(size, 3).astype(np.int64)
+
+    def between(self, rows: Sequence[int], columns: Sequence[int], side: int | None = None) -> np.ndarray:
+        """[rows, columns, 4] the `Counts` of each row's player, on any side or on that one."""
+        size = max(int(self.players.max(initial=0)), *rows, *columns, 0) + 1
+        row_of, column_of = np.full((2, size), -1, np.int32)
+        row_of[list(rows)], column_of[list(columns)] = range(len(rows)), range(len(columns))
+        cells = len(rows) * len(columns)
+        total = np.zeros((cells, 4))
+        for own, sign in enumerate((1, -1)):
+            mine = self.players[own]
+            at = np.flatnonzero(mine == rows[0] if len(rows) == 1 else (row_of >= 0).take(mine))
+            rival = self.players[1 - own, at]
+            at = at[(column_of[rival] >= 0) & (rival != mine[at] if side is None else self.sides[own, at] == side)]
+            cell = row_of[mine[at]] * len(columns) + column_of[self.players[1 - own, at]]
+            result = 1 + sign * (self.result[at] - 1)
+            total[:, :3] += np.bincount(3 * cell + result, self.count[at], 3 * cells).reshape(cells, 3)
+            total[:, 3] += sign * np.bincount(cell, self.margin[at], cells)
+        return total.reshape(len(rows), len(columns), 4)
+
+
+def as_counts(values: Sequence[float]) -> Counts:
+    wins, draws, losses, *margin = values
+    return Counts(int(wins), int(draws), int(losses), *margin)

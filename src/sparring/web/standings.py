@@ -1,0 +1,96 @@
+"""From games in arrays to the rating table. The fit and its evidence are those of `sparring rate`."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from pydantic import BaseModel
+
+from sparring.ratings import Finishes, Rating, Results
+from sparring.store.columns import GameColumns
+from sparring.store.records import Counts
+
+
+class Named(BaseModel):
+    id: int
+    name: str
+
+
+class Record(BaseModel):
+    """Among more than two sides, each rival in a game counts: a win is to finish ahead of it."""
+
+    wins: int
+    draws: int
+    losses: int
+    score: float | None
+
+
+class Standing(Record):
+    """`low` and `high` bound the 95% interval. Ratings compare only within a `group`."""
+
+    rank: int
+    agent: Named
+    team: Named
+    elo: float | None
+    low: float | None
+    high: float | None
+    group: int
+    games: int
+    forfeits: int
+
+
+def record_of(counts: Counts) -> dict[str, float | None]:
+    return {**counts.by_result, "score": counts.score if counts.games else None}
+
+
+def finite(value: float | None) -> float | None:
+    return value if value is not None and math.isfinite(value) else None
+
+
+def evidence_of(games: GameColumns, names: Sequence[str], seated: np.ndarray) -> Results | Finishes:
+    """As `as_evidence` would give. seated: [games, sides] indices into `names`."""
+    weight = _repeat_weights(games)
+    if seated.shape[1] > 2:
+        return Finishes(names, seated, -games.outcomes, weight)
+    score = (1 + np.sign(games.outcomes[:, 0] - games.outcomes[:, 1])) / 2
+    first, second = np.ascontiguousarray(seated.T)
+    return Results(names, first, second, score, weight=weight)
+
+
+def rank(
+    ratings: Mapping[int, Rating],
+    agents: Mapping[int, Named],
+    teams: Mapping[int, Named],
+    records: np.ndarray,
+    forfeits: np.ndarray,
+) -> list[Standing]:
+    """All are by the player's id, and `ratings` is in the table's order."""
+    counts, given_up = records.tolist(), forfeits.tolist()
+    return [
+        Standing(
+            rank=place,
+            agent=agents[id_],
+            team=teams[id_],
+            elo=rating.elo if rating.games else None,
+            low=finite(rating.low) if rating.games else None,
+            high=finite(rating.high) if rating.games else None,
+            group=rating.group,
+            games=rating.games,
+            forfeits=given_up[id_],
+            **record_of(Counts(*counts[id_])),
+        )
+        for place, (id_, rating) in enumerate(sorted(ratings.items(), key=lambda own: not own[1].games), 1)
+    ]
+
+
+def _repeat_weights(games: GameColumns) -> np.ndarray | None:
+    lined = np.flatnonzero(games.line)
+    keys = games.line[lined]
+    for side in games.players[lined].T:  # One 64-bit key sorts far faster than whole rows do.
+        keys = keys * 1_000_003 + side
+    _, which, repeats = np.unique(keys, return_inverse=True, return_counts=True)
+    if len(repeats) == len(lined):
+        return None
+    weight = np.ones(len(games))
+    weight[lined] = 1 / repeats[which]
+    return weight

@@ -1,0 +1,257 @@
+"""The API's figures, against those of the library."""
+
+import random
+import time
+
+import pytest
+from postgres import Postgres
+from sqlalchemy import Engine, event
+from stores import at, game, new_run, new_tournament
+
+import sparring
+from sparring.arena.score import count_score
+from sparring.store.lock import lock_directory
+from sparring.store.records import Counts, Replacement, Series, Snapshot
+from sparring.store.storage import choose_storage
+from sparring.web import following
+
+pytestmark = pytest.mark.filterwarnings("ignore::sparring.errors.SparringWarning")
+NAMES = ["red", "red v2", "green", "blue", "grey"]
+
+
+def random_games(count, sides=2, lines=0, seed=0, names=NAMES):
+    rng, games = random.Random(seed), []
+    for _ in range(count):
+        players, line = rng.sample(names, sides), rng.randrange(lines) if lines else None
+        luck = rng if line is None else random.Random(f"{players}{line}")
+        outcomes = [float(luck.randint(0, 2) + (name == "green")) for name in players]
+        games.append(game(players, outcomes, line="" if line is None else str(line)))
+    return games
+
+
+def figures(rows):
+    return {name: pytest.approx(rest, abs=1e-3) for name, *rest in rows}
+
+
+def shown(standings, suffix=""):
+    return [(own["agent"]["name"] + suffix, own["elo"], own["low"], own["high"], own["games"]) for own in standings["items"]]
+
+
+def rated(players):
+    return {own.name: [own.elo, own.low, own.high, own.games] for own in players}
+
+
+@pytest.mark.parametrize(("sides", "lines"), [(2, 0), (2, 3), (3, 0), (4, 2)])
+def test_standings_are_those_of_rate_as_games_arrive(tmp_path, visit, sides, lines):
+    with new_tournament(tmp_path / "cup", NAMES, ["player"] * sides) as store:
+        client = visit(tmp_path)
+        for seed in range(2):
+            store.add_games(random_games(150, sides, lines, seed))
+            standings, expected = client.json("/tournaments/cup/standings"), sparring.rate(tmp_path / "cup")
+            assert figures(shown(standings)) == rated(expected.players)
+            assert [row[0] for row in shown(standings)] == [own.name for own in expected.players]
+            assert (standings["repeats"] > 0) == (lines > 0)
+    grid, table = client.json("/tournaments/cup/cross-table"), expected.to_json()["cross_table"]
+    assert [[cell[0] if cell else 0 for cell in row] for row in grid["cells"]] == table["wins"]
+    assert [[cell[1] if cell else 0 for cell in row] for row in grid["cells"]] == table["draws"]
+
+
+@pytest.mark.parametrize("format", ["roles", "round-robin"])
+def test_unlike_roles_are_rated_apart(tmp_path, visit, format):
+    with new_tournament(tmp_path / "cup", NAMES, ["hunter", "prey"], format) as store:
+        store.add_games([*random_games(200), game(["red", "red"], [1, -1])])
+    client = visit(tmp_path)
+    rows = [row for role in ("hunter", "prey") for row in shown(client.json("/tournaments/cup/standings", role=role), f" as {role}")]
+    assert figures(rows) == rated(sparring.rate(tmp_path / "cup").by_role.players)
+    grid = client.json("/tournaments/cup/cross-table")
+    own = grid["cells"][[row["name"] for row in grid["rows"]].index("red")][[column["name"] for column in grid["columns"]].index("red")]
+    assert (grid["row_role"], own) == (("hunter", [1, 0, 0]) if format == "roles" else (None, None))
+
+
+def test_matches_teams_and_filters_count_the_same_games(tmp_path, visit):
+    games = [*random_games(120), game(["blue", "red"], [-1, 1], ending="forfeit", forfeiter=0, reason="timeout")]
+    with new_tournament(tmp_path / "cup", NAMES) as store:
+        store.add_games(games)
+    client, results = visit(tmp_path), [result for result, _ in games]
+    met = [own for own in results if set(own.players) == {"red", "blue"}]
+    match = client.json("/tournaments/cup/matches/1/4")
+    assert {key: match[key] for key in ("wins", "draws", "losses")} == count_score(met, "red").by_result
+    assert match["endings"] == {"finished": len(met) - 1, "truncated": 0, "forfeit": 1}
+    assert match["by_side"][0]["wins"] == count_score([own for own in met if own.players[0] == "red"], "red").wins
+    assert client.json("/tournaments/cup/games", agent=1, opponent=4, verdict="lost")["total"] == match["losses"]
+    [forfeit] = client.json("/tournaments/cup/games", ending="forfeit")["items"]
+    assert (forfeit["id"], forfeit["reason"], forfeit["sides"][0]["forfeited"]) == (121, "timeout", True)
+    assert client.json("/tournaments/cup/agents/4")["ratings"][0]["forfeits"] == 1
+    opponents = client.json("/tournaments/cup/agents/1/opponents")["items"]
+    assert next(own for own in opponents if own["agent"]["name"] == "blue")["wins"] == match["wins"]
+    assert {own["agent"]["name"] for own in client.json("/tournaments/cup/teams/1")["ratings"]} == {"red", "red v2"}
+    assert client.json("/tournaments/cup/teams")["total"] == 4
+    pages = [client.json("/tournaments/cup/games", team=1, offset=offset, limit=40) for offset in (0, 40, 80, 120)]
+    of_red = [id_ for id_, own in enumerate(results, 1) if {"red", "red v2"} & set(own.players)]
+    assert [own["id"] for page in pages for own in page["items"]] == of_red[::-1]
+
+
+def test_knockout_tree_is_the_one_that_was_played(tmp_path, visit):
+    entrants = [f"{name}=random" for name in "abcde"]
+    played = sparring.tournament("mnk", entrants, tmp_path / "cup", "knockout", games=2)
+    tree = visit(tmp_path).json("/tournaments/cup/bracket")
+    met = [
+        (own["round"], {place["agent"]["name"]: (place["points"], place["through"]) for place in own["places"]})
+        for own in tree["items"]
+        if all(own["places"])
+    ]
+    assert met == [
+        (tie.round, {name: (score.score * score.games, name == tie.winner) for name, score in zip(tie.players, (tie.score, tie.score.flipped), strict=True)})
+        for tie in played.bracket
+    ]
+    assert (tree["total"], tree["champion"]["name"]) == (7, played.champion)
+
+
+def write_league(store):
+    rng, names = random.Random(1), [f"main-step-{n}" for n in range(1, 7)]
+    for n, name in enumerate(names):
+        store.add_snapshot(Snapshot(name, f"agents/{name}", names[n - 1] if n else None, "due", at(n + 1), status="pooled"))
+    store.prune_snapshot(names[0])
+    pairs = [(a, b) for a in names for b in names if a != b]
+    counts = [(rng.randint(0, 30), rng.randint(0, 5), rng.randint(0, 30)) for _ in pairs]
+    store.add_series(1, [Series("evaluation", *pair, Counts(*own, own[0] - own[2])) for pair, own in zip(pairs, counts, strict=True)])
+    store.add_games(random_games(40, names=["random", *names[:2]]))
+    store.add_replacement(Replacement("main", names[1], {"learn.rate": 0.1}, {"learn.rate": 0.3}, at(4)))
+    store.set_fact("learners", [{"name": "main", "elo": 0, "rounds": 9, "settings": {"learn.rate": 0.3}}])
+    for second in range(1, 7):
+        store.add_metrics(at(second), {"loss": 1 / second, "eval/score": second, "Zeta": float("nan")})
+
+
+def check_league(run, client):
+    report = sparring.league_report(run)
+    assert figures(shown(client.json("/runs/run/standings"))) == rated(report.ratings.values())
+    league, grid = client.json("/runs/run/league"), client.json("/runs/run/payoffs")
+    assert len(report.nash) > 1
+    assert (league["best"]["name"], league["nash"]) == (report.best, pytest.approx(report.nash))
+    assert len(grid["rows"]) == 6
+    for row, cells in zip(grid["rows"], grid["cells"], strict=True):
+        expected = [report.payoffs.get((row["name"], column["name"])) for column in grid["columns"]]
+        assert cells == [counts and list(counts[:3]) for counts in expected]
+    [line] = client.json("/runs/run/strength", x="steps")["lines"]
+    assert line["x"] == [100, 200, 300, 400, 500, 600]
+    assert line["high"] == pytest.approx([report.ratings[own.name].high for own in report.snapshots], abs=0.01)
+    [moved] = client.json("/runs/run/mutations")["items"][0]["lines"]
+    assert (moved["x"], moved["y"]) == ([0, 4, 6], [0.1, 0.3, 0.3])
+    latest = {own["name"]: own["value"] for own in client.json("/runs/run/metrics")["items"]}
+    assert latest == {"loss": 1 / 6, "eval/score": 6, "Zeta": None}
+    assert client.json("/runs/run/games/1")["problem"] == ""
+    assert client.get("/runs/run/league").status_code == 200
+
+
+def test_league_is_that_of_the_league_report(tmp_path, visit):
+    with new_run(tmp_path / "run") as store:
+        write_league(store)
+    check_league(tmp_path / "run", visit(tmp_path))
+
+
+def test_a_run_in_postgresql_reads_the_same(tmp_path, visit, monkeypatch):
+    run = tmp_path / "served" / "run"
+    run.mkdir(parents=True)
+    with Postgres(tmp_path) as postgres:
+        for name, value in postgres.environment.items():
+            monkeypatch.setenv(name, value)
+        choose_storage(run, postgres.url, None)
+        with new_run(run) as store:
+            write_league(store)
+        assert not (run / "sparring.db").exists()
+        check_league(run, visit(run.parent))
+
+
+def test_long_series_is_thinned_and_keeps_its_spike(tmp_path, visit):
+    with new_run(tmp_path / "run") as store:
+        for second in range(1, 201):
+            store.add_metrics(at(second), {"loss": 51 if second == 77 else 1, "usage/core_hours": second / 10})
+    client = visit(tmp_path)
+    [line] = client.json("/runs/run/metrics/loss", points=4, x="core_hours")["lines"]
+    assert (line["y"], line["high"], line["low"]) == ([1, 2, 1, 1], [1, 51, 1, 1], [1] * 4)
+    assert line["x"] == pytest.approx([2.6, 7.6, 12.6, 17.6])
+    assert client.json("/runs/run/metrics/loss", x="cost")["lines"] == []
+
+
+def test_metrics_that_a_resumed_run_dropped_disappear(tmp_path, visit):
+    with new_run(tmp_path / "run") as store:
+        client = visit(tmp_path)
+
+        def values(name):
+            return client.json(f"/runs/run/metrics/{name}")["lines"][0]["y"]
+
+        for second in (1, 2, 4):
+            store.add_metrics(at(second), {"loss": second, "eval/score": second})
+            assert values("loss")[-1] == second
+        store.drop_metrics_after(at(1), keep=["eval/"])
+        store.add_metrics(at(3), {"loss": 30, "eval/score": 30})
+        store.add_metrics(at(5), {"loss": 50})
+        assert (values("loss"), values("eval/score")) == ([1, 30, 50], [1, 2, 30, 4])
+
+
+def test_seeds_are_grouped_with_their_mean_and_spread(tmp_path, visit):
+    for name, seed, rate, level in [("low-1", 1, 0.1, 1), ("low-2", 2, 0.1, 3), ("low-3", 3, 0.1, 5), ("high", 1, 0.5, 9)]:
+        with new_run(tmp_path / name, seed, learn={"rate": rate}) as store:
+            for second in range(1, 3 + seed):
+                store.add_metrics(at(second), {"loss": level})
+    client = visit(tmp_path)
+    compared = client.json("/compare", metric="loss")
+    assert [(own["label"], own["settings"]) for own in compared["groups"]] == [("high", {"learn.rate": 0.5}), ("low (3 seeds)", {"learn.rate": 0.1})]
+    mean = compared["chart"]["lines"][1]
+    assert (mean["x"], mean["y"], mean["low"], mean["high"]) == ([1, 2, 3], [3] * 3, [1] * 3, [5] * 3)
+    apart = client.json("/compare", metric="loss", run=["low-3", "low-1"], group=False)
+    assert [line["label"] for line in apart["chart"]["lines"]] == ["low-3", "low-1"]
+
+
+def test_workers_and_gauges_follow_the_run(tmp_path, visit):
+    def worker(name, state, silence):
+        return {"name": name, "role": "actor", "node": "n", "state": state, "seen": time.time() - silence}
+
+    client = visit(tmp_path)
+    workers = [worker("a", "working", 0), worker("b", "working", 1000), worker("c", "lost", 5)]
+    with lock_directory(tmp_path / "run"), new_run(tmp_path / "run") as store:
+        store.set_fact("workers", {"updated": time.time(), "cluster": None, "workers": workers})
+        store.add_metrics(at(3), {"loss": 0.5})
+        assert client.json("/runs/run")["status"] == "running"
+        assert [own["state"] for own in client.json("/runs/run/workers")["items"]] == ["lost", "silent", "working"]
+        gauges = client.get("/metrics").text
+    assert 'sparring_run_steps{run="run"} 300.0' in gauges
+    assert 'sparring_run_metric{name="loss",run="run"} 0.5' in gauges
+    assert 'sparring_http_request_seconds_count{route="/api/runs/{source}",status="200"} 1.0' in gauges
+    assert client.json("/runs/run")["status"] == "interrupted"
+    assert client.json("/runs/run/workers")["states"] == {"lost": 1, "stopped": 2}
+
+
+def test_a_longer_page_makes_no_more_queries(tmp_path, visit):
+    names = [f"agent{n}" for n in range(60)]
+    with new_tournament(tmp_path / "cup", names) as store:
+        store.add_games(random_games(300, names=names))
+    client, queries = visit(tmp_path), []
+
+    def count(*_):
+        queries.append(1)
+
+    def queries_for(address):
+        queries.clear()
+        assert client.get(f"/tournaments/cup{address}").status_code == 200
+        return len(queries)
+
+    queries_for("")
+    event.listen(Engine, "before_cursor_execute", count)
+    try:
+        for address in ("", "/games", "/teams"):
+            assert 0 < queries_for(f"{address}?limit=60") <= queries_for(f"{address}?limit=2")
+    finally:
+        event.remove(Engine, "before_cursor_execute", count)
+
+
+def test_a_large_store_is_renewed_behind_its_readers(tmp_path, visit, monkeypatch):
+    monkeypatch.setattr(following, "LARGE", 10)
+    with new_tournament(tmp_path / "cup", NAMES) as store:
+        store.add_games(random_games(20))
+        client, deadline = visit(tmp_path), time.monotonic() + 60
+        assert client.json("/tournaments/cup/games")["total"] == 20
+        store.add_games(random_games(5))
+    while client.json("/tournaments/cup/games")["total"] != 25:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
