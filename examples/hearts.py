@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparring import InputError, Label, Picture, Rectangle, random_below, turn_based
+from sparring import InputError, Label, Picture, Rectangle, Secret, Spot, random_below, turn_based
 
 SUITS, RANKS = "CDSH", "23456789TJQKA"
 SPADES, HEARTS = 2, 3
@@ -166,14 +166,25 @@ def text(state, options):
     )
 
 
+def face(x, y, card):
+    ink = "#c62828" if card[1] in "DH" else "#111111"
+    return [Rectangle(x, y, 0.9, 1.3, "#fafafa"), Label(x + 0.45, y + 0.65, card, ink)]
+
+
+def spots(state, seat, options):
+    """Where that seat's cards lie. In a browser, a click on one plays it."""
+    hand = held_by(state, seat, options)
+    return [Spot(card, x, 0.3 + 1.6 * seat, 0.9, 1.3) for x, card in enumerate(hand, start=4)]
+
+
 def picture(state, options):
-    """A row for each seat: its points, its card on the table, and its hand."""
+    """A row for each seat: its points, its card on the table, and its hand, of which others see the backs."""
     shapes = []
     for seat, card in enumerate(state.trick):
         y = 0.3 + 1.6 * seat
         shapes.append(Label(1.2, y + 0.65, f"{state.points[seat]} points"))
-        cards = [] if card == NO_CARD else [(2.5, name(card, options))]
-        for x, face in [*cards, *enumerate(held_by(state, seat, options), start=4)]:
-            ink = "#c62828" if face[1] in "DH" else "#111111"
-            shapes += [Rectangle(x, y, 0.9, 1.3, "#fafafa"), Label(x + 0.45, y + 0.65, face, ink)]
+        shapes += [] if card == NO_CARD else face(2.5, y, name(card, options))
+        hand = spots(state, seat, options)
+        shapes += [Rectangle(spot.x, y, 0.9, 1.3, "#27418f") for spot in hand]
+        shapes.append(Secret([seat], [shape for spot in hand for shape in face(spot.x, y, spot.move)]))
     return Picture(4.3 + 4 * options.ranks // options.players, 0.3 + 1.6 * options.players, shapes, "#14532d")

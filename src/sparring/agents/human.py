@@ -1,4 +1,4 @@
-"""A person who types moves."""
+"""A person, who types moves or sends them from a browser."""
 
 import json
 import re
@@ -58,6 +58,18 @@ class HumanAgent(Agent):
                     self._show(f"Not a legal {name}: {error}. Type '{QUIT}' to stop.")
 
 
+class Visitor(Agent):
+    """Plays `action`, which is set from outside before each of its turns."""
+
+    name = "human"
+
+    def __init__(self, game: Game) -> None:
+        self.game, self.action = game, np.zeros((1, game.spec.action_width), np.float32)
+
+    def act(self, turn: Turn, memory: Any) -> tuple[Decision, Any]:
+        return Decision(self.action), memory
+
+
 def view(game: Game, turn: Turn, row: int) -> str:
     """What that row's seat may see."""
     if (board := turn.text(row)) is not None:
@@ -67,6 +79,11 @@ def view(game: Game, turn: Turn, row: int) -> str:
         seen = {
             name: turn.observations[name][row] for name in game.spec.role_of(turn.seats[row]).observations
         }
+    return in_words(seen)
+
+
+def in_words(seen: Any) -> str:
+    """A seat's description, as lines of text."""
     if isinstance(seen, dict):
         return "\n".join(f"{key}: {_readable(value)}" for key, value in seen.items())
     return _readable(seen)

@@ -58,7 +58,7 @@ def paint(picture: Picture, scale: float) -> Image.Image:
     size = (_OVERSAMPLING * _even(side * scale) for side in (picture.width, picture.height))
     image = Image.new("RGB", (next(size), next(size)), picture.background)
     pen = ImageDraw.Draw(image)
-    for shape in chain.from_iterable(map(_simple_shapes, picture.shapes)):
+    for shape in chain.from_iterable(map(_simple_shapes, picture.visible())):
         _paint_shape(pen, shape, scale * _OVERSAMPLING)
     return image.reduce(_OVERSAMPLING)
 

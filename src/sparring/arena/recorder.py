@@ -1,23 +1,38 @@
 """Keep what happens at a table, to make replays of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from sparring.agents.human import in_words
 from sparring.agents.interface import Decision, Turn
+from sparring.games.controls import Spot
 from sparring.games.drawing import Picture
 from sparring.games.functions import FunctionGame
 from sparring.games.interface import Batch, Game
+from sparring.games.spec import Spec
 
 _STATES_DRAWN_AT_ONCE = 64
+_LEAST_SHARE = 0.005
+# A longer description is raw numbers, which nobody reads.
+_LONGEST_DESCRIPTION = 4000
 
 
 @dataclass
 class Recording:
-    """The fields of `Replay` that grow as one game is played."""
+    """The fields of `Replay` that the recorder knows."""
 
+    teams: list[int]
+    heads: list[list[list[Any]]]
+    hidden: bool
+    step_seconds: float
     actions: list[list[list[float]]] = field(default_factory=list)
     values: list[list[float]] = field(default_factory=list)
+    policies: list[list[Any]] = field(default_factory=list)
+    spots: list[list[Any]] = field(default_factory=list)
+    descriptions: list[list[Any]] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
 
@@ -26,28 +41,39 @@ class ReplayRecorder:
     """`draws` is whether to keep each state's text and picture, which only a stored game needs.
 
     Where a state is one record, it is set aside and drawn later with others. That is quicker than drawing
-    it between two moves, when a bot is waiting and the processor's caches are cold.
+    it between two moves, when a bot is waiting and the processor's caches are cold. In a game that must
+    not stutter, they wait `until_the_end`.
     """
 
-    def __init__(self, game: Game, draws: bool) -> None:
-        self._draws = draws
+    def __init__(self, game: Game, draws: bool, until_the_end: bool = False) -> None:
+        spec, controls = game.spec, game.controls
+        self._draws, self._until_the_end = draws, until_the_end
         self._easel = game.batch(_STATES_DRAWN_AT_ONCE) if draws and isinstance(game, FunctionGame) else None
+        pace = controls.step_seconds if controls else 0.0
+        self._constants = spec.team_of.tolist(), _heads(spec), not spec.perfect_information, pace
+        self._describes = not (spec.perfect_information or game.most_slots)
         self._recordings: dict[int, Recording] = {}
         self._undrawn: dict[int, list[bytes]] = {}
         self._acting: dict[int, list[bool]] = {}
+        self._batches: dict[int, Batch] = {}
+        self._spots: dict[int, dict[int, Sequence[Spot]]] = {}
 
     def began(self, batch: Batch, slots: np.ndarray) -> None:
         for slot in slots.tolist():
-            self._recordings[slot], self._undrawn[slot] = Recording(), []
+            self._recordings[slot], self._undrawn[slot] = Recording(*self._constants), []
+            self._batches[slot], self._spots[slot] = batch, {}
             self._look(batch, slot)
 
     def decided(self, turn: Turn, decision: Decision) -> None:
-        if decision.values is None or not self._draws:
+        if not self._draws or (decision.values is None and decision.policies is None):
             return
-        rows = zip(turn.slots.tolist(), turn.seats.tolist(), decision.values.tolist(), strict=True)
-        for slot, seat, value in rows:
-            recording = self._recordings[slot]
-            recording.values.append([len(recording.actions), seat, round(value, 3)])
+        places = list(zip(turn.slots.tolist(), turn.seats.tolist(), strict=True))
+        if decision.values is not None:
+            for (slot, seat), value in zip(places, decision.values.tolist(), strict=True):
+                recording = self._recordings[slot]
+                recording.values.append([len(recording.actions), seat, round(value, 3)])
+        if decision.policies is not None:
+            self._keep_policies(places, decision.policies)
 
     def stepped(self, batch: Batch, slots: np.ndarray, actions: np.ndarray) -> None:
         for slot, row in zip(slots.tolist(), actions.tolist(), strict=True):
@@ -59,29 +85,66 @@ class ReplayRecorder:
             self._recordings[slot].actions.append(acted)
             self._look(batch, slot)
 
+    def so_far(self, slot: int) -> Recording:
+        """It goes on growing. Its texts and pictures may lag behind."""
+        return self._recordings[slot]
+
     def take(self, slot: int) -> Recording:
         """Once the slot's game has ended."""
         self._draw_undrawn(slot)
         return self._recordings.pop(slot)
 
+    def _keep_policies(self, places: list[tuple[int, int]], policies: np.ndarray) -> None:
+        kept = policies >= _LEAST_SHARE
+        columns, shares = kept.nonzero()[1].tolist(), policies[kept].astype(float).round(3).tolist()
+        ends = kept.sum(axis=1).cumsum().tolist()
+        for (slot, seat), start, end in zip(places, [0, *ends], ends, strict=False):
+            if start == end:
+                continue
+            recording, step = self._recordings[slot], len(self._recordings[slot].actions)
+            recording.policies.append([step, seat, columns[start:end], shares[start:end]])
+            if (spots := self._batches[slot].spots(slot, seat)) != self._spots[slot].get(seat, ()):
+                self._spots[slot][seat] = spots
+                recording.spots.append([step, seat, spots])
+
     def _look(self, batch: Batch, slot: int) -> None:
         self._acting[slot] = batch.active[slot].tolist()
         if self._easel:
             self._undrawn[slot].append(batch.states[slot : slot + 1].tobytes())
-            if len(self._undrawn[slot]) == self._easel.size:
+            if len(self._undrawn[slot]) == self._easel.size and not self._until_the_end:
                 self._draw_undrawn(slot)
         elif self._draws:
-            _draw(batch, slot, self._recordings[slot])
+            self._draw(batch, slot, self._recordings[slot])
 
     def _draw_undrawn(self, slot: int) -> None:
-        if self._easel:
-            states, self._undrawn[slot] = self._undrawn[slot], []
+        undrawn, self._undrawn[slot] = self._undrawn[slot], []
+        for start in range(0, len(undrawn), _STATES_DRAWN_AT_ONCE):
+            assert self._easel
+            states = undrawn[start : start + _STATES_DRAWN_AT_ONCE]
             self._easel.states[: len(states)].view(np.uint8)[:] = np.frombuffer(b"".join(states), np.uint8)
             for row in range(len(states)):
-                _draw(self._easel, row, self._recordings[slot])
+                self._draw(self._easel, row, self._recordings[slot])
+
+    def _draw(self, batch: Batch, slot: int, recording: Recording) -> None:
+        step = len(recording.texts)
+        recording.texts.append(batch.text(slot))
+        if picture := batch.picture(slot):
+            recording.pictures.append(picture)
+        if not self._describes or (picture and picture.marks_secrets):
+            return
+        for seat in np.flatnonzero(batch.active[slot]).tolist():
+            known = batch.describe(slot, seat)
+            self._describes = known is not None and len(words := in_words(known)) <= _LONGEST_DESCRIPTION
+            if self._describes:
+                recording.descriptions.append([step, seat, words])
 
 
-def _draw(batch: Batch, slot: int, recording: Recording) -> None:
-    recording.texts.append(batch.text(slot))
-    if picture := batch.picture(slot):
-        recording.pictures.append(picture)
+def _heads(spec: Spec) -> list[list[list[Any]]]:
+    return [
+        [
+            [name, head.size if head.kind == "continuous" else head.names, head.when]
+            for name, head in spec.role_of(seat).heads.items()
+        ]
+        for seat in range(len(spec.seats))
+        if not spec.plain_moves
+    ]

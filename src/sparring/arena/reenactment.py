@@ -32,6 +32,8 @@ def game_of_replays(store: Store, game_id: int) -> str:
     if is_run(store.directory):
         return read_run(store.directory).own_game(store.directory)
     identity = _identity(store.game(game_id)[1])
+    if identity.reference is None and is_run(run := store.directory.resolve().parent):
+        return read_run(run).own_game(run)  # People's games against a run's agents are kept inside it.
     if identity.reference is None:
         raise InputError(f"{store.directory} is of {identity.title}, which is not built in. Give --game")
     return identity.reference

@@ -143,6 +143,9 @@ def _show(batch: Batch, slot: int) -> None:
         raise GameError(
             f"{batch.game.label}: `picture` and `describe` must give plain values: {error}"
         ) from None
+    for seat in np.flatnonzero(batch.active[slot]).tolist():
+        if strange := {str(spot.move) for spot in batch.spots(slot, seat)} - set(batch.spec.move_names(seat)):
+            raise GameError(f"{batch.game.label}: `spots` names the move '{min(strange)}', and there is none")
 
 
 def _ending_problems(batch: Batch, steps: list[_Step]) -> Iterator[str]:

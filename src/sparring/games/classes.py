@@ -12,6 +12,7 @@ import numpy as np
 
 from sparring.errors import GameError, InputError
 from sparring.games.blame import explain
+from sparring.games.controls import Spot
 from sparring.games.drawing import Picture
 from sparring.games.interface import Batch, Game, status_fields
 from sparring.games.options import declared_defaults
@@ -143,6 +144,13 @@ class ClassBatch(Batch):
     def picture(self, slot: int) -> Picture | None:
         with self._rules():
             return self._objects[slot].picture() if hasattr(self.game.rules, "picture") else None
+
+    def spots(self, slot: int, seat: int) -> Sequence[Spot]:
+        """A class may give a spot one of its own moves, in place of the move's name."""
+        names, index = self.spec.move_names(seat), self.game.move_index
+        with self._rules():
+            given = self._objects[slot].spots() if hasattr(self.game.rules, "spots") else ()
+            return [own._replace(move=names[index[own.move]]) if own.move in index else own for own in given]
 
     def _index(self, slot: int, move: Any) -> int:
         if move not in self.game.move_index:

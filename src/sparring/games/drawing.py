@@ -3,8 +3,8 @@
 Lengths are in the picture's own units, from its top left corner. Colours are `#rrggbb`.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, get_args
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple, get_args
 
 SEAT_COLOURS = ("#e5484d", "#f5c518", "#30a46c", "#8e4ec6")
 HEX_RADIUS = 3**-0.5
@@ -76,8 +76,47 @@ Shape = Rectangle | Circle | Line | Polygon | Label | Discs | Hexes
 SHAPES = {shape.__name__: shape for shape in get_args(Shape)}
 
 
+class Secret(NamedTuple):
+    """Shapes that only these seats may see, and spectators of the whole game."""
+
+    seats: Sequence[int]
+    shapes: Sequence[Shape]
+
+
 class Picture(NamedTuple):
     width: float
     height: float
-    shapes: Sequence[Shape]
+    shapes: Sequence[Shape | Secret]
     background: str = "#1c2333"
+
+    @property
+    def marks_secrets(self) -> bool:
+        """In a game with hidden information, a picture that does not is never shown to a player."""
+        return any(isinstance(shape, Secret) for shape in self.shapes)
+
+    def visible(self, seats: Collection[int] | None = None) -> list[Shape]:
+        """The shapes that those seats see between them, or all. Nothing tells where others were left out."""
+        shapes: list[Shape] = []
+        for shape in self.shapes:
+            if not isinstance(shape, Secret):
+                shapes.append(shape)
+            elif seats is None or any(seat in seats for seat in shape.seats):
+                shapes += shape.shapes
+        return shapes
+
+
+def shapes_as_json(shapes: Sequence[Shape | Secret]) -> list[list[Any]]:
+    """Each is its kind, then its fields."""
+    return [
+        ["Secret", list(shape.seats), shapes_as_json(shape.shapes)]
+        if isinstance(shape, Secret)
+        else [type(shape).__name__, *shape]
+        for shape in shapes
+    ]
+
+
+def shapes_from_json(shapes: Sequence[Sequence[Any]]) -> list[Any]:
+    return [
+        Secret(fields[0], shapes_from_json(fields[1])) if kind == "Secret" else SHAPES[kind](*fields)
+        for kind, *fields in shapes
+    ]

@@ -12,6 +12,7 @@ import numpy as np
 from sparring.errors import GameError, InputError, SparringWarning
 from sparring.games import kit
 from sparring.games.blame import explain, explain_rejection
+from sparring.games.controls import Controls, Pad, Spot
 from sparring.games.drawing import Picture
 from sparring.games.interface import Batch, Game, status_fields
 from sparring.games.options import module_defaults
@@ -64,6 +65,11 @@ class FunctionGame(Game):
     @property
     def has_baseline(self) -> bool:
         return hasattr(self.module, "scripted")
+
+    @property
+    def controls(self) -> Controls | None:
+        steers = hasattr(self.module, "controls") and hasattr(self.module, "steer")
+        return self.module.controls(self.arguments) if steers else None
 
     def interpreted(self) -> "FunctionGame":
         return FunctionGame(self.name, self.module, self.options, self.sources, jit=False)
@@ -214,7 +220,13 @@ class FunctionBatch(Batch):
     def picture(self, slot: int) -> Picture | None:
         return self._show("picture", slot)
 
-    def _show(self, name: str, slot: int, *arguments: int) -> Any:
+    def spots(self, slot: int, seat: int) -> Sequence[Spot]:
+        return self._show("spots", slot, seat) or ()
+
+    def steer(self, slot: int, seat: int, pad: Pad) -> Sequence[float]:
+        return self._show("steer", slot, seat, pad)
+
+    def _show(self, name: str, slot: int, *arguments: object) -> Any:
         function = getattr(self.game.module, name, None)
         if function is None:
             return None

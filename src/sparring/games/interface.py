@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from sparring.errors import GameError
+from sparring.games.controls import Controls, Pad, Spot
 from sparring.games.drawing import Picture
 from sparring.games.options import shown_options
 from sparring.games.seeds import derive, pick
@@ -58,6 +59,11 @@ class Game(ABC):
     @abstractmethod
     def has_baseline(self) -> bool:
         """Whether there is a `scripted` agent."""
+
+    @property
+    def controls(self) -> Controls | None:
+        """None unless a person can play it in real time."""
+        return None
 
     def slots_for(self, wanted: int) -> int:
         """The size of batch that is nearest to `wanted`."""
@@ -146,6 +152,14 @@ class Batch(ABC):
     @abstractmethod
     def picture(self, slot: int) -> Picture | None:
         """The whole state as shapes, if the game can draw itself."""
+
+    def spots(self, slot: int, seat: int) -> Sequence[Spot]:
+        """Where on the picture that active seat's moves lie, if the game says."""
+        return ()
+
+    def steer(self, slot: int, seat: int, pad: Pad) -> Sequence[float]:
+        """The action that a person's pad stands for, in a game that has `controls`."""
+        raise GameError(f"{self.game.label} has no controls for play in real time")
 
     def copy(self, slots: np.ndarray, source: Self, source_slots: np.ndarray, dice: np.ndarray) -> None:
         """Copy games from another batch. They get new `dice`, so a copy never foretells its original."""

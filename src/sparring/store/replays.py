@@ -13,7 +13,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from sparring.errors import InputError
-from sparring.games.drawing import SHAPES, Picture
+from sparring.games.drawing import Picture, shapes_as_json, shapes_from_json
 
 FORMAT = 1
 MAX_REPLAY_BYTES = 1 << 29
@@ -31,6 +31,13 @@ class Replay:
     values: `[step, seat, value]` wherever an agent said what outcome it expected.
     texts, pictures: the state before each step, and after the last. A game may have no pictures.
     logs: what each program printed, under a heading.
+    teams: of each seat.
+    heads: for each seat, `[name, choices or a count of floats, when]`, if actions are not plain moves.
+    policies: `[step, seat, columns of the mask, their shares]` wherever an agent gave one, less tiny shares.
+    spots: `[step, seat, spots]` where a seat with a policy found its moves elsewhere on the picture.
+    hidden: whether some seat could not see all that is here.
+    descriptions: `[step, seat, text]`, what a seat knew as it acted, where pictures cannot show that.
+    step_seconds: the pace of a game in real time, or 0.
     """
 
     game: str
@@ -45,18 +52,25 @@ class Replay:
     texts: Sequence[str] = ()
     pictures: Sequence[Picture] = ()
     logs: Mapping[str, str] = field(default_factory=dict)
+    teams: Sequence[int] = ()
+    heads: Sequence[Sequence[Sequence[Any]]] = ()
+    policies: Sequence[Sequence[Any]] = ()
+    spots: Sequence[Sequence[Any]] = ()
+    hidden: bool = False
+    descriptions: Sequence[Sequence[Any]] = ()
+    step_seconds: float = 0.0
 
 
 def replay_as_json(replay: Replay) -> dict[str, Any]:
     pictures = [
-        [width, height, [[type(shape).__name__, *shape] for shape in shapes], background]
+        [width, height, shapes_as_json(shapes), background]
         for width, height, shapes, background in replay.pictures
     ]
     return {"format": FORMAT, **vars(replay), "pictures": pictures}
 
 
 def pack_replay(replay: Replay) -> bytes:
-    return zlib.compress(to_json(replay_as_json(replay), fallback=_plain) + b"\n", level=3, wbits=_GZIP)
+    return zlib.compress(to_json(replay_as_json(replay), fallback=plain_value) + b"\n", level=3, wbits=_GZIP)
 
 
 def unpack_replay(data: bytes, where: str) -> Replay:
@@ -69,7 +83,7 @@ def unpack_replay(data: bytes, where: str) -> Replay:
         if (found := fields.pop("format")) != FORMAT:
             raise InputError(f"{where}: replay format {found} is newer than this sparring. Upgrade sparring")
         fields["pictures"] = [
-            Picture(width, height, [SHAPES[kind](*values) for kind, *values in shapes], background)
+            Picture(width, height, shapes_from_json(shapes), background)
             for width, height, shapes, background in fields["pictures"]
         ]
         return Replay(**fields)
@@ -77,6 +91,6 @@ def unpack_replay(data: bytes, where: str) -> Replay:
         raise InputError(f"{where}: the replay is damaged ({error})") from None
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     """A game's drawing may hold NumPy's numbers and arrays."""
     return value.tolist() if hasattr(value, "tolist") else str(value)

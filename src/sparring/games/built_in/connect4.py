@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparring.errors import InputError
+from sparring.games.controls import Spot
 from sparring.games.drawing import SEAT_COLOURS, Discs, Picture
 from sparring.games.kit import DRAW, finish, random_float
 from sparring.games.spec import Observation, Spec, Symmetry, turn_based
@@ -96,6 +97,15 @@ def text(state: Any, options: Options) -> str:
 def picture(state: Any, options: Options) -> Picture:
     rows = _spell(state.discs.tobytes(), options)[0]
     return Picture(options.width, options.height, [Discs(rows, _COLOURS)], "#2753c4")
+
+
+def spots(state: Any, seat: int, options: Options) -> tuple[Spot, ...]:
+    return _columns(options)
+
+
+@lru_cache(8)
+def _columns(options: Options) -> tuple[Spot, ...]:
+    return tuple(Spot(str(column + 1), column, 0, 1, options.height) for column in range(options.width))
 
 
 def _bit(column: int, row: int, options: Options) -> int:

@@ -1,12 +1,13 @@
 """Line up k stones on a board m wide and n high, from tic-tac-toe to gomoku."""
 
-from functools import partial
+from functools import lru_cache, partial
 from string import ascii_lowercase
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparring.errors import InputError
+from sparring.games.controls import Spot
 from sparring.games.drawing import SEAT_COLOURS, Discs, Picture
 from sparring.games.kit import DRAW, finish, random_float
 from sparring.games.spec import Observation, Spec, Symmetry, turn_based
@@ -31,7 +32,7 @@ def spec(options: Options) -> Spec:
     turns = [partial(_turn, quarters=count, flip=flip) for count in quarters for flip in (False, True)][1:]
     return turn_based(
         Observation((2, n, m), "uint8", "planes"),
-        moves=[f"{ascii_lowercase[column]}{row + 1}" for row in range(n) for column in range(m)],
+        moves=[cell.move for cell in _cells(m, n)],
         max_steps=m * n,
         symmetries=[Symmetry(turn, turn(np.arange(m * n).reshape(n, m))) for turn in turns],
     )
@@ -97,6 +98,15 @@ def text(state: Any, options: Options) -> str:
 def picture(state: Any, options: Options) -> Picture:
     colours = {"X": SEAT_COLOURS[0], "O": SEAT_COLOURS[1], ".": "#2b3550"}
     return Picture(options.m, options.n, [Discs(_rows(state), colours)])
+
+
+def spots(state: Any, seat: int, options: Options) -> tuple[Spot, ...]:
+    return _cells(options.m, options.n)
+
+
+@lru_cache(8)
+def _cells(m: int, n: int) -> tuple[Spot, ...]:
+    return tuple(Spot(f"{ascii_lowercase[x]}{y + 1}", x, y) for y in range(n) for x in range(m))
 
 
 def _turn(board: np.ndarray, quarters: int, flip: bool) -> np.ndarray:

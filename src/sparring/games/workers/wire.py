@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparring.games.drawing import SHAPES, Picture
+from sparring.games.drawing import Picture, shapes_as_json, shapes_from_json
 from sparring.games.interface import status_fields
 from sparring.games.spec import Spec
 
@@ -35,11 +35,10 @@ def signature(spec: Spec) -> str:
 def pack_picture(picture: Picture | None) -> Any:
     if picture is None:
         return None
-    shapes = [[type(shape).__name__, *shape] for shape in picture.shapes]
-    return picture._replace(shapes=shapes)._asdict()  # type: ignore[arg-type]
+    return picture._asdict() | {"shapes": shapes_as_json(picture.shapes)}
 
 
 def unpack_picture(packed: Any) -> Picture | None:
     if packed is None:
         return None
-    return Picture(**packed | {"shapes": [SHAPES[name](*fields) for name, *fields in packed["shapes"]]})
+    return Picture(**packed | {"shapes": shapes_from_json(packed["shapes"])})

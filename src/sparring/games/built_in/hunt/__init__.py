@@ -1,7 +1,7 @@
 """An aircraft hunts a hidden submarine on a hex map."""
 
 from sparring.games.built_in.hunt.baseline import scripted
-from sparring.games.built_in.hunt.drawing import describe, picture, text
+from sparring.games.built_in.hunt.drawing import describe, picture, spots, text
 from sparring.games.built_in.hunt.layout import fields
 from sparring.games.built_in.hunt.observations import observe
 from sparring.games.built_in.hunt.options import Options, complete, prepare
@@ -19,6 +19,7 @@ __all__ = [
     "reset",
     "scripted",
     "spec",
+    "spots",
     "step",
     "text",
 ]

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from sparring.games.built_in.hunt import options
-from sparring.games.built_in.hunt.hexes import disc_bits
+from sparring.games.built_in.hunt.hexes import DIRECTIONS, disc_bits, neighbour
 from sparring.games.built_in.hunt.layout import (
     AIRCRAFT,
     BY_DETECTOR,
@@ -14,6 +14,7 @@ from sparring.games.built_in.hunt.layout import (
     SUBMARINE,
 )
 from sparring.games.built_in.hunt.options import HEIGHT, NUMBERS, WIDTH, Setup
+from sparring.games.controls import Spot
 from sparring.games.drawing import (
     HEX_RADIUS,
     SEAT_COLOURS,
@@ -24,6 +25,7 @@ from sparring.games.drawing import (
     Picture,
     Polygon,
     Rectangle,
+    Secret,
     Shape,
 )
 
@@ -86,17 +88,16 @@ def text(state: Any, setup: Setup) -> str:
 
 def picture(state: Any, setup: Setup) -> Picture:
     width, height = int(state.drawn[WIDTH]), int(state.drawn[HEIGHT])
-    # The panel and its writing keep their share of the picture, however many hexes there are.
-    unit = max(width, height, 10) / 10
-    sea = Hexes(_sea_rows(state), _SEA, 0.3 * unit, 0.9 * unit)
+    unit, sea = _unit(state), _sea(state, _sea_rows(state))
     right = sea.x + HEX_RADIUS * (1.5 * width + 0.5)
     size = unit**0.6
-    shapes: list[Shape] = [sea, Line(sea.x, 0.7 * unit, right, 0.7 * unit, _DIM, 0.04 * unit)]
+    shapes: list[Shape | Secret] = [sea, Line(sea.x, 0.7 * unit, right, 0.7 * unit, _DIM, 0.04 * unit)]
     shapes.append(Label((sea.x + right) / 2, 0.37 * unit, "open water", _DIM, 0.34 * unit))
     for column, row, hot in _buoys(state):
         shapes += _buoy(sea.centre(column, row), size, _HOT if hot else _COLD)
     boat = sea.centre(*state.place[SUBMARINE].tolist())
-    shapes += _outlined(boat, _BOAT, size, SEAT_COLOURS[SUBMARINE])
+    seen_by = [AIRCRAFT, SUBMARINE] if state.ending else [SUBMARINE]
+    shapes.append(Secret(seen_by, _outlined(boat, _BOAT, size, SEAT_COLOURS[SUBMARINE])))
     for column, row, _ in _torpedoes(state):
         shapes += _outlined(sea.centre(column, row), _TORPEDO, size, _INK)
     wings = [*_PLANE, *((-x, y) for x, y in reversed(_PLANE))]
@@ -107,6 +108,25 @@ def picture(state: Any, setup: Setup) -> Picture:
     return Picture(
         round(right + 3.1 * unit, 2), max(height + 0.5, 9.5 * unit) + 1.2 * unit, shapes, _BACKGROUND
     )
+
+
+def spots(state: Any, seat: int, setup: Setup) -> list[Spot]:
+    """The six hexes around the seat's own piece."""
+    sea, (column, row) = _sea(state, []), state.place[seat].tolist()
+    centres = [sea.centre(*map(int, neighbour(column, row, way))) for way in range(DIRECTIONS)]
+    return [
+        Spot(str(number), round(x - 0.42, 2), round(y - 0.42, 2), 0.84, 0.84)
+        for number, (x, y) in enumerate(centres, 1)
+    ]
+
+
+def _unit(state: Any) -> float:
+    """The panel and its writing keep their share of the picture, however many hexes there are."""
+    return max(int(state.drawn[WIDTH]), int(state.drawn[HEIGHT]), 10) / 10
+
+
+def _sea(state: Any, rows: list[str]) -> Hexes:
+    return Hexes(rows, _SEA, 0.3 * _unit(state), 0.9 * _unit(state))
 
 
 def _turn(state: Any) -> int:

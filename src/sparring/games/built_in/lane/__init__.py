@@ -6,9 +6,11 @@ from sparring.games.built_in.lane.observations import describe, observe
 from sparring.games.built_in.lane.options import Options
 from sparring.games.built_in.lane.orders import legal
 from sparring.games.built_in.lane.rules import fields, reset, spec, step
+from sparring.games.built_in.lane.steering import controls, steer
 
 __all__ = [
     "Options",
+    "controls",
     "describe",
     "fields",
     "legal",
@@ -17,6 +19,7 @@ __all__ = [
     "reset",
     "scripted",
     "spec",
+    "steer",
     "step",
     "text",
 ]

@@ -1,19 +1,21 @@
-"""The whole lane for a spectator, as text and as a picture."""
+"""The whole lane, as text and as a picture. What a team cannot see is marked as the other's secret."""
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 from types import SimpleNamespace
 from typing import Any
 
 from sparring.games.built_in.lane.options import Options
 from sparring.games.built_in.lane.units import BOLT, HERO, MELEE, MEND, NONE, NOVA, TOWER, forward, listed
-from sparring.games.drawing import SEAT_COLOURS, Circle, Label, Line, Picture, Rectangle, Shape
+from sparring.games.drawing import SEAT_COLOURS, Circle, Label, Line, Picture, Rectangle, Secret, Shape
 
 _SYMBOLS = ("HTMR", "htmr")
 _TEXT_COLUMNS, _TEXT_ROWS = 57, 7
 
 # Pictures have one width, so that units and lettering keep their size on a lane of any length.
 _WIDTH, _MARGIN, _BANNER = 30.0, 1.0, 2.6
+_SCORES = (_MARGIN, _WIDTH - _MARGIN - 11)
 _PANEL, _GRASS, _TREES, _GROUND, _ROAD = "#10182b", "#1d3a2f", "#27503c", "#2c4637", "#414b40"
 _BASES, _ZONES, _SHADES = ("#5e3a3c", "#625a2c"), ("#c2605e", "#bfa93e"), ("#8f2a30", "#96780c")
 _INK, _FAINT, _HEALTH, _MANA, _GOLD = "#f4f6fb", "#9aa5bd", "#5fd68b", "#5aa9ff", "#ffe58a"
@@ -45,35 +47,59 @@ def text(state: Any, options: Options) -> str:
 def picture(state: Any, options: Options) -> Picture:
     units, heroes = listed(state.units), listed(state.progress)
     towers, creeps = units[len(heroes) : len(heroes) + 2], units[len(heroes) + 2 :]
-    scale = (_WIDTH - 2 * _MARGIN) / options.length
-    height = _BANNER + 2 * _MARGIN + options.width * scale
-    middle = (_BANNER + height) / 2
+    scale, height, middle = _layout(options)
     for unit in units:
         unit.x, unit.y = _WIDTH / 2 + unit.x * scale, middle + unit.y * scale
-    shapes = _terrain(height, scale, options)
+    shapes: list[Shape | Secret] = list(_terrain(options))
+
+    def add(parts: list[Shape], *shown: SimpleNamespace) -> None:
+        """For the teams that see all of the units `shown`."""
+        blind = {1 - unit.team for unit in shown if not unit.seen}
+        parts = list(map(_rounded, parts))
+        seats = [seat for seat in range(len(heroes)) if seat % 2 not in blind]
+        shapes.extend([Secret(seats, parts)] if blind else parts)
+
     for unit, hero in zip(units, heroes, strict=False):
         if hero.cast in (NOVA, MEND):
             reach, colour = (options.nova_range, _NOVA) if hero.cast == NOVA else (1.2 / scale, _HEALTH)
-            shapes += _ring(unit.x, unit.y, reach * scale, colour, 0.14, 18)
+            add(_ring(unit.x, unit.y, reach * scale, colour, 0.14, 18), unit)
     for index, unit in enumerate(units):
         if unit.struck != NONE:
-            shapes += _blow(unit, units[unit.struck], index < len(heroes) and heroes[index].cast == BOLT)
+            target = units[unit.struck]
+            add(_blow(unit, target, index < len(heroes) and heroes[index].cast == BOLT), unit, target)
     for tower in towers:
-        shapes += _tower(tower)
+        add(_tower(tower))
     for creep in creeps:
-        shapes += _creep(creep) if creep.alive else []
+        if creep.alive:
+            add(_creep(creep), creep)
     for unit, hero in zip(units, heroes, strict=False):
-        shapes += _hero(unit, hero, options) if unit.alive else _cross(unit)
+        add(_hero(unit, hero, options) if unit.alive else _cross(unit), unit)
     for creep in creeps:
         if not creep.alive and creep.striker != NONE:
             denied = creep.striker % 2 == creep.team
             word, colour = ("deny", _INK) if denied else (f"+{options.creep_gold:g}", _GOLD)
-            shapes.append(Label(creep.x, creep.y - forward(creep.team), word, colour, 0.8))
-    shapes += _banner(state, towers, heroes, options)
-    return Picture(_WIDTH, round(height, 2), [_rounded(shape) for shape in shapes], _GRASS)
+            add([Label(creep.x, creep.y - forward(creep.team), word, colour, 0.8)], creep)
+    add(_banner(state, towers, options))
+    shapes += [_tally(team, heroes) for team in range(2)]
+    return Picture(_WIDTH, round(height, 2), shapes, _GRASS)
 
 
-def _terrain(height: float, scale: float, options: Options) -> list[Shape]:
+def on_lane(options: Options, x: float, y: float) -> tuple[tuple[float, float], float]:
+    """The place at that point of the picture, and the picture's units for each of the lane's."""
+    scale, _, middle = _layout(options)
+    return ((x - _WIDTH / 2) / scale, (y - middle) / scale), scale
+
+
+def _layout(options: Options) -> tuple[float, float, float]:
+    """The picture's scale, its height, and the y of the lane's middle."""
+    scale = (_WIDTH - 2 * _MARGIN) / options.length
+    height = _BANNER + 2 * _MARGIN + options.width * scale
+    return scale, height, (_BANNER + height) / 2
+
+
+@lru_cache(8)
+def _terrain(options: Options) -> tuple[Shape, ...]:
+    scale, height, _ = _layout(options)
     top, depth, base = _BANNER + _MARGIN, options.width * scale, options.base_depth * scale
     left, right, middle = _MARGIN, _WIDTH - _MARGIN, top + depth / 2
     shapes: list[Shape] = [
@@ -88,7 +114,7 @@ def _terrain(height: float, scale: float, options: Options) -> list[Shape]:
         shapes.append(Rectangle(0, y, _WIDTH, _MARGIN, _GRASS))
         for tree in range(15):
             shapes.append(Circle(1 + 2 * tree, y + _MARGIN / 2, 0.42 - 0.07 * (tree * tree % 3), _TREES))
-    return shapes
+    return tuple(map(_rounded, shapes))
 
 
 def _ring(x: float, y: float, radius: float, colour: str, dot: float, dots: int) -> list[Shape]:
@@ -145,19 +171,20 @@ def _cross(unit: SimpleNamespace) -> list[Shape]:
     return [Line(x - 0.45, y - tilt, x + 0.45, y + tilt, colour, 0.2) for tilt in (-0.45, 0.45)]
 
 
-def _banner(
-    state: Any, towers: list[SimpleNamespace], heroes: list[SimpleNamespace], options: Options
-) -> list[Shape]:
+def _banner(state: Any, towers: list[SimpleNamespace], options: Options) -> list[Shape]:
     shapes: list[Shape] = [Rectangle(0, 0, _WIDTH, _BANNER, _PANEL)]
     shapes.append(Label(_WIDTH / 2, 0.95, f"{state.kills[0]} : {state.kills[1]}", _INK, 1.15))
     shapes += _bar(_WIDTH / 2 - 1.5, 1.85, 3, 0.16, state.steps / options.max_steps, _FAINT, _ROAD)
-    for team, tower in enumerate(towers):
-        left, own = (_MARGIN, _WIDTH - _MARGIN - 11)[team], heroes[team::2]
+    for team, (tower, left) in enumerate(zip(towers, _SCORES, strict=True)):
         shapes += _bar(left, 0.55, 11, 0.5, tower.health / tower.max_health, SEAT_COLOURS[team], _ROAD)
-        last_hits, denies = sum(hero.last_hits for hero in own), sum(hero.denies for hero in own)
-        score = f"tower {tower.health:.0f}   last hits {last_hits}   denies {denies}"
-        shapes.append(Label(left + 5.5, 1.8, score, _FAINT, 0.7))
+        shapes.append(Label(left + 1.7, 1.8, f"tower {tower.health:.0f}", _FAINT, 0.7))
     return shapes
+
+
+def _tally(team: int, heroes: list[SimpleNamespace]) -> Secret:
+    own = heroes[team::2]
+    score = f"last hits {sum(hero.last_hits for hero in own)}   denies {sum(hero.denies for hero in own)}"
+    return Secret(list(range(team, len(heroes), 2)), [Label(_SCORES[team] + 7.5, 1.8, score, _FAINT, 0.7)])
 
 
 def _bar(

@@ -7,10 +7,12 @@ from sparring.games.built_in.tanks.observations import observe
 from sparring.games.built_in.tanks.options import Options
 from sparring.games.built_in.tanks.preparing import complete, located, prepare
 from sparring.games.built_in.tanks.rules import legal, reset, spec, step
+from sparring.games.built_in.tanks.steering import controls, steer
 
 __all__ = [
     "Options",
     "complete",
+    "controls",
     "describe",
     "fields",
     "legal",
@@ -21,6 +23,7 @@ __all__ = [
     "reset",
     "scripted",
     "spec",
+    "steer",
     "step",
     "text",
 ]

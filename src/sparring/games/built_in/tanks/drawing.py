@@ -52,19 +52,15 @@ def text(state: Any, setup: Setup) -> str:
 
 def picture(state: Any, setup: Setup) -> Picture:
     left, bottom, right, top = _open_bounds(setup)
-
-    def on_screen(x: float, y: float) -> Point:
-        return round(x - left + _MARGIN, 3), round(top + _MARGIN - y, 3)
-
     shapes = list(_scenery(setup))
     for seat in range(2):
         for bullet in _flying(state, seat):
-            shapes += _tracer(on_screen(bullet[X], bullet[Y]), bullet, seat)
+            shapes += _tracer(on_screen(setup, bullet[X], bullet[Y]), bullet, seat)
         if (spent := state.spent[seat].tolist())[FLOWN]:
-            end = on_screen(spent[X], spent[Y])
+            end = on_screen(setup, spent[X], spent[Y])
             shapes += [*_tracer(end, spent, seat)[:-1], _burst(end, 0.24, _LIGHT[seat])]
     for seat in range(2):
-        centre = on_screen(*state.position[seat].tolist())
+        centre = on_screen(setup, *state.position[seat].tolist())
         shapes += _tank(
             centre, state.velocity[seat].tolist(), state.aim[seat].tolist(), seat, setup.tank_radius
         )
@@ -78,6 +74,11 @@ def picture(state: Any, setup: Setup) -> Picture:
     time_left = round((right - left) * (1 - int(state.steps) / setup.max_steps), 3)
     shapes.append(Rectangle(_MARGIN, height - 0.24, time_left, 0.08, _FLOOR))
     return Picture(width, height, shapes, _FLOOR)
+
+
+def on_screen(setup: Setup, x: float, y: float) -> Point:
+    left, _, _, top = _open_bounds(setup)
+    return round(x - left + _MARGIN, 3), round(top + _MARGIN - y, 3)
 
 
 def _describe_tank(state: Any, seat: int, setup: Setup) -> dict[str, Any]:

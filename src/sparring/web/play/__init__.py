@@ -1,0 +1,1 @@
+"""A person against stored agents, in the browser."""

@@ -1,0 +1,77 @@
+"""What an agent would play in the person's place."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from sparring.agents.interface import Agent
+from sparring.agents.loading import load_agent
+from sparring.agents.simple import RandomAgent, ScriptedAgent
+from sparring.web.play.duel import Duel
+
+HINT_SIMS = 1000
+
+
+class Advice(BaseModel):
+    """`value` is the outcome that the person may expect, from −1 to 1. `policy` is best first.
+
+    `proven` is the result where search has made sure of it, `in_moves` from now.
+    """
+
+    step: int
+    adviser: str
+    sims: int
+    best: str
+    value: float
+    policy: list[tuple[str, float]]
+    proven: Literal["win", "loss", "draw"] | None = None
+    in_moves: int | None = None
+
+
+def adviser_for(agent: Agent) -> Agent | None:
+    """The opponent, unless it may peek or must remember. Else a search by rollouts, if the game allows one."""
+    spec = agent.game.spec
+    if not spec.plain_moves:
+        return None
+    if not (agent.recurrent or isinstance(agent, RandomAgent | ScriptedAgent)):
+        return agent
+    return load_agent(f"mcts:sims={HINT_SIMS}", agent.game) if spec.perfect_information and spec.copyable else None
+
+
+def sims_of(agent: Agent) -> int | None:
+    """None if it does not search."""
+    from sparring.agents.searching import SearchAgent  # Search kernels are slow to import.
+
+    return agent.settings.sims if isinstance(agent, SearchAgent) else None
+
+
+def advise(duel: Duel, adviser: Agent, sims: int) -> Advice:
+    """It thinks in a memory of its own, so the game goes on as it would have."""
+    from sparring.agents.searching import SearchAgent
+    from sparring.search.layout import LOSS, SETTLED, WIN
+
+    turn, proven, in_moves = duel.turn(), None, None
+    if isinstance(adviser, SearchAgent):
+        searcher = adviser.with_sims(sims)
+        found = searcher.search(turn, searcher.remember(1))
+        best, value, shares = found.moves.item(), found.outcomes.item(), found.policies[0]
+        proven = {WIN: "win", LOSS: "loss", SETTLED: None if value else "draw"}.get(found.proofs.item())
+        in_moves = found.distances.item() if proven in ("win", "loss") else None
+    else:
+        decision, sims = adviser.act(turn, adviser.remember(1))[0], 0
+        assert decision.values is not None and decision.policies is not None
+        value, shares = decision.values.item(), decision.policies[0]
+        best = int(shares.argmax())
+    names = duel.spec.move_names(duel.seat)
+    likely = [move for move in np.argsort(-shares, kind="stable").tolist() if shares[move] >= 0.001]
+    return Advice(
+        step=len(duel.recording.actions),
+        adviser="rollouts" if adviser.name.startswith("mcts:") else adviser.name,
+        sims=sims,
+        best=names[best],
+        value=round(value, 3),
+        policy=[(names[move], round(float(shares[move]), 3)) for move in likely],
+        proven=proven,  # type: ignore[arg-type]
+        in_moves=in_moves,
+    )

@@ -1,0 +1,191 @@
+"""The calls behind the pages for playing."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Response, WebSocket
+from fastapi.requests import HTTPConnection
+from pydantic import BaseModel, ConfigDict, Field
+
+from sparring.web.catalogue import TheCatalogue
+from sparring.web.paging import Page, Paging
+from sparring.web.play import records
+from sparring.web.play.advice import HINT_SIMS, Advice, advise
+from sparring.web.play.challenge import Challenge, Person
+from sparring.web.play.ladder import Standing
+from sparring.web.play.open_games import OpenGames, check_sims, standing_of
+from sparring.web.play.opponents import MOST_SIMS, most_sims
+from sparring.web.play.posters import poster
+from sparring.web.play.real_time import REFUSED, play_in_real_time
+from sparring.web.play.rooms import Room, built_in, find_room, list_rooms
+from sparring.web.play.scenes import Scene
+from sparring.web.play.sitting import Sitting
+from sparring.web.replays.film import Drawing, as_json, drawing
+
+router = APIRouter(prefix="/api/play", tags=["Play"])
+
+
+async def _open_games(connection: HTTPConnection) -> OpenGames:
+    """On the event loop, so that two first requests cannot each make one."""
+    state = connection.app.state
+    if not hasattr(state, "open_games"):
+        state.open_games = OpenGames()
+    return state.open_games
+
+
+TheOpenGames = Annotated[OpenGames, Depends(_open_games)]
+
+
+def _room(catalogue: TheCatalogue, room: str) -> Room:
+    return find_room(catalogue, room)
+
+
+async def _sitting(games: TheOpenGames, game: str) -> Sitting:
+    return games.find(game)
+
+
+TheRoom = Annotated[Room, Depends(_room)]
+TheSitting = Annotated[Sitting, Depends(_sitting)]
+
+
+class RoomSummary(BaseModel):
+    """`source` is its run or tournament, if any. `roles` and `teams` go by seat."""
+
+    id: str
+    game: str
+    source: str | None
+    roles: list[str]
+    teams: list[int]
+
+
+class OpponentSummary(BaseModel):
+    name: str
+    kind: Literal["saved", "baseline"]
+    elo: float | None
+
+
+class AtStep(BaseModel):
+    """`step` is that of the last scene, so that a request that is sent twice acts once."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    step: int
+
+
+class Move(AtStep):
+    move: Any = Field(description="A move's name, or an object with a value for each head.")
+
+
+class HintWanted(AtStep):
+    sims: int | None = Field(None, ge=1, le=MOST_SIMS)
+
+
+@router.get("/rooms")
+def rooms(catalogue: TheCatalogue, window: Paging) -> Page[RoomSummary]:
+    """Where a person can play: runs, tournaments, and each built-in game by itself."""
+
+    def describe(room: Room) -> RoomSummary:
+        source = room.source.name if room.source else None
+        return RoomSummary(id=room.id, game=room.title, source=source, roles=list(room.roles), teams=list(room.teams))
+
+    return window.cut(list_rooms(catalogue), describe)
+
+
+@router.get("/rooms/{room}/opponents")
+def opponents(room: TheRoom, window: Paging) -> Page[OpponentSummary]:
+    """The agents that a person may meet there."""
+    return window.cut(
+        list(room.opponents.values()),
+        lambda own: OpponentSummary(name=own.name, kind="saved" if own.run else "baseline", elo=own.elo),
+    )
+
+
+@router.get("/rooms/{room}/people")
+def people(room: TheRoom, window: Paging) -> Page[Standing]:
+    """Everyone who has played on the ladder, best first."""
+    return window.cut(list(records.standings(room.records).values()))
+
+
+@router.get("/rooms/{room}/ladder")
+def ladder(room: TheRoom, person: Annotated[Person, Query()]) -> Standing:
+    """One person's rating and next opponent. A newcomer is level with the median agent."""
+    return standing_of(room, person)
+
+
+@router.post("/rooms/{room}/games", status_code=201, response_model=Scene)
+def start(room: TheRoom, games: TheOpenGames, challenge: Challenge) -> Response:
+    """Start a game, or go back to an unfinished one on the ladder."""
+    return _scene(games.start(room, challenge), 201)
+
+
+@router.get("/posters/{name}", response_model=Drawing)
+def picture(name: str) -> Response:
+    """A picture of a built-in game."""
+    return Response(as_json(drawing(poster(built_in(name)))), media_type="application/json")
+
+
+@router.get("/games/{game}", response_model=Scene)
+async def scene(sitting: TheSitting) -> Response:
+    """An open game, as its person may see it."""
+    return _scene(sitting)
+
+
+@router.post("/games/{game}/move", response_model=Scene)
+def move(sitting: TheSitting, sent: Move) -> Response:
+    """Make the person's move."""
+    with sitting.holding(sent.step) as duel:
+        _require_turn(sitting, "you")
+        duel.move(sent.move)
+    sitting.settle()
+    return _scene(sitting)
+
+
+@router.post("/games/{game}/reply", response_model=Scene)
+def reply(sitting: TheSitting, games: TheOpenGames, sent: AtStep) -> Response:
+    """Have the agent make one move."""
+    with sitting.holding(sent.step) as duel:
+        _require_turn(sitting, "agent")
+        with games.thinking:
+            duel.advance()
+    sitting.settle()
+    return _scene(sitting)
+
+
+@router.post("/games/{game}/hint")
+def hint(sitting: TheSitting, games: TheOpenGames, sent: HintWanted) -> Advice:
+    """Analyse the person's position."""
+    if not sitting.adviser:
+        raise HTTPException(409, f"there are no hints {'on the ladder' if sitting.standing else 'in this game'}")
+    with sitting.holding(sent.step) as duel:
+        _require_turn(sitting, "you")
+        check_sims(sims := sent.sims or min(HINT_SIMS, most_sims(duel.game)), most_sims(duel.game))
+        with games.thinking:
+            return advise(duel, sitting.adviser, sims)
+
+
+@router.post("/games/{game}/resign", response_model=Scene)
+def resign(sitting: TheSitting) -> Response:
+    """Give the game up. It is a loss, unless the person has not moved yet."""
+    sitting.give_up("resigned")
+    return _scene(sitting)
+
+
+@router.websocket("/games/{game}/live")
+async def live(socket: WebSocket, games: TheOpenGames, game: str) -> None:
+    try:
+        sitting = games.find(game)
+    except HTTPException:
+        return await socket.close(REFUSED)
+    if sitting.connected or sitting.over or not sitting.controls:
+        return await socket.close(REFUSED)
+    return await play_in_real_time(socket, sitting)
+
+
+def _require_turn(sitting: Sitting, whose: str) -> None:
+    if sitting.controls:
+        raise HTTPException(409, "this game is played in real time, over its WebSocket at .../live")
+    if sitting.scene["turn"] != whose:
+        raise HTTPException(409, "it is the agent's turn" if whose == "you" else "it is the person's turn")
+
+
+def _scene(sitting: Sitting, status: int = 200) -> Response:
+    return Response(as_json(sitting.scene), status, media_type="application/json")

@@ -1,0 +1,114 @@
+"""One game between a person and an agent, moved on a step at a time."""
+
+import secrets
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from sparring.agents.bots.moves import IllegalMove, read_move
+from sparring.agents.human import Visitor, view
+from sparring.agents.interface import NO_MOVE, Agent, Turn
+from sparring.arena.recorder import Recording, ReplayRecorder
+from sparring.errors import GameError, InputError
+from sparring.games.actions import are_legal
+from sparring.games.controls import Pad
+from sparring.games.drawing import Picture
+from sparring.play.table import Forfeit, Table
+from sparring.store.records import Ending, Result, forfeit_outcomes
+from sparring.store.replays import Replay
+
+_ONLY = np.zeros(1, np.int64)
+HUMAN_PREFIX = "human:"
+
+
+class Duel:
+    """The person takes `seat`, and the agent all the others. Only one thread may use it at a time."""
+
+    def __init__(self, agent: Agent, opponent: str, person: str, seat: int) -> None:
+        self.game, self.agent, self.seat, self.spec = agent.game, agent, seat, agent.game.spec
+        self.player, self.own_moves = HUMAN_PREFIX + person, 0
+        seating = np.arange(len(self.spec.seats)) == seat
+        self.players = [self.player if own else opponent for own in seating]
+        # The seed foretells the dice, so it is nobody's choice, and is not sent.
+        self._seed, self._visitor = secrets.randbits(63), Visitor(self.game)
+        self._recorder = ReplayRecorder(self.game, draws=True, until_the_end=True)
+        self._table = Table(self.game, [agent, self._visitor], 1, self._recorder)
+        self._table.start(_ONLY, np.array([self._seed], np.uint64), seating.astype(np.int64))
+        self.batch = self._table.batch
+        self._recorder.began(self.batch, _ONLY)
+        self.recording: Recording = self._recorder.so_far(0)
+        self._text = ""
+
+    @property
+    def over(self) -> bool:
+        return not self._table.playing[0]
+
+    @property
+    def own_turn(self) -> bool:
+        return not self.over and bool(self.batch.active[0, self.seat])
+
+    def turn(self) -> Turn:
+        return Turn(self.batch, _ONLY, _ONLY + self.seat, _ONLY + NO_MOVE)
+
+    def legal(self) -> dict[str, list[str]]:
+        """The person's choices, for each head that is not continuous."""
+        if not self.own_turn:
+            return {}
+        role, mask = self.spec.role_of(self.seat), self.turn().masks[0]
+        return {name: list(compress(role.heads[name].names, mask[at])) for name, at in role.mask_columns.items()}
+
+    def sight(self) -> Picture | str:
+        """All that the person may see of the state."""
+        picture = self.batch.picture(0)
+        if picture and (self.spec.perfect_information or picture.marks_secrets):
+            return picture._replace(shapes=picture.visible([self.seat]))
+        # Some libraries' games can be observed only by the seat to move.
+        if self.spec.perfect_information or self.own_turn or self.batch.over(0):
+            self._text = view(self.game, self.turn(), 0)
+        return self._text
+
+    def move(self, move: Any) -> None:
+        """As a bot names one: a choice, or an object with a value for each head."""
+        try:
+            action = read_move(move, self.spec.role_of(self.seat), self.legal(), self.spec.action_width)
+        except IllegalMove as error:
+            raise InputError(f"illegal move: {error}") from None
+        self._visitor.action[0] = action
+        self.advance()
+
+    def steer(self, pad: Pad) -> None:
+        if self.own_turn:
+            turn, action = self.turn(), self.batch.steer(0, self.seat, pad)
+            self._visitor.action[0, : len(action)] = action
+            if not are_legal(self.spec, turn.seats, turn.masks, self._visitor.action)[0]:
+                raise GameError(f"{self.game.label}: `steer` gave the illegal action {list(action)}")
+        self.advance()
+
+    def advance(self) -> None:
+        self.own_moves += self.own_turn
+        self._table.advance()
+
+    def give_up(self, reason: str) -> None:
+        self._table.forfeits[0] = Forfeit(self.seat, reason)
+        self._table.close()
+
+    def result(self) -> Result:
+        """Once it is over."""
+        spec, steps = self.spec, len(self.recording.actions)
+        sides = {seat.team: player for seat, player in zip(spec.seats, self.players, strict=True)}
+        sides[spec.seats[self.seat].team] = self.player
+        ending: Ending = "truncated" if self.batch.truncated[0] else "finished"
+        outcomes, forfeiter, reason = tuple(self.batch.outcome[0].tolist()), None, ""
+        if forfeit := self._table.forfeits.get(0):
+            ending, forfeiter, reason = "forfeit", spec.seats[forfeit.seat].team, forfeit.reason
+            outcomes = forfeit_outcomes(forfeiter, spec.teams)
+        players = tuple(sides[team] for team in range(spec.teams))
+        return Result(f"{self._seed:016x}", 0, 0, players, outcomes, steps, ending, forfeiter, reason)
+
+    def replay(self) -> Replay:
+        """Once it is over, and only once."""
+        game, spec = self.game, self.spec
+        names = [spec.move_names(seat) for seat in range(len(spec.seats)) if spec.plain_moves]
+        recorded = vars(self._recorder.take(0))
+        return Replay(game.name, game.options, spec.version, self._seed, self.players, move_names=names, **recorded)

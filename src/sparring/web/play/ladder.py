@@ -1,0 +1,64 @@
+"""The human ladder: sets of games against the nearest unbeaten agent, until all are beaten."""
+
+from collections.abc import Mapping
+from statistics import median_low
+
+from pydantic import BaseModel
+
+from sparring.ratings import update_elo
+
+FORMAT = 1
+SET_GAMES = 10
+K = 16
+
+Field = Mapping[str, float]
+"""The agents on the ladder, with their Elo."""
+
+
+class PlayedSet(BaseModel):
+    """`rating` is the person's, after it."""
+
+    opponent: str
+    scores: list[float]
+    rating: float
+
+
+class Standing(BaseModel):
+    """One person's place. `scores` are of the set under way, against `opponent`: None once all are beaten."""
+
+    format: int = FORMAT
+    person: str
+    rating: float
+    opponent: str | None
+    scores: list[float] = []
+    beaten: list[str] = []
+    sets: list[PlayedSet] = []
+    games: int = 0
+
+
+def first_standing(person: str, field: Field) -> Standing:
+    """Level with the median agent, who is then the nearest."""
+    return with_opponent(Standing(person=person, rating=median_low(field.values()), opponent=None), field)
+
+
+def with_opponent(standing: Standing, field: Field) -> Standing:
+    """A live run adds agents and prunes others, so the opponent may have to be picked afresh."""
+    if standing.opponent in field:
+        return standing
+    unbeaten = sorted(field.keys() - set(standing.beaten))
+    nearest = min(unbeaten, key=lambda name: abs(field[name] - standing.rating), default=None)
+    return standing.model_copy(update={"opponent": nearest, "scores": []})
+
+
+def after_game(standing: Standing, opponent_elo: float, score: float) -> Standing:
+    """An agent is beaten by over half of a set's points. A finished set leaves no opponent picked."""
+    assert standing.opponent is not None
+    after = standing.model_copy(deep=True)
+    after.rating = update_elo(standing.rating, opponent_elo, score, K)[0]
+    after.scores.append(score)
+    after.games += 1
+    if len(after.scores) == SET_GAMES:
+        after.sets.append(PlayedSet(opponent=standing.opponent, scores=after.scores, rating=after.rating))
+        after.beaten += [standing.opponent] if sum(after.scores) > SET_GAMES / 2 else []
+        after.opponent, after.scores = None, []
+    return after

@@ -1,0 +1,120 @@
+"""The agents that a visitor may meet. A visitor picks one by name, and no name ever becomes a path."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from sparring.agents.interface import Agent
+from sparring.agents.loading import load_agent
+from sparring.errors import SparringError
+from sparring.formats.settings import read_toml
+from sparring.games.interface import Game
+from sparring.store.records import Snapshot
+from sparring.store.runs import CARD_FILE, SETTINGS_FILE
+from sparring.web.results import results_of
+from sparring.web.source import Source
+
+MOST_SIMS = 10_000
+MOST_INTERPRETED_SIMS = 1000
+MOST_EDGES = 1_000_000
+_BASELINE = re.compile(r"random|scripted|mcts:sims=(1?[0-9]{1,3})")
+_DIGEST_LENGTH = 64
+
+
+@dataclass(frozen=True)
+class Opponent:
+    """A baseline, or else the `snapshot` of a `run`. `rated_as` holds the options under which it got its Elo."""
+
+    name: str
+    elo: float | None = None
+    run: Source | None = None
+    snapshot: Snapshot | None = None
+    rated_as: Mapping[str, Any] = field(default_factory=dict)
+
+
+def most_sims(game: Game) -> int:
+    """Bounds a search's time, and its tree's memory."""
+    most = MOST_SIMS if game.compiled else MOST_INTERPRETED_SIMS
+    return max(1, min(most, MOST_EDGES // max(game.spec.mask_width, 1)))
+
+
+def baselines(own: Iterable[str], source: Source | None) -> list[Opponent]:
+    """The game's `own`, and any others that were rated in `source`."""
+    elo = _elo(source) if source else {}
+    return [Opponent(name, elo.get(name)) for name in dict.fromkeys([*own, *elo]) if _BASELINE.fullmatch(name)]
+
+
+def snapshots(run: Source) -> list[Opponent]:
+    """Newest first."""
+    elo, sims = _elo(run), read_toml(run.file(SETTINGS_FILE)).get("evaluation", {}).get("sims", 0)
+    return [Opponent(own.name, elo.get(own.name), run, own, {"sims": sims}) for own in reversed(_stored(run))]
+
+
+def entrants(tournament: Source, runs: Iterable[Source]) -> list[Opponent]:
+    """Those whose weights one of these runs holds. The paths that a tournament names are never followed."""
+    players = [own for own in tournament.store.players() if own.fingerprint[_DIGEST_LENGTH:][:1] in ("{", " ")]
+    held: dict[str, tuple[Source, Snapshot]] = {}
+    for run in runs if players else ():
+        with suppress(SparringError):  # One damaged run hides no other's agents.
+            held |= {_digest(run, own): (run, own) for own in _stored(run)}
+    elo = _elo(tournament)
+    return [
+        Opponent(own.name, elo.get(own.name), *held[digest], _options(own.fingerprint[_DIGEST_LENGTH:]))
+        for own in players
+        if (digest := own.fingerprint[:_DIGEST_LENGTH]) in held
+    ]
+
+
+def load_opponent(opponent: Opponent, game: Game, options: Mapping[str, Any]) -> Agent:
+    run, snapshot = opponent.run, opponent.snapshot
+    if not (run and snapshot):
+        return load_agent(opponent.name, game, options.get("sims"))
+    from sparring.agents.saved import WEIGHTS_FILE  # Torch is slow to import.
+
+    directory = run.file(snapshot.directory)
+    run.store.fetch(snapshot.directory)
+    weights, _ = (run.file(directory / name) for name in (WEIGHTS_FILE, CARD_FILE))
+    written = weights.stat().st_mtime_ns if weights.exists() else 0
+    return _saved(directory, written, opponent.name, game, run.directory, tuple(options.items()))
+
+
+@lru_cache(8)
+def _saved(directory: Path, written: int, name: str, game: Game, run: Path, options: tuple[Any, ...]) -> Agent:
+    from sparring.agents.saved import as_agent, read_saved
+
+    return as_agent(read_saved(directory, name, game, run), name, dict(options))
+
+
+def _stored(run: Source) -> list[Snapshot]:
+    return [own for own in results_of(run).snapshots if own.status != "pruned"]
+
+
+def _elo(source: Source) -> dict[str, float]:
+    """Only the largest group's ratings can be compared."""
+    ratings = results_of(source).ratings
+    return {own.name: own.elo for own in ratings.players if own.games and own.group == 1} if ratings else {}
+
+
+def _digest(run: Source, snapshot: Snapshot) -> str:
+    known = run.keep(_no_digests)
+    if snapshot.name not in known:
+        with suppress(OSError, ValueError, KeyError):
+            card = json.loads(run.file(Path(snapshot.directory, CARD_FILE)).read_bytes())
+            known[snapshot.name] = card["weights_sha256"]
+    return known.get(snapshot.name, "")
+
+
+def _no_digests(run: Source) -> dict[str, str]:
+    return {}
+
+
+def _options(settings: str) -> dict[str, Any]:
+    """From the rest of a fingerprint: those of a search as JSON, or those of a policy as two numbers."""
+    if settings.startswith("{"):
+        return json.loads(settings)
+    return dict(zip(("temperature", "frame_skip"), settings.split(), strict=False))

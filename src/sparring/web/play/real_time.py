@@ -1,0 +1,126 @@
+"""A game against the clock, over a WebSocket. The clock runs while the socket is open.
+
+The browser sends a `Held` whenever its controls change, and the server a `Scene` after each step.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import HTTPException, WebSocket, WebSocketDisconnect
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from sparring.errors import SparringError
+from sparring.games.controls import BUTTONS, Pad
+from sparring.web.play.sitting import Sitting
+from sparring.web.replays.film import as_json
+
+MAX_MESSAGE_LENGTH = 1024
+MOST_MESSAGES_A_SECOND = 300
+REFUSED = 1008
+
+Axis = Annotated[float, Field(ge=-1, le=1)]
+Length = Annotated[float, Field(ge=-1e6, le=1e6)]
+
+
+class Held(BaseModel):
+    """The fields of a `Pad` at one moment."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    move: tuple[Axis, Axis] = (0, 0)
+    aim: tuple[Axis, Axis] = (0, 0)
+    pointer: tuple[Length, Length] | None = None
+    click: tuple[Length, Length] | None = None
+    fire: bool = False
+    buttons: frozenset[Annotated[int, Field(ge=0, lt=BUTTONS)]] = frozenset()
+
+
+class Hands:
+    """Turns moments into steps, so that a tap between two steps is not lost."""
+
+    def __init__(self) -> None:
+        self._held, self._tapped, self._pad = Held(), Pad(), Pad()
+
+    def hold(self, now: Held) -> None:
+        before, tapped, self._held = self._held, self._tapped, now
+        if any(now.move) and (any(tapped.move) or not any(before.move)):
+            tapped.move = now.move
+        tapped.click = now.click or tapped.click
+        tapped.fire |= now.fire and not before.fire
+        tapped.buttons |= now.buttons - before.buttons
+
+    def take(self) -> Pad:
+        held, tapped, self._tapped = self._held, self._tapped, Pad()
+        move = held.move if any(held.move) else tapped.move
+        fire, buttons = held.fire or tapped.fire, held.buttons | tapped.buttons
+        self._pad = Pad(move, held.aim, held.pointer, tapped.click, fire, buttons, self._pad.goal)
+        return self._pad
+
+
+async def play_in_real_time(socket: WebSocket, sitting: Sitting) -> None:
+    assert sitting.controls
+    sitting.connected, hands = True, Hands()
+    try:
+        await socket.accept()
+        listening = asyncio.create_task(_listen(socket, hands))
+        try:
+            # A socket that has gone refuses to send with a RuntimeError, too.
+            with suppress(WebSocketDisconnect, RuntimeError):
+                await _keep_time(socket, sitting, hands, listening)
+        finally:
+            listening.cancel()
+    finally:
+        sitting.connected = False
+        await asyncio.to_thread(sitting.settle)
+
+
+async def _keep_time(socket: WebSocket, sitting: Sitting, hands: Hands, listening: asyncio.Task[str]) -> None:
+    assert sitting.controls
+    seconds, due = sitting.controls.step_seconds / sitting.speed, time.monotonic()
+    while not sitting.over:
+        # After a stall the game goes on from where it was: nobody could follow it if it caught up.
+        due = max(due + seconds, time.monotonic())
+        await asyncio.wait([listening], timeout=due - time.monotonic())
+        if listening.done():
+            return await socket.close(REFUSED, listening.result())
+        try:
+            scene = await asyncio.to_thread(_step, sitting, hands.take())
+        except (HTTPException, SparringError) as error:
+            if not sitting.over:
+                return await socket.close(REFUSED, _short(str(getattr(error, "detail", error))))
+        else:
+            await socket.send_text(scene)
+    await asyncio.to_thread(sitting.settle)
+    await socket.send_text(as_json(sitting.scene).decode())
+    return await socket.close()
+
+
+def _step(sitting: Sitting, pad: Pad) -> str:
+    with sitting.holding() as duel:
+        duel.steer(pad)
+    return as_json(sitting.scene).decode()
+
+
+async def _listen(socket: WebSocket, hands: Hands) -> str:
+    """Returns why it stopped."""
+    allowance, since = float(MOST_MESSAGES_A_SECOND), time.monotonic()
+    while (message := await socket.receive())["type"] == "websocket.receive":
+        now, text = time.monotonic(), message.get("text") or ""
+        allowance, since = min(allowance + (now - since) * MOST_MESSAGES_A_SECOND, MOST_MESSAGES_A_SECOND) - 1, now
+        if allowance < 0:
+            return f"over {MOST_MESSAGES_A_SECOND} messages a second"
+        if len(text) > MAX_MESSAGE_LENGTH:
+            return f"a message has at most {MAX_MESSAGE_LENGTH} characters"
+        try:
+            hands.hold(Held.model_validate_json(text))
+        except ValidationError as error:
+            first = error.errors()[0]
+            return _short(f"{'.'.join(map(str, first['loc'])) or 'message'}: {first['msg']}")
+    return ""
+
+
+def _short(reason: str) -> str:
+    """A socket's reason for closing has at most 123 bytes."""
+    return reason.encode()[:120].decode(errors="ignore")

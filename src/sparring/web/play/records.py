@@ -1,0 +1,49 @@
+"""People's games and their places on the ladder, in a store of their own: a live run has its one writer."""
+
+import threading
+from pathlib import Path
+
+from sqlalchemy import select
+
+from sparring.arena.evidence import EVENT_FACT
+from sparring.errors import InputError
+from sparring.store import schema
+from sparring.store.files import has_store
+from sparring.store.records import Result
+from sparring.store.replays import Replay, pack_replay
+from sparring.store.runs import is_run
+from sparring.store.store import Store
+from sparring.web.play.ladder import FORMAT, Standing
+
+_LADDER = "ladder:"
+# A store that is being made cannot be read yet.
+_lock = threading.Lock()
+
+
+def keep_game(directory: Path, result: Result, replay: Replay, standing: Standing | None = None) -> int:
+    """Returns the game's number."""
+    refusal = InputError(f"{directory} holds other results, so people's games cannot be kept there")
+    if is_run(directory):
+        raise refusal
+    packed = pack_replay(replay)
+    with _lock, Store(directory) as store:
+        if store.fact(EVENT_FACT):
+            raise refusal
+        store.add_games([(result, packed)])
+        if standing:
+            store.set_fact(_LADDER + standing.person.casefold(), standing.model_dump())
+        return next(iter(store.results(result.pairing)))
+
+
+def standings(directory: Path) -> dict[str, Standing]:
+    """By name in lower case, best first."""
+    query = select(schema.facts.c.value).where(schema.facts.c.name.startswith(_LADDER))
+    with _lock:
+        if not has_store(directory):
+            return {}
+        with Store(directory, read_only=True) as store, store.database.reading() as connection:
+            stored = connection.scalars(query).all()
+    if any(own.get("format") != FORMAT for own in stored):
+        raise InputError(f"{directory}: its ladder was written by a newer sparring. Upgrade sparring")
+    people = sorted(map(Standing.model_validate, stored), key=lambda own: -own.rating)
+    return {own.person.casefold(): own for own in people}

@@ -1,0 +1,92 @@
+"""The pages for playing, with their calls."""
+
+import shlex
+from dataclasses import asdict
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import RedirectResponse, Response
+
+from sparring.formats.settings import read_toml
+from sparring.store.files import has_store
+from sparring.store.runs import SETTINGS_FILE
+from sparring.web.catalogue import TheCatalogue
+from sparring.web.paging import Paging
+from sparring.web.play import api, records
+from sparring.web.play.advice import HINT_SIMS, sims_of
+from sparring.web.play.ladder import SET_GAMES
+from sparring.web.play.opponents import most_sims
+from sparring.web.play.rooms import find_room, list_rooms
+from sparring.web.rendering import render
+from sparring.web.replays.film import team_colour
+
+_MOST_PEOPLE_SHOWN = 20
+_pages = APIRouter(prefix="/play", include_in_schema=False)
+
+
+@_pages.get("")
+def lobby(
+    request: Request,
+    catalogue: TheCatalogue,
+    window: Paging,
+    source: str | None = None,
+    agent: Annotated[str | None, Query(max_length=300)] = None,
+) -> Response:
+    if source is not None:
+        query = f"?{urlencode({'agent': agent})}" if agent else ""
+        return RedirectResponse(f"/play/rooms/{find_room(catalogue, source).id}{query}", 303)
+    rooms = list_rooms(catalogue)
+    stored = window.cut([room for room in rooms if room.source])
+    return render(request, "play/lobby.html", stored=stored, built_in=[room for room in rooms if not room.source])
+
+
+@_pages.get("/rooms/{room}")
+def room(request: Request, room: api.TheRoom, agent: str | None = None) -> Response:
+    run, records_at, root = room.source, room.records, room.catalogue.root
+    searches = run and run.kind == "runs" and read_toml(run.file(SETTINGS_FILE)).get("algo") == "alphazero"
+    return render(
+        request,
+        "play/room.html",
+        room=room,
+        chosen=agent,
+        searches=searches,
+        people=list(records.standings(records_at).values())[:_MOST_PEOPLE_SHOWN],
+        kept=has_store(records_at) and shlex.quote(f"DIR/{records_at.relative_to(root).as_posix()}"),
+        set_games=SET_GAMES,
+    )
+
+
+@_pages.get("/games/{game}")
+def game(request: Request, sitting: api.TheSitting) -> Response:
+    duel, controls = sitting.duel, sitting.controls
+    searches = sitting.adviser is not None and sims_of(sitting.adviser) is not None
+    most = most_sims(duel.game)
+    setup = {
+        "id": sitting.id,
+        "room": sitting.room.id,
+        "person": sitting.person,
+        "seat": duel.seat,
+        "players": [sitting.person if own == duel.player else own for own in duel.players],
+        "colours": [team_colour(team) for team in sitting.room.teams],
+        "heads": [asdict(head) | {"name": name} for name, head in duel.spec.role_of(duel.seat).heads.items()],
+        "controls": controls and controls._asdict() | {"step_seconds": controls.step_seconds / sitting.speed},
+        "ladder": sitting.standing is not None,
+        "again": sitting.asked.model_dump(),
+    }
+    efforts = sorted({min(sims, most) for sims in (100, HINT_SIMS, most)}) if searches else []
+    return render(
+        request,
+        "play/game.html",
+        sitting=sitting,
+        setup=setup,
+        sims=None if controls else sims_of(duel.agent),
+        efforts=efforts,
+        usual_effort=min(HINT_SIMS, most),
+        set_games=SET_GAMES,
+    )
+
+
+router = APIRouter()
+router.include_router(api.router)
+router.include_router(_pages)

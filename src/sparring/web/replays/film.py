@@ -1,0 +1,145 @@
+"""A stored game as the browser's viewer takes it: a frame for each state."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NotRequired
+
+from pydantic_core import to_json
+from typing_extensions import TypedDict
+
+from sparring.arena.transcript import describe_result, name_action
+from sparring.arena.views import has_own_views
+from sparring.games.drawing import SEAT_COLOURS, Picture, shapes_as_json
+from sparring.store.records import Result
+from sparring.store.replays import Replay, plain_value
+
+FORMAT = 1
+
+
+class Drawing(TypedDict):
+    """Each shape is its kind, then its fields. The first `kept` are left out: they are the last frame's."""
+
+    width: float
+    height: float
+    background: str
+    kept: int
+    shapes: list[list[Any]]
+
+
+class Choice(TypedDict):
+    """What one seat did in a state. `policy` has each head's likely choices with their shares.
+
+    `spots` say where moves lie on the picture, and hold until the seat's next. `knew` is its own view.
+    """
+
+    seat: int
+    action: NotRequired[str]
+    value: NotRequired[float]
+    policy: NotRequired[dict[str, list[tuple[str, float]]]]
+    spots: NotRequired[list[tuple[str, float, float, float, float]]]
+    knew: NotRequired[str]
+
+
+class Frame(TypedDict):
+    picture: Drawing | None
+    text: str
+    choices: list[Choice]
+
+
+class Film(TypedDict):
+    """`players`, `teams` and `colours` go by seat. `views` is whether to offer each seat's own.
+
+    A seat's view is the pictures less others' secrets, or if the game is `described`, what the seat `knew`.
+    """
+
+    format: int
+    game: str
+    players: list[str]
+    teams: list[int]
+    colours: list[str]
+    result: str
+    opening: int
+    step_seconds: float
+    views: bool
+    described: bool
+    frames: list[Frame]
+
+
+def film(result: Result, replay: Replay) -> bytes:
+    """A `Film` as JSON. It holds no seed, no log, and no reason for a forfeit, which may quote a bot."""
+    teams, choices = list(replay.teams or range(len(replay.players))), _choices(replay)
+    drawn = len(replay.pictures) == len(replay.texts)
+    pictures: Sequence[Drawing | None] = list(_drawings(replay.pictures)) if drawn else [None] * len(replay.texts)
+    whole = Film(
+        format=FORMAT,
+        game=replay.game,
+        players=list(replay.players),
+        teams=teams,
+        colours=[team_colour(team) for team in teams],
+        result=describe_result(replace(result, reason="")),
+        opening=replay.opening,
+        step_seconds=replay.step_seconds,
+        views=has_own_views(replay) if replay.hidden else len({row[1] for row in replay.values}) > 1,
+        described=bool(replay.descriptions),
+        frames=[
+            Frame(picture=picture, text="" if picture else text, choices=list(choices[step].values()))
+            for step, (picture, text) in enumerate(zip(pictures, replay.texts, strict=True))
+        ],
+    )
+    return as_json(whole)
+
+
+def as_json(value: Any) -> bytes:
+    """A game's drawing may hold NumPy's numbers, and even NaN, which browsers refuse to read."""
+    return to_json(value, fallback=plain_value, inf_nan_mode="null")
+
+
+def team_colour(team: int) -> str:
+    return SEAT_COLOURS[team % len(SEAT_COLOURS)]
+
+
+def drawing(picture: Picture, kept: int = 0) -> Drawing:
+    width, height, shapes, background = picture
+    return Drawing(width=width, height=height, background=background, kept=kept, shapes=shapes_as_json(shapes[kept:]))
+
+
+def _drawings(pictures: Sequence[Picture]) -> Iterator[Drawing]:
+    """Scenery comes first and never changes, so it is sent once."""
+    before: Sequence[Any] = ()
+    for picture in pictures:
+        pairs = zip(before, picture.shapes, strict=False)
+        changed = (index for index, (old, new) in enumerate(pairs) if old != new or type(old) is not type(new))
+        yield drawing(picture, next(changed, min(len(before), len(picture.shapes))))
+        before = picture.shapes
+
+
+def _choices(replay: Replay) -> dict[int, dict[int, Choice]]:
+    """By step, then seat."""
+    choices: dict[int, dict[int, Choice]] = defaultdict(dict)
+
+    def of(step: float, seat: float) -> Choice:
+        return choices[int(step)].setdefault(int(seat), Choice(seat=int(seat)))
+
+    for step, acted in enumerate(replay.actions):
+        for seat, *action in acted:
+            of(step, seat)["action"] = name_action(replay, int(seat), action)
+    for when, seat, value in replay.values:
+        of(when, seat)["value"] = value
+    for step, seat, spots in replay.spots:
+        of(step, seat)["spots"] = spots
+    for step, seat, words in replay.descriptions:
+        of(step, seat)["knew"] = words
+    names = [_mask_names(replay, seat) for seat in range(len(replay.players))] if replay.policies else []
+    for step, own, columns, shares in replay.policies:
+        policy = of(step, own)["policy"] = {}
+        for column, share in zip(columns, shares, strict=True):
+            head, choice = names[own][column]
+            policy.setdefault(head, []).append((choice, share))
+    return choices
+
+
+def _mask_names(replay: Replay, seat: int) -> list[tuple[str, str]]:
+    """The head and the choice at each column of that seat's mask."""
+    heads = [("move", replay.move_names[seat], None)] if replay.move_names else replay.heads[seat]
+    return [(name, choice) for name, choices, _ in heads if not isinstance(choices, int) for choice in choices]

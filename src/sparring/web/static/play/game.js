@@ -1,0 +1,51 @@
+// The page of an open game: what turn-based and real-time play share.
+import { partsOf } from "../replays/elements.js";
+import { Stage } from "../replays/stage.js";
+import { call, sentence, startGame } from "./calls.js";
+import { playLive } from "./live.js";
+import { showStanding, standingOf } from "./standing.js";
+import { playTurns } from "./turns.js";
+
+const ENDINGS = { win: "You win", draw: "It is a draw", loss: "You lose", abandoned: "The game was abandoned" };
+const root = document.querySelector("#game"), parts = partsOf(root);
+const setup = JSON.parse(document.querySelector("#setup").textContent);
+
+const table = {
+  setup,
+  parts,
+  stage: new Stage(parts.stage),
+  scene: null,
+  call: (path, body) => call(`games/${setup.id}${path}`, body),
+
+  show(scene, status, seconds = 0) {
+    const { ending } = (this.scene = scene);
+    if (ending) status = ENDINGS[ending.result] + (ending.reason && ` (${ending.reason})`);
+    this.stage.show(scene.picture, scene.text, seconds);
+    if (parts.status.textContent !== status) parts.status.textContent = status;
+    Object.assign(root.dataset, { step: scene.step, turn: scene.turn });
+    Object.assign(parts.verdict, { hidden: !ending, textContent: status });
+    parts.resign.hidden = Boolean(ending);
+    parts.again.hidden = !ending;
+    if (ending?.problem) this.complain(new Error(ending.problem));
+    if (ending?.replay) {
+      Object.assign(parts.replay, { hidden: false, href: ending.replay });
+      refreshStanding();
+    }
+  },
+
+  complain(error) {
+    Object.assign(parts.problem, { hidden: false, textContent: sentence(error.message) });
+  },
+};
+
+function refreshStanding() {
+  if (!setup.ladder) return;
+  standingOf(setup.room, setup.person).then((standing) => {
+    showStanding(parts.standing, standing);
+    parts.again.disabled = standing.opponent === null;
+  }, table.complain);
+}
+
+parts.again.onclick = () => startGame(setup.room, setup.again).catch(table.complain);
+refreshStanding();
+table.call("").then((scene) => (setup.controls ? playLive : playTurns)(table, scene), table.complain);

@@ -1,0 +1,48 @@
+// Small pieces of the page. Text always goes in as text.
+
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/** The elements under `root` that have a `data-part`, by its value. */
+export const partsOf = (root) =>
+  Object.fromEntries([...root.querySelectorAll("[data-part]")].map((part) => [part.dataset.part, part]));
+
+export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
+export const percent = (share) => `${Math.round(100 * share)}%`;
+
+export function dot(colour) {
+  const made = element("i", { className: "dot" });
+  made.style.background = colour;
+  return made;
+}
+
+/** An expected outcome, from −1 to 1, as a bar from the middle. */
+export function valueBar(value) {
+  const fill = element("i", { className: value < 0 ? "behind" : "ahead" });
+  Object.assign(fill.style, { left: `${50 + 50 * Math.min(value, 0)}%`, width: `${50 * Math.abs(value)}%` });
+  return element("div", { className: "share value" },
+    element("span", {}, "Value"), element("span", { className: "track" }, fill), element("b", {}, signed(value)));
+}
+
+/** The likeliest of `shares`, which holds [name, share]. */
+export function policyBars(shares, chosen, most) {
+  return [...shares].sort((a, b) => b[1] - a[1]).slice(0, most).map(([name, share]) => {
+    const fill = element("i");
+    fill.style.width = `${100 * share}%`;
+    return element("div", { className: name === chosen ? "share policy chosen" : "share policy" },
+      element("span", { title: name }, name), element("span", { className: "track" }, fill), element("b", {}, percent(share)));
+  });
+}
+
+/** The response, or an error in the server's own words. */
+export async function fetched(url, options) {
+  const response = await fetch(url, options).catch(() => {
+    throw new Error("the server does not answer");
+  });
+  if (response.ok) return response;
+  const refusal = await response.json().catch(() => ({ detail: response.statusText }));
+  throw Object.assign(new Error(refusal.detail), { status: response.status });
+}

@@ -1,0 +1,40 @@
+// Save a replay as a video: the server's, or where there is no server, one that the browser records.
+import { element, fetched } from "./elements.js";
+import { paint, textAsPicture } from "./paint.js";
+
+const SIDE = 720;
+const LONGEST_SECONDS = 20;
+
+function save(blob, name) {
+  const link = element("a", { href: URL.createObjectURL(blob), download: name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}
+
+export async function download(url, format, view) {
+  const response = await fetched(`${url}?format=${format}${view === null ? "" : `&view=${view}`}`);
+  save(await response.blob(), response.headers.get("content-disposition").match(/filename="(.*)"/)[1]);
+}
+
+/** `states` hold a picture or a text each. It takes as long as the video is. */
+export async function record(states, stepSeconds, name) {
+  const lines = states.map((state) => state.text.split("\n"));
+  const most = (sizes) => sizes.reduce((a, b) => Math.max(a, b), 0);
+  const size = [most(lines.flat().map((line) => line.length)), most(lines.map((own) => own.length))];
+  const pictures = states.map((state) => state.picture ?? textAsPicture(state.text, ...size));
+  const { width, height } = pictures[0], even = (side) => 2 * Math.round((side * SIDE) / Math.max(width, height) / 2);
+  const canvas = element("canvas", { width: even(width), height: even(height) });
+  const recorder = new MediaRecorder(canvas.captureStream()), parts = [];
+  recorder.ondataavailable = (event) => parts.push(event.data);
+  const stopped = new Promise((resolve) => (recorder.onstop = resolve));
+  const pause = 1000 * Math.min(stepSeconds, LONGEST_SECONDS / pictures.length);
+  recorder.start();
+  for (const picture of [...pictures, pictures.at(-1), pictures.at(-1)]) {
+    paint(canvas, picture);
+    await new Promise((resolve) => setTimeout(resolve, pause));
+  }
+  recorder.stop();
+  await stopped;
+  if (!parts[0]?.size) throw new Error("this browser recorded nothing");
+  save(new Blob(parts, { type: parts[0].type }), `${name}.${parts[0].type.includes("mp4") ? "mp4" : "webm"}`);
+}

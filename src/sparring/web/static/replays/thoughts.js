@@ -1,0 +1,56 @@
+// What each seat of a replay did and expected.
+import { dot, element, policyBars, valueBar } from "./elements.js";
+
+const SVG = "http://www.w3.org/2000/svg";
+const MOST_BARS = 5;
+
+/** A seat's last choice up to `step` that has `key`, with the step of it. */
+export function latest(film, step, seat, key) {
+  for (let at = step; at >= 0; at--) {
+    const choice = film.frames[at].choices.find((own) => own.seat === seat && key in own);
+    if (choice) return { ...choice, step: at };
+  }
+  return null;
+}
+
+function policyOf(choice, most) {
+  const heads = Object.entries(choice.policy ?? {});
+  if (heads.length === 1) return policyBars(heads[0][1], choice.action, most);
+  // An action's words are "HEAD CHOICE" for each head that counted.
+  const taken = new Map((choice.action ?? "").split(", ").map((words) => words.split(" ")));
+  return heads.filter(([head]) => taken.has(head)).flatMap(([head, shares]) =>
+    policyBars(shares.map(([name, share]) => [`${head} ${name}`, share]), `${head} ${taken.get(head)}`, 2));
+}
+
+/** `view` is the one seat whose mind may be shown, or null for all. */
+export function seatCards(film, step, view) {
+  return film.players.map((player, seat) => {
+    const choice = view === null || view === seat ? latest(film, step, seat, "action") : null;
+    const acts = choice?.step === step;
+    const card = element("li", { className: acts ? "seat acting" : "seat" },
+      element("h3", { title: player }, dot(film.colours[seat]), element("span", {}, player), element("small", {}, `seat ${seat}`)));
+    if (!choice) return card;
+    const drawn = choice.step < film.opening ? " (random opening)" : "";
+    card.append(element("p", { className: "hint" }, acts ? "Plays " : "Played ", element("b", {}, choice.action), drawn));
+    if ("value" in choice) card.append(valueBar(choice.value));
+    card.append(...policyOf(choice, film.players.length > 2 ? 2 : MOST_BARS));
+    return card;
+  });
+}
+
+/** Draws each seat's value over the game. Returns whether there was any. */
+export function plotValues(svg, film, view) {
+  const last = Math.max(film.frames.length - 1, 1);
+  const lines = film.players.flatMap((_, seat) => {
+    const points = film.frames.flatMap((frame, step) => frame.choices
+      .filter((own) => own.seat === seat && "value" in own && (view === null || view === seat))
+      .map((own) => `${(100 * step) / last},${-own.value}`));
+    if (!points.length) return [];
+    const line = document.createElementNS(SVG, "polyline");
+    line.setAttribute("points", [points[0], ...points].join(" "));
+    line.setAttribute("stroke", film.colours[seat]);
+    return [line];
+  });
+  svg.replaceChildren(...lines);
+  return lines.length > 0;
+}
