@@ -21,14 +21,16 @@ MAX_NAME_LENGTH = 200
 _NAMED = re.compile(r"(\w[\w.+-]*)=(.+)", re.DOTALL)
 
 
-def find_entrants(arguments: AgentArgument | Iterable[AgentArgument], role: str = "") -> list[Entrant]:
-    """Each argument is an AGENT, `NAME=AGENT`, a roster file, or a folder of agents."""
+def find_entrants(arguments: AgentArgument | Iterable[AgentArgument | Entrant], role: str = "") -> list[Entrant]:
+    """Each argument is an AGENT, `NAME=AGENT`, a roster file, a folder of agents, or an entrant."""
     listed = [arguments] if isinstance(arguments, str | os.PathLike | Agent) else arguments
     entrants = [entrant for argument in listed for entrant in _expand(argument)]
     return [replace(entrant, role=role) for entrant in entrants] if role else entrants
 
 
-def _expand(argument: AgentArgument) -> list[Entrant]:
+def _expand(argument: AgentArgument | Entrant) -> list[Entrant]:
+    if isinstance(argument, Entrant):
+        return [argument]
     if isinstance(argument, Agent):
         return [Entrant(argument)]
     text = os.fspath(argument)

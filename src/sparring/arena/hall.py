@@ -42,12 +42,15 @@ class Hall:
     ) -> None:
         spec = game.spec
         self._game, self._agents, self._opening_moves = game, agents, opening_moves
-        self._slow = {name for name, agent in agents.items() if isinstance(agent, SlowAgent)}
+        self.slow = {name for name, agent in agents.items() if isinstance(agent, SlowAgent)}
+        """The players that answer in their own time, such as bots."""
+        self.thinkers = len(spec.seats) if spec.simultaneous else 1
+        """How many of them one game keeps busy at a time."""
         self._sizes = {
             False: game.slots_for(slots),
-            True: game.slots_for(games_at_once(len(spec.seats) if spec.simultaneous else 1, parallel)),
+            True: game.slots_for(games_at_once(self.thinkers, parallel)),
         }
-        self.width = self._sizes[bool(self._slow)]
+        self.width = self._sizes[bool(self.slow)]
         self._recorder = ReplayRecorder(game, draws)
         self._openings: dict[str, Openings] = {}
         self._tables: dict[bool, tuple[Table, dict[str, int]]] = {}
@@ -61,7 +64,7 @@ class Hall:
         self, fixtures: Sequence[Fixture], may_start: Callable[[], bool]
     ) -> Iterator[list[tuple[Result, Replay]]]:
         for slow in (False, True):
-            kind = [fixture for fixture in fixtures if self._slow.isdisjoint(fixture.players) != slow]
+            kind = [fixture for fixture in fixtures if self.slow.isdisjoint(fixture.players) != slow]
             for sitting in _sittings(kind, list(self._agents), _MOST_SEATED[slow]):
                 if not may_start():
                     return
@@ -120,7 +123,7 @@ class Hall:
         openings = self._openings[fixture.pairing]
         has_secrets = not (self._game.spec.perfect_information and openings[0].any_seed)
         # A bot's process outlives a game, and could remember the other seat's cards or the dice to come.
-        alone = has_secrets and not self._slow.isdisjoint(fixture.players)
+        alone = has_secrets and not self.slow.isdisjoint(fixture.players)
         return openings[fixture.number if alone else fixture.opening]
 
     def _finish(self, table: Table, slot: int, fixture: Fixture) -> tuple[Result, Replay]:

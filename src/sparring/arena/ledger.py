@@ -15,15 +15,18 @@ _SAVE_SECONDS = 1.0
 
 
 class Venue(Protocol):
-    """Where games are played: at our own tables, or by the user's referee."""
+    """Where games are played: at our own tables, by the user's referee, or on a cluster."""
 
     width: int
     """How many games it plays at once."""
 
     def play(
         self, fixtures: Sequence[Fixture], may_start: Callable[[], bool]
-    ) -> Iterator[list[tuple[Result, Replay]]]:
-        """Often yields the games that have just ended, if any. Starts none once `may_start` says no."""
+    ) -> Iterator[Sequence[tuple[Result, Replay | bytes]]]:
+        """Often yields the games that have just ended, if any. Starts none once `may_start` says no.
+
+        A replay may come already packed.
+        """
 
     def close(self) -> None: ...
 
@@ -71,7 +74,7 @@ class Ledger:
             for result, replay in ended:
                 self.results[result.key] = result
                 if self._store:
-                    self._unsaved.append((result, pack_replay(replay)))
+                    self._unsaved.append((result, replay if isinstance(replay, bytes) else pack_replay(replay)))
             if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
                 self._save()
                 self.on_save()

@@ -63,7 +63,7 @@ def match(
 
     out: a new directory in which to store every game. With `resume=True`, one to carry on from.
     progress: called about once a second with the result so far and the number of games planned.
-    options: `minutes`, `parallel`, `opening_moves`, `move_time`, `isolate`, `referee` and the others of
+    options: `minutes`, `parallel`, `opening_moves`, `move_time`, `isolate`, `cluster` and the others of
         the command line, with `_` for `-`.
     """
     options |= {"format": "match", "games": games, "seed": seed}

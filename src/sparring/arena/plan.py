@@ -49,6 +49,10 @@ class Plan(Settings):
     """Processes and threads of an isolated bot."""
     disk_mb: int = _LIMITS.disk_mb
     """Scratch space of an isolated bot."""
+    output_mb: int = _LIMITS.output_mb
+    """What a bot may print in one game before it forfeits."""
+    log_kb: int = _LIMITS.log_kb
+    """How much of that is kept."""
     referee: str | None = Field(None, min_length=1)
     """A program that plays each game between the bots and prints the result."""
     referee_seats: int = Field(2, ge=2, le=64)
@@ -58,7 +62,7 @@ class Plan(Settings):
 
     def bot_limits(self) -> BotLimits:
         clocks = {"move_seconds": self.move_time if self.clock else None, "start_seconds": self.start_time}
-        caps = self.model_dump(include={"isolate", *_CAPS})
+        caps = self.model_dump(include={"isolate", "output_mb", "log_kb", *_CAPS})
         return validate(BotLimits, clocks | caps, "bots", "option")
 
 

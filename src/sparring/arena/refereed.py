@@ -16,10 +16,11 @@ _ATTEMPTS = 3
 
 
 class RefereedVenue:
-    """The pool's `names` are the players. `game` is only a label."""
+    """The pool's `names` are the players. `game` is only a label. `slow` and `thinkers` are as in `Hall`."""
 
     def __init__(self, game: str, pool: RefereePool, parallel: int | None) -> None:
         self.width = games_at_once(1, parallel)
+        self.slow, self.thinkers = set(pool.names), 1
         self._game, self._pool = game, pool
         self._places = {name: index for index, name in enumerate(pool.names)}
 

@@ -68,7 +68,7 @@ class TournamentResult(Standings):
 
 def tournament(
     game: GameArgument,
-    agents: AgentArgument | Iterable[AgentArgument],
+    agents: AgentArgument | Iterable[AgentArgument | Entrant],
     out: str | os.PathLike[str] | None = None,
     format: str | None = None,
     games: int | None = None,
@@ -84,7 +84,7 @@ def tournament(
     games: for each pairing (default 20); for an adaptive tournament, in all.
     roles: further agents that play only one role.
     progress: called about once a second with the games so far and a function that rates them.
-    options: `confidence`, `minutes`, `rounds`, `seed`, `move_time`, `isolate`, `referee` and the others of
+    options: `confidence`, `minutes`, `rounds`, `seed`, `move_time`, `isolate`, `cluster` and the others of
         the command line, with `_` for `-`.
     """
     entrants = _field(agents, roles or {})
@@ -134,7 +134,7 @@ def _play(event: Event, draw: Draw) -> Stop:
 
 
 def _field(
-    agents: AgentArgument | Iterable[AgentArgument], roles: Mapping[str, Iterable[AgentArgument]]
+    agents: AgentArgument | Iterable[AgentArgument | Entrant], roles: Mapping[str, Iterable[AgentArgument]]
 ) -> list[Entrant]:
     entrants = find_entrants(agents)
     for role, own in roles.items():
@@ -178,7 +178,8 @@ def _draw(event: Event, entrants: Sequence[Entrant], timed: bool) -> Draw:
         raise InputError(f"no agent plays the role '{labels[candidates.index([])]}'")
     ledger = event.ledger
     limits = _games(event), plan.rounds, plan.confidence
-    return Draw(event.players, candidates, plan.seed, ledger.results, ledger.venue.width, *limits, timed)
+    teams = {name: entrant.team for name, entrant in named if entrant.team}
+    return Draw(event.players, candidates, plan.seed, ledger.results, ledger.venue.width, *limits, timed, teams)
 
 
 def _games(event: Event) -> int | None:

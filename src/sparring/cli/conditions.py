@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from sparring.cli.storage import DatabaseUrl, FilesUrl
+
 _RUNNING, _BOTS, _REFEREE = "Running", "Bots", "Referee"
 # All default to None, so that an option which is left out keeps its old value on a resume.
 _OPTIONS: list[tuple[str, type, str, str, str]] = [
@@ -21,6 +23,7 @@ _OPTIONS: list[tuple[str, type, str, str, str]] = [
         _RUNNING,
         "Random moves before each game. Default: as few as vary the games.",
     ),
+    ("cluster", str, "ADDRESS", _RUNNING, "Play on a Ray cluster: HOST:PORT, or 'local' to start one here."),
     ("move_time", float, "SECONDS", _BOTS, "Time for each move of a bot. Default: 10."),
     ("clock", bool, " /--no-clock", _BOTS, "Let bots take as long as they like over a move."),
     ("start_time", float, "SECONDS", _BOTS, "Time for a bot to load. Default: 60."),
@@ -38,12 +41,14 @@ _OPTIONS: list[tuple[str, type, str, str, str]] = [
 def with_conditions(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the shared options in place of the command's `**conditions`, which receives them."""
     *own, _ = inspect.signature(command).parameters.values()
-    command.__signature__ = inspect.Signature([*own, *(_parameter(*row) for row in _OPTIONS)])  # type: ignore[attr-defined]
+    shared = {row[0]: _annotation(*row[1:]) for row in _OPTIONS} | {"database": DatabaseUrl, "files": FilesUrl}
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    added = [inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in shared.items()]
+    command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
     return command
 
 
-def _parameter(name: str, kind: Any, shown: str, panel: str, help_: str) -> inspect.Parameter:
+def _annotation(kind: Any, shown: str, panel: str, help_: str) -> Any:
     flags, metavar = ([shown], None) if kind is bool else ([], shown)
     option = typer.Option(*flags, metavar=metavar, help=help_, rich_help_panel=panel, show_default=False)
-    annotation = Annotated[kind | None, option]
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+    return Annotated[kind | None, option]

@@ -33,7 +33,7 @@ def match(
     **conditions: Any,
 ) -> None:
     """Play two agents against each other, in pairs of games with swapped seats."""
-    from sparring.arena.match import match
+    from sparring.runners.events import match
 
     with live_view() as offer:
 
@@ -82,7 +82,8 @@ def sprt(
         return
     if pairs is not None or game is None or new is None or old is None:
         raise InputError("give either GAME NEW OLD, or --pairs A,B,C,D,E")
-    from sparring.arena.sequential import SprtResult, play_sprt
+    from sparring.arena.sequential import SprtResult
+    from sparring.runners.events import play_sprt
 
     with live_view() as offer:
 

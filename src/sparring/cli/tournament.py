@@ -46,7 +46,7 @@ def tournament(
     **conditions: Any,
 ) -> None:
     """Play agents against each other, and rank them with 95% intervals."""
-    from sparring.arena.tournament import tournament
+    from sparring.runners.events import tournament
 
     roles = _by_role(role or [])
     with live_view() as offer:

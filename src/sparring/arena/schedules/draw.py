@@ -31,6 +31,7 @@ class Draw:
     width: how many games are played at once.
     games, rounds, confidence: as in `Plan`.
     timed: whether time may run out, so that the pairings had better advance together.
+    teams: by player, for those who have one. Where the pairings are fixed, team-mates do not meet.
     bracket: filled by a knockout as it goes.
     """
 
@@ -43,11 +44,16 @@ class Draw:
     rounds: int | None = None
     confidence: float | None = None
     timed: bool = False
+    teams: Mapping[str, str] = field(default_factory=dict)
     bracket: list[Tie] = field(default_factory=list)
 
     def pairing(self, players: Iterable[str]) -> Pairing:
         """The same one, in whatever order they are named."""
         return Pairing(tuple(sorted(players)), len(self.candidates), self.seed)
+
+    def are_rivals(self, players: Iterable[str]) -> bool:
+        teams = [self.teams[player] for player in players if player in self.teams]
+        return len(set(teams)) == len(teams)
 
     def score(self, fixtures: Iterable[Fixture], player: str) -> Counts:
         return count_score((self.results[fixture.key] for fixture in fixtures), player)

@@ -1,0 +1,1 @@
+"""Start or join a Ray cluster, and place roles on its nodes."""

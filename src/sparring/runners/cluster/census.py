@@ -1,0 +1,87 @@
+"""Which machines a cluster has, and which it could get."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+PRICE_LABEL, VERSION_LABEL, PLACE_LABEL = "sparring/price", "sparring/version", "sparring/installation"
+
+
+@dataclass(frozen=True)
+class Node:
+    """price: for an hour of the whole machine; 0 if not known. own: whether this process is on it.
+
+    version, installation: its `package_stamp`, where sparring started it.
+    """
+
+    id: str
+    address: str
+    name: str
+    cores: float
+    gpus: float
+    price: float = 0
+    own: bool = False
+    head: bool = False
+    version: str = ""
+    installation: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.address})"
+
+
+@dataclass(frozen=True)
+class Group:
+    """Up to `count` machines of one size."""
+
+    cores: float
+    gpus: float
+    count: float = 1
+
+    def room_for(self, cores: float, gpus: float) -> float:
+        """How many workers of that size fit."""
+        fits = [(have + 1e-9) // need for have, need in ((self.cores, cores), (self.gpus, gpus)) if need]
+        each = min(fits, default=math.inf if self.cores else 0)
+        return each and self.count and each * self.count
+
+
+def read_nodes(client: Any, seconds: float, own: str = "") -> list[Node]:
+    """The living nodes, oldest first. `client` is Ray's `GcsClient`."""
+    found = client.get_all_node_info(timeout=seconds).values()
+    return [
+        Node(
+            info.node_id.hex(),
+            info.node_manager_address,
+            info.node_manager_hostname,
+            info.resources_total.get("CPU", 0),
+            info.resources_total.get("GPU", 0),
+            _price(info.labels.get(PRICE_LABEL, "")),
+            info.node_id.hex() == own,
+            info.is_head_node,
+            info.labels.get(VERSION_LABEL, ""),
+            info.labels.get(PLACE_LABEL, ""),
+        )
+        for info in sorted(found, key=lambda info: info.start_time_ms)
+        if info.state == info.ALIVE
+    ]
+
+
+def read_groups() -> list[Group]:
+    """The most that the autoscaler may run. Empty where there is none."""
+    from ray._private.state import state
+
+    config = state.get_cluster_config()
+    return [
+        Group(
+            group.resources.get("CPU", 0),
+            group.resources.get("GPU", 0),
+            math.inf if group.max_count < 0 else group.max_count,
+        )
+        for group in (config.node_group_configs if config else ())
+    ]
+
+
+def _price(label: str) -> float:
+    with suppress(ValueError):
+        return float(label)
+    return 0

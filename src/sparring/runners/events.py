@@ -1,0 +1,30 @@
+"""Matches, tournaments and SPRTs, on this machine or with `cluster=` on a cluster."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from sparring.arena import match as matches
+from sparring.arena import sequential
+from sparring.arena import tournament as tournaments
+
+Outcome = TypeVar("Outcome")
+
+
+def _anywhere(event: Callable[..., Outcome]) -> Callable[..., Outcome]:
+    @functools.wraps(event)
+    def placed(*arguments: Any, cluster: str | None = None, **options: Any) -> Outcome:
+        if cluster is None:
+            return event(*arguments, **options)
+        from sparring.runners.cluster.connection import open_cluster
+        from sparring.runners.cluster.venue import on_cluster
+
+        with open_cluster(cluster) as connected:
+            return event(*arguments, venue=on_cluster(connected), **options)
+
+    return placed
+
+
+match = _anywhere(matches.match)
+tournament = _anywhere(tournaments.tournament)
+play_sprt = _anywhere(sequential.play_sprt)
