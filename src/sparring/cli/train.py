@@ -13,6 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from sparring.cli.output import JsonFlag, print_json, stderr, stdout
+from sparring.cli.storage import DatabaseUrl, FilesUrl
 
 if TYPE_CHECKING:
     from sparring.training.run import Progress
@@ -53,6 +54,14 @@ def train(
     seed: Annotated[int | None, typer.Option(help="Seed of every random choice.")] = None,
     set_: SetOption = None,
     resume: Annotated[bool, typer.Option("--resume", help="Carry on with the run in DIR.")] = False,
+    cluster: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="Train on the Ray cluster at HOST:PORT. `local` starts one here."
+        ),
+    ] = None,
+    database: DatabaseUrl = None,
+    files: FilesUrl = None,
     tensorboard: Annotated[
         bool, typer.Option("--tensorboard", help="Also write metrics for TensorBoard.")
     ] = False,
@@ -84,12 +93,16 @@ def train(
                 seed=seed,
                 settings=settings,
                 resume=resume,
+                cluster=cluster,
+                database=database,
+                files=files,
                 progress=display.show,
                 started=started,
             )
         except KeyboardInterrupt:
             if display.shown_at:
-                stderr.print(f"Stopped. To carry on: sparring train --resume --out {shlex.quote(str(out))}")
+                words = ["--resume", "--out", str(out), *(["--cluster", cluster] if cluster else [])]
+                stderr.print(f"Stopped. To carry on: sparring train {shlex.join(words)}")
             raise
     if json:
         print_json(asdict(totals))

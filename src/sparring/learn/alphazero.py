@@ -8,6 +8,7 @@ from torch import Tensor
 
 from sparring.games.interface import Game
 from sparring.learn.optimiser import Optimiser
+from sparring.learn.peers import ALONE, Peers
 from sparring.learn.settings import LearnSettings
 from sparring.learn.window import ILLEGAL, Samples, Window
 from sparring.nets.flat import FlatWeights
@@ -38,10 +39,17 @@ def losses(
 
 
 class AlphaZero:
-    def __init__(self, game: Game, network: Network, settings: LearnSettings, placement: Placement) -> None:
+    def __init__(
+        self,
+        game: Game,
+        network: Network,
+        settings: LearnSettings,
+        placement: Placement,
+        peers: Peers = ALONE,
+    ) -> None:
         self.network = network.to(placement.device)
         self.window = Window(game.spec, settings)
-        self._settings, self._placement = settings, placement
+        self._settings, self._placement, self._peers = settings, placement, peers
         self._weights = FlatWeights(self.network, muon=True)
         self._optimiser = Optimiser(self._weights, settings.weight_decay, placement.dtype)
 
@@ -51,19 +59,26 @@ class AlphaZero:
         return self._settings.learning_rate * warm_up * max(1 - progress, 0.0)
 
     def update(self, batch: Samples, progress: float) -> dict[str, float] | None:
-        """One step, and its metrics. None if the step was refused: its loss or gradient was not finite."""
-        features, policies, values = (torch.from_numpy(array).to(self._placement.device) for array in batch)
+        """One step, and its metrics. None if the step was refused: its loss or gradient was not finite.
+
+        Its peers are given the same batch, and each works out a share.
+        """
+        peers, device = self._peers, self._placement.device
+        own = slice(peers.rank, None, peers.size)
+        features, policies, values = (torch.from_numpy(array[own]).to(device) for array in batch)
         with self._placement.autocast():
             outputs = self.network(features)
         terms = losses(outputs.policy, outputs.values[:, 0], policies, values)
-        metrics = {name: term.item() for name, term in terms.items()}
+        share = len(values) / len(batch.values)
+        shares = peers.gather({name: share * term.item() for name, term in terms.items()})
+        metrics = {name: sum(part[name] for part in shares) for name in terms}
         if not all(map(math.isfinite, metrics.values())):
             return None
         gradient = self._weights.gradient(
-            terms["policy_loss"] + self._settings.value_weight * terms["value_loss"]
+            share * (terms["policy_loss"] + self._settings.value_weight * terms["value_loss"])
         )
         rate = self.learning_rate(progress)
-        norm = self._optimiser.step([gradient], rate, MAX_GRADIENT_NORM)
+        norm = self._optimiser.step(peers.pool([gradient]), rate, MAX_GRADIENT_NORM)
         return metrics | {"gradient_norm": norm, "learning_rate": rate} if math.isfinite(norm) else None
 
     def state(self) -> dict[str, np.ndarray]:

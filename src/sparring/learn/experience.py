@@ -52,6 +52,11 @@ def joined(parts: Sequence[Experience]) -> Experience:
     return whole
 
 
+def in_groups(parts: Sequence[Experience], most: int) -> Sequence[Experience]:
+    """Joined, if there are more than that many."""
+    return parts if len(parts) <= most else [joined(parts[first::most]) for first in range(most)]
+
+
 def paid_for_lasting(rows: Experience, wage: float) -> Experience:
     """Each decision earns that much in the first reward term, and the game's own rewards are dropped."""
     rewards = np.zeros_like(rows.rewards)

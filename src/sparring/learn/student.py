@@ -19,6 +19,7 @@ from sparring.learn.desk import Desk, Lesson, Look, Objective, Verdict
 from sparring.learn.experience import Experience, joined
 from sparring.learn.minibatches import Shard, deal_rows, deal_sequences
 from sparring.learn.optimiser import Optimiser
+from sparring.learn.peers import ALONE, Peers
 from sparring.learn.policy_settings import PolicyLearnSettings
 from sparring.learn.returns import gae
 from sparring.learn.scales import Scales, by_rarity, moments
@@ -42,7 +43,7 @@ def in_turn(items: Sequence[Any], work: Callable[[Any], Any]) -> list[Any]:
 
 
 class Student:
-    """Each core works out the gradient of one actor's share of a minibatch."""
+    """Each core works out the gradient of one actor's share of a minibatch. Its `peers` have other actors'."""
 
     def __init__(
         self,
@@ -53,8 +54,9 @@ class Student:
         settings: PolicyLearnSettings,
         placement: Placement,
         each: Each = in_turn,
+        peers: Peers = ALONE,
     ) -> None:
-        self.network, self.settings, self._role = network, settings, role
+        self.network, self.settings, self._role, self._peers = network, settings, role, peers
         self.reward_weights = np.array([settings.reward_weights.get(term, 1) for term in spec.rewards], "f4")
         self._placement, self._judges = placement, [network, critic] if critic else [network]
         self._trained = nn.ModuleDict(dict(zip(("network", "critic"), self._judges, strict=False)))
@@ -68,7 +70,7 @@ class Student:
         self.scales = Scales(self.reward_weights, [judge.value_head for judge in self._judges])
         # A user's module may keep statistics or draw random numbers, which threads would race for.
         self.shares_out = placement.device == "cpu" and not isinstance(network.body, CustomBody)
-        self._each, self._desks = each if self.shares_out else in_turn, list[Desk]()
+        self._share, self._desks = each if self.shares_out else in_turn, list[Desk]()
 
     @property
     def updates(self) -> int:
@@ -87,12 +89,14 @@ class Student:
         looks_ahead: whether `judge` needs sequences, each with the row that follows it.
         """
         parts = [part for part in parts if part.complete.any()]
-        if not parts:
+        studied = self._each(parts if self.shares_out or not parts else [joined(parts)], self._study)
+        everyones = self._peers.gather([sums for _, sums in studied])
+        if not (all_sums := list(chain.from_iterable(everyones))):
             return
-        studied = self._each(parts if self.shares_out else [joined(parts)], self._study)
+        first = sum(map(len, everyones[: self._peers.rank]))
         lessons, settings = [lesson for lesson, _ in studied], self.settings
         left = max(1 - progress, 0.0) ** settings.decay_power
-        summary = self.scales.update(np.sum([sums for _, sums in studied], axis=0), settings.normalise_values)
+        summary = self.scales.update(np.sum(all_sums, axis=0), settings.normalise_values)
         if self.moving_copy:
             for slow, own in zip(self.moving_copy.parameters(), self.network.parameters(), strict=True):
                 slow.lerp_(own.detach(), settings.reference_rate * left)
@@ -100,9 +104,9 @@ class Student:
             self._desks.append(Desk(self._role, self._judges, self._weights, self._placement))
         objective, count = self._objective(judge, progress), max(1, round(summary.decisions / settings.batch))
         for _ in range(settings.epochs):
-            dealers = list(zip(lessons, generator.spawn(len(lessons)), strict=True))
+            dealers = list(zip(lessons, generator.spawn(len(all_sums))[first:], strict=False))
             dealt = self._each(dealers, lambda dealer: self._deal(dealer[0], dealer[1], count, looks_ahead))
-            for minibatch in zip(*dealt, strict=True):
+            for minibatch in ([shards[index] for shards in dealt] for index in range(count)):
                 known = {
                     "explained_variance": summary.explained,
                     "weight_age": self.updates - summary.version,
@@ -133,6 +137,10 @@ class Student:
             tensor.copy_(
                 torch.from_numpy(stored[name if name in stored else name.replace("copy.", "network.", 1)])
             )
+
+    def _each(self, items: Sequence[Any], work: Callable[[Any], Any]) -> list[Any]:
+        """There are no items where only its peers were given decisions of this role."""
+        return self._share(items, work) if items else []
 
     def _limit_rate(self, kl: float) -> None:
         """As a continuous head's spread shrinks, the same rate moves the policy ever further."""
@@ -183,13 +191,17 @@ class Student:
             return self._desks[index].work(lessons[index], minibatch[index], objective)
 
         sums: Counter[str] = Counter()
-        for answer in chain.from_iterable(self._each(range(len(lessons)), work)):
-            sums.update(answer)
+        for own in chain.from_iterable(self._peers.gather(self._each(range(len(lessons)), work))):
+            for answer in own:
+                sums.update(answer)
         if not (rows := sums.pop("rows", 0)):
             return {}
         if not math.isfinite(sum(sums.values())):
             return None
-        gradients = [desk.gradient for desk in self._desks[: len(lessons)]]
+        gradients = self._peers.pool(
+            [desk.gradient for desk in self._desks[: len(lessons)]]
+            or [torch.zeros_like(self._weights.values)]
+        )
         with self._policy_held(gradients) if self.updates < self.settings.value_warmup else nullcontext():
             norm = self._optimiser.step(gradients, rate, MAX_GRADIENT_NORM, 1 / rows)
         if not math.isfinite(norm):

@@ -19,16 +19,16 @@ class LocalRunner:
 
     def __init__(self, cores: int) -> None:
         self.cores = cores
-        self._threads = ThreadPoolExecutor(cores, "actor", initializer=_use_threads, initargs=(1,))
+        self._threads = ThreadPoolExecutor(cores, "actor", initializer=use_threads, initargs=(1,))
 
     def __enter__(self) -> Self:
         _keep_freed_memory()
-        self._threads_before = _use_threads(self.cores)
+        self._threads_before = use_threads(self.cores)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._threads.shutdown(cancel_futures=True)
-        _use_threads(self._threads_before)
+        use_threads(self._threads_before)
 
     def each(self, roles: Sequence[Role], work: Callable[[Role], Answer]) -> list[Answer]:
         """Answers come in the roles' order, so that a run does not depend on which thread was quicker."""
@@ -47,10 +47,10 @@ class LocalRunner:
 
     def keep_to_one_thread(self) -> None:
         """For a caller that shares out its own work. Torch's idle threads would spin on the others' cores."""
-        _use_threads(1)
+        use_threads(1)
 
 
-def _use_threads(count: int) -> int:
+def use_threads(count: int) -> int:
     # Reading comes first: a thread's first use of torch would else bring back the process-wide count.
     before = torch.get_num_threads()
     torch.set_num_threads(count)

@@ -1,5 +1,7 @@
 """A league's evaluation games: many between two snapshots, of which only the counts are kept."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sparring.agents.interface import Agent
@@ -11,6 +13,13 @@ BOUT_STEPS = 2048
 FEWEST_GAMES, MOST_GAMES = 16, 512
 # Each step of a table costs about as much again as this many games of a compiled game do.
 OVERHEAD_GAMES = 32
+
+
+class Bout(NamedTuple):
+    first: str
+    second: str
+    each_way: int
+    seed: int
 
 
 def bout_size(game: Game, length: float) -> tuple[int, float]:

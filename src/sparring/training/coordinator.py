@@ -9,12 +9,14 @@ from dataclasses import dataclass
 
 from sparring.errors import DivergedError, GameError, SparringError, SparringWarning
 from sparring.runners.local import LocalRunner
+from sparring.runners.peers import LearnerLostError
 from sparring.store.records import Point, Snapshot
 from sparring.store.runs import EVALUATION_PREFIX
 from sparring.store.store import Store
+from sparring.training.accounts import Accounts
 from sparring.training.archive import Archive
 from sparring.training.budget import open_budget
-from sparring.training.checkpoints import load_checkpoint, save_checkpoint
+from sparring.training.checkpoints import RunState, load_checkpoint, save_checkpoint
 from sparring.training.directory import write_settings
 from sparring.training.evaluator import Evaluator
 from sparring.training.imitation_rounds import ImitationRounds
@@ -22,6 +24,7 @@ from sparring.training.plan import Plan
 from sparring.training.policy_rounds import PolicyRounds
 from sparring.training.rounds import Rounds
 from sparring.training.search_rounds import SearchRounds
+from sparring.training.sites import ACTOR, LEARNER, Site
 from sparring.training.tensorboard import Board
 
 REPORT_SECONDS = 2.0
@@ -30,6 +33,8 @@ FIRST_CHECKPOINT_SECONDS = 5.0
 EVALUATION_GAP_SHARE = 0.1
 # A slow evaluation is put off until it takes no more than this share of the time.
 EVALUATION_TIME_SHARE = 0.05
+# With no checkpoint between them. A learner that runs out of memory would else restart for ever.
+MOST_RESTARTS = 5
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ class Coordinator:
         store: Store,
         plan: Plan,
         runner: LocalRunner,
+        site: Site,
         stack: ExitStack,
         started: float,
         progress: Callable[[Progress], None] | None,
@@ -57,17 +63,13 @@ class Coordinator:
         state, settings = load_checkpoint(store), plan.settings
         self._saved = state.point if state else Point()
         self._budget = open_budget(store.directory, settings, self._saved, started)
-        store.drop_metrics_after(self._saved, keep=[EVALUATION_PREFIX])
+        self._accounts = Accounts(store, site, settings.prices, started)
         self._store, self._settings, self._progress = store, settings, progress
-        self._title, self._notes = _title(plan, runner.cores), _notes(plan)
+        self._runner, self._site, self._restarts = runner, site, 0
+        self._title, self._notes = f"{plan.game.label} by {settings.algo}, on {site.label}", _notes(plan)
         self._evaluator = Evaluator(store, plan, stack)
-        self._archive = Archive(store, plan, self._saved, lambda: self._budget.elapsed)
-        self._rounds: Rounds
-        if settings.algo == "imitation":
-            self._rounds = ImitationRounds(plan, runner, stack, state, self._budget.steps)
-        else:
-            kind = SearchRounds if settings.algo == "alphazero" else PolicyRounds
-            self._rounds = kind(plan, runner, stack, state, self._budget.steps, self._archive)
+        self._roles = stack.enter_context(ExitStack())
+        self._start_from(state)
         self._board = (
             stack.enter_context(closing(Board(store.directory, self._saved)))
             if settings.tensorboard
@@ -86,8 +88,7 @@ class Coordinator:
         self._show()
         with _deferred_interrupt() as interrupted:
             try:
-                self._loop(lambda: interrupted.is_set() or self._budget.out_of_time())
-                self._close(measure=not interrupted.is_set())
+                self._finish(interrupted)
             except GameError:
                 self._save("failure")
                 self._checkpoint()
@@ -102,6 +103,35 @@ class Coordinator:
             _warn("the budget ran out before the first update, so the agent has learned nothing yet")
         return self._saved
 
+    def _start_from(self, state: RunState | None) -> None:
+        store, runner, roles, steps = self._store, self._runner, self._roles, self._budget.steps
+        self._saved = state.point if state else Point()
+        store.drop_metrics_after(self._saved, keep=[EVALUATION_PREFIX])
+        plan, stage = self._site.open(roles)
+        self._archive = Archive(store, plan, self._saved, lambda: self._budget.elapsed)
+        self._rounds: Rounds
+        if plan.settings.algo == "imitation":
+            self._rounds = ImitationRounds(plan, runner, roles, state, steps)
+        else:
+            kind = SearchRounds if plan.settings.algo == "alphazero" else PolicyRounds
+            self._rounds = kind(plan, runner, roles, state, steps, self._archive, stage)
+
+    def _finish(self, interrupted: threading.Event) -> None:
+        while True:
+            try:
+                self._loop(lambda: interrupted.is_set() or self._budget.out_of_time())
+                self._close(measure=not interrupted.is_set())
+                return
+            except LearnerLostError as error:
+                self._restarts += 1
+                if self._restarts > MOST_RESTARTS:
+                    raise SparringError(
+                        f"learners were lost {self._restarts} times running. {error}"
+                    ) from error
+                _warn(f"{error}. The learners start again from the checkpoint at step {self._saved.steps:,}")
+            self._roles.close()
+            self._start_from(load_checkpoint(self._store))
+
     def _loop(self, stop: Callable[[], bool]) -> None:
         rounds, budget, settings = self._rounds, self._budget, self._settings
         # Each chore returns the seconds until its next turn.
@@ -113,7 +143,8 @@ class Coordinator:
         due: dict[Callable[[], float], float] = {}
         while not stop() and self._done() < 1:
             # Chores follow play, which has then shown that the weights give finite outputs.
-            rounds.play(stop)
+            with self._accounts.turn_of(ACTOR):
+                rounds.play(stop)
             # They are timed from the end of the first round, which may have had to compile.
             due = due or {chore: budget.elapsed + gap for chore, gap in first_gaps.items()}
             for chore, moment in due.items():
@@ -121,23 +152,26 @@ class Coordinator:
                     gap = chore()
                     due[chore], self._costs[chore] = budget.elapsed + gap, budget.elapsed - began
                     budget.chore_seconds = sum(self._costs.values())
-            rounds.learn(budget.progress, stop)
+            with self._accounts.turn_of(LEARNER):
+                rounds.learn(budget.progress, stop)
 
     def _close(self, measure: bool) -> None:
-        self._record_metrics()
+        self._record(self._rounds.take_metrics())
         snapshot = self._save("final")
         if measure:
             self._announce(self._evaluator.measure(snapshot))
+        self._record(self._accounts.take_metrics())
         self._checkpoint()
+        self._accounts.write_health(ended=True)
         self._show()
 
     def _report(self) -> float:
-        self._record_metrics()
+        self._record(self._rounds.take_metrics() | self._accounts.take_metrics())
+        self._accounts.write_health()
         self._show()
         return REPORT_SECONDS
 
-    def _record_metrics(self) -> None:
-        metrics = self._rounds.take_metrics()
+    def _record(self, metrics: Mapping[str, float]) -> None:
         self._store.add_metrics(self._point(), metrics)
         self._announce(metrics)
 
@@ -164,6 +198,8 @@ class Coordinator:
     def _checkpoint(self) -> float:
         state = self._rounds.state(self._budget.elapsed)
         save_checkpoint(self._store, state)
+        if state.point.updates > self._saved.updates:
+            self._restarts = 0
         self._saved = state.point
         return self._settings.checkpoint_seconds
 
@@ -176,11 +212,6 @@ class Coordinator:
 
     def _done(self) -> float:
         return self._budget.progress(self._rounds.tally.steps)
-
-
-def _title(plan: Plan, cores: int) -> str:
-    hardware = f"{cores} core{'s' * (cores > 1)} ({plan.placement.device}, {plan.placement.precision})"
-    return f"{plan.game.label} by {plan.settings.algo}, on {hardware}"
 
 
 def _notes(plan: Plan) -> list[str]:

@@ -3,11 +3,12 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from sparring.errors import GameError, SparringWarning
 from sparring.games.interface import Game
 from sparring.games.workers import WorkerGame
+from sparring.learn.places import Places
 from sparring.runners.local import LocalRunner
 from sparring.training.rounds import Tally
 
@@ -15,10 +16,13 @@ MOST_FAILURES_IN_A_ROW = 5
 
 
 class Actor(Protocol):
+    places: Places
     turnover: float
     """The games finished since it began, for each slot."""
 
     def begin(self) -> None: ...
+
+    def play(self, moves: int, stop: Callable[[], bool]) -> Any: ...
 
     def close(self) -> None: ...
 
@@ -51,15 +55,15 @@ class Crew(Generic[Member]):
         self._closed = False
 
     def each(self, work: Callable[[Member], Answer]) -> list[Answer]:
-        """After a failure, the actor begins new games and is given the same work again."""
-        return self._runner.each(range(len(self.actors)), lambda index: self._persist(index, work))
+        return self._runner.each(range(len(self.actors)), lambda index: self.one(index, work))
 
     def close(self) -> None:
         self._closed = True
         for actor in self.actors:
             actor.close()
 
-    def _persist(self, index: int, work: Callable[[Member], Answer]) -> Answer:
+    def one(self, index: int, work: Callable[[Member], Answer]) -> Answer:
+        """After a failure, the actor begins new games and is given the same work again."""
         while True:
             try:
                 if not self._begun[index]:

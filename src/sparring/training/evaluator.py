@@ -80,11 +80,7 @@ class Evaluator:
             self._game.spec.teams,
         )
         opponents = {f"score_vs_{name}": (name, opponent) for name, opponent in self._baselines.items()}
-        if (
-            teams > 1
-            and (parent := snapshot.parent)
-            and (self._store.directory / AGENT_DIRECTORY / parent).exists()
-        ):
+        if teams > 1 and (parent := snapshot.parent) and self._directory(parent).exists():
             opponents["score_vs_previous"] = parent, self._load(parent)
         figures = {
             metric: play_evaluation(self._store, (snapshot.name, agent), opponent, games).score
@@ -98,7 +94,9 @@ class Evaluator:
             figures["exploitability"] = nash_conv / len(self._game.spec.seats)
         return figures
 
+    def _directory(self, name: str) -> Path:
+        return self._store.fetch(f"{AGENT_DIRECTORY}/{name}")
+
     def _load(self, name: str) -> Agent:
-        run = self._store.directory
-        saved = read_saved(run / AGENT_DIRECTORY / name, name, self._game, run)
+        saved = read_saved(self._directory(name), name, self._game, self._store.directory)
         return as_agent(saved, name, {"sims": self._plan.settings.evaluation.sims})

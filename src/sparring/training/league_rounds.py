@@ -5,11 +5,9 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
 
 from sparring.agents.interface import Agent
 from sparring.errors import InputError
-from sparring.games.interface import Game
 from sparring.games.seeds import derive
 from sparring.league.history import History
 from sparring.league.league import Draw, League, Learner
@@ -19,14 +17,15 @@ from sparring.runners.local import LocalRunner
 from sparring.store.records import MAIN, Counts, Point, Replacement
 from sparring.training.archive import Archive
 from sparring.training.checkpoints import RunState
-from sparring.training.crew import crew_games
 from sparring.training.league_plan import by_name, with_values
 from sparring.training.league_state import joined_state, part_of, past_weights, restore_first_weights
+from sparring.training.local_stage import LocalStage
 from sparring.training.plan import Plan
+from sparring.training.roles import Method
 from sparring.training.rounds import Tally
 from sparring.training.scorekeeper import Scorekeeper
 from sparring.training.settings import LeagueRun
-from sparring.training.trainees import Berth, Trainee
+from sparring.training.trainees import Berth, Stage, Trainee
 
 # An actor's guests in a round, where there is a pool to draw from. Past weights are alike, so one will do.
 GUESTS_IN_A_ROUND = 4
@@ -34,9 +33,12 @@ PAST = "past-weights"
 
 
 class LeagueRounds:
-    """A subclass says how a learner trains. With no `archive`, nothing is stored, and there is no pool."""
+    """A subclass says how a learner trains. With no `archive`, nothing is stored, and there is no pool.
 
-    new_trainee: Callable[[Plan, Berth, RunState | None], Trainee]
+    With no `stage`, the roles work on the runner's cores.
+    """
+
+    method: Method
 
     def __init__(
         self,
@@ -46,19 +48,18 @@ class LeagueRounds:
         state: RunState | None = None,
         last_step: int | None = None,
         archive: Archive | None = None,
+        stage: Stage | None = None,
     ) -> None:
         settings = plan.settings
         assert isinstance(settings, LeagueRun)
-        self._plan, self._settings, self._stack, self._archive = plan, settings, stack, archive
+        self._plan, self._settings, self._archive = plan, settings, archive
         self._has_pool, names = settings.league.has_pool, settings.league.learners
         if self._has_pool and not archive:
             raise InputError("a league with a pool of snapshots needs a run to keep them in")
         self.tally = Tally(state.point if state else Point())
-        games = crew_games(stack, plan.game, runner.cores, settings.workers, settings.hang_seconds)
+        self._stage = stage or LocalStage(plan, runner, stack)
         opponents = by_name(plan.opponents)
-        self._berth = Berth(
-            MAIN, len(names), runner, games, opponents, self.tally, self.tally.steps, last_step
-        )
+        self._berth = Berth(MAIN, len(names), plan.game.most_slots, self.tally, self.tally.steps, last_step)
         self.league = League(
             settings.league, settings.seed, list(opponents), plan.league.ranges, plan.league.rule
         )
@@ -105,7 +106,7 @@ class LeagueRounds:
         if (history := self._histories.get(learner.name)) and history.is_due(tally.steps):
             self._remember(learner, tally.steps, copy.deepcopy(self._plans[learner.name].networks))
         past = {f"past-{steps}": agent for steps, (_, agent) in history.members.items()} if history else {}
-        draws = league.draw(learner, len(self._berth.games), GUESTS_IN_A_ROUND if self._has_pool else 1, past)
+        draws = league.draw(learner, self._stage.width, GUESTS_IN_A_ROUND if self._has_pool else 1, past)
         lineups = [self._lineup(draw, past) for draw in draws]
         for rival, counts in self._trainees[learner.name].play(lineups, stop):
             self._record(learner, rival, counts)
@@ -160,7 +161,9 @@ class LeagueRounds:
         plan = self._plans[learner.name] = replace(
             self._plan, settings=settings, networks=networks, critics=critics
         )
-        self._trainees[learner.name] = self.new_trainee(plan, replace(self._berth, role=learner.role), state)
+        self._trainees[learner.name] = self._stage.enrol(
+            self.method, plan, replace(self._berth, name=learner.name), state
+        )
 
     def _close(self) -> None:
         for trainee in self._trainees.values():
@@ -229,18 +232,8 @@ class LeagueRounds:
         share, tally = self._settings.league.evaluation_share, self.tally
         if self._scores and share and tally.games:
             owed = share * (tally.steps - self._evaluated_to)
-            spent = self._scores.evaluate(
-                owed, tally, self._berth.runner, self._spare_games, self._load, stop
-            )
+            spent = self._scores.evaluate(owed, tally, self._plan.game, self._stage, self._load, stop)
             self._evaluated_to += spent / share
-
-    @cached_property
-    def _spare_games(self) -> list[Game]:
-        """For evaluation, which must not take an outside game's copies from the games under way."""
-        game, settings = self._plan.game, self._settings
-        if not game.most_slots:
-            return list(self._berth.games)
-        return crew_games(self._stack, game, 1, settings.workers, settings.hang_seconds)
 
     def _point(self) -> Point:
         assert self._archive

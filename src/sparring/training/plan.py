@@ -17,6 +17,7 @@ from sparring.learn.window import bytes_per_position
 from sparring.nets.growing import add_value_terms
 from sparring.nets.hardware import Placement, place
 from sparring.nets.networks import Networks, build_networks, seeded
+from sparring.nets.settings import Device
 from sparring.training.carry_over import CarriedOver, carry_over
 from sparring.training.league_plan import LeaguePlan, plan_league
 from sparring.training.settings import ImitationRun, PolicyRun, RunSettings, SearchRun
@@ -30,6 +31,7 @@ class Plan:
     settings: RunSettings
     placement: Placement
     networks: Networks
+    survey: Survey
     reason: str = ""
     """Why the algorithm was chosen, if the user did not name one."""
     carried: CarriedOver | None = None
@@ -47,13 +49,21 @@ class Plan:
 
 
 def make_plan(
-    game: Game, settings: RunSettings, survey: Survey, reason: str = "", fresh: bool = True
+    game: Game,
+    settings: RunSettings,
+    survey: Survey,
+    reason: str = "",
+    fresh: bool = True,
+    device: Device | None = None,
 ) -> Plan:
-    """Unless it is `fresh`, the networks' weights are about to be read from a checkpoint."""
+    """Unless it is `fresh`, the networks' weights are about to be read from a checkpoint.
+
+    device: this process's, if it is not the one that the settings give to learning.
+    """
     spec = game.spec
     if settings.tensorboard and not importlib.util.find_spec("tensorboard"):
         raise missing_extra("TensorBoard output", "tensorboard")
-    placement = place(settings.device, settings.precision)
+    placement = place(device or settings.device, settings.precision)
     _require_room(game, settings)
     networks = build_networks(
         spec,
@@ -65,14 +75,14 @@ def make_plan(
     )
     source = settings.start_from if fresh else None
     carried = carry_over(source, networks, spec, settings.network) if source else None
+    plan = Plan(game, settings, placement, networks, survey, reason, carried)
     if isinstance(settings, ImitationRun):
         shown = Demonstrations(
             settings.datasets, game, settings.learn.discount, settings.learn.held_out, True
         )
-        return _shown(Plan(game, settings, placement, networks, reason, carried), shown, shown.paired_terms)
+        return _shown(plan, shown, shown.paired_terms)
     opponents = [load_agent(opponent, game) for opponent in settings.league.opponents]
-    league = plan_league(game, settings, opponents)
-    plan = Plan(game, settings, placement, networks, reason, carried, opponents=opponents, league=league)
+    plan = replace(plan, opponents=opponents, league=plan_league(game, settings, opponents))
     if isinstance(settings, SearchRun):
         return plan
     _require_suited(game, settings)

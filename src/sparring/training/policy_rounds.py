@@ -1,118 +1,109 @@
 """The rounds of PPO and V-trace."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from sparring.agents.interface import Agent
 from sparring.agents.policy import PolicyAgent
-from sparring.learn.experience import Experience, paid_for_lasting
+from sparring.games.interface import Game
+from sparring.games.spec import Spec
+from sparring.learn.experience import Experience, in_groups, paid_for_lasting
 from sparring.learn.gail import GAIL_TERM
-from sparring.learn.places import Lineup, Rival
+from sparring.learn.peers import Peers
 from sparring.learn.policy_actor import Played, PolicyActor, Weights
 from sparring.learn.ppo import ppo
 from sparring.learn.student import Student
 from sparring.learn.vtrace import vtrace
-from sparring.nets.inference import Inference
-from sparring.nets.networks import Network, Networks
-from sparring.store.records import Counts
+from sparring.nets.networks import Networks
+from sparring.runners.local import LocalRunner
+from sparring.store.records import Point
 from sparring.training.checkpoints import RunState
-from sparring.training.crew import Crew
+from sparring.training.crew import Actor
 from sparring.training.gail_rewards import GailRewards
 from sparring.training.league_rounds import LeagueRounds
 from sparring.training.plan import Plan
-from sparring.training.settings import PolicyRun
-from sparring.training.trainees import Berth
+from sparring.training.roles import CRITIC, POLICY, REFERENCE, Frozen, Method, Report, Update, freeze
+from sparring.training.settings import LeagueRun, PolicyRun
 
 # A small budget of steps is spent on fewer games, so that it still makes this many rounds.
 FEWEST_ROUNDS = 16
 
 
-class PolicyTrainee:
-    def __init__(self, plan: Plan, berth: Berth, state: RunState | None) -> None:
-        settings, spec, runner = plan.settings, plan.learned_spec, berth.runner
+class PolicyTrainer:
+    def __init__(
+        self, plan: Plan, role: str, runner: LocalRunner, state: RunState | None, peers: Peers
+    ) -> None:
+        settings, spec = plan.settings, plan.learned_spec
         assert isinstance(settings, PolicyRun)
-        self._plan, self._settings, self._berth, self._tally = plan, settings, berth, berth.tally
+        self._plan, self._settings, self._survives = plan, settings, role == "survivor"
+        self._cores, self._peers = runner.cores, peers
         self._gail = GailRewards(plan, runner.shared, state) if plan.demonstrations else None
         weights = {GAIL_TERM: settings.gail.weight} if self._gail else {}
         paid = {"reward_weights": weights | settings.learn.reward_weights}
         unpaid = {"reward_weights": weights, "decision_cost": 0}
-        learn = settings.learn.model_copy(update=unpaid if berth.role == "survivor" else paid)
+        learn = settings.learn.model_copy(update=unpaid if self._survives else paid)
         self._students = {
             name: Student(
                 spec,
-                role,
+                own,
                 plan.networks[name],
                 plan.critics.get(name),
                 learn,
                 plan.placement,
                 runner.shared,
+                peers,
             )
-            for name, role in spec.roles.items()
+            for name, own in spec.roles.items()
         }
         if all(student.shares_out for student in self._students.values()):
             runner.keep_to_one_thread()
         self._generator = np.random.default_rng(settings.seed)
+        self._experience: dict[str, list[Experience]] = {}
         if state:
             self._restore(state)
-        self._weights = Weights({}, {}, self._frozen(plan.teacher), {})
-        self._publish()
-        self.live = self._agent("learner", self._weights.policies, 1.0)
-        self._experience, self._round_began = dict[str, list[Experience]](), berth.tally.steps
-        self._size = berth.table_size(
-            settings.self_play.games, settings.self_play.round_moves * FEWEST_ROUNDS
-        )
-        acting = settings.self_play.model_copy(update={"games": self._size})
-        actors = [
-            PolicyActor(game, self._weights, acting, settings.learn.discount, generator, berth.opponents)
-            for game, generator in zip(berth.games, berth.generators(settings.seed), strict=True)
-        ]
-        self._crew = Crew(actors, runner, berth.tally)
 
     @property
     def networks(self) -> Networks:
-        """Those to save as the agent."""
         return {
             role: own.average.mean if own.average.count else own.network
             for role, own in self._students.items()
         }
 
-    def play(self, lineups: Sequence[Lineup], stop: Callable[[], bool]) -> list[tuple[Rival, Counts]]:
-        moves = self._berth.round_moves(self._settings.self_play.round_moves, self._size)
-        for actor, lineup in zip(self._crew.actors, lineups, strict=True):
-            actor.places.expect(lineup)
-        self._round_began, rounds = self._tally.steps, self._crew.each(lambda actor: actor.play(moves, stop))
-        for played in rounds:
-            self._count(played)
+    @property
+    def published(self) -> dict[str, Networks]:
+        copies = {role: own.moving_copy for role, own in self._students.items() if own.moving_copy}
+        return {POLICY: self._plan.networks, CRITIC: self._plan.critics, REFERENCE: copies}
+
+    @property
+    def versions(self) -> dict[str, int]:
+        return {role: student.updates for role, student in self._students.items()}
+
+    def share(self, parts: int) -> range:
+        return range(self._peers.rank, parts, self._peers.size)
+
+    def take(self, parts: Sequence[Mapping[str, Experience]]) -> None:
         self._experience = {
-            role: [self._paid(played.experience[role]) for played in rounds if role in played.experience]
+            role: [self._paid(rows) for rows in in_groups([p[role] for p in parts if role in p], self._cores)]
             for role in self._students
         }
-        return [result for actor in self._crew.actors for result in actor.places.take_results()]
 
-    def learn(self, progress: Callable[[float], float], stop: Callable[[], bool]) -> None:
-        algorithm, done = ppo if self._settings.algo == "ppo" else vtrace, progress(self._round_began)
+    def learn(
+        self, steps: tuple[int, int], progress: Callable[[float], float], stop: Callable[[], bool]
+    ) -> Iterator[Update]:
+        algorithm, done = ppo if self._settings.algo == "ppo" else vtrace, progress(steps[0])
         while self._experience and not stop():
             role, experience = self._experience.popitem()
             judged: dict[str, float] = {}
             if self._gail:
                 experience, judged = self._gail.pay(role, experience, self._generator)
             for metrics in algorithm(self._students[role], experience, done, self._generator):
-                self._tally.add_update(metrics and metrics | judged, self._prefix(role))
+                yield metrics and metrics | judged, _prefix(self._plan.game.spec, role)
                 if stop():
                     break
-        self._publish()
 
-    def rival(self, name: str, networks: Networks, temperature: float = 1.0) -> Agent:
-        return self._agent(name, self._frozen(networks), temperature)
-
-    def metrics(self, sums: Mapping[str, float]) -> dict[str, float]:
-        metrics = {}
-        for role in self._students:
-            prefix = self._prefix(role)
-            for name in self._reward_names(prefix) if sums[f"{prefix}seats"] else ():
-                metrics[name] = sums[name] / sums[f"{prefix}seats"]
-        return metrics
+    def metrics(self) -> dict[str, float]:
+        return {}
 
     def state(self) -> RunState:
         tensors = {
@@ -122,12 +113,7 @@ class PolicyTrainee:
         } | (self._gail.tensors() if self._gail else {})
         arrays = {name: tensor.cpu().contiguous().numpy() for name, tensor in tensors.items()}
         gail = {"gail": self._gail.stream.position} if self._gail else {}
-        return RunState(
-            self._tally.point(0), arrays, {"generator": self._generator.bit_generator.state} | gail
-        )
-
-    def close(self) -> None:
-        self._crew.close()
+        return RunState(Point(), arrays, {"generator": self._generator.bit_generator.state} | gail)
 
     def _restore(self, state: RunState) -> None:
         self._generator.bit_generator.state = state.values["generator"]
@@ -136,47 +122,68 @@ class PolicyTrainee:
                 {name.removeprefix(f"learner.{role}."): own for name, own in state.arrays.items()}
             )
 
-    def _agent(self, name: str, networks: Mapping[str, Inference], temperature: float) -> Agent:
-        return PolicyAgent(name, self._plan.game, networks, temperature, self._settings.self_play.frame_skip)
-
     def _paid(self, rows: Experience) -> Experience:
         """A survivor's wage comes to about 1 if it lasts as long as it can foresee."""
-        if self._berth.role != "survivor":
+        if not self._survives:
             return rows
         return paid_for_lasting(
             rows, max(1 - self._settings.learn.discount, 1 / self._plan.game.spec.max_steps)
         )
 
-    def _publish(self) -> None:
-        """Give the actors the learner's present weights."""
-        weights, students = self._weights, self._students.items()
-        weights.policies.update(self._frozen(self._plan.networks))
-        weights.critics.update(self._frozen(self._plan.critics))
-        weights.references.update(
-            self._frozen({role: own.moving_copy for role, own in students if own.moving_copy})
-        )
-        weights.versions.update({role: student.updates for role, student in students})
 
-    def _frozen(self, networks: Mapping[str, Network]) -> dict[str, Inference]:
-        return {role: Inference(network, self._plan.placement) for role, network in networks.items()}
+class PolicyActing:
+    def __init__(self, plan: Plan, networks: Mapping[str, Frozen], versions: Mapping[str, int]) -> None:
+        assert isinstance(plan.settings, PolicyRun)
+        self._game, self._settings = plan.game, plan.settings
+        self._weights = Weights({}, {}, dict(freeze(plan.teacher, plan.placement)), {})
+        self.refresh(networks, versions)
+        self.live = self.rival("learner", self._weights.policies, 1.0)
 
-    def _count(self, played: Played) -> None:
-        sums = self._tally.sums
-        self._tally.add_play(played.steps, played.games)
+    def refresh(self, networks: Mapping[str, Frozen], versions: Mapping[str, int]) -> None:
+        self._weights.policies.update(networks[POLICY])
+        self._weights.critics.update(networks[CRITIC])
+        self._weights.references.update(networks[REFERENCE])
+        self._weights.versions.update(versions)
+
+    def actor(
+        self, game: Game, size: int, generator: np.random.Generator, opponents: Mapping[str, Agent]
+    ) -> PolicyActor:
+        acting = self._settings.self_play.model_copy(update={"games": size})
+        return PolicyActor(game, self._weights, acting, self._settings.learn.discount, generator, opponents)
+
+    def report(self, actor: Actor, played: Played) -> tuple[Report, dict[str, Experience]]:
+        spec, sums = self._game.spec, {}
         for role, returns in played.returns.items():
-            sums[f"{self._prefix(role)}seats"] += returns[0, 0]
-            for name, total in zip(
-                self._reward_names(self._prefix(role)), returns[1:].ravel().tolist(), strict=True
-            ):
-                sums[name] += total
+            sums[f"{_prefix(spec, role)}seats"] = returns.item(0, 0)
+            sums |= zip(_reward_names(spec, role), returns[1:].ravel().tolist(), strict=True)
+        return Report(played.steps, played.games, sums, actor.places.take_results()), played.experience
 
-    def _reward_names(self, prefix: str) -> list[str]:
-        terms = self._plan.game.spec.rewards
-        return [f"{prefix}{kind}/{term}" for kind in ("reward", "reward_size") for term in terms]
+    def rival(self, name: str, networks: Frozen, temperature: float) -> Agent:
+        return PolicyAgent(name, self._game, networks, temperature, self._settings.self_play.frame_skip)
 
-    def _prefix(self, role: str) -> str:
-        return f"{role}/" if len(self._students) > 1 else ""
+
+def _fewest_moves(settings: LeagueRun) -> int:
+    return settings.self_play.round_moves * FEWEST_ROUNDS
+
+
+def _metrics(plan: Plan, sums: Mapping[str, float]) -> dict[str, float]:
+    spec = plan.game.spec
+    return {
+        name: sums[name] / seats
+        for role in spec.roles
+        if (seats := sums[f"{_prefix(spec, role)}seats"])
+        for name in _reward_names(spec, role)
+    }
+
+
+def _reward_names(spec: Spec, role: str) -> list[str]:
+    prefix = _prefix(spec, role)
+    return [f"{prefix}{kind}/{term}" for kind in ("reward", "reward_size") for term in spec.rewards]
+
+
+def _prefix(spec: Spec, role: str) -> str:
+    return f"{role}/" if len(spec.roles) > 1 else ""
 
 
 class PolicyRounds(LeagueRounds):
-    new_trainee = staticmethod(PolicyTrainee)
+    method = Method(PolicyTrainer, PolicyActing, _fewest_moves, _metrics)

@@ -20,6 +20,7 @@ from sparring.games.outside.arguments import names_outside_game
 from sparring.games.survey import Survey, survey_game
 from sparring.league.settings import LeagueSettings
 from sparring.learn.alphazero import why_unsuited
+from sparring.nets.settings import Device
 from sparring.store.datasets import read_manifest
 from sparring.store.runs import CHECKPOINT_DIRECTORY, RULE_DIRECTORY, SETTINGS_FILE, read_run
 from sparring.training.crew import MOST_FAILURES_IN_A_ROW, hosted
@@ -44,7 +45,7 @@ _PRESET_CHOICES = ("preset", "opponents", "roles", "shares", "mutate")
 FIXED_FOR_LIFE = ("algo", "seed", "network", "learn.critic", "learn.optimiser")
 
 
-def new_run(subject: Subject | None, changes: Mapping[str, Any]) -> Plan:
+def new_run(subject: Subject | None, changes: Mapping[str, Any], device: Device | None = None) -> Plan:
     named, given, where = _given(subject, changes)
     source = given.get("start_from")
     if named is None and (datasets := given.get("datasets")) and not source:
@@ -73,10 +74,13 @@ def new_run(subject: Subject | None, changes: Mapping[str, Any]) -> Plan:
         defaults = policy_defaults(game, survey, wanted, any(map(is_bot, league.opponents)))
         defaults = with_league(defaults, league, algo)
         defaults = after_imitation(defaults) if trained_by == "imitation" else defaults
-    return make_plan(game, pinned(_validated(overlay(defaults, wanted), where)), survey, reason)
+    settings = pinned(_validated(overlay(defaults, wanted), where))
+    return make_plan(game, settings, survey, reason, device=device)
 
 
-def resumed_run(run: Path, subject: Subject | None, changes: Mapping[str, Any]) -> Plan:
+def resumed_run(
+    run: Path, subject: Subject | None, changes: Mapping[str, Any], device: Device | None = None
+) -> Plan:
     """The run's own settings, with what is given now laid over them. Its old budget is not among them."""
     info, path = read_run(run), run / SETTINGS_FILE
     stored = read_toml(path)
@@ -113,7 +117,7 @@ def resumed_run(run: Path, subject: Subject | None, changes: Mapping[str, Any]) 
         raise InputError(f"GAIL cannot be added or taken away when {run} resumes. Use --from")
     _choose_algorithm(game, {"algo": settings.algo}, None, where)
     has_weights = any((run / CHECKPOINT_DIRECTORY).glob("step-*"))
-    return make_plan(game, settings, _try_out(game, settings), fresh=not has_weights)
+    return make_plan(game, settings, _try_out(game, settings), fresh=not has_weights, device=device)
 
 
 def _place(agent: str) -> Path:

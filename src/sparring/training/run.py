@@ -10,15 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from sparring.errors import InputError, SparringWarning
+from sparring.nets.settings import Device
 from sparring.processes.machine import available_cores
 from sparring.runners.local import LocalRunner
 from sparring.store.lock import lock_directory
 from sparring.store.runs import is_run
+from sparring.store.storage import choose_storage, take_up
 from sparring.store.store import Store
 from sparring.training.carry_over import CarriedOver
 from sparring.training.coordinator import Coordinator, Progress
 from sparring.training.directory import create_run, refuse_if_taken, update_copies
+from sparring.training.plan import Plan
 from sparring.training.request import Subject, new_run, resumed_run
+from sparring.training.sites import LocalSite, Site
+
+MOST_LOCAL_CORES = 1024
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,9 @@ def train(
     seed: int | None = None,
     settings: Mapping[str, Any] | None = None,
     resume: bool = False,
+    cluster: str | None = None,
+    database: str | None = None,
+    files: str | None = None,
     progress: Callable[[Progress], None] | None = None,
     started: float | None = None,
 ) -> Totals:
@@ -51,30 +60,49 @@ def train(
 
     settings: by dotted key, such as `{"search.sims": 64}`.
     resume: carry on with the run in `out`; with no `minutes` or `steps`, to the end of its old budget.
+    cluster: `HOST:PORT` of a Ray cluster's head, or `local` to start one on this machine.
+    database, files: URLs of PostgreSQL and of a bucket, to keep the run there.
     started: the `time.monotonic()` from which `minutes` count. By default, now.
     """
     started = time.monotonic() if started is None else started
     run, flags = Path(out).expanduser(), {"minutes": minutes, "steps": steps, "seed": seed}
     changes = dict(settings or {}) | {key: value for key, value in flags.items() if value is not None}
+    if resume:
+        take_up(run, database, files)
     resuming = resume and is_run(run)
     if not resuming:
         if resume and game is None:
             raise InputError(f"{run} holds no run to resume")
         refuse_if_taken(run)
-    plan = resumed_run(run, game, changes) if resuming else new_run(game, changes)
-    cores = plan.settings.cores or available_cores()
-    with lock_directory(run):
+    device: Device | None = None if cluster is None else "cpu"  # Any GPUs are the workers'.
+    plan = resumed_run(run, game, changes, device) if resuming else new_run(game, changes, device)
+    with ExitStack() as stack:
+        site, own_cores = _open_site(plan, cluster, stack)
+        stack.enter_context(lock_directory(run))
+        if not resuming:
+            refuse_if_taken(run)  # Another process may have got there while the game compiled.
+        choose_storage(run, database, files)
         if resuming:
             update_copies(run, plan)
         else:
-            refuse_if_taken(run)  # Another process may have got there while the game compiled.
             if resume:
                 warnings.warn(
                     f"{run} holds no run to resume, so a new one starts", SparringWarning, stacklevel=2
                 )
-            create_run(run, plan, cores)
-        with Store(run) as store, LocalRunner(cores) as runner, ExitStack() as stack:
-            coordinator = Coordinator(store, plan, runner, stack, started, progress)
-            point = coordinator.run()
+            create_run(run, plan, site.cores)
+        store, runner = stack.enter_context(Store(run)), stack.enter_context(LocalRunner(own_cores))
+        coordinator = Coordinator(store, plan, runner, site, stack, started, progress)
+        point = coordinator.run()
     counts = point.seconds, point.games, point.steps, point.updates
     return Totals(str(run), *counts, plan.settings.algo, coordinator.metrics, plan.carried)
+
+
+def _open_site(plan: Plan, cluster: str | None, stack: ExitStack) -> tuple[Site, int]:
+    """With the cores that this process is to use."""
+    if cluster is not None:
+        from sparring.training.remote.site import open_site
+
+        return open_site(plan, cluster, stack), 1
+    if (cores := plan.settings.cores or available_cores()) > MOST_LOCAL_CORES:
+        raise InputError(f"'cores' is at most {MOST_LOCAL_CORES:,} without --cluster, not {cores:,}")
+    return LocalSite(plan, cores), cores

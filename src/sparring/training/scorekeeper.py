@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import islice
 from typing import Literal
 
@@ -13,12 +13,12 @@ from sparring.errors import GameError, SparringWarning
 from sparring.games.interface import Game
 from sparring.league.league import League
 from sparring.league.pool import Member
-from sparring.runners.local import LocalRunner
 from sparring.store.records import Counts, Series
 from sparring.store.runs import LEARNERS_FACT
 from sparring.store.store import Store
-from sparring.training.bouts import bout_size, play_bout
+from sparring.training.bouts import Bout, bout_size
 from sparring.training.rounds import Tally
+from sparring.training.trainees import Stage
 
 WRITE_SECONDS = 5.0
 # After each wave the Nash mixture is found again, and says which pairs matter most.
@@ -68,39 +68,29 @@ class Scorekeeper:
         self,
         steps: float,
         tally: Tally,
-        runner: LocalRunner,
-        games: Sequence[Game],
+        game: Game,
+        stage: Stage,
         load: Callable[[str], Agent],
         stop: Callable[[], bool],
     ) -> float:
         """Spend about that many steps on the pairs of snapshots that most need them. Gives those spent."""
-        league, spent = self._league, 0.0
-        each_way, cost = bout_size(games[0], tally.steps / tally.games)
-        bouts = len(games) * int(steps / cost / len(games))
+        league, spent, at_once = self._league, 0.0, stage.bouts_at_once
+        each_way, cost = bout_size(game, tally.steps / tally.games)
+        bouts = at_once * int(steps / cost / at_once)
         generator = np.random.default_rng([self._league.seed, tally.steps])
-
-        def work(
-            share: tuple[Game, list[tuple[tuple[str, str], int]]],
-        ) -> list[tuple[str, str, Counts, Counts]]:
-            game, pairs = share
-            return [
-                (first, second, *play_bout(game, load(first), load(second), each_way, seed))
-                for (first, second), seed in pairs
-                if not stop()
-            ]
-
         waves = min(MOST_WAVES, -(-bouts // FEWEST_BOUTS_IN_A_WAVE))
         for wave in range(waves):
-            size = len(games) * len(range(wave, bouts // len(games), waves))
+            size = at_once * len(range(wave, bouts // at_once, waves))
             pairs = list(islice(league.pool.next_pairs(2 * each_way), size))
-            seeded = list(zip(pairs, generator.integers(2**63, size=len(pairs)).tolist(), strict=True))
+            seeds = generator.integers(2**63, size=len(pairs)).tolist()
+            wanted = [Bout(*pair, each_way, seed) for pair, seed in zip(pairs, seeds, strict=True)]
             spent += size * cost
             try:
-                shares = runner.each([(game, seeded[n :: len(games)]) for n, game in enumerate(games)], work)
+                played = stage.play_bouts(wanted, load, stop)
             except GameError as error:
                 warnings.warn(f"an evaluation is left out. {error}", SparringWarning, stacklevel=1)
                 break
-            for first, second, own, others in (bout for share in shares for bout in share):
+            for (first, second, *_), (own, others) in played:
                 self.note("evaluation", first, second, own)
                 self.note("evaluation", second, first, others)
                 league.record_evaluation(first, second, own.plus(others.flipped), tally.steps)

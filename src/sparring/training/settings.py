@@ -27,6 +27,28 @@ class EvaluationSettings(Settings):
     """Simulations in these games. With 0, they measure the network alone."""
 
 
+class ClusterSettings(Settings):
+    learners: int = Field(1, ge=1, le=256)
+    """With `--cluster`: the processes that share each update. They are spread over the nodes."""
+    learner_cores: int | None = Field(None, ge=1, le=1024)
+    """Each learner's threads. By default, its share of its node's cores, up to 8."""
+    inference_servers: int = Field(0, ge=0, le=256)
+    """Processes that run the networks for all the actors. With none, each actor runs its own on its core."""
+    gpu_share: float = Field(1, gt=0, le=1)
+    """The share of a GPU that each learner and each inference server takes, where they use GPUs."""
+    round_parts: int | None = Field(None, ge=1, le=100_000)
+    """The actors' turns that make a round. By default one for each actor, and never fewer than at first."""
+    max_age: int = Field(3, ge=0, le=1000)
+    """Experience is dropped if its weights are more rounds old. With 0, actors wait while learners work."""
+
+
+class Prices(Settings):
+    core_hour: float = Field(0.04, ge=0)
+    """What a core costs for an hour, in your currency. It is used for `usage/cost` only."""
+    gpu_hour: float = Field(1.0, ge=0)
+    """The same for a GPU. A node that joined a cluster with a `--price` is charged at that instead."""
+
+
 class TrainSettings(Settings):
     game: str
     """The GAME to learn. In a settings file, paths start from that file."""
@@ -40,8 +62,8 @@ class TrainSettings(Settings):
     """Wall time for this call, all work included. 5 if there are no `steps` either."""
     steps: int | None = Field(None, gt=0, lt=2**63)
     """Stop once the run has made this many steps in all."""
-    cores: int | None = Field(None, ge=1, le=1024)
-    """Cores to use. By default, all."""
+    cores: int | None = Field(None, ge=1, le=100_000)
+    """Cores to use. By default, all. On a cluster it is the most actors, and what an autoscaler is asked for."""
     device: Device = "auto"
     """Where the network runs. `auto` takes CUDA when present."""
     precision: Precision = "auto"
@@ -56,6 +78,8 @@ class TrainSettings(Settings):
     """Also write the metrics to `RUN/tensorboard`."""
     network: NetworkSettings = NetworkSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+    cluster: ClusterSettings = ClusterSettings()
+    prices: Prices = Prices()
 
 
 class SearchRun(TrainSettings):

@@ -1,52 +1,54 @@
-"""What a league asks of one learner, whatever its algorithm."""
+"""What a league asks of one learner, whatever its algorithm and wherever it works."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
-
 from sparring.agents.interface import Agent
-from sparring.games.interface import Game
 from sparring.learn.places import Lineup, Rival
 from sparring.nets.networks import Networks
-from sparring.runners.local import LocalRunner
 from sparring.store.records import Counts
+from sparring.training.bouts import Bout
 from sparring.training.checkpoints import RunState
+from sparring.training.plan import Plan
+from sparring.training.roles import Method, Report
 from sparring.training.rounds import Tally
 
 
 @dataclass(frozen=True, eq=False)
 class Berth:
-    """A learner's role, and what it shares with the other `learners`."""
+    """A learner's name, and what it shares with the other `learners`. `width` is a round's tables."""
 
-    role: str
+    name: str
     learners: int
-    runner: LocalRunner
-    games: Sequence[Game]
-    """One for each actor."""
-    opponents: Mapping[str, Agent]
+    copies: int | None
+    """Of an outside game, for each actor."""
     tally: Tally
     first_step: int
     last_step: int | None
 
-    def table_size(self, wanted: int, fewest_moves: int) -> int:
+    def table_size(self, wanted: int, fewest_moves: int, width: int) -> int:
         """A small budget of steps is spent on fewer games, so that each slot makes that many moves."""
-        if copies := self.games[0].most_slots:  # Else the learners would take each other's in mid-game.
-            wanted = min(wanted, copies // self.learners) if self.learners > 1 else wanted
+        if self.copies and self.learners > 1:  # Else the learners would take each other's in mid-game.
+            wanted = min(wanted, self.copies // self.learners)
         if self.last_step:
-            tables = self.learners * len(self.games)
+            tables = self.learners * width
             wanted = min(wanted, (self.last_step - self.first_step) // (tables * fewest_moves))
         return max(1, wanted)
 
-    def round_moves(self, wanted: int, size: int) -> int:
+    def round_moves(self, wanted: int, size: int, width: int) -> int:
         if not self.last_step:
             return wanted
-        return min(wanted, -((self.tally.steps - self.last_step) // (size * len(self.games))))
+        return min(wanted, -((self.tally.steps - self.last_step) // (size * width)))
 
-    def generators(self, seed: int) -> list[np.random.Generator]:
-        """One for each actor."""
-        return np.random.default_rng([seed, self.tally.steps, 1]).spawn(len(self.games))
+    def count(self, reports: Sequence[Report]) -> tuple[int, int]:
+        """Add a round to the tally. Gives the steps of the budget that it spans."""
+        tally, began = self.tally, self.tally.steps
+        for report in reports:
+            tally.add_play(report.steps, report.games)
+            for name, amount in report.sums.items():
+                tally.sums[name] += amount
+        return began, min(tally.steps, self.last_step or tally.steps)
 
 
 class Trainee(Protocol):
@@ -60,7 +62,7 @@ class Trainee(Protocol):
         """Those to save as the agent."""
 
     def play(self, lineups: Sequence[Lineup], stop: Callable[[], bool]) -> list[tuple[Rival, Counts]]:
-        """A round, with a lineup for each actor."""
+        """A round, with a lineup for each of its tables."""
 
     def learn(self, progress: Callable[[float], float], stop: Callable[[], bool]) -> None: ...
 
@@ -73,3 +75,22 @@ class Trainee(Protocol):
     def state(self) -> RunState: ...
 
     def close(self) -> None: ...
+
+
+class Stage(Protocol):
+    """Where a league's roles work: in this process, or on a cluster."""
+
+    @property
+    def width(self) -> int:
+        """The actors' turns that make a round."""
+
+    @property
+    def bouts_at_once(self) -> int: ...
+
+    def enrol(self, method: Method, plan: Plan, berth: Berth, state: RunState | None) -> Trainee:
+        """The trainee keeps the plan's networks up to date."""
+
+    def play_bouts(
+        self, bouts: Sequence[Bout], load: Callable[[str], Agent], stop: Callable[[], bool]
+    ) -> list[tuple[Bout, tuple[Counts, Counts]]]:
+        """Those that were played before it was told to `stop`, each with what `play_bout` gave."""

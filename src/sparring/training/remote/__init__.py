@@ -1,0 +1,1 @@
+"""A run on a cluster: the same roles as on one machine, each in a process of its own."""

@@ -1,0 +1,144 @@
+"""The learners' processes, as the coordinator sees them. They live and die together."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+from sparring.nets.settings import Device
+from sparring.runners.cluster.cargo import Cargo
+from sparring.runners.cluster.census import Node
+from sparring.runners.cluster.connection import Cluster
+from sparring.runners.cluster.workers import Worker, WorkerLost
+from sparring.runners.peers import LearnerLostError
+from sparring.training.checkpoints import RunState
+from sparring.training.remote.blueprint import Blueprint
+from sparring.training.remote.dispatch import Dispatcher
+from sparring.training.remote.learner import MOST_DEFAULT_CORES, LearnerHost
+from sparring.training.remote.orders import Assignment, Enrolment, Learned
+from sparring.training.remote.roll import Entry, Roll
+from sparring.training.sites import LEARNER
+
+# A learner's peers notice its end before Ray does, and cannot say who it was.
+BLAME_SECONDS = 2.0
+
+
+def steadiest_first(cluster: Cluster) -> list[Node]:
+    """Those with cores. The oldest have proved the least likely to vanish."""
+    return sorted(
+        (node for node in cluster.nodes() if node.cores), key=lambda node: not (node.own or node.head)
+    )
+
+
+class LearnerGroup:
+    """gpus: for each learner. They reserve no cores, but share the actors'."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        blueprint: Blueprint,
+        cargo: Cargo,
+        gpus: float,
+        dispatcher: Dispatcher,
+        roll: Roll,
+    ) -> None:
+        self._cluster, self._blueprint, self._cargo, self._gpus = cluster, blueprint, cargo, gpus
+        self._dispatcher, self._roll, self.size = dispatcher, roll, blueprint.settings.cluster.learners
+        self._workers: list[Worker] = []
+        self._cores: list[int | None] = []
+        self._entries: list[Entry] = []
+        self._start()
+
+    def assemble(self, stop: Callable[[], bool]) -> bool:
+        """Wait for them all to be ready and in touch. False if told to stop first."""
+        if self._entries:
+            return True
+        self._dispatcher.run_until(lambda: self._are_ready() or stop())
+        if not self._are_ready():
+            return False
+        self._entries = [
+            self._roll.add(f"learner-{rank}", LEARNER, worker.node, worker.pid, cores or 1, self._gpus)
+            for rank, (worker, cores) in enumerate(zip(self._workers, self._cores, strict=True))
+        ]
+        if self.size > 1:
+            ranks = [(rank, self.size, worker.node.address) for rank, worker in enumerate(self._workers)]
+            self._all("join", self._ask("take_rank", ranks)[0])
+        return True
+
+    def enrol(self, name: str, enrolment: Enrolment) -> None:
+        self._all("enrol", name, self._cluster.put(enrolment))
+
+    def learn(self, assignment: Assignment) -> Learned:
+        answers: list[Learned] = self._all("learn", assignment)
+        for entry, answer in zip(self._entries, answers, strict=True):
+            entry.cpu_seconds = answer.cpu_seconds
+        return answers[0]
+
+    def state(self, name: str) -> RunState:
+        return self._ask("state", [(name,)])[0]
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.stop()
+        for entry in self._entries:
+            self._roll.remove(entry)
+
+    def _start(self) -> None:
+        """With no node to start on, it is tried again later."""
+        if self._workers or not self._cluster.room_for(0, self._gpus):
+            return
+        nodes = [] if self._gpus else steadiest_first(self._cluster)
+        places = [nodes[rank % len(nodes)] if nodes else None for rank in range(self.size)]
+        device: Device = "cuda" if self._gpus else "cpu"
+        sharing, wanted = Counter(places), self._blueprint.settings.cluster.learner_cores
+        for node in places:
+            cores = wanted or (node and max(1, min(MOST_DEFAULT_CORES, int(node.cores) // sharing[node])))
+            needs = {"cargo": self._cargo, "cores": 0, "gpus": self._gpus, "node": node and node.id}
+            self._workers.append(
+                self._cluster.start(LearnerHost, self._blueprint, device, cores, name=LEARNER, **needs)
+            )
+            self._cores.append(cores)
+
+    def _are_ready(self) -> bool:
+        self._start()
+        try:
+            return sum(worker.ready() for worker in self._workers) == self.size
+        except WorkerLost as error:
+            raise LearnerLostError(f"a learner was lost as it started: {error}") from error
+
+    def _all(self, method: str, *arguments: Any) -> list[Any]:
+        return self._ask(method, [arguments] * self.size)
+
+    def _ask(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
+        """By rank, for as many as there are arguments. The actors are kept at work meanwhile."""
+        began, watch = time.monotonic(), self._dispatcher.watch
+        calls = [
+            watch(worker.call(method, *own)) for worker, own in zip(self._workers, arguments, strict=False)
+        ]
+        self._dispatcher.run_until(lambda: all(call.done() for call in calls) or _errors(calls))
+        if _errors(calls):
+            self._fail(calls)
+        for entry in self._entries[: len(calls)]:
+            entry.answered(time.monotonic() - began)
+        return [call.result() for call in calls]
+
+    def _fail(self, calls: Sequence["Future[Any]"]) -> None:
+        def causes() -> dict[int, BaseException]:
+            return {
+                rank: own for rank, own in _errors(calls).items() if not isinstance(own, LearnerLostError)
+            }
+
+        deadline = time.monotonic() + BLAME_SECONDS
+        self._dispatcher.run_until(lambda: causes() or time.monotonic() > deadline)
+        rank, error = next(iter((causes() or _errors(calls)).items()))
+        if not isinstance(error, WorkerLost | LearnerLostError):
+            raise error
+        silent = [own for own, call in enumerate(calls) if not call.done()]
+        rank = rank if causes() or not silent else silent[0]
+        self._roll.remove(self._entries[rank], str(error))
+        raise LearnerLostError(f"a learner on {self._workers[rank].node} was lost") from error
+
+
+def _errors(calls: Sequence["Future[Any]"]) -> dict[int, BaseException]:
+    return {rank: error for rank, call in enumerate(calls) if call.done() and (error := call.exception())}
