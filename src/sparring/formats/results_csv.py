@@ -62,7 +62,7 @@ def parse_csv(text: str, where: str) -> GameRecords:
 
 
 def csv_lines(records: GameRecords) -> Iterator[str]:
-    cells = [_cell(name) for name in records.names]
+    cells = [safe_cell(name) for name in records.names]
     yield "first,second,result\n"
     for first, second, score in records.rows():
         yield f"{cells[first]},{cells[second]},{score:g}\n"
@@ -142,7 +142,7 @@ def _holds_no_game(row: list[str]) -> bool:
     return not filled or (len(filled) == 1 and filled[0].startswith("#")) or bool(_columns(row))
 
 
-def _cell(name: str) -> str:
+def safe_cell(name: str) -> str:
     if _FORMULA.match(name):
         name = f"'{name}"
     # Other delimiters are quoted too: a spreadsheet that splits on them could uncover a formula.

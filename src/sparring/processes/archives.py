@@ -1,10 +1,12 @@
-"""Unpack a zip archive that a stranger made."""
+"""Unpack a zip archive that a stranger made, and pack one."""
 
+import io
 import re
 import shutil
 import stat
 import zipfile
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 from sparring.errors import InputError
@@ -17,13 +19,13 @@ _END_MARK = b"PK\5\6"
 _END_RECORD_BYTES = 22 + 0xFFFF
 
 
-def unpack(archive: Path, destination: Path) -> None:
+def unpack(archive: Path, destination: Path, max_bytes: int = MAX_BYTES) -> None:
     """Every entry is judged before any is written. `destination` must be empty."""
     try:
         _refuse_long_index(archive)
         with zipfile.ZipFile(archive) as packed:
             entries = packed.infolist()
-            _refuse_too_much(archive, entries)
+            _refuse_too_much(archive, entries, max_bytes)
             places = [destination.joinpath(*_safe_parts(archive, entry)) for entry in entries]
             for entry, place in zip(entries, places, strict=True):
                 _write(packed, entry, place)
@@ -31,6 +33,30 @@ def unpack(archive: Path, destination: Path) -> None:
         raise InputError(f"{archive}: two entries have the same name") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError) as error:
         raise InputError(f"{archive}: not a sound zip archive ({error})") from None
+
+
+def pack(files: Mapping[str, Path | bytes]) -> bytes:
+    """By name in the archive. It holds no times, so the same files always give the same bytes."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as packed:
+        for name, file in sorted(files.items()):
+            entry = zipfile.ZipInfo(name)
+            runs = isinstance(file, Path) and file.stat().st_mode & stat.S_IXUSR
+            entry.external_attr = (stat.S_IFREG | (0o755 if runs else 0o644)) << 16
+            packed.writestr(
+                entry, file.read_bytes() if isinstance(file, Path) else file, zipfile.ZIP_DEFLATED
+            )
+    return buffer.getvalue()
+
+
+def visible_files(directory: Path) -> dict[str, Path]:
+    """All below it, by relative name, but for hidden files and Python's caches."""
+    files = {path.relative_to(directory): path for path in directory.rglob("*") if path.is_file()}
+    return {
+        name.as_posix(): path
+        for name, path in files.items()
+        if not any(part.startswith((".", "__pycache__", "__MACOSX")) for part in name.parts)
+    }
 
 
 def _refuse_long_index(archive: Path) -> None:
@@ -46,12 +72,12 @@ def _refuse_long_index(archive: Path) -> None:
         raise InputError(f"{archive}: more than the limit of {MAX_ENTRIES:,} files")
 
 
-def _refuse_too_much(archive: Path, entries: list[zipfile.ZipInfo]) -> None:
+def _refuse_too_much(archive: Path, entries: list[zipfile.ZipInfo], max_bytes: int) -> None:
     if len(entries) > MAX_ENTRIES:
         raise InputError(f"{archive}: more than the limit of {MAX_ENTRIES:,} files")
     # `zipfile` never yields more than an entry's stated size.
-    if sum(entry.file_size for entry in entries) > MAX_BYTES:
-        raise InputError(f"{archive}: unpacks to more than the limit of {MAX_BYTES >> 20} MB")
+    if sum(entry.file_size for entry in entries) > max_bytes:
+        raise InputError(f"{archive}: unpacks to more than the limit of {max_bytes >> 20} MB")
 
 
 def _safe_parts(archive: Path, entry: zipfile.ZipInfo) -> list[str]:

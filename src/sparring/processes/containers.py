@@ -16,6 +16,7 @@ from sparring.processes.logs import last_line
 
 ENGINE_VARIABLE = "SPARRING_CONTAINER_ENGINE"
 _ANSWER_SECONDS = 60
+_PULL_SECONDS = 900
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,15 @@ class Container:
         # fmt: on
 
 
+def pull(image: str, alias: str) -> str:
+    """Fetch an image, and keep it as `alias` wherever its own tag moves later. Returns its id."""
+    engine = _find_engine()
+    for command in (("pull", "--", image), ("tag", "--", image, alias)):
+        if (done := _ask(engine, *command, seconds=_PULL_SECONDS)).returncode:
+            raise InputError(f"{image} could not be pulled: {last_line(done.stderr)}")
+    return Container.of(alias, (), Caps(0, 0, 0)).image
+
+
 def _find_engine() -> str:
     names = [os.environ[ENGINE_VARIABLE]] if os.environ.get(ENGINE_VARIABLE) else ["docker", "podman"]
     for name in names:
@@ -93,10 +103,8 @@ def _find_engine() -> str:
     raise InputError(f"a docker: bot needs {' or '.join(names)}, which is not installed")
 
 
-def _ask(*arguments: str) -> "subprocess.CompletedProcess[str]":
+def _ask(*arguments: str, seconds: int = _ANSWER_SECONDS) -> "subprocess.CompletedProcess[str]":
     try:
-        return subprocess.run(
-            arguments, input="", capture_output=True, errors="replace", timeout=_ANSWER_SECONDS
-        )
+        return subprocess.run(arguments, input="", capture_output=True, errors="replace", timeout=seconds)
     except subprocess.TimeoutExpired:
-        return subprocess.CompletedProcess(arguments, 1, "", f"no answer within {_ANSWER_SECONDS} s")
+        return subprocess.CompletedProcess(arguments, 1, "", f"no answer within {seconds} s")

@@ -15,8 +15,8 @@ from sparring.processes.launch import KEEPER, Caps, Launch
 from sparring.processes.logs import last_line
 from sparring.processes.scratch import Scratch
 from sparring.processes.system_calls import memory_filter
+from sparring.processes.toolchain import SEARCH_PATH, Toolchain
 
-SEARCH_PATH = f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin"
 _NOBODY = "65534"
 _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "etc/alternatives", "etc/ld.so.cache", "etc/java*")
 _PYTHON = ("bin", "lib", "lib64", "pyvenv.cfg")
@@ -33,15 +33,24 @@ class Sandbox:
     directory: Path
     """The working directory. It is empty but for any of `files` in it."""
     caps: Caps
+    toolchain: Toolchain | None = None
+    """None shows every package and compiler."""
 
     @classmethod
-    def of(cls, files: Sequence[Path], directory: Path, caps: Caps, scratch: Scratch) -> "Sandbox":
+    def of(
+        cls,
+        files: Sequence[Path],
+        directory: Path,
+        caps: Caps,
+        scratch: Scratch,
+        toolchain: Toolchain | None = None,
+    ) -> "Sandbox":
         """Each file keeps its path. Under root, `scratch` gets a copy of any that `nobody` could not read."""
         sources = {}
         for index, path in enumerate(files):
             private = os.geteuid() == 0 and not all(map(_is_public, _tree(path)))
             sources[path] = _public_copy(path, scratch.path / f"copy-{index}") if private else path
-        return cls(sources, directory, caps)
+        return cls(sources, directory, caps, toolchain)
 
     def launch(self, arguments: Sequence[str], environment: Mapping[str, str]) -> Launch:
         caps = self.caps
@@ -52,6 +61,7 @@ class Sandbox:
             "--seccomp", str(ATTACHMENT), "--size", str(caps.shared_bytes), "--tmpfs", "/dev/shm",
             "--size", str(caps.scratch_bytes), "--tmpfs", "/tmp",
             *_view({path: path for path in self.files}), "--dir", str(self.directory),
+            *(self.toolchain.mounts() if self.toolchain else ()),
             "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(self.directory), "--",
             # Set inside the new user namespace, the process limit counts this sandbox alone.
             _tool("prlimit"), f"--data={caps.memory_bytes}", f"--nproc={caps.processes + _OWN_PROCESSES}",

@@ -1,0 +1,328 @@
+"""`sparring contest`: the organiser's commands. The entrant's are in `entrant.py`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sparring.cli import entrant
+from sparring.cli.output import JsonFlag, print_json, stderr, stdout
+from sparring.cli.teams import Directory, Reason, disqualify, open_contest, reinstate, team
+from sparring.errors import InputError
+
+if TYPE_CHECKING:
+    from sparring.contest.records import Round
+    from sparring.contest.state import Contest
+
+contest = typer.Typer(no_args_is_help=True, help="Host a bot competition, or take part in one.")
+RoundId = Annotated[int, typer.Argument(metavar="ROUND", help="The round's number, as `status` shows it.")]
+
+
+def init(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where the contest will live.")],
+    game: Annotated[str, typer.Option(help="The game to be played.")],
+    name: Annotated[str | None, typer.Option(help="The contest's title.")] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Write a contest file, and a starter kit for entrants."""
+    from sparring.contest.setting_up import init_contest
+
+    config, kit = init_contest(directory, game, name)
+    if json:
+        return print_json({"config": str(config.resolve()), "starter_kit": str(kit)})
+    stdout.print(f"Wrote {config} and {directory / kit.name}. Edit the first, then:")
+    return stdout.print(f"  sparring contest team add {directory} NAME…\n  sparring contest run {directory}")
+
+
+def rehearse(
+    directory: Directory,
+    teams: Annotated[
+        int | None, typer.Option(min=2, max=450, help="Default: as many as there are, or 20.")
+    ] = None,
+    round_: Annotated[str | None, typer.Option("--round", help="Play as the round of this name.")] = None,
+    think: Annotated[
+        float, typer.Option(min=0, max=3600, help="Seconds that stand-ins take over a move.")
+    ] = 0,
+    faulty: Annotated[float, typer.Option(min=0, max=1, help="Share that hang, crash, flood or hoard.")] = 0,
+    seconds: Annotated[float, typer.Option(min=1, help="How long to play before estimating.")] = 30,
+    whole: Annotated[bool, typer.Option("--whole", help="Play the whole round.")] = False,
+    json: JsonFlag = False,
+) -> None:
+    """Estimate how long a round takes, by playing some of one with stand-ins."""
+    from rich.progress import Progress
+
+    from sparring.contest import rehearsal
+    from sparring.contest.setting_up import check_settings, require_isolation
+    from sparring.contest.teams import list_teams
+
+    with open_contest(directory) as opened, Progress(console=stderr, transient=True) as bar:
+        check_settings(opened.directory, opened.settings)
+        require_isolation(opened.directory, opened.settings)
+        size, task = teams or max(len(list_teams(opened)) or 20, 2), bar.add_task("Rehearsing", total=None)
+        done = rehearsal.rehearse(
+            opened,
+            size,
+            round_,
+            faulty,
+            None if whole else seconds,
+            think,
+            lambda played, planned: bar.update(task, completed=played, total=planned),
+        )
+    if json:
+        return print_json(asdict(done))
+    minutes = done.estimate_seconds / 60
+    length = (
+        f"{minutes / 60:.1f} h"
+        if minutes >= 90
+        else f"{minutes:.0f} min"
+        if minutes >= 2
+        else f"{60 * minutes:.0f} s"
+    )
+    stdout.print(
+        f"A round of {done.teams} teams has {done.games_in_round:,} games. It takes about {length}, "
+        f"and {done.bytes_per_round / 1e6:,.1f} MB of disk."
+    )
+    bots = (
+        "copies of the active entries"
+        if done.real_entries
+        else f"random bots that take {think:g} s a move (--think)"
+    )
+    stdout.print(f"That is from {done.games_played:,} games in {done.seconds:.0f} s, with {bots}.")
+    if done.forfeits:
+        kinds = ", ".join(f"{kind} {count:,}" for kind, count in sorted(done.forfeits.items()))
+        stdout.print(f"Forfeits: {kinds}. With an unexpected reason: {done.misjudged:,}.")
+    return None
+
+
+def run(
+    directory: Directory,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 8000,
+    host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    json: JsonFlag = False,
+) -> None:
+    """Run the site, the scheduler and the workers, until Ctrl-C."""
+    from sparring.contest.hosting import held, hosted, start_logging
+    from sparring.contest.kit import write_kit
+    from sparring.contest.setting_up import check_settings, require_isolation
+    from sparring.web.contest.site import create_site
+    from sparring.web.server import address_of, listen, make_server
+
+    with open_contest(directory) as opened, held(opened), listen(host, port) as listener:
+        check_settings(opened.directory, opened.settings)
+        require_isolation(opened.directory, opened.settings)
+        write_kit(opened.directory, opened.settings)
+        start_logging()
+        server = make_server(create_site(opened))
+        with hosted(opened):
+            if json:
+                print_json({"url": address_of(listener)})
+            stderr.print(f"{opened.settings.name} is at {address_of(listener)}. Ctrl-C stops it.")
+            server.run([listener])
+
+
+def status(directory: Directory, json: JsonFlag = False) -> None:
+    """Check the contest file, and list the rounds."""
+    from sparring.contest.entries import active, list_entries
+    from sparring.contest.rounds import directory_of, list_rounds
+    from sparring.contest.setting_up import check_settings
+    from sparring.contest.teams import list_teams
+    from sparring.contest.timetable import upcoming, written
+
+    with open_contest(directory) as opened:
+        settings, entries = opened.settings, list_entries(opened)
+        check_settings(opened.directory, settings)
+        counts = {"teams": len(list_teams(opened)), "active_entries": len(active(entries))}
+        counts["unchecked_entries"] = sum(entry.status == "pending" for entry in entries)
+        rounds = [_described(r) | {"directory": str(directory_of(opened, r))} for r in list_rounds(opened)]
+        ahead = [{"name": planned.name, "deadline": at} for at, planned in upcoming(settings, opened.clock())]
+        paused = opened.paused
+    if json:
+        return print_json(
+            {"name": settings.name, "paused": paused, **counts, "rounds": rounds, "upcoming": ahead}
+        )
+    numbers = ", ".join(f"{key.replace('_', ' ')}: {count}" for key, count in counts.items())
+    stdout.print(f"{settings.name}{' (paused)' * paused}. {numbers.capitalize()}.")
+    rows = [
+        [
+            r.get("id", ""),
+            r["name"],
+            written(r["deadline"], settings.zone),
+            r.get("status", "to come"),
+            r.get("note", ""),
+        ]
+        for r in [*rounds, *ahead]
+    ]
+    return entrant.print_table(["Round", "Name", "Deadline", "Status", "Note"], rows)
+
+
+def kit(directory: Directory, json: JsonFlag = False) -> None:
+    """Bring the starter kit up to date with the contest file. `run` does so too."""
+    from sparring.contest.kit import write_kit
+    from sparring.contest.setting_up import check_settings
+
+    with open_contest(directory) as opened:
+        check_settings(opened.directory, opened.settings)
+        path = write_kit(opened.directory, opened.settings)
+    _say({"starter_kit": str(path)}, f"Wrote {path}", json)
+
+
+def enter(
+    directory: Directory,
+    name: Annotated[str, typer.Argument(metavar="TEAM")],
+    source: Annotated[str, typer.Argument(metavar="ENTRY", help="As for `submit`, or an amqp:// address.")],
+    role: entrant.Role = None,
+    json: JsonFlag = False,
+) -> None:
+    """Submit on a team's behalf."""
+    from io import BytesIO
+
+    from sparring.agents.amqp.address import is_address
+    from sparring.contest import intake
+    from sparring.contest.submissions import read_submission
+    from sparring.contest.teams import find_team
+
+    with open_contest(directory) as opened:
+        request = intake.Request(find_team(opened, name).name, role, by_organiser=True)
+        if is_address(source):
+            entry = intake.submit_address(opened, request, source)
+        elif source.startswith("docker:"):
+            entry = intake.submit_image(opened, request, source)
+        else:
+            file, content = read_submission(Path(source), opened.settings.limits)
+            entry = intake.submit_file(opened, request, file, BytesIO(content))
+    _say(asdict(entry), f"Entered as {entry.player}. The running contest checks it.", json)
+
+
+def start(
+    directory: Directory,
+    name: Annotated[str | None, typer.Argument(help="Play it as the round of this name.")] = None,
+    reason: Reason = "",
+    json: JsonFlag = False,
+) -> None:
+    """Add a round whose deadline is now."""
+    from sparring.contest.rounds import start_round
+
+    with open_contest(directory) as opened:
+        round_ = start_round(opened, name, reason)
+    _say(_described(round_), f"Round {round_.id} is due. The running contest plays it.", json)
+
+
+def rerun(directory: Directory, number: RoundId, reason: Reason = "", json: JsonFlag = False) -> None:
+    """Play a round again with the entries of its deadline. The new one takes its place."""
+    from sparring.contest.rounds import rerun_round
+
+    with open_contest(directory) as opened:
+        round_ = rerun_round(opened, number, reason)
+    _say(_described(round_), f"Round {round_.id} replaces round {number}.", json)
+
+
+def cancel(directory: Directory, number: RoundId, reason: Reason = "", json: JsonFlag = False) -> None:
+    """Stop a round, or strike a finished one from the standings."""
+    from sparring.contest.rounds import cancel_round
+
+    with open_contest(directory) as opened:
+        _say(_described(cancel_round(opened, number, reason)), f"Round {number} is cancelled.", json)
+
+
+def pause(directory: Directory, reason: Reason = "", json: JsonFlag = False) -> None:
+    """Stop playing games. Entries are still taken, and deadlines hold."""
+    from sparring.contest.acts import set_paused
+
+    with open_contest(directory) as opened:
+        set_paused(opened, True, reason)
+    _say({"paused": True}, "Paused.", json)
+
+
+def resume(directory: Directory, reason: Reason = "", json: JsonFlag = False) -> None:
+    """Play on after a pause."""
+    from sparring.contest.acts import set_paused
+
+    with open_contest(directory) as opened:
+        set_paused(opened, False, reason)
+    _say({"paused": False}, "Resumed.", json)
+
+
+def acts(directory: Directory, json: JsonFlag = False) -> None:
+    """List what the organiser has done."""
+    from sparring.contest.acts import list_acts
+    from sparring.contest.timetable import written
+
+    with open_contest(directory) as opened:
+        done, zone = list_acts(opened), opened.settings.zone
+    if json:
+        return print_json({"acts": [asdict(act) for act in done]})
+    rows = ([written(act.time, zone, seconds=True), act.act, act.subject, act.reason] for act in done)
+    return entrant.print_table(["Time", "Act", "Subject", "Reason"], rows)
+
+
+def standings(
+    directory: Directory,
+    round_: Annotated[int | None, typer.Option("--round", help="Default: the last that is finished.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Write every column to this CSV file, for grading.")
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Show a round's standings, or export them with baseline scores, forfeits and hashes."""
+    from sparring.contest.grades import grades
+    from sparring.contest.spreadsheets import spreadsheet
+    from sparring.store.files import write_file
+
+    with open_contest(directory) as opened:
+        chosen = _round_to_grade(opened, round_)
+        rows = grades(opened, chosen)
+    if out:
+        write_file(out, spreadsheet(rows))
+    if json:
+        return print_json({"round": _described(chosen), "teams": rows})
+    stdout.print(f"Round {chosen.id} ({chosen.name}) is {chosen.status}.{f' Wrote {out}.' if out else ''}")
+    shown = ("rank", "title", "elo", "score", "games", "forfeits", "status")
+    return entrant.print_table(["#", "Team", "Elo", "Score", "Games", "Forfeits", ""], _cells(rows, shown))
+
+
+def _cells(rows: Iterable[dict[str, Any]], keys: Sequence[str]) -> list[list[Any]]:
+    return [["" if row[key] == "played" and key == "status" else row[key] for key in keys] for row in rows]
+
+
+def _round_to_grade(opened: "Contest", number: int | None) -> "Round":
+    from sparring.contest.rounds import find_round, latest_round, open_rounds
+
+    if number is not None:
+        return find_round(opened, number)
+    if (round_ := latest_round(opened)) is None:
+        raise InputError("no round is finished yet. Name one with --round to see how it stands")
+    for later in open_rounds(opened):
+        stderr.print(f"warning: round {later.id} ({later.name}) is still {later.status}")
+    return round_
+
+
+def _described(round_: "Round") -> dict[str, Any]:
+    return {key: getattr(round_, key) for key in ("id", "name", "kind", "deadline", "status", "note")}
+
+
+def _say(result: dict[str, Any], words: str, json: bool) -> None:
+    if json:
+        print_json(result)
+    else:
+        stdout.print(words)
+
+
+_COMMANDS: dict[str, list[Any]] = {
+    "Set up": [init, rehearse, kit, run],
+    "Organise": [status, standings, start, pause, resume, rerun, cancel, disqualify, reinstate, enter, acts],
+    "Take part": [
+        entrant.check,
+        entrant.practise,
+        entrant.submit,
+        entrant.entries,
+        entrant.withdraw,
+        entrant.logs,
+    ],
+}
+for _panel, _commands in _COMMANDS.items():
+    for _command in _commands:
+        contest.command(rich_help_panel=_panel)(_command)
+contest.command("practice", hidden=True)(entrant.practise)
+contest.add_typer(team, name="team", rich_help_panel="Set up")

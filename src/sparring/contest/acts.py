@@ -1,0 +1,28 @@
+"""The log of what the organiser did. An act and its line are stored in one transaction."""
+
+from sqlalchemy import Connection, select
+
+from sparring.contest import schema
+from sparring.contest.records import Act
+from sparring.contest.state import PAUSED, Contest, set_fact
+from sparring.contest.wording import tidy
+
+
+def log_act(contest: Contest, connection: Connection, act: str, subject: str = "", reason: str = "") -> None:
+    row = {"time": contest.clock(), "act": act, "subject": subject, "reason": tidy(reason, 1000)}
+    connection.execute(schema.acts.insert().values(row))
+
+
+def list_acts(contest: Contest) -> list[Act]:
+    """Oldest first."""
+    table = schema.acts
+    query = select(table.c.time, table.c.act, table.c.subject, table.c.reason).order_by(table.c.id)
+    with contest.database.reading() as connection:
+        return [Act(*row) for row in connection.execute(query)]
+
+
+def set_paused(contest: Contest, paused: bool, reason: str = "") -> None:
+    """While it is paused no games are played. Entries are still taken and checked, and deadlines hold."""
+    with contest.database.writing() as connection:
+        set_fact(connection, PAUSED, paused)
+        log_act(contest, connection, "pause" if paused else "resume", reason=reason)

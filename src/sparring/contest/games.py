@@ -1,0 +1,72 @@
+"""The game that a contest's conditions name, and its roles."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from os.path import isfile
+from pathlib import Path
+
+from sparring.agents.amqp.roles import role_named
+from sparring.arena.evidence import role_labels
+from sparring.contest.settings import Conditions
+from sparring.errors import InputError, unknown
+from sparring.games.interface import Game
+from sparring.games.loading import make_game, relative_to
+
+GAME_DIRECTORY = "game"
+
+
+def game_for(conditions: Conditions, home: Path) -> Game:
+    """Relative paths start at `home`."""
+    options = {
+        key: str(home / value) if isinstance(value, str) and isfile(home / value) else value  # noqa: PTH113
+        for key, value in conditions.options.items()
+    }
+    return _load(relative_to(conditions.game, home), tuple(options.items()))
+
+
+@lru_cache(maxsize=8)
+def _load(reference: str, options: tuple[tuple[str, object], ...]) -> Game:
+    return make_game(reference, **dict(options))
+
+
+def side_roles(game: Game) -> list[str]:
+    """Each side's role, as a tournament calls it."""
+    seats = game.spec.seats
+    sides = range(game.spec.teams)
+    return role_labels(["+".join(dict.fromkeys(s.role for s in seats if s.team == side)) for side in sides])
+
+
+def seats_of(game: Game, role: str) -> list[int]:
+    """All of them for the role ''."""
+    roles = side_roles(game)
+    return [number for number, seat in enumerate(game.spec.seats) if role in ("", roles[seat.team])]
+
+
+def choose_role(roles: Sequence[str], *claims: str | None) -> str:
+    """The role of an entry, from what its sender and its own files say."""
+    spelling = {role.lower(): role for role in roles}
+    texts = [claim.strip().lower() for claim in claims if claim and claim.strip()]
+    named = list(dict.fromkeys(text if text in spelling else role_named(text) for text in texts))
+    if not roles:
+        if named:
+            raise InputError(f"wrong role '{named[0]:.40}': here one entry plays every seat, so name no role")
+        return ""
+    if not named:
+        raise InputError(f"name the entry's role: {' or '.join(roles)}")
+    for name in (name for name in named if name not in spelling):
+        raise unknown("role", name[:40], roles)
+    if len(named) > 1:
+        raise InputError(f"wrong role: it was sent as {named[0]}, but says that it plays {named[1]}")
+    return spelling[named[0]]
+
+
+def portable(game: Game, reference: str) -> tuple[str, dict[str, Path]]:
+    """A user's files that the game needs, by their places below `game/`, and `reference` with those places."""
+    options = (Path(value) for value in game.options.values() if isinstance(value, str))
+    files = {f"{GAME_DIRECTORY}/{path.relative_to(game.sources[0].parent)}": path for path in game.sources}
+    files |= {
+        f"{GAME_DIRECTORY}/{path.name}": path for path in options if path.is_absolute() and path.is_file()
+    }
+    for place, path in files.items():
+        reference = reference.replace(str(path), place)
+    return reference, files

@@ -1,0 +1,103 @@
+"""Keep a contest going beside its site: watch the deadlines, and keep the workers alive."""
+
+import logging
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from filelock import FileLock, Timeout
+
+from sparring.contest.rounds import schedule_due_rounds
+from sparring.contest.state import ENTRY_DIRECTORY, Contest
+from sparring.errors import InputError, SparringError
+from sparring.store.files import remove_drafts
+
+_LOOK_SECONDS = 0.25
+# A worker that cannot start must not be started again and again at once.
+_SECONDS_BETWEEN_STARTS = 5
+log = logging.getLogger("sparring.contest")
+
+
+class _Worker:
+    def __init__(self, job: str, contest: Contest) -> None:
+        self._job = job
+        self._command = [sys.executable, "-P", "-m", "sparring.contest.worker", job, str(contest.directory)]
+        self._process: subprocess.Popen[bytes] | None = None
+        self._started = -float("inf")
+
+    def keep_alive(self) -> None:
+        if self._process and self._process.poll() is not None:
+            log.warning(
+                "the worker for %s ended (status %d), and is replaced", self._job, self._process.returncode
+            )
+            self.dismiss()
+            self._process = None
+        if self._process is None and time.monotonic() - self._started > _SECONDS_BETWEEN_STARTS:
+            self._started = time.monotonic()
+            self._process = subprocess.Popen(
+                self._command, stdin=subprocess.PIPE, stdout=sys.__stderr__, start_new_session=True
+            )
+
+    def dismiss(self) -> None:
+        if self._process and self._process.stdin:
+            self._process.stdin.close()
+
+    def wait(self) -> None:
+        if self._process:
+            self._process.wait()
+
+
+@contextmanager
+def held(contest: Contest) -> Iterator[None]:
+    """Keep a second server out."""
+    lock = FileLock(contest.directory / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"the contest in {contest.directory} is already running") from None
+    try:
+        remove_drafts(contest.directory / ENTRY_DIRECTORY)
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def hosted(contest: Contest) -> Iterator[None]:
+    """Rounds are scheduled and played, and entries checked, until the block ends."""
+    jobs = ["games", *["checks"] * contest.settings.hosting.checkers]
+    workers, stop = [_Worker(job, contest) for job in jobs], threading.Event()
+    thread = threading.Thread(target=_attend, args=(contest, workers, stop), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+        for worker in workers:
+            worker.dismiss()
+        for worker in workers:
+            worker.wait()
+
+
+def start_logging() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)
+
+
+def _attend(contest: Contest, workers: list[_Worker], stop: threading.Event) -> None:
+    while not stop.is_set():
+        try:
+            for worker in workers:
+                worker.keep_alive()
+            for round_ in schedule_due_rounds(contest):
+                log.info("the deadline of round %d (%s) has passed", round_.id, round_.name)
+        except (SparringError, OSError) as error:
+            log.warning("%s", error)
+            stop.wait(_SECONDS_BETWEEN_STARTS)
+        stop.wait(_LOOK_SECONDS)

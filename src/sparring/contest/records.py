@@ -1,0 +1,100 @@
+"""What a contest keeps. Times are seconds since the epoch."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sparring.contest.settings import Conditions
+
+BASELINE = " (baseline)"
+Kind = Literal["python", "archive", "saved", "image", "remote"]
+
+
+@dataclass(frozen=True)
+class Team:
+    """name: fit for an address and an image's name. title: as people wrote it."""
+
+    name: str
+    title: str
+    members: str = ""
+    disqualified: bool = False
+
+
+@dataclass(frozen=True)
+class Report:
+    """The outcome of an entry's check. `log` is what the build and the bot printed."""
+
+    problems: list[str] = field(default_factory=list)
+    games: int = 0
+    log: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One submission. A team's versions count from 1, across its roles.
+
+    role: empty where one entry plays every seat.
+    source: the file's name, the image's reference, or the broker's address.
+    sha256: of the file as it was sent, or an image's id once it is pulled.
+    folder: holds its files, below `entries/`.
+    """
+
+    id: int
+    team: str
+    version: int
+    role: str
+    kind: Kind
+    source: str
+    sha256: str
+    folder: str
+    submitted: float
+    status: Literal["pending", "passed", "failed"]
+    checked: float | None
+    withdrawn: float | None
+
+    @property
+    def player(self) -> str:
+        """Its name in games."""
+        return f"{self.team} v{self.version}"
+
+
+@dataclass(frozen=True)
+class Round:
+    """One tournament, in `rounds/FOLDER`. The ladder is one too, which never ends.
+
+    lineup: the ids of its entries, best first. None until they are frozen.
+    note: why it was skipped, or what holds it up.
+    bracket: a knockout's meetings, between teams.
+    """
+
+    id: int
+    name: str
+    kind: Literal["scheduled", "ladder"]
+    deadline: float
+    status: Literal["waiting", "running", "finished", "skipped", "cancelled", "replaced"]
+    conditions: Conditions
+    seed: int = field(repr=False)
+    folder: str
+    lineup: list[int] | None
+    started: float | None
+    finished: float | None
+    note: str
+    bracket: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Act:
+    """Something that the organiser did."""
+
+    time: float
+    act: str
+    subject: str
+    reason: str
+
+
+def team_of(player: str) -> str | None:
+    """None for a baseline."""
+    return None if BASELINE in player else player.partition(" ")[0]

@@ -1,0 +1,41 @@
+"""What entrants may know of a contest: `rules.json` in the starter kit."""
+
+from pathlib import Path
+from typing import Self
+
+from sparring.contest.settings import Conditions, Options
+from sparring.errors import InputError, unknown
+from sparring.formats.settings import Settings
+from sparring.formats.versioned import read_versioned
+
+RULES_FILE = "rules.json"
+FORMAT = 1
+
+
+class Rules(Settings):
+    """conditions: with the practice agents as baselines. modules: what entries may import.
+
+    rounds: each one's announced game options.
+    """
+
+    format: int = FORMAT
+    name: str
+    url: str
+    conditions: Conditions
+    modules: list[str]
+    rounds: dict[str, Options]
+
+    @classmethod
+    def read(cls, kit: Path) -> Self:
+        if not (kit / RULES_FILE).is_file():
+            raise InputError(
+                f"{kit} holds no {RULES_FILE}. Run this in the starter kit, or name it with --kit"
+            )
+        return read_versioned(kit / RULES_FILE, cls, FORMAT)
+
+    def conditions_of(self, round_: str | None) -> Conditions:
+        if round_ is None:
+            return self.conditions
+        if round_ not in self.rounds:
+            raise unknown("round", round_, self.rounds)
+        return self.conditions.model_copy(update={"options": self.rounds[round_]})

@@ -1,0 +1,57 @@
+"""A worker process of a running contest: `python -m sparring.contest.worker JOB DIRECTORY`.
+
+It ends when its standard input does, so it never outlives the server.
+"""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from contextlib import ExitStack, suppress
+
+from sparring.contest.checker import Checker
+from sparring.contest.director import Director
+from sparring.contest.hosting import start_logging
+from sparring.contest.state import Contest
+from sparring.errors import SparringError, SparringWarning
+
+_IDLE_SECONDS = 0.25
+_SECONDS_TO_LEAVE = 10
+
+
+def main(job: str, directory: str) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    threading.Thread(target=_leave_with_server, args=[os.dup(0)], daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    start_logging()
+    warnings.simplefilter("ignore", SparringWarning)  # Forfeits and the like are in the standings.
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        try:
+            contest = stack.enter_context(Contest(directory))
+            if job == "games" and contest.settings.hosting.cluster:
+                from sparring.runners.cluster.connection import open_cluster
+
+                stack.enter_context(open_cluster(contest.settings.hosting.cluster))
+            worker = Director(contest) if job == "games" else Checker(contest)
+            while True:
+                if not worker.step():
+                    time.sleep(_IDLE_SECONDS)
+        except SparringError as error:
+            logging.getLogger("sparring.contest").warning("%s", error)
+            sys.exit(1)
+
+
+def _leave_with_server(lifeline: int) -> None:
+    while os.read(lifeline, 1):
+        pass
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(_SECONDS_TO_LEAVE)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,32 @@
+"""Run a build command in a copy of a directory, and write the result to standard output as a zip archive.
+
+This is a script, `builder.py DIRECTORY COMMAND`. In a sandbox the copy lies in the capped scratch space, so a
+build needs nothing writable from outside.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+
+def main(source: str, command: str) -> int:
+    os.nice(10)  # Games are on the clock meanwhile.
+    with tempfile.TemporaryDirectory() as scratch:
+        top = shutil.copytree(source, Path(scratch, "entry"))
+        done = subprocess.run(
+            ["/bin/sh", "-c", command], cwd=top, stdin=subprocess.DEVNULL, stdout=sys.stderr
+        )
+        if done.returncode:
+            return done.returncode if done.returncode > 0 else 128 - done.returncode
+        with zipfile.ZipFile(sys.stdout.buffer, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed:
+            for path in sorted(filter(Path.is_file, top.rglob("*"))):
+                packed.write(path, path.relative_to(top))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

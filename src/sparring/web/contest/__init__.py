@@ -1,0 +1,1 @@
+"""A contest's public site and its API."""

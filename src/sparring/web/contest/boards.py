@@ -1,0 +1,80 @@
+"""Rounds' standings and games, kept for a while, since many readers ask for the same."""
+
+import threading
+import time
+from collections import OrderedDict
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from sparring.contest.records import Round, team_of
+from sparring.contest.results import round_games
+from sparring.contest.rounds import OPEN, find_round
+from sparring.contest.standings import Place, standings
+from sparring.contest.state import Contest
+from sparring.contest.teams import disqualified_teams
+from sparring.store.records import Result
+from sparring.web.contest.access import TheContest
+
+FRESH_SECONDS = 2.0
+_MOST_KEPT = 6
+# Reading a round that is being played takes no more than this share of a core from its games.
+_SHARE_OF_TIME = 0.1
+
+
+@dataclass(frozen=True)
+class Board:
+    round: Round
+    places: list[Place]
+    games: dict[int, Result]
+
+    def listed(self, team: str | None = None, forfeits: bool = False) -> list[tuple[int, Result]]:
+        """Newest first."""
+        return [
+            (id_, game)
+            for id_, game in reversed(self.games.items())
+            if (not team or team in map(team_of, game.players))
+            and (not forfeits or game.forfeiter is not None)
+        ]
+
+
+class Boards:
+    def __init__(self, contest: Contest) -> None:
+        self._contest, self._lock = contest, threading.Lock()
+        self._kept: OrderedDict[int, tuple[object, float, list[Place], dict[int, Result]]] = OrderedDict()
+
+    def of(self, round_: Round) -> Board:
+        state = round_.status, disqualified_teams(self._contest)
+        with self._lock:
+            kept = self._kept.pop(round_.id, None)
+            if not kept or kept[0] != state or (round_.status in OPEN and time.monotonic() > kept[1]):
+                began = time.monotonic()
+                found = standings(self._contest, round_), round_games(self._contest, round_)
+                fresh = max(FRESH_SECONDS, (time.monotonic() - began) / _SHARE_OF_TIME)
+                kept = state, began + fresh, *found
+            self._kept[round_.id] = kept
+            if len(self._kept) > _MOST_KEPT:
+                self._kept.popitem(last=False)
+        return Board(round_, *kept[2:])
+
+
+async def _boards(request: Request) -> Boards:
+    return request.app.state.boards
+
+
+TheBoards = Annotated[Boards, Depends(_boards)]
+
+
+def _round(number: int, contest: TheContest) -> Round:
+    return find_round(contest, number)
+
+
+TheRound = Annotated[Round, Depends(_round)]
+
+
+def _board(round_: TheRound, boards: TheBoards) -> Board:
+    return boards.of(round_)
+
+
+TheBoard = Annotated[Board, Depends(_board)]

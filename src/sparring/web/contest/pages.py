@@ -1,0 +1,145 @@
+"""The site's pages. Each shows what the API would tell the same visitor."""
+
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import HTMLResponse
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from sparring.contest.acts import list_acts
+from sparring.contest.entries import find_entry, report_of
+from sparring.contest.grades import grades
+from sparring.contest.kit import GUIDE_FILE, zipped_kit
+from sparring.contest.rounds import OPEN, list_rounds
+from sparring.contest.spreadsheets import spreadsheet
+from sparring.contest.state import KIT_DIRECTORY, Contest
+from sparring.contest.teams import Holder, list_teams
+from sparring.contest.timetable import written
+from sparring.formats.text import MEGABYTE, read_text
+from sparring.processes.archives import visible_files
+from sparring.web.contest import public
+from sparring.web.contest.access import TheContest, Visitor, belongs_to, cookie_name, only_organiser
+from sparring.web.contest.answers import describe_entries, describe_round, with_logs
+from sparring.web.contest.boards import TheBoard, TheBoards, TheRound
+from sparring.web.paging import Paging
+from sparring.web.rendering import render
+
+router = APIRouter(include_in_schema=False)
+NAV = [("Standings", "/"), ("Rounds", "/rounds"), ("Guide", "/guide"), ("My team", "/team")]
+_ENTRIES_SHOWN = 30
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")
+
+
+def _page(
+    request: Request, contest: Contest, visitor: Holder | None, name: str, **values: Any
+) -> HTMLResponse:
+    shared = {
+        "settings": contest.settings,
+        "about": public.about(contest),
+        "visitor": visitor,
+        "teams": {team.name: team for team in list_teams(contest)},
+        "when": partial(written, zone=contest.settings.zone),
+        "cookie": cookie_name(contest),
+    }
+    return render(request, f"contest/{name}.html", **shared, **values)
+
+
+@router.get("/")
+def home(request: Request, contest: TheContest, boards: TheBoards, visitor: Visitor) -> HTMLResponse:
+    playing = [
+        own for own in public.rounds(contest, visitor) if own.kind == "scheduled" and own.status in OPEN
+    ]
+    return _page(
+        request, contest, visitor, "home", board=public.leaderboard(contest, boards, visitor), playing=playing
+    )
+
+
+@router.get("/rounds")
+def rounds(request: Request, contest: TheContest, visitor: Visitor, window: Paging) -> HTMLResponse:
+    return _page(request, contest, visitor, "rounds", page=window.cut(public.rounds(contest, visitor)))
+
+
+@router.get("/rounds/{number}")
+def one_round(
+    request: Request,
+    contest: TheContest,
+    board: TheBoard,
+    visitor: Visitor,
+    window: Paging,
+    team: str | None = None,
+    forfeits: bool = False,
+) -> HTMLResponse:
+    shown = {
+        "standings": public.one_round(board, visitor),
+        "page": public.games(board, window, visitor, team, forfeits),
+    }
+    return _page(request, contest, visitor, "round", **shown, team=team, forfeits=forfeits)
+
+
+@router.get("/rounds/{number}/games/{game}")
+def one_game(
+    request: Request,
+    game: int,
+    contest: TheContest,
+    round_: TheRound,
+    stored: public.StoredGame,
+    visitor: Visitor,
+) -> HTMLResponse:
+    (result, replay), site = stored, contest.settings.site
+    return _page(
+        request,
+        contest,
+        visitor,
+        "game",
+        round=describe_round(round_, visitor),
+        game=with_logs(game, result, replay, visitor),
+        closed=None if belongs_to(site.replays, visitor, result.players) else public.AUDIENCES[site.replays],
+        veiled=replay.hidden and not belongs_to(site.hidden_state, visitor, result.players),
+    )
+
+
+@router.get("/team")
+def own_team(request: Request, contest: TheContest, visitor: Visitor) -> HTMLResponse:
+    if visitor is None:
+        return _page(request, contest, visitor, "sign_in")
+    played = [describe_round(own, visitor) for own in reversed(list_rounds(contest))]
+    if visitor.team is None:
+        return _page(
+            request, contest, visitor, "organiser", rounds=played, acts=list_acts(contest)[::-1][:200]
+        )
+    entries = describe_entries(contest, visitor.team)
+    for entry in entries[:_ENTRIES_SHOWN]:
+        entry.report = report_of(contest, find_entry(contest, visitor.team, entry.version))
+    return _page(
+        request, contest, visitor, "team", entries=entries, rounds=[own for own in played if own.started][:10]
+    )
+
+
+@router.get("/rounds/{number}/grades.csv", dependencies=[Depends(only_organiser)])
+def graded(contest: TheContest, round_: TheRound) -> Response:
+    rows = grades(contest, round_)
+    disposition = f'attachment; filename="round-{round_.id}.csv"'
+    return Response(spreadsheet(rows), media_type="text/csv", headers={"content-disposition": disposition})
+
+
+@router.get("/guide")
+def guide(request: Request, contest: TheContest, visitor: Visitor) -> HTMLResponse:
+    text = read_text(contest.directory / KIT_DIRECTORY / GUIDE_FILE, MEGABYTE)
+    return _page(request, contest, visitor, "guide", guide=Markup(_MARKDOWN.render(text)))
+
+
+@router.get("/starter-kit.zip")
+def starter_kit(request: Request, contest: TheContest) -> Response:
+    files = visible_files(contest.directory / KIT_DIRECTORY).values()
+    stamps = tuple(sorted((str(path), path.stat().st_mtime_ns) for path in files))
+    return Response(
+        _zipped(contest.directory, str(request.base_url).rstrip("/"), stamps), media_type="application/zip"
+    )
+
+
+@lru_cache(maxsize=2)
+def _zipped(directory: Path, url: str, _stamps: object) -> bytes:
+    return zipped_kit(directory, url)

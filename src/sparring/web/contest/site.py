@@ -1,0 +1,49 @@
+"""A contest's whole site as one application."""
+
+import math
+
+from fastapi import FastAPI, Request, Response
+
+from sparring.contest.refusals import Closed, NotFound, TooLarge, TooOften
+from sparring.contest.state import Contest
+from sparring.processes.archives import MAX_BYTES
+from sparring.store.outages import Outage
+from sparring.web import rl_tournament
+from sparring.web.app import create_app
+from sparring.web.contest import for_organiser, for_teams, pages, public
+from sparring.web.contest.boards import Boards
+from sparring.web.failures import failure
+from sparring.web.guards import Access
+
+_STATUSES: dict[type[Exception], int] = {
+    NotFound: 404,
+    Closed: 409,
+    TooLarge: 413,
+    TooOften: 429,
+    Outage: 503,
+}
+
+
+def create_site(contest: Contest) -> FastAPI:
+    # Any name may lead here: nothing is given out for merely reaching the server. The upload route applies
+    # the contest's own limit, which may be edited meanwhile.
+    access = Access(None, hands_out_token=False, hosts=["*"], uploads={for_teams.UPLOAD_PATH: MAX_BYTES})
+    app = create_app(contest.settings.name, access, pages.NAV, root=contest.directory)
+    app.state.contest, app.state.boards, app.state.tries = contest, Boards(contest), for_teams.Tries()
+    for router in (
+        pages.router,
+        public.router,
+        for_teams.router,
+        for_organiser.router,
+        rl_tournament.routes(contest),
+    ):
+        app.include_router(router)
+    for refusal in _STATUSES:
+        app.add_exception_handler(refusal, _refused)
+    return app
+
+
+def _refused(request: Request, error: Exception) -> Response:
+    headers = {"retry-after": str(math.ceil(error.wait_seconds))} if isinstance(error, TooOften) else None
+    message = "the database is away. Try again in a moment" if isinstance(error, Outage) else str(error)
+    return failure(request, _STATUSES[type(error)], message, headers)
