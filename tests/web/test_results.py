@@ -1,6 +1,7 @@
 """The API's figures, against those of the library."""
 
 import random
+import socket
 import time
 
 import pytest
@@ -205,7 +206,7 @@ def test_seeds_are_grouped_with_their_mean_and_spread(tmp_path, visit):
 
 def test_workers_and_gauges_follow_the_run(tmp_path, visit):
     def worker(name, state, silence):
-        return {"name": name, "role": "actor", "node": "n", "state": state, "seen": time.time() - silence}
+        return {"name": name, "role": "actor", "node": socket.gethostname(), "state": state, "seen": time.time() - silence}
 
     client = visit(tmp_path)
     workers = [worker("a", "working", 0), worker("b", "working", 1000), worker("c", "lost", 5)]

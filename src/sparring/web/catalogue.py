@@ -16,7 +16,7 @@ from sparring.errors import InputError
 from sparring.store.files import DATABASE_FILE, STORAGE_FILE, has_store
 from sparring.store.runs import AGENT_DIRECTORY, GAME_DIRECTORY, RUN_FILE, SETTINGS_FILE, is_run
 from sparring.store.store import REPLAY_DIRECTORY
-from sparring.web.source import HUMAN_DIRECTORY, SAMPLE_DIRECTORY, Source, id_of, identity_of
+from sparring.web.source import HUMAN_DIRECTORY, PRACTICE_DIRECTORY, SAMPLE_DIRECTORY, Source, id_of, identity_of
 
 DEEPEST = 4
 MOST_SEARCHED = 20_000
@@ -101,6 +101,8 @@ class Catalogue:
         for directory, depth in waiting:
             if _holds_results(directory):
                 yield directory
+                if directory == self.root:
+                    yield from filter(_holds_results, _folders(directory / PRACTICE_DIRECTORY))
             elif depth < DEEPEST and len(waiting) < MOST_SEARCHED:
                 waiting += [(folder, depth + 1) for folder in _folders(directory)]
 

@@ -38,7 +38,7 @@ def create_dashboard(
     app.state.catalogue, app.state.static = catalogue, static
     app.state.registry.register(Gauges(catalogue))
     for part in (front, runs, workers, comparing, league, tournaments, agents, matches, games):
-        app.include_router(part.api, prefix="/api")
+        app.include_router(part.api)
         app.include_router(part.pages, include_in_schema=False)
     app.include_router(replays)
     if not static:

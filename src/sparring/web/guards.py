@@ -56,7 +56,8 @@ class Guards:
         self._hosts = {host.lower() for host in access.hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
+        # A health check may come under any name, and so is given no token.
+        if scope["type"] == "lifespan" or (scope.get("method"), scope["path"]) == ("GET", "/healthz"):
             return await self._app(scope, receive, send)
         connection = HTTPConnection(scope)
         is_socket = scope["type"] == "websocket"
@@ -89,7 +90,7 @@ class Guards:
 
     def _refusal(self, connection: HTTPConnection, writes: bool) -> tuple[int, str] | None:
         host = connection.headers.get("host", "")
-        if not self._goes_by(host) and connection.scope["path"] != "/healthz":
+        if not self._goes_by(host):
             return 400, f"this server does not go by the name '{host[:100]}'. Start it with --allow-host NAME"
         if writes and _is_foreign(connection):
             return 403, "a page from another site cannot write here"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from fastapi import HTTPException
 
-from sparring.agents.snapshots import RUN_ANCHOR, best, nash_of, with_series
+from sparring.agents.snapshots import RUN_ANCHOR, with_series, best, nash_of
 from sparring.arena.evidence import EVENT_FACT, role_labels
 from sparring.arena.rating import MAX_CROSS_TABLE_PLAYERS
 from sparring.ratings import Finishes, Rating, Ratings, Results, cross_table, find_cycle, fit_ratings, role_name

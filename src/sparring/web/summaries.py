@@ -14,10 +14,11 @@ from sparring.errors import SparringError
 from sparring.formats.settings import read_toml
 from sparring.store.columns import last_reason, results_mark
 from sparring.store.files import DATABASE_FILE, has_store
-from sparring.store.lock import LOCK_FILE, is_in_use
+from sparring.store.lock import LOCK_FILE
 from sparring.store.measurements import latest_metrics
 from sparring.store.runs import EVALUATION_PREFIX, SETTINGS_FILE, read_run
 from sparring.store.store import Store
+from sparring.web.activity import is_in_use, trains_elsewhere
 from sparring.web.curves import furthest, is_share, title_of
 from sparring.web.source import Source
 from sparring.web.standings import finite
@@ -72,7 +73,7 @@ def summarise(source: Source) -> Any:
     running = is_in_use(source.directory)
     mark = (_touched(source), time.monotonic() // _TRUSTED_SECONDS, running)
     marked, summary = _remembered.get(source, (None, None))
-    if running or mark != marked or summary.problem:
+    if running or mark != marked or summary.status in ("running", "unreadable"):
         kind = RunSummary if source.kind == "runs" else TournamentSummary
         fields = {"id": source.id, "name": source.name, "url": source.url}
         try:
@@ -107,7 +108,7 @@ def _progress(store: Store) -> dict[str, Any]:
     latest = latest_metrics(store)
     telling = (name for start in _TELLING for name in latest if name.startswith(EVALUATION_PREFIX + start))
     headline = next((Headline(title=title_of(name), value=finite(latest[name].value), is_share=is_share(name)) for name in telling), None)
-    status = _ENDS.get(last_reason(store) or "", "interrupted")
+    status = "running" if trains_elsewhere(store) else _ENDS.get(last_reason(store) or "", "interrupted")
     return asdict(furthest(latest.values())) | {"headline": headline, "status": status}
 
 

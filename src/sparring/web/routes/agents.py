@@ -13,7 +13,7 @@ from sparring.web.results import Scoreboard, results_of
 from sparring.web.routes.front import render_in
 from sparring.web.standings import Named, Record, Standing, record_of
 
-api, pages = APIRouter(tags=["Agents and teams"]), APIRouter()
+api, pages = APIRouter(prefix="/api", tags=["Agents and teams"]), APIRouter()
 _RECENT_GAMES = Window(limit=10)
 
 

@@ -18,7 +18,7 @@ from sparring.web.routes.runs import axes_of
 from sparring.web.source import Source
 from sparring.web.summaries import settings_of, summarise
 
-api, pages = APIRouter(tags=["Runs"]), APIRouter()
+api, pages = APIRouter(prefix="/api", tags=["Runs"]), APIRouter()
 MOST_COMPARED = 24
 # Runs that differ only in these are seeds of one experiment.
 _INCIDENTAL = ("seed", "minutes", "steps")

@@ -11,7 +11,7 @@ from sparring.web.rendering import render
 from sparring.web.source import Source
 from sparring.web.summaries import RunSummary, TournamentSummary, summarise
 
-api, pages = APIRouter(), APIRouter()
+api, pages = APIRouter(prefix="/api"), APIRouter()
 _ON_FRONT_PAGE = Window(limit=12)
 
 

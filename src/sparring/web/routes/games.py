@@ -13,7 +13,7 @@ from sparring.web.results import results_of
 from sparring.web.routes.front import render_in
 from sparring.web.routes.matches import SideQuery
 
-api, pages = APIRouter(tags=["Matches and games"]), APIRouter()
+api, pages = APIRouter(prefix="/api", tags=["Matches and games"]), APIRouter()
 Id = Annotated[int | None, Query(ge=1, lt=2**31, description="An id.")]
 
 

@@ -21,7 +21,7 @@ from sparring.web.routes.tournaments import get_standings
 from sparring.web.standings import Named, finite
 from sparring.web.summaries import summarise
 
-api, pages = APIRouter(tags=["League"]), APIRouter()
+api, pages = APIRouter(prefix="/api", tags=["League"]), APIRouter()
 _RATINGS_ON_A_PAGE, _NEWEST_REPLACEMENTS, _MOST_BASELINES = 15, 8, 3
 
 

@@ -17,7 +17,7 @@ from sparring.web.routes.front import render_in
 from sparring.web.source import id_of
 from sparring.web.standings import Named, Record, finite, record_of
 
-api, pages = APIRouter(tags=["Matches and games"]), APIRouter()
+api, pages = APIRouter(prefix="/api", tags=["Matches and games"]), APIRouter()
 MATCH = "/matches/{first}/{second}"
 SideQuery = Annotated[int | None, Query(ge=0, le=127, description="Only with the agent on this side, from 0.")]
 

@@ -15,7 +15,7 @@ from sparring.web.routes.front import render_in
 from sparring.web.standings import finite
 from sparring.web.summaries import RunSummary, settings_of, summarise
 
-api, pages = APIRouter(tags=["Runs"]), APIRouter()
+api, pages = APIRouter(prefix="/api", tags=["Runs"]), APIRouter()
 CHARTS_ON_A_PAGE = 12
 _AFTER_LOSSES = ("steps_per_second", "entropy", "game_length", "simulations_per_second", "explained_variance")
 Search = Annotated[str, Query(max_length=200, description="Only the names that hold this.")]

@@ -15,7 +15,7 @@ from sparring.web.routes.front import render_in
 from sparring.web.standings import Named, Standing
 from sparring.web.summaries import TournamentSummary, summarise
 
-api, pages = APIRouter(tags=["Tournaments"]), APIRouter()
+api, pages = APIRouter(prefix="/api", tags=["Tournaments"]), APIRouter()
 Role = Annotated[str | None, Query(max_length=200, description="Rate the agents in this role alone.")]
 Start = Annotated[int, Query(ge=0, le=10**9, description="How many to skip, from the best.")]
 Size = Annotated[int, Query(ge=1, le=LARGEST_GRID, description="The most rows, and the most columns.")]

@@ -6,15 +6,15 @@ from collections import Counter
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
-from sparring.store.lock import is_in_use
 from sparring.store.runs import WORKERS_FACT
 from sparring.web.catalogue import RunSource
 from sparring.web.curves import USAGE_PREFIX, curves_of
 from sparring.web.paging import Page, Paging
 from sparring.web.routes.front import render_in
 from sparring.web.standings import finite
+from sparring.web.summaries import summarise
 
-api, pages = APIRouter(tags=["Runs"]), APIRouter()
+api, pages = APIRouter(prefix="/api", tags=["Runs"]), APIRouter()
 # A run reports between its rounds, and a round may be long.
 SILENT_SECONDS = 120
 _WORST_FIRST = ("lost", "silent", "starting", "working")
@@ -54,7 +54,7 @@ class Usage(BaseModel):
 @api.get("/runs/{source}/workers")
 def list_workers(source: RunSource, window: Paging) -> Workers:
     """Each worker's health, those in trouble first."""
-    report, running = source.store.fact(WORKERS_FACT) or {}, is_in_use(source.directory)
+    report, running = source.store.fact(WORKERS_FACT) or {}, summarise(source).status == "running"
     workers = [Worker.model_validate(own) for own in report.get("workers", ())]
     for own in (own for own in workers if own.state in ("starting", "working")):
         if not running:  # A killed run could not say so.
