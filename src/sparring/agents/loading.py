@@ -1,9 +1,11 @@
 """From an AGENT argument to an agent."""
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sparring.agents.amqp.address import PASSWORD_VARIABLE, Address, is_address
 from sparring.agents.bots.agent import load_bot
 from sparring.agents.bots.description import PREFIXES, is_bot
 from sparring.agents.interface import Agent
@@ -42,27 +44,25 @@ def load_agent(
             raise InputError(f"{agent.name} plays {agent.game.label}, not {rules.label}")
         return agent if sims is None else agent.with_sims(sims)
     text = os.fspath(agent)
-    name, options = _split(text)
+    name, options = split_agent(text)
     changes: dict[str, Any] = options if sims is None else {**options, "sims": sims}
     if run := _mixed_run(name):
         return _nash_agent(text, run, rules, changes)
-    if _is_saved(name):
+    if is_saved(name):
         from sparring.agents.saved import as_agent  # Torch is slow to import.
 
         changes.pop("network", None)
         return as_agent(open_saved(text, rules), text.rstrip(os.sep), changes)
+    if is_onnx(name):
+        from sparring.agents.onnx import load_onnx
+
+        return load_onnx(Path(name).expanduser(), rules, changes)
+    if is_address(name):
+        name, rules = Address.parse(name).name, rules or make_game("hunt")
     if rules is None:
         raise InputError(f"'{text}' can play many games, so name one with --game")
     if name.lower() == "mcts":
         return _rollouts(text, rules, changes)
-    if _is_onnx(name):
-        from sparring.agents.onnx import load_onnx
-
-        return load_onnx(
-            Path(name).expanduser(),
-            rules,
-            {key: value for key, value in changes.items() if (key, value) != ("sims", 0)},
-        )
     if changes:
         raise InputError(f"'{name}' does not search, so it takes no '{next(iter(changes))}'")
     if is_bot(name):
@@ -70,8 +70,16 @@ def load_agent(
     return RandomAgent(rules) if name.lower() == "random" else ScriptedAgent(rules)
 
 
-def _split(text: str) -> tuple[str, dict[str, str]]:
+def refuse_other_urls(text: str) -> None:
+    """A mistyped broker's URL may hold a password, which the usual errors would repeat."""
+    looks_like_one = re.match(r"\s*(\w+:?//|amqps?:).*:.*@", text, re.IGNORECASE)
+    if looks_like_one and not is_address(text) and not text.startswith(PREFIXES):
+        raise InputError("an agent's URL must begin with amqp:// or amqps://")
+
+
+def split_agent(text: str) -> tuple[str, dict[str, str]]:
     """An AGENT argument's name or place, and its options."""
+    refuse_other_urls(text)
     # Unlike `Path`, `os.path` takes a command line that is too long to be a path.
     in_run = ":" not in text.rpartition("@")[2] and os.path.isdir(text.rpartition("@")[0])  # noqa: PTH112
     if in_run or os.path.isdir(text) or is_bot(text):  # noqa: PTH112
@@ -80,18 +88,18 @@ def _split(text: str) -> tuple[str, dict[str, str]]:
     return name.strip(), parse_pairs(filter(str.strip, options.split(",")), text)
 
 
-def _is_onnx(name: str) -> bool:
+def is_onnx(name: str) -> bool:
     return name.lower().endswith(".onnx") and not is_bot(name)
 
 
-def _is_saved(name: str) -> bool:
-    return name.lower() not in NAMED and not is_bot(name) and not _is_onnx(name)
+def is_saved(name: str) -> bool:
+    return name.lower() not in NAMED and not is_bot(name) and not is_onnx(name)
 
 
 def _mixed_run(name: str) -> str | None:
     """The run, if this is `RUN@nash`."""
     run, _, which = name.rpartition("@")
-    return run if which == NASH and _is_saved(name) and is_run(Path(run).expanduser()) else None
+    return run if which == NASH and is_saved(name) and is_run(Path(run).expanduser()) else None
 
 
 def _nash_agent(name: str, run: str, game: Game | None, changes: dict[str, Any]) -> Agent:
@@ -115,7 +123,7 @@ def _rollouts(text: str, game: Game, changes: dict[str, Any]) -> Agent:
 
 def open_saved(text: str, game: Game | None = None) -> "Saved":
     """The networks of a saved agent or of a run. Of its options, only `network` is read."""
-    place, options = _split(text)
+    place, options = split_agent(text)
     directory, run = find_saved(place)
 
     from sparring.agents.saved import read_saved
@@ -139,11 +147,14 @@ def game_of_saved(place: str) -> str:
 
 def absolute_agent(text: str, directory: Path) -> str:
     """The same agent from anywhere: paths are read from `directory`, and a run's agent is named."""
-    name, options = _split(text)
-    if name.lower() in NAMED or name.startswith(PREFIXES):
+    name, options = split_agent(text)
+    if is_address(name) and Address.parse(name).password is not None:
+        advice = f"leave its password out of the URL, and put it in {PASSWORD_VARIABLE}"
+        raise InputError(f"{Address.parse(name).name}: a run stores its settings, so {advice}")
+    if name.lower() in NAMED or name.startswith(PREFIXES) or is_address(name):
         return text
     place = os.path.normpath(directory.resolve() / Path(name).expanduser())
-    if _is_saved(name) and not _mixed_run(place):
+    if is_saved(name) and not _mixed_run(place):
         found, run = find_saved(place) if Path(place.partition("@")[0]).exists() else find_saved(name)
         place = f"{run}@{found.name}" if run else str(found)
     if "network" in options:
@@ -153,8 +164,9 @@ def absolute_agent(text: str, directory: Path) -> str:
 
 def find_saved(place: str) -> tuple[Path, Path | None]:
     """A saved agent's directory, and the run that it was picked from, if `place` names one."""
-    if not _is_saved(place):
-        raise InputError(f"'{place}' has no network of ours: name a run or a saved agent. {_IMITATE}")
+    if not is_saved(place):
+        shown = Address.parse(place).name if is_address(place) else place
+        raise InputError(f"'{shown}' has no network of ours: name a run or a saved agent. {_IMITATE}")
     directory, which = Path(place).expanduser(), "latest"
     if not directory.exists() and "@" in place:
         run, _, which = place.rpartition("@")

@@ -106,11 +106,7 @@ def run_network_file(run: Path, network: NetworkSettings) -> str | None:
     return network.file and str(run / NETWORK_DIRECTORY / Path(network.file).name)
 
 
-def read_saved(
-    directory: Path, name: str, game: Game, run: Path | None = None, network_file: str | None = None
-) -> Saved:
-    """A user's network comes from `network_file`, or else from the `run` that the user named."""
-    card = read_card(directory)
+def require_fit(card: AgentCard, name: str, game: Game) -> None:
     if not card.game.matches(game):
         raise InputError(f"{name} was made for {card.game.differences(game)}")
     if card.spaces != game.spec.spaces():
@@ -120,6 +116,14 @@ def read_saved(
             f"{name} learned version {card.game.version} of {game.name}, which is now at {game.spec.version}"
         )
         warnings.warn(message, SparringWarning, stacklevel=1)
+
+
+def read_saved(
+    directory: Path, name: str, game: Game, run: Path | None = None, network_file: str | None = None
+) -> Saved:
+    """A user's network comes from `network_file`, or else from the `run` that the user named."""
+    card = read_card(directory)
+    require_fit(card, name, game)
     if network_file and not card.network.file:
         raise InputError(f"{name} has a built-in network, so it takes no 'network'")
     file = network_file or (run and run_network_file(run, card.network))
@@ -142,13 +146,22 @@ def read_saved(
 
 def as_agent(saved: Saved, name: str, changes: Mapping[str, Any]) -> Agent:
     """`changes` are to its settings of search or of its policy. With `sims`, a policy can search too."""
-    card, game, networks = saved
-    placement = place(precision="auto" if card.search else "fp32")
-    engines = {role: Inference(network, placement) for role, network in networks.items()}
+    return assemble(saved.card, saved.game, engines_of(saved), name, changes)
+
+
+def engines_of(saved: Saved) -> dict[str, Inference]:
+    placement = place(precision="auto" if saved.card.search else "fp32")
+    return {role: Inference(network, placement) for role, network in saved.networks.items()}
+
+
+def assemble(
+    card: AgentCard, game: Game, engines: Mapping[str, Any], name: str, changes: Mapping[str, Any]
+) -> Agent:
+    """`engines` holds, for each role, an `Inference` or something that is called like one."""
     engine = engines[game.spec.seats[0].role]
     if card.algo == "alphazero":
         own = card.search.model_dump() if card.search else {}
-        return _searching(saved, name, own | dict(changes), engine)
+        return _searching(card, game, name, own | dict(changes), engine)
 
     def predict(features: np.ndarray) -> np.ndarray:
         outputs = engine(features)
@@ -158,7 +171,7 @@ def as_agent(saved: Saved, name: str, changes: Mapping[str, Any]) -> Agent:
     def searcher(search: Mapping[str, Any]) -> Agent:
         if engine.memory_size or len(engines) > 1 or game.spec.teams != 2:
             raise InputError(f"{name} cannot search: that takes two teams, and one network with no memory")
-        return _searching(saved, name, search, predict)
+        return _searching(card, game, name, search, predict)
 
     if str(changes.get("sims", 0)) != "0":
         return searcher(changes)
@@ -176,9 +189,13 @@ def as_agent(saved: Saved, name: str, changes: Mapping[str, Any]) -> Agent:
 
 
 def _searching(
-    saved: Saved, name: str, search: Mapping[str, Any], predict: Callable[[np.ndarray], np.ndarray]
+    card: AgentCard,
+    game: Game,
+    name: str,
+    search: Mapping[str, Any],
+    predict: Callable[[np.ndarray], np.ndarray],
 ) -> Agent:
     from sparring.agents.searching import network_agent  # Search kernels are slow to import.
 
     settings = validate(SearchSettings, search, name)
-    return network_agent(name, saved.game, settings, predict, saved.card.discount, saved.card.weights_sha256)
+    return network_agent(name, game, settings, predict, card.discount, card.weights_sha256)

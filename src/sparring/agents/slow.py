@@ -50,6 +50,11 @@ class Session(Protocol):
 
 
 class SlowAgent(Agent):
+    role: str = ""
+    """The one role that it plays, if it says so."""
+    per_match: bool = False
+    """Whether its processes must end with each match, and not be kept for its next opponent."""
+
     @abstractmethod
     def open(self, waiter: Waiter, deliver: Callable[[Answer], None]) -> Session:
         """A session that works while `waiter` waits, and hands each answer to `deliver`."""

@@ -3,12 +3,13 @@
 import os
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from sparring.agents.amqp.address import is_address
 from sparring.agents.bots.description import SUFFIXES, Bot, is_bot
 from sparring.agents.bots.sources import absolute, split
 from sparring.agents.interface import Agent
@@ -18,12 +19,16 @@ from sparring.formats.settings import Settings, read_toml, validate
 
 @dataclass(frozen=True)
 class Entrant:
-    """An agent yet to be loaded. With no `name` it goes by its own, and with no `role` it plays all."""
+    """An agent yet to be loaded. With no `name` it goes by its own, and with no `role` it plays all.
 
-    source: str | Bot | Agent
+    Entrants of one `team` do not meet.
+    """
+
+    source: str | Bot | Agent = field(repr=False)  # A broker's URL may hold a password.
     name: str = ""
     role: str = ""
     deterministic: bool = False
+    team: str = ""
 
     @property
     def command(self) -> str:
@@ -50,6 +55,7 @@ class _Entry(Settings):
     environment: dict[str, _Text] = Field(default_factory=dict)
     role: str = ""
     deterministic: bool = False
+    team: _Text = ""
 
 
 class _Roster(Settings):
@@ -88,13 +94,13 @@ def _entrant(values: Any, home: Path, where: str) -> Entrant:
         raise InputError(f"{where}: only a 'command' has an environment")
     elif os.path.lexists(directory / re.split("[@:]", load)[0]) and not load.startswith("~"):
         source = str(directory / load)
-    return Entrant(source, entry.name, entry.role.strip(), entry.deterministic)
+    return Entrant(source, entry.name, entry.role.strip(), entry.deterministic, entry.team.strip())
 
 
 def _with_full_paths(command: str, home: Path, where: str) -> str:
     """The command, with each word that names a file in `home` made absolute."""
     home = absolute(home, Path.cwd())
-    if command.startswith("docker:"):
+    if command.startswith("docker:") or is_address(command):
         return command
     if command.lower().endswith(SUFFIXES) and os.path.lexists(home / command):
         return str(home / command)

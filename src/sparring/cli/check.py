@@ -13,6 +13,7 @@ LOG_LINES = 15
 def check(
     subject: Annotated[str, typer.Argument(metavar="GAME|AGENT", help="What to check.")],
     game: Annotated[str | None, typer.Option(help="The game in which to try an agent.")] = None,
+    role: Annotated[str | None, typer.Option(help="Try an agent in this role only.")] = None,
     games: Annotated[int, typer.Option(min=1, help="Games that an agent plays against random.")] = 4,
     move_time: Annotated[float | None, typer.Option(help="A bot's seconds for each move.")] = None,
     start_time: Annotated[float | None, typer.Option(help="A bot's seconds to load.")] = None,
@@ -27,7 +28,7 @@ def check(
 
     given = {"move_seconds": move_time, "start_seconds": start_time, "isolate": isolate}
     limits = validate(BotLimits, {key: value for key, value in given.items() if value is not None}, "check")
-    report = checking.check(subject, game, limits, games, seed)
+    report = checking.check(subject, game, limits, games, seed, role)
     if json:
         print_json({"ok": report.ok, "problems": report.problems, "games": report.games, "log": report.log})
     elif report.ok:

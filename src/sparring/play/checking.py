@@ -1,18 +1,23 @@
 """Try an agent out against random play, and explain what goes wrong."""
 
 import ast
+import math
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from sparring.agents.amqp.address import is_address
+from sparring.agents.amqp.roles import role_named
 from sparring.agents.bots.agent import load_bot
 from sparring.agents.bots.description import BotLimits, is_bot
 from sparring.agents.bots.sources import absolute
 from sparring.agents.interface import Agent
-from sparring.agents.loading import load_agent
+from sparring.agents.loading import load_agent, refuse_other_urls
 from sparring.agents.simple import RandomAgent
-from sparring.errors import InputError
+from sparring.errors import InputError, unknown
 from sparring.formats.text import MEGABYTE, read_text
 from sparring.games.adapters.arguments import parse
 from sparring.games.checking import check_game
@@ -25,6 +30,12 @@ _ADVICE = {
     "timeout": 'Each "act" needs one line {"id": ID, "move": MOVE} with the same id, flushed, and in time.',
     "illegal move": 'A move is one of the names in "legal", not its index.',
     "output": "Print less while playing.",
+}
+_AMQP_ADVICE = {
+    "start-up": "It must consume its queue, and send PELICAN_READY or PANTHER_READY to rpc_queue_ready.",
+    "timeout": "Each request needs a reply to its reply_to, with the same correlation_id, and in time.",
+    "illegal move": "A reply is the bare action, with no quotes.",
+    "output": _ADVICE["output"],
 }
 
 
@@ -43,8 +54,15 @@ class Report:
         return not self.problems
 
 
-def check(subject: str, game: str | None, limits: BotLimits, games: int, seed: int = 0) -> Report:
-    """`subject` is an agent if there is a `game`, or if it cannot be a game."""
+def check(
+    subject: str, game: str | None, limits: BotLimits, games: int, seed: int = 0, role: str | None = None
+) -> Report:
+    """`subject` is an agent if there is a `game`, or if it cannot be a game. `role`: the only one to try."""
+    if is_address(subject):
+        agent: Agent = load_bot(subject, make_game(game or "hunt"), limits)
+        return check_agent(agent, games, seed, _seats(agent, role))
+    if game:
+        refuse_other_urls(subject)
     adapted = parse(subject) if game is None else None
     named = subject.partition(".py:")[0] + ".py" if ".py:" in subject else subject
     file = absolute(str(adapted.file) if adapted and adapted.file else named, Path.cwd())
@@ -61,32 +79,52 @@ def check(subject: str, game: str | None, limits: BotLimits, games: int, seed: i
         if subject.startswith(("cmd:", "docker:")) or not file.exists():
             raise
         return Report(subject, [str(error)], loaded=False)
-    return check_agent(agent, games, seed)
+    return check_agent(agent, games, seed, _seats(agent, role))
 
 
-def check_agent(agent: Agent, games: int, seed: int = 0) -> Report:
-    """Plays at least `games`, and at least one in each seat. Stops at the first forfeit."""
+def _seats(agent: Agent, role: str | None) -> list[int] | None:
+    spec, given = agent.game.spec, role or getattr(agent, "role", "")
+    if not given:
+        return None
+    name = given if given in spec.roles else role_named(given)
+    if name not in spec.roles:
+        raise unknown("role", name, spec.roles)
+    return [number for number, seat in enumerate(spec.seats) if seat.role == name]
+
+
+def check_agent(
+    agent: Agent, games: int, seed: int = 0, seats: Sequence[int] | None = None, seconds: float = math.inf
+) -> Report:
+    """Plays at least `games`, and at least one in each of `seats` (default: all). Stops at the first forfeit.
+
+    After `seconds` it stops too, and passes an agent that has answered at least once with no fault.
+    """
     game, only = agent.game, np.zeros(1, np.int64)
-    seats, log = len(game.spec.seats), ""
+    everyone = np.arange(len(game.spec.seats))
+    tried, log, deadline = list(seats or everyone.tolist()), "", time.monotonic() + seconds
+    total, has_answered = max(games, len(tried)), False
     with Table(game, [RandomAgent(game), agent], 1) as table:
-        for number in range(max(games, seats)):
-            seat = number % seats
-            table.start(only, derive(seed, number), (np.arange(seats) == seat).astype(np.int64))
+        for number in range(total):
+            seat = tried[number % len(tried)]
+            table.start(only, derive(seed, number), (everyone == seat).astype(np.int64))
             while table.playing[0]:
+                if has_answered and time.monotonic() > deadline:
+                    return Report(agent.name, [], number, log)
+                was_asked, steps = bool(table.batch.active[0, seat]), table.batch.steps.item(0)
                 table.advance()
+                has_answered |= was_asked and table.batch.steps.item(0) > steps
             log = table.logs.get(0, {}).get(seat, "")
             if forfeit := table.forfeits.get(0):
                 place = f"game {number + 1}, seat {seat}, after {table.batch.steps[0]} steps"
-                advice = (
-                    _ADVICE.get(forfeit.reason.partition(":")[0], "") if _needs_advice(forfeit.reason) else ""
-                )
+                advice = _advice(agent, forfeit.reason)
                 return Report(agent.name, [f"{forfeit.reason} ({place}). {advice}".strip()], number, log)
-    return Report(agent.name, [], max(games, seats), log)
+    return Report(agent.name, [], total, log)
 
 
-def _needs_advice(reason: str) -> bool:
-    """An exception speaks for itself."""
-    return "Error" not in reason
+def _advice(agent: Agent, reason: str) -> str:
+    if "Error" in reason:  # An exception speaks for itself.
+        return ""
+    return (_AMQP_ADVICE if getattr(agent, "speaks_amqp", False) else _ADVICE).get(reason.partition(":")[0], "")
 
 
 def _names_a_game(subject: str, file: Path) -> bool:
@@ -107,4 +145,4 @@ def _looks_like_a_bot(file: Path) -> bool:
         return False
     names = {getattr(node, key, None) for node in nodes for key in ("name", "attr", "id")}
     functions = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
-    return ("act" in functions or bool(names & {"stdin", "input"})) and "observe" not in functions
+    return ("act" in functions or bool(names & {"stdin", "input", "pika"})) and "observe" not in functions

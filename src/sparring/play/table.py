@@ -112,6 +112,11 @@ class Table:
         self.agents[index] = agent.on(self.batch.game)
         self._memories[index] = self.agents[index].remember(self.batch.size)
 
+    def release(self, index: int) -> None:
+        """End the processes that an agent keeps between games."""
+        while (session := self._sessions.get(index)) and session.spares:
+            session.drop_spare()
+
     def advance(self) -> np.ndarray:
         """Ask each agent once and step the games. Returns the slots whose game has now ended.
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from sparring.agents.amqp.address import is_address
+from sparring.agents.amqp.roles import require_hunt
 from sparring.agents.bots.description import Bot, BotLimits
 from sparring.agents.bots.player import Player
 from sparring.agents.bots.programs import prepare
@@ -15,8 +17,15 @@ from sparring.processes.waiting import Waiter
 class BotAgent(SlowAgent):
     def __init__(self, bot: Bot, game: Game, limits: BotLimits) -> None:
         self.game, self.limits = game, limits
-        self.program = prepare(bot, limits)
-        self.name = self.program.name
+        self.program = prepare(bot, limits, game=game)
+        self.name, self.role = self.program.name, self.program.role
+        self.speaks_amqp = self.per_match = self.program.speaks_amqp
+        self._player = Player
+        if self.program.speaks_amqp:
+            from sparring.agents.amqp.bridged import BridgedPlayer
+
+            require_hunt(game, self.name)
+            self._player = BridgedPlayer
         self._start_ups = StartUps(self.name)
 
     @property
@@ -25,13 +34,20 @@ class BotAgent(SlowAgent):
 
     def open(self, waiter: Waiter, deliver: Callable[[Answer], None]) -> BotSession:
         return BotSession(
-            lambda: Player(self.program, self.game, self.limits, self._start_ups, waiter, deliver), waiter
+            lambda: self._player(self.program, self.game, self.limits, self._start_ups, waiter, deliver),
+            waiter,
         )
 
 
-def load_bot(bot: Bot | str, game: Game, limits: BotLimits | None = None) -> BotAgent:
+def load_bot(bot: Bot | str, game: Game, limits: BotLimits | None = None) -> SlowAgent:
     """The agent for a bot, or for an AGENT argument that `is_bot`. No process starts until it must move.
 
-    Raises `InputError` if the program is missing, or if isolation is asked for and not available.
+    Raises `InputError` if the program is missing, or if isolation is asked for and not available. A broker
+    that does not answer raises `SparringError`.
     """
-    return BotAgent(Bot(bot) if isinstance(bot, str) else bot, game, limits or BotLimits())
+    bot, limits = Bot(bot) if isinstance(bot, str) else bot, limits or BotLimits()
+    if is_address(bot.command):
+        from sparring.agents.amqp.agent import AmqpAgent  # It needs pika.
+
+        return AmqpAgent(bot.command, game, limits, bot.name)
+    return BotAgent(bot, game, limits)

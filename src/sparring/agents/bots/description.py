@@ -4,10 +4,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from sparring.agents.amqp.address import is_address
 from sparring.formats.settings import Settings
+
+if TYPE_CHECKING:
+    from sparring.processes.toolchain import Toolchain
 
 PREFIXES = ("cmd:", "docker:")
 SUFFIXES = (".py", ".zip")
@@ -16,20 +21,23 @@ SUFFIXES = (".py", ".zip")
 def is_bot(agent: str) -> bool:
     """Whether an AGENT argument names an outside program."""
     names_network = re.search(r"[:,]\s*network\s*=", agent, re.IGNORECASE)  # As in `SAVED:network=net.py`.
-    return agent.startswith(PREFIXES) or (agent.lower().endswith(SUFFIXES) and not names_network)
+    is_file = agent.lower().endswith(SUFFIXES) and not names_network
+    return agent.startswith(PREFIXES) or is_address(agent) or is_file
 
 
 @dataclass(frozen=True)
 class Bot:
     """An outside program. `load_bot` in `agents.bots.agent` makes an agent of it."""
 
-    command: str
-    """`FILE.py`, `FILE.zip`, `docker:IMAGE` or `cmd:COMMAND`. Any other text is a command too."""
+    command: str = field(repr=False)
+    """`FILE.py`, `FILE.zip`, `docker:IMAGE`, `amqp://…` or `cmd:COMMAND`. Any other text is a command too."""
     name: str = ""
     """Made from the command when empty."""
     directory: Path | None = None
     """Where it runs and where its relative paths start. All of it counts as the bot's own files."""
     environment: Mapping[str, str] = field(default_factory=dict)
+    toolchain: "Toolchain | None" = None
+    """The only packages and compilers that it sees when isolated. None shows all."""
 
 
 class BotLimits(Settings):

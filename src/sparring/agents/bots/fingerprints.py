@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sparring.errors import InputError
 from sparring.formats.imports import imported_names
-from sparring.store.files import DATABASE_FILE
+from sparring.store.files import DATABASE_FILE, STORAGE_FILE
 
 MAX_FILES = 50_000
 # What playing leaves behind is no part of a program.
@@ -50,7 +50,7 @@ def with_imports(files: Sequence[Path], loaded: Collection[str] = ()) -> list[Pa
 
 def _files_in(top: Path) -> Iterator[Path]:
     for directory, below, names in os.walk(top):
-        if directory != str(top) and DATABASE_FILE in names:
+        if directory != str(top) and (DATABASE_FILE in names or STORAGE_FILE in names):
             below.clear()
             continue
         below[:] = sorted(name for name in below if not name.startswith((".", "__pycache__")))

@@ -40,7 +40,7 @@ class Player:
         self._messages = Messages(game)
         self._log = CappedLog(limits.log_kb << 10)
         self._request = 0
-        self._ready = self._arrays = False
+        self._ready = self._arrays = self._record = False
         self._unfinished_line = b""
         self._line_was_cut = False
         self._turn: Turn | None = None
@@ -115,9 +115,12 @@ class Player:
             start = self._messages.start(self._turn.seats.item(), self._seed)
         self._request += 1
         self._stray_line = b""
-        request, self._legal = self._messages.act(self._request, self._turn, self._seed, self._arrays)
+        request, self._legal = self._request_for(self._turn, self._seed)
         self.process.send(start + request)
         self.deadline = self._waiter.deadline(self._limits.move_seconds or math.inf)
+
+    def _request_for(self, turn: Turn, seed: int) -> tuple[bytes, Legal]:
+        return self._messages.act(self._request, turn, seed, self._arrays, self._record)
 
     def _hear(self, data: bytes) -> None:
         *lines, rest = data.split(b"\n")
@@ -172,6 +175,7 @@ class Player:
         else:
             self._start_ups.succeeded()
             self._ready, self._arrays = True, reply.get("arrays") is not False
+            self._record = reply.get("record") is True
             self._send_turn()
 
     def _lose(self, ended: Exit) -> None:

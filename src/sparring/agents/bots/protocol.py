@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
+import numpy as np
 from pydantic_core import from_json, to_json
 
 from sparring.agents.bots.moves import Legal
 from sparring.agents.interface import NO_MOVE, Turn
 from sparring.agents.slow import Ending
 from sparring.errors import GameError
+from sparring.games.functions import FunctionGame
 from sparring.games.interface import Game
 
 VERSION = 1
@@ -44,7 +46,7 @@ class Messages:
         own = self.game.spec.seats[seat]
         return _line({"type": "start", "seat": seat, "team": own.team, "role": own.role, "seed": seed})
 
-    def act(self, number: int, turn: Turn, seed: int, arrays: bool) -> tuple[bytes, Legal]:
+    def act(self, number: int, turn: Turn, seed: int, arrays: bool, record: bool = False) -> tuple[bytes, Legal]:
         """The request for a turn of one row, and the choices that it offers."""
         spec, seat, last_move = self.game.spec, turn.seats.item(), turn.last_moves.item()
         role = spec.role_of(seat)
@@ -68,6 +70,8 @@ class Messages:
         if arrays:
             message["observation"] = {name: seen[name] for name in role.observations}
             message["mask"] = mask
+        if record and has_records(self.game):
+            message["record"] = _record(turn)
         try:
             return _line(message), legal
         except ValueError as error:
@@ -75,6 +79,21 @@ class Messages:
 
     def end(self, ending: Ending) -> bytes:
         return _line({"type": "end", "outcome": ending.outcome, "reason": ending.reason})
+
+
+def has_records(game: Game) -> bool:
+    """Whether a state is one record of plain numbers, with nothing in it that a seat may not know."""
+    return isinstance(game, FunctionGame) and game.spec.perfect_information and game.spec.copyable
+
+
+def _record(turn: Turn) -> str:
+    assert turn.states is not None
+    state = turn.states.states[turn.slots]
+    # Field by field, so that the padding holds nothing; and without what would foretell the dice.
+    copy = np.zeros(1, state.dtype)
+    for name in set(state.dtype.names or ()) - {"rng", "seed"}:
+        copy[name] = state[name]
+    return copy.tobytes().hex()
 
 
 def seed_for_bot(seed: int) -> int:

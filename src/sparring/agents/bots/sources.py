@@ -1,16 +1,21 @@
 """What each kind of bot runs, and which files are its own."""
 
+import ast
 import os
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
+from sparring.agents.amqp.roles import role_named
 from sparring.errors import InputError
+from sparring.formats.imports import imported_names, parsed
 from sparring.formats.settings import Settings, read_toml, validate
 from sparring.processes.archives import unpack
 from sparring.processes.scratch import Scratch
+from sparring.store.runs import CARD_FILE, is_run
 
 MANIFEST = "bot.toml"
 ENTRY_FILES = ("bot.py", "main.py", "agent.py")
@@ -18,6 +23,7 @@ SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".jar", ".rb", ".pl", ".sh")
 HOST_MODULES = ("collections", "io", "json", "math", "os", "random", "re", "sys", "time")
 """What the host has imported, itself or through others, before it loads a bot."""
 _HOST = Path(__file__).with_name("host.py")
+_WEIGHTS_FILE = "weights.safetensors"
 
 
 @dataclass(frozen=True)
@@ -26,43 +32,76 @@ class Source:
     arguments: Sequence[str]
     directory: Path
     files: Sequence[Path]
+    speaks_amqp: bool = False
+    role: str = ""
 
 
 class Manifest(Settings):
-    command: str
-    """What to run, from the directory that holds it."""
+    command: str = ""
+    """What to run, from the directory that holds it. Default: its Python file, or the saved agent there."""
+    build: str = ""
+    """What a contest runs once, when the entry arrives."""
+    role: str = ""
+    """The one role that it plays."""
+    protocol: Literal["lines", "amqp"] | None = None
+    """Default: `amqp` for a Python file that imports pika and has no `act`, and else `lines`."""
+
+
+def read_manifest(directory: Path) -> Manifest:
+    file = directory / MANIFEST
+    return validate(Manifest, read_toml(file), str(file), "key") if file.is_file() else Manifest()
 
 
 def manifest_command(directory: Path) -> str:
-    return validate(Manifest, read_toml(directory / MANIFEST), str(directory / MANIFEST), "key").command
+    if not (command := read_manifest(directory).command):
+        raise InputError(f"{directory / MANIFEST}: key 'command' is missing")
+    return command
 
 
-def python_source(file: Path, directory: Path, hosted: bool) -> Source:
+def python_source(file: Path, directory: Path, hosted: bool, protocol: str | None = None) -> Source:
     _require_file(file)
-    arguments = [sys.executable, "-P", str(_HOST), str(file)] if hosted else [sys.executable, str(file)]
-    return Source(file.stem, arguments, directory, [file])
+    speaks_amqp = hosted and (protocol == "amqp" if protocol else _is_pika_script(file))
+    host = ["-P", str(_HOST)] if hosted and not speaks_amqp else []
+    return Source(file.stem, [sys.executable, *host, str(file)], directory, [file], speaks_amqp)
 
 
-def archive_source(archive: Path, scratch: Scratch, hosted: bool) -> Source:
+def _is_pika_script(file: Path) -> bool:
+    tree = parsed(file) if b"pika" in file.read_bytes() else None
+    if tree is None or "pika" not in imported_names(file):
+        return False
+    return not any(isinstance(node, ast.FunctionDef) and node.name == "act" for node in tree.body)
+
+
+def archive_source(archive: Path, scratch: Scratch, hosted: bool, game: Sequence[str] = ()) -> Source:
+    """game: the arguments that name the game to a saved agent."""
     _require_file(archive)
     top = scratch.path / "bot"
     top.mkdir()
     unpack(archive, top)
     while len(entries := _visible(top)) == 1 and entries[0].is_dir():
         top = entries[0]
-    if (top / MANIFEST).is_file():
-        try:
-            arguments = split(manifest_command(top))
-        except InputError as error:
-            raise InputError(f"{archive}: {str(error).replace(f'{top}/', '')}") from None
+    try:
+        manifest = read_manifest(top)
+        arguments = split(manifest.command) if manifest.command else []
+    except InputError as error:
+        raise InputError(f"{archive}: {str(error).replace(f'{top}/', '')}") from None
+    source = Source(archive.stem, arguments, top, [top], manifest.protocol == "amqp", role_named(manifest.role))
+    if arguments:
         if (program := top / arguments[0]).is_file() and program.resolve().is_relative_to(top):
             program.chmod(0o755)  # Many archivers drop this permission.
-        return Source(archive.stem, arguments, top, [top])
+        return source
     scripts = [entry for entry in entries if entry.suffix == ".py" and entry.is_file()]
     named = [top / name for name in ENTRY_FILES if top / name in scripts]
+    if not named and (top / CARD_FILE).is_file() and (top / _WEIGHTS_FILE).is_file():
+        if is_run(top):  # It would load its own code.
+            raise InputError(f"{archive}: it holds a run. Make a submission of it with `sparring export`")
+        # With -P, no file of the archive can be imported.
+        host = [sys.executable, "-P", "-m", "sparring", "bot", ".", "--stdio", *game]
+        return replace(source, arguments=host, speaks_amqp=False)
     if not named and len(scripts) != 1:
         raise InputError(f"{archive}: it needs a {ENTRY_FILES[0]}, or a {MANIFEST} with a command")
-    return Source(archive.stem, python_source((named or scripts)[0], top, hosted).arguments, top, [top])
+    script = python_source((named or scripts)[0], top, hosted, manifest.protocol)
+    return replace(source, arguments=script.arguments, speaks_amqp=script.speaks_amqp)
 
 
 def command_source(command: str, directory: Path) -> Source:

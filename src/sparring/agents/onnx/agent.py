@@ -9,7 +9,7 @@ from pydantic import Field
 
 from sparring.agents.interface import Agent, Decision, Turn
 from sparring.agents.onnx.inputs import connect
-from sparring.agents.onnx.model import Model, ModelError
+from sparring.agents.onnx.model import CARD_KEY, Model, ModelError
 from sparring.agents.onnx.origins import origin_of
 from sparring.agents.onnx.outputs import Reading, find_policy
 from sparring.errors import InputError, unknown
@@ -28,9 +28,16 @@ class OnnxSettings(Settings):
     """Of continuous actions: the game's own Box, or −1…1. Default: `unit` after a tanh, and else `box`."""
 
 
-def load_onnx(path: Path, game: Game, options: Mapping[str, str]) -> Agent:
-    settings = validate(OnnxSettings, options, str(path), "option")
+def load_onnx(path: Path, game: Game | None, options: Mapping[str, Any]) -> Agent:
     model = Model(path)
+    if CARD_KEY in model.metadata:
+        from sparring.agents.onnx.exported import load_exported  # Torch is slow to import.
+
+        return load_exported(path, model, game, options)
+    if game is None:
+        raise InputError(f"'{path}' can play many games, so name one with --game")
+    options = {key: value for key, value in options.items() if (key, value) != ("sims", 0)}
+    settings = validate(OnnxSettings, options, str(path), "option")
     names = [port.name for port in model.outputs]
     if settings.output is not None and settings.output not in names:
         raise unknown("output", settings.output, names, str(path))

@@ -17,6 +17,8 @@ from sparring.processes.logs import printable
 
 MAX_BYTES = 512 * MEGABYTE
 LOOP_SECONDS = 10.0
+CARD_KEY = "sparring.agent"
+"""In the metadata of a file that `sparring export` wrote: the agent's `agent.json`."""
 _FATAL_ONLY = 4
 _NUMBERS = re.compile(r"tensor\((bool|float|float16|double|u?int(?:8|16|32|64))\)")
 _RANDOM = re.compile(r"Random.*|Multinomial|Bernoulli")
@@ -71,6 +73,7 @@ class Model:
             )
             self.inputs = [Port.of(declared) for declared in self._session.get_inputs()]
             self.outputs = [Port.of(declared) for declared in self._session.get_outputs()]
+            self.metadata: Mapping[str, str] = self._session.get_modelmeta().custom_metadata_map
         except Exception as error:  # Onnxruntime's errors share no base class.
             raise InputError(f"{path}: onnxruntime cannot load it: {_reason(error)}") from None
 

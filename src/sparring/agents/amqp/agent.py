@@ -1,0 +1,198 @@
+"""The bots behind an `amqp://` URL, as an agent. Somebody else starts and stops them."""
+
+import math
+import queue
+import socket
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from pydantic_core import to_json
+
+from sparring.agents.amqp.address import Address
+from sparring.agents.amqp.caller import Caller, Cancelled, Fault
+from sparring.agents.amqp.connection import connect, disconnect
+from sparring.agents.amqp.payload import request_for
+from sparring.agents.amqp.replies import Replies
+from sparring.agents.amqp.roles import THEIR_NAMES, require_hunt
+from sparring.agents.bots.description import BotLimits
+from sparring.agents.bots.moves import IllegalMove
+from sparring.agents.bots.start_ups import StartUps
+from sparring.agents.interface import Turn
+from sparring.agents.slow import Answer, Ending, SlowAgent
+from sparring.games.interface import Game
+from sparring.processes.waiting import Waiter
+
+SECONDS_TO_CLOSE = 2.0
+_IDLE_SECONDS = 0.25
+
+
+class AmqpAgent(SlowAgent):
+    speaks_amqp = True
+
+    def __init__(self, url: str, game: Game, limits: BotLimits, name: str = "") -> None:
+        self.address, self.game, self.limits = Address.parse(url), game, limits
+        self.name = name or self.address.name
+        require_hunt(game, self.name)
+        disconnect(connect(self.address))
+        self.start_ups = {role: StartUps(f"{self.name} as {theirs}") for role, theirs in THEIR_NAMES.items()}
+
+    @property
+    def fingerprint(self) -> str:
+        return self.address.name
+
+    def open(self, waiter: Waiter, deliver: Callable[[Answer], None]) -> "AmqpSession":
+        return AmqpSession(self, waiter, deliver)
+
+
+@dataclass
+class _Floor:
+    """Which of a table's games may use brokers now.
+
+    Requests do not say which game they belong to, so a bot must get one game from start to end. With a lock
+    for each bot, two games could each hold one that the other waits for.
+    """
+
+    slot: int | None = None
+    waiting: deque[tuple["AmqpSession", Turn]] = field(default_factory=deque)
+
+
+_floors: WeakKeyDictionary[Waiter, _Floor] = WeakKeyDictionary()
+
+
+class AmqpSession:
+    spares = 0
+
+    def __init__(self, agent: AmqpAgent, waiter: Waiter, deliver: Callable[[Answer], None]) -> None:
+        self._agent, self._waiter, self._deliver = agent, waiter, deliver
+        self._floor = _floors.setdefault(waiter, _Floor())
+        self._replies = Replies(agent.game.spec)
+        self._turn: Turn | None = None
+        self._line: _Line | None = None
+
+    def ask(self, turn: Turn) -> None:
+        if self._floor.slot not in (None, turn.slots.item()):
+            self._floor.waiting.append((self, turn))
+            return
+        self._floor.slot, self._turn = turn.slots.item(), turn
+        if refusal := self._agent.start_ups[self._role].refusal:
+            self._answer(None, refusal)
+            return
+        self._line = self._line or _Line(self._agent, self._waiter, self._hear)
+        self._line.send(self._role, to_json(request_for(turn)))
+
+    def check_clocks(self) -> float:
+        """They run in the line's thread, which can see whether the broker works."""
+        return math.inf
+
+    def finish(self, slot: int, seat: int, ending: Ending) -> str:
+        floor = self._floor
+        floor.waiting = deque(entry for entry in floor.waiting if entry[1].slots.item() != slot)
+        if self._turn is not None and self._turn.slots.item() == slot:
+            self._hang_up()
+        if self._turn is None:
+            self._replies.forget()
+        if floor.slot == slot:
+            floor.slot = None
+            if floor.waiting:
+                session, turn = floor.waiting.popleft()
+                session.ask(turn)
+        return ""
+
+    def drop_spare(self) -> None:
+        """It keeps no processes."""
+
+    def close(self) -> None:
+        self._floor.waiting.clear()
+        self._hang_up()
+
+    @property
+    def _role(self) -> str:
+        assert self._turn is not None
+        return self._agent.game.spec.seats[self._turn.seats.item()].role
+
+    def _hang_up(self) -> None:
+        line, self._line, self._turn = self._line, None, None
+        if line:
+            line.close()
+
+    def _hear(self, reply: str | Exception) -> None:
+        assert self._turn is not None
+        start_ups = self._agent.start_ups[self._role]
+        if isinstance(reply, Fault):
+            if str(reply).startswith("start-up"):
+                start_ups.failed(str(reply))
+            self._answer(None, str(reply))
+            return
+        if isinstance(reply, Exception):
+            raise reply
+        start_ups.succeeded()
+        try:
+            if move := self._replies.judge(reply, self._turn):
+                self._answer(move)
+            else:
+                self.ask(self._turn)
+        except IllegalMove as error:
+            self._answer(None, f"illegal move: {error}")
+
+    def _answer(self, move: str | None, forfeit: str | None = None) -> None:
+        turn, self._turn = self._turn, None
+        assert turn is not None
+        names = self._agent.game.spec.move_names(turn.seats.item())
+        self._deliver(Answer(turn, [float(names.index(move) if move else 0)], forfeit))
+
+
+class _Line:
+    """A `Caller` in a thread, which keeps the connection alive while the table is busy.
+
+    `heard` gets each reply, or what was raised instead, while `waiter` waits.
+    """
+
+    def __init__(self, agent: AmqpAgent, waiter: Waiter, heard: Callable[[str | Exception], None]) -> None:
+        self._caller, self._waiter, self._heard = Caller(agent.address, agent.limits), waiter, heard
+        self._requests = queue.SimpleQueue[tuple[str, bytes] | None]()
+        self._replies = queue.SimpleQueue[str | Exception]()
+        self._bell, self._rope = socket.socketpair()
+        waiter.watch(self._bell.fileno(), self._collect)
+        self._thread = threading.Thread(target=self._work, name="amqp", daemon=True)
+        self._thread.start()
+
+    def send(self, role: str, body: bytes) -> None:
+        self._requests.put((role, body))
+
+    def close(self) -> None:
+        self._caller.cancelled.set()
+        self._requests.put(None)
+        self._waiter.forget(self._bell.fileno())
+        self._bell.close()
+        self._thread.join(SECONDS_TO_CLOSE)
+
+    def _collect(self) -> None:
+        self._bell.recv(1)
+        self._heard(self._replies.get())
+
+    def _work(self) -> None:
+        with self._rope, suppress(Cancelled, BrokenPipeError):
+            try:
+                while request := self._next_request():
+                    self._replies.put(self._outcome(*request))
+                    self._rope.send(b"!")
+            finally:
+                self._caller.close()
+
+    def _next_request(self) -> tuple[str, bytes] | None:
+        while True:
+            with suppress(queue.Empty):
+                return self._requests.get(timeout=_IDLE_SECONDS)
+            self._caller.keep_alive()
+
+    def _outcome(self, role: str, body: bytes) -> str | Exception:
+        try:
+            return self._caller.ask(role, body)
+        except Cancelled:
+            raise
+        except Exception as error:  # It is raised again in the table's thread.
+            return error

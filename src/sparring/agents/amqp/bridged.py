@@ -1,0 +1,44 @@
+"""Our side of `bridge.py`: a bot process that gets rl_tournament's requests, and is judged by its rules."""
+
+from functools import cached_property
+from typing import Any
+
+from pydantic_core import to_json
+
+from sparring.agents.amqp.payload import request_for
+from sparring.agents.amqp.replies import Replies
+from sparring.agents.amqp.roles import queue_of
+from sparring.agents.bots.moves import IllegalMove, Legal
+from sparring.agents.bots.player import Player
+from sparring.agents.interface import Turn
+from sparring.agents.slow import Ending
+
+
+class BridgedPlayer(Player):
+    @cached_property
+    def _replies(self) -> Replies:
+        return Replies(self._spec)
+
+    def finish(self, ending: Ending) -> str:
+        self._replies.forget()
+        return super().finish(ending)
+
+    def _request_for(self, turn: Turn, seed: int) -> tuple[bytes, Legal]:
+        seat = self._spec.seats[turn.seats.item()]
+        body = to_json(request_for(turn)).decode()
+        line = to_json({"type": "act", "id": self._request, "queue": queue_of(seat.role), "body": body})
+        # `_take` lets only a legal move through.
+        return line + b"\n", {name: head.names for name, head in self._spec.roles[seat.role].heads.items()}
+
+    def _take(self, reply: dict[str, Any]) -> None:
+        assert self._turn is not None
+        if not self._ready or reply.get("error"):
+            super()._take(reply)
+            return
+        try:
+            if move := self._replies.judge(str(reply["move"]), self._turn):
+                super()._take({"move": move})
+            else:
+                self._send_turn()
+        except IllegalMove as error:
+            self._forfeit(f"illegal move: {error}")

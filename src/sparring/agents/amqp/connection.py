@@ -1,0 +1,78 @@
+"""Connect to a broker with pika, and say in a few words why that failed."""
+
+from contextlib import suppress
+from typing import Any
+
+from sparring.agents.amqp.address import PASSWORD_VARIABLE, Address
+from sparring.errors import InputError, SparringError, missing_extra
+
+try:
+    import pika
+    from pika.adapters.utils.connection_workflow import AMQPConnectorException
+except ImportError:
+    raise missing_extra("An AMQP broker", "amqp") from None
+
+LOSSES = (pika.exceptions.AMQPError, AMQPConnectorException, OSError)
+"""All that pika raises when a broker is gone."""
+SILENT_SECONDS = 10
+_NOT_FOUND = 404
+
+
+class BrokerError(SparringError):
+    """The broker failed, or may have. No bot is to blame."""
+
+
+def connect(address: Address, heartbeat: int = SILENT_SECONDS) -> Any:
+    """A `pika.BlockingConnection`. Raises `InputError` if the broker refuses us, and else `BrokerError`."""
+    defaults = {"heartbeat": heartbeat, "blocked_connection_timeout": SILENT_SECONDS}
+    query = [f"{key}={value}" for key, value in defaults.items() if f"{key}=" not in address.query]
+    try:
+        parameters = pika.URLParameters(f"{address.name}?{'&'.join([address.query, *query])}")
+    except ValueError as error:
+        raise InputError(f"{address.name}: {error}") from None
+    parameters.credentials = pika.PlainCredentials(*address.login())
+    try:
+        return pika.BlockingConnection(parameters)
+    except LOSSES as error:
+        cause = repr(error)
+    if "ACCESS_REFUSED" in cause:
+        advice = f"Give them in the URL, or the password in {PASSWORD_VARIABLE}"
+        raise InputError(f"{address.name}: the broker refuses this user and password. {advice}")
+    if "NOT_ALLOWED" in cause:
+        raise InputError(f"{address.name}: the virtual host does not exist, or is closed to this user")
+    if "CERTIFICATE" in cause:
+        raise InputError(f"{address.name}: its certificate is not trusted. SSL_CERT_FILE can name its issuer")
+    raise BrokerError(f"{address.name}: no broker answers there")
+
+
+def disconnect(connection: Any) -> None:
+    with suppress(*LOSSES):
+        connection.close()
+
+
+class Queues:
+    """Looks at queues on a channel of its own, since the broker closes one that asks for a missing queue."""
+
+    def __init__(self, connection: Any) -> None:
+        self._connection, self._channel = connection, connection.channel()
+
+    def consumers(self, queue: str) -> int | None:
+        """None if there is no such queue."""
+        try:
+            return self._channel.queue_declare(queue, passive=True).method.consumer_count
+        except pika.exceptions.ChannelClosedByBroker as error:
+            if error.reply_code != _NOT_FOUND:
+                raise
+        with suppress(pika.exceptions.ChannelClosedByBroker):  # From 1.5, pika raises it here once more.
+            self._connection.process_data_events(0)
+        self._channel = self._connection.channel()
+        return None
+
+    def ensure(self, queue: str) -> None:
+        """One that exists is left as it is, whatever options it was declared with."""
+        if self.consumers(queue) is None:
+            self._channel.queue_declare(queue)
+
+    def purge(self, queue: str) -> None:
+        if self.consumers(queue) is not None:
+            self._channel.queue_purge(queue)

@@ -1,0 +1,30 @@
+"""What rl_tournament calls the roles of `hunt`, and their queues."""
+
+from sparring.errors import InputError
+from sparring.games.interface import Game
+
+THEIR_NAMES = {"aircraft": "pelican", "submarine": "panther"}
+"""In the order of the seats."""
+READY_QUEUE = "rpc_queue_ready"
+
+
+def role_named(name: str) -> str:
+    """Our name for `pelican` or `panther`. Any other name is left as it is."""
+    return next((ours for ours, theirs in THEIR_NAMES.items() if theirs == name.strip().lower()), name)
+
+
+def queue_of(role: str) -> str:
+    return f"rpc_queue_{THEIR_NAMES[role]}"
+
+
+def ready_message(role: str) -> bytes:
+    return f"{THEIR_NAMES[role].upper()}_READY".encode()
+
+
+def is_hunt(game: Game) -> bool:
+    return game.name == "hunt" and not game.sources
+
+
+def require_hunt(game: Game, name: str) -> None:
+    if not is_hunt(game):
+        raise InputError(f"{name}: rl_tournament's protocol is for hunt, and cannot carry {game.label}")

@@ -1,0 +1,1 @@
+"""An agent in a form that goes elsewhere: a contest submission, an ONNX file or a container."""

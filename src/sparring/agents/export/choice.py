@@ -1,0 +1,29 @@
+"""The saved agent that an AGENT argument means, with its options made its own."""
+
+from typing import TYPE_CHECKING
+
+from sparring.agents.loading import open_saved, split_agent
+from sparring.errors import InputError
+from sparring.formats.settings import validate
+from sparring.games.interface import Game
+from sparring.search.settings import SearchSettings
+from sparring.store.runs import NASH
+
+if TYPE_CHECKING:
+    from sparring.agents.saved import Saved
+
+
+def settled(agent: str, game: Game | None) -> "Saved":
+    """`RUN:sims=50` gives a card that says 50, so that the export needs no options to play alike."""
+    from sparring.agents.saved import PolicySettings  # Torch is slow to import.
+
+    place, options = split_agent(agent)
+    if place.endswith(f"@{NASH}"):
+        raise InputError(f"{place} is a mixture of several agents. Export one of them, such as its @best")
+    saved = open_saved(agent, game)
+    options.pop("network", None)
+    card = saved.card
+    key, model = ("search", SearchSettings) if card.algo == "alphazero" else ("policy", PolicySettings)
+    own = (getattr(card, key) or model()).model_dump()
+    changed = validate(model, own | options, place, "option")  # type: ignore[type-var]
+    return saved._replace(card=card.model_copy(update={key: changed}))

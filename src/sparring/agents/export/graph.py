@@ -1,0 +1,103 @@
+"""A saved agent's networks as one torch module that can be traced for any number of rows.
+
+Training uses packed sequences and skips absent entities. Both depend on the data, so they get plain twins.
+"""
+
+import copy
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from sparring.agents.onnx.exported import Ports, input_name
+from sparring.agents.saved import Saved
+from sparring.games.spec import Observation
+from sparring.nets.bodies import MOST_PIXELS, EntityEncoder, Joined, PixelEncoder
+from sparring.nets.networks import Network
+from sparring.nets.recurrence import Recurrence
+
+
+class Graph(nn.Module):
+    """`inputs` holds the shape of a row of each, in order. `outputs` are their names."""
+
+    def __init__(self, saved: Saved) -> None:
+        super().__init__()
+        card, spec = saved.card, saved.game.spec
+        roles = [spec.seats[0].role] if card.algo == "alphazero" else list(spec.roles)
+        self.ports = [Ports.of(role, card) for role in roles]
+        self.networks = nn.ModuleList(_Role(saved.networks[role], spec.roles[role].observations) for role in roles)
+        self.inputs = {
+            input_name(name): space.shape for role in roles for name, space in spec.roles[role].observations.items()
+        }
+        self.outputs: list[str] = []
+        for role, ports in zip(roles, self.ports, strict=True):
+            self.outputs += [ports.policy, ports.values]
+            if size := saved.networks[role].memory_size:
+                self.inputs[ports.memory] = (size,)
+                self.outputs.append(ports.next_memory)
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        given = dict(zip(self.inputs, inputs, strict=True))
+        found = (own(given, given.get(ports.memory)) for own, ports in zip(self.networks, self.ports, strict=True))
+        return tuple(output for outputs in found for output in outputs)
+
+
+class _Role(nn.Module):
+    def __init__(self, network: Network, spaces: Mapping[str, Observation]) -> None:
+        super().__init__()
+        self.network, self._names = copy.deepcopy(network), [input_name(name) for name in spaces]
+        own = self.network
+        self.log_spread = None if own.spread is None else nn.functional.logsigmoid(own.spread).detach()
+        own.spread = None
+        if own.recurrence:
+            own.add_module("recurrence", _OneStep(own.recurrence))
+        for index, encoder in enumerate(own.body.encoders) if isinstance(own.body, Joined) else ():
+            if isinstance(encoder, EntityEncoder):
+                own.body.encoders[index] = _EveryEntity(encoder)  # type: ignore[index, union-attr]
+
+    def forward(self, given: Mapping[str, Tensor], memory: Tensor | None) -> list[Tensor]:
+        features = torch.cat([given[name].flatten(1) for name in self._names], dim=1)
+        policy, values, memory = self.network(features, memory)
+        if self.log_spread is not None:
+            policy = torch.cat([policy, self.log_spread.expand(policy.shape[0], -1)], dim=1)
+        return [policy, values] if memory is None else [policy, values, memory]
+
+
+class _OneStep(nn.Module):
+    def __init__(self, recurrence: Recurrence) -> None:
+        super().__init__()
+        self.layer = recurrence.layer
+
+    def forward(self, hidden: Tensor, state: Tensor, sizes: None) -> tuple[Tensor, Tensor]:
+        def gates(values: Tensor, side: str) -> Tensor:
+            weights = (self.layer.get_parameter(f"{kind}_{side}_l0") for kind in ("weight", "bias"))
+            return nn.functional.linear(values, *weights)
+
+        if isinstance(self.layer, nn.GRU):
+            fresh, kept = gates(hidden, "ih").chunk(3, dim=1), gates(state, "hh").chunk(3, dim=1)
+            reset, update = (fresh[0] + kept[0]).sigmoid(), (fresh[1] + kept[1]).sigmoid()
+            state = (1 - update) * (fresh[2] + reset * kept[2]).tanh() + update * state
+            return hidden + state, state
+        recalled, cell = state.chunk(2, dim=1)
+        entering, staying, new, leaving = (gates(hidden, "ih") + gates(recalled, "hh")).chunk(4, dim=1)
+        cell = staying.sigmoid() * cell + entering.sigmoid() * new.tanh()
+        recalled = leaving.sigmoid() * cell.tanh()
+        return hidden + recalled, torch.cat([recalled, cell], dim=1)
+
+
+class _EveryEntity(nn.Module):
+    def __init__(self, encoder: EntityEncoder) -> None:
+        super().__init__()
+        self.units = encoder.units
+        self.places = torch.from_numpy(encoder.places) if isinstance(encoder, PixelEncoder) else None
+
+    def forward(self, entities: Tensor) -> tuple[Tensor, Tensor]:
+        if self.places is not None:
+            pixels, count = entities.flatten(1, 2), len(self.places)
+            moved = (pixels.abs().amax(dim=2) > 0).float()
+            # The first that moved. ONNX promises no order among equals, so no two ranks are equal.
+            first = (moved * count - torch.arange(count)).topk(min(MOST_PIXELS, count), dim=1).indices
+            chosen = pixels.gather(1, first[..., None].expand(-1, -1, pixels.shape[2]))
+            entities = torch.cat([self.places[first], chosen], dim=2) * moved.gather(1, first)[..., None]
+        units = self.units(entities).hidden * (entities.abs().amax(dim=2, keepdim=True) > 0)
+        return units.amax(dim=1), units

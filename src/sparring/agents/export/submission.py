@@ -1,0 +1,62 @@
+"""A zip that a contest takes as it is."""
+
+import json
+import zipfile
+from pathlib import Path
+
+from sparring.agents.amqp.roles import role_named
+from sparring.agents.bots.sources import ENTRY_FILES, MANIFEST
+from sparring.agents.export.choice import settled
+from sparring.agents.loading import is_saved, split_agent
+from sparring.errors import InputError, unknown
+from sparring.formats.imports import imported_neighbours
+from sparring.games.interface import Game
+from sparring.processes.scratch import Scratch
+from sparring.store.files import draft_file
+
+# With one date for all, the same agent always gives the same bytes, and so the same hash in a contest.
+_DATE = (2000, 1, 1, 0, 0, 0)
+
+
+def write_submission(agent: str, game: Game | None, role: str | None, out: Path) -> list[str]:
+    """Of a saved agent or a run, or of a Python bot with the modules beside it. Returns the files' names."""
+    place = split_agent(agent)[0]
+    if is_saved(place):
+        files, game = _saved_files(agent, game)
+    elif place.lower().endswith(".py") and not place.startswith("cmd:"):
+        files = bot_files(Path(place).expanduser())
+    else:
+        raise InputError("a submission is made of a run, a saved agent or a Python bot")
+    if role:
+        if game and role not in game.spec.roles and (role := role_named(role)) not in game.spec.roles:
+            raise unknown("role", role, game.spec.roles)
+        files[MANIFEST] = f"role = {json.dumps(role)}\n".encode()
+    with draft_file(out) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, content in files.items():
+            entry = zipfile.ZipInfo(name, _DATE)
+            entry.external_attr = 0o644 << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    return list(files)
+
+
+def bot_files(file: Path) -> dict[str, bytes]:
+    """By name in the archive, where the bot itself is the file that gets run."""
+    if not file.is_file():
+        raise InputError(f"{file}: no such file")
+    modules = {own.relative_to(file.parent).as_posix(): own.read_bytes() for own in imported_neighbours(file)}
+    if ENTRY_FILES[0] in modules:
+        raise InputError(f"{file} imports a {ENTRY_FILES[0]}, which is the name that it must take itself")
+    return {ENTRY_FILES[0]: file.read_bytes(), **modules}
+
+
+def _saved_files(agent: str, game: Game | None) -> tuple[dict[str, bytes], Game]:
+    from sparring.agents.saved import save_agent  # Torch is slow to import.
+
+    saved, scratch = settled(agent, game), Scratch()
+    if saved.card.network.file:
+        raise InputError(
+            f"{agent} needs the code in {saved.card.network.file}, and a submitted agent brings none. Export "
+            "it as a container, or as an ONNX file for a bot of your own"
+        )
+    save_agent(scratch.path / "agent", saved.card, saved.networks)
+    return {file.name: file.read_bytes() for file in sorted((scratch.path / "agent").iterdir())}, saved.game

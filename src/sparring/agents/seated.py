@@ -1,0 +1,42 @@
+"""An agent in one seat of games that somebody else runs."""
+
+import numpy as np
+
+from sparring.agents.interface import Agent, Turn
+from sparring.agents.slow import LONGEST_WAIT, Answer, Ending, SlowAgent
+from sparring.processes.waiting import Waiter
+
+
+class Seated:
+    """Keeps its memory, or its process, from one turn to the next. Each turn is of one row, in slot 0."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self._memory = agent, agent.remember(1)
+        self._answers: list[Answer] = []
+        self._waiter = Waiter()
+        self._session = agent.open(self._waiter, self._answers.append) if isinstance(agent, SlowAgent) else None
+
+    @property
+    def is_program(self) -> bool:
+        return self._session is not None
+
+    def begin_game(self) -> None:
+        self._agent.forget(self._memory, np.zeros(1, np.int64))
+        if self._session:
+            for seat in range(len(self._agent.game.spec.seats)):
+                self._session.finish(0, seat, Ending(None, "abandoned"))
+
+    def decide(self, turn: Turn) -> tuple[list[float], str | None]:
+        """The action, or else the reason for a forfeit."""
+        if self._session is None:
+            decision, self._memory = self._agent.act(turn, self._memory)
+            return decision.actions[0].tolist(), decision.forfeits.get(0)
+        self._session.ask(turn)
+        while not self._answers:
+            self._waiter.wait(min(self._session.check_clocks(), LONGEST_WAIT))
+        return self._answers.pop()[1:]
+
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
+        self._waiter.close()

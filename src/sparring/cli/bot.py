@@ -1,0 +1,66 @@
+"""`sparring bot`: serve an agent as a bot, for a host elsewhere."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from sparring.cli.output import JsonFlag, SeedOption, print_json, stdout
+from sparring.errors import InputError, unknown
+
+
+def bot(
+    agent: Annotated[str, typer.Argument(metavar="AGENT", help="The agent that answers.")],
+    url: Annotated[
+        str | None, typer.Argument(metavar="[URL]", help="The same as --broker.", show_default=False)
+    ] = None,
+    broker: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="amqp://… Default: the host in RABBITMQ_HOST, or else localhost."),
+    ] = None,
+    role: Annotated[
+        str | None, typer.Option(help="pelican (aircraft) or panther (submarine). Default: both.")
+    ] = None,
+    game: Annotated[str | None, typer.Option(help="The agent's game, if it does not know its own.")] = None,
+    wait: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, help="How long the broker may be away.")
+    ] = 300,
+    stdio: Annotated[
+        bool, typer.Option("--stdio", help="Speak sparring's line protocol instead, for any game.")
+    ] = False,
+    seed: SeedOption = 0,
+    json: JsonFlag = False,
+) -> None:
+    """Serve a hunt agent as an rl_tournament bot over AMQP, until Ctrl-C."""
+    from sparring.agents.bots.caches import borrow_compiled_code
+
+    if url and broker:
+        raise InputError("give the broker's URL once")
+    if stdio and (url or broker or role or json):
+        raise InputError("--stdio takes no broker, --role or --json: the host's messages settle those")
+    borrow_compiled_code()
+    if stdio:
+        from sparring.agents.bots.serving import serve_lines
+
+        serve_lines(agent, game)
+        return
+
+    from sparring.agents.amqp.address import Address
+    from sparring.agents.amqp.roles import THEIR_NAMES, role_named
+    from sparring.agents.amqp.serving import serve_broker
+    from sparring.agents.loading import is_saved, load_agent, split_agent
+
+    address = Address.parse(url or broker or f"amqp://{os.environ.get('RABBITMQ_HOST') or 'localhost'}")
+    roles = list(THEIR_NAMES) if role is None else [role_named(role).strip().lower()]
+    if roles[0] not in THEIR_NAMES:
+        raise unknown("role", roles[0], [*THEIR_NAMES, *THEIR_NAMES.values()])
+    loaded = load_agent(agent, game or (None if is_saved(split_agent(agent)[0]) else "hunt"))
+    names = [THEIR_NAMES[own] for own in roles]
+
+    def announce() -> None:
+        if json:
+            print_json({"ready": True, "agent": loaded.name, "broker": address.name, "roles": names})
+        else:
+            stdout.print(f"{loaded.name} is ready as {' and '.join(names)} on {address.name}")
+
+    serve_broker(loaded, address, roles, seed, wait, announce)
