@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -16,7 +17,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import create_engine, inspect
+from sqlalchemy import inspect
 
 from sparring.errors import InputError, SparringError
 from sparring.games.drawing import Circle, Discs, Picture
@@ -24,11 +25,30 @@ from sparring.store import schema
 from sparring.store.database import MIGRATIONS
 from sparring.store.records import Checkpoint, Counts, Point, Replacement, Result, Series, Snapshot
 from sparring.store.replays import Replay, pack_replay, unpack_replay
+from sparring.store.storage import choose_storage
 from sparring.store.store import DATABASE_FILE, Store
 
 PICTURE = Picture(2, 1, [Circle(0.5, 0.5, np.float32(0.25), "#ffffff"), Discs(["X"], {"X": "#000000"})])
 REPLAY = Replay(
-    "toy", {"k": 3}, 1, 2**64 - 1, ["a", "b"], 0, [[[0, 1]]], [], [], ["", "x"], [PICTURE], {"a": "é\0"}
+    "toy",
+    {"k": 3},
+    1,
+    2**64 - 1,
+    ["a", "b"],
+    0,
+    [[[0, 1]]],
+    [],
+    [],
+    ["", "x"],
+    [PICTURE],
+    {"a": "é\0"},
+    [0, 1],
+    [],
+    [],
+    [],
+    False,
+    [],
+    0.2,
 )
 NOBODY = 65534
 
@@ -37,10 +57,15 @@ def game(number, players=("a", "b'); DROP TABLE games; --"), outcomes=(1.0, -1.0
     return Result("pairing", number, 0, players, outcomes, steps=1), pack_replay(REPLAY)
 
 
-@pytest.fixture
-def store(tmp_path):
-    with Store(tmp_path) as store:
+@pytest.fixture(params=["sqlite", "postgres and s3"])
+def store(request, directory):
+    if request.param != "sqlite":
+        choose_storage(directory, *(request.getfixturevalue(name).url for name in ("postgres", "bucket")))
+    with Store(directory) as store:
         yield store
+
+
+on_sqlite = pytest.mark.parametrize("store", ["sqlite"], indirect=True)
 
 
 def in_child(function):
@@ -52,7 +77,7 @@ def in_child(function):
 
 
 def test_the_migrations_build_exactly_the_schema(store):
-    with create_engine(f"sqlite:///{store.directory / DATABASE_FILE}").connect() as connection:
+    with store.database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
         for name, table in schema.metadata.tables.items():
             keys = inspect(connection).get_pk_constraint(name)["constrained_columns"]
@@ -61,6 +86,7 @@ def test_the_migrations_build_exactly_the_schema(store):
     assert tuple(reversed(revisions)) == schema.REVISIONS
 
 
+@on_sqlite
 def test_opening_and_rating_load_no_heavy_library(store):
     store.add_games([game(0), game(1, ("b'); DROP TABLE games; --", "a"))])
     script = (
@@ -81,6 +107,23 @@ def test_every_write_may_be_repeated(store):
     assert store.metrics() == {"loss": [(point, 0.5)]}
     assert (len(store.snapshots()), len(store.checkpoints()), len(store.players())) == (1, 1, 2)
     assert store.results() == {1: game(0)[0], 2: game(1)[0]}
+
+
+def test_game_ids_have_no_gaps_however_writes_overlap(store):
+    batches = [[game(number) for number in range(start, start + 4)] for start in range(0, 20, 2)]
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(store.add_games, batches * 2))
+    assert list(store.results()) == list(range(1, 23))
+    assert sorted(result.number for result in store.results().values()) == list(range(22))
+    with pytest.raises(InputError, match="holds 22 games"):
+        store.game(10**30)
+
+
+def test_what_a_bot_says_cannot_break_a_write(store):
+    result = Result("p", 0, 0, ("a", "b"), (-1, 1), 0, "forfeit", 0, "said \0 %s :x")
+    store.add_games([(result, pack_replay(REPLAY))])
+    store.set_fact("said", {"text": "\0"})
+    assert store.results()[1].reason == "said \ufffd %s :x" and store.fact("said") == {"text": "\0"}
 
 
 def test_metrics_come_back_in_order_and_later_ones_can_be_dropped(store):
@@ -132,6 +175,7 @@ def test_a_replay_that_cannot_be_read_is_explained(data, message):
         unpack_replay(data, "file")
 
 
+@on_sqlite
 def test_a_reader_sees_only_committed_games_while_a_writer_works(store):
     store.add_games([game(0)])
     with closing(sqlite3.connect(store.directory / DATABASE_FILE)) as writer:
@@ -207,16 +251,11 @@ def test_any_directory_name_will_do_and_a_reader_creates_nothing(tmp_path):
     assert [path.name for path in directory.iterdir()] == [DATABASE_FILE]
 
 
-def test_a_leagues_counts_add_up_and_a_repeated_write_counts_once(tmp_path):
+def test_a_leagues_counts_add_up_and_a_repeated_write_counts_once(store):
     series = Series("training", "main", "old", Counts(3, 1, 2, 0.5), 0.6)
     replacement = Replacement("main", "old", {"rate": 1.0}, {"rate": 2.0}, Point(1.5, 9))
-    with Store(tmp_path) as store:
-        for batch in (1, 1, 2, 2, 1):
-            store.add_series(batch, [series])
-            store.add_replacement(replacement)
-        assert store.series("training") == [Series("training", "main", "old", Counts(6, 2, 4, 1.0), 0.6)]
-        assert (store.series("evaluation"), store.last_batch(), store.replacements()) == (
-            [],
-            2,
-            [replacement],
-        )
+    for batch in (1, 1, 2, 2, 1):
+        store.add_series(batch, [series])
+        store.add_replacement(replacement)
+    assert store.series("training") == [Series("training", "main", "old", Counts(6, 2, 4, 1.0), 0.6)]
+    assert (store.series("evaluation"), store.last_batch(), store.replacements()) == ([], 2, [replacement])

@@ -25,10 +25,10 @@ def run_evidence(store: Store) -> tuple[Results | Finishes, list[tuple[str, str]
     games, series, snapshots = store.results().values(), store.series("evaluation"), store.snapshots()
     results = as_evidence(games, [RUN_ANCHOR, *(snapshot.name for snapshot in snapshots)])
     links = [(snapshot.name, snapshot.parent) for snapshot in snapshots if snapshot.parent]
-    return (_with_series(results, series) if series else results), links
+    return (with_series(results, series) if series else results), links
 
 
-def _with_series(games: Results | Finishes, series: Sequence[Series]) -> Results:
+def with_series(games: Results | Finishes, series: Sequence[Series]) -> Results:
     singles = games.pairwise() if isinstance(games, Finishes) else games
     index = {name: number for number, name in enumerate(singles.names)}
     first, second, score, count = np.array(
@@ -114,17 +114,21 @@ def best(store: Store, snapshots: Sequence[Snapshot], ratings: Ratings | None) -
 def find_snapshot(run: Path, which: str) -> Path:
     """The directory of the `latest`, the `best` by its evaluations, or the one of that name."""
     with Store(run, read_only=True) as store:
-        snapshots = _saved_so_far(store)
-        if which == "best":
-            return run / best(store, snapshots, rate_snapshots(store)).directory
+        return store.fetch(_pick(store, which).directory)
+
+
+def _pick(store: Store, which: str) -> Snapshot:
+    run, snapshots = store.directory, _saved_so_far(store)
+    if which == "best":
+        return best(store, snapshots, rate_snapshots(store))
     if which == "latest":
-        return run / latest(snapshots).directory
+        return latest(snapshots)
     if which == NASH:
         raise InputError(
             f"{run}@{NASH} is a mixture, with no one network. `sparring league {run}` lists its parts"
         )
     if which in (stored := _stored(snapshots)):
-        return run / stored[which].directory
+        return stored[which]
     if any(own.name == which for own in snapshots):
         raise InputError(
             f"{run}@{which} has been pruned, so its weights are gone. Raise league.pool to keep more"

@@ -2,22 +2,35 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sparring.arena.evidence import EVENT_FACT
 from sparring.errors import InputError, SparringWarning
+from sparring.store.files import DATABASE_FILE, STORAGE_FILE, has_store
 from sparring.store.lock import LOCK_FILE, lock_directory
-from sparring.store.store import DATABASE_FILE, REPLAY_DIRECTORY, Store, has_store
+from sparring.store.storage import abandon_storage, choose_storage, take_up
+from sparring.store.store import REPLAY_DIRECTORY, Store
 
 
 @contextmanager
-def open_directory(directory: Path, resume: bool) -> Iterator[Store]:
+def open_directory(
+    directory: Path, resume: bool, database: str | None = None, files: str | None = None
+) -> Iterator[Store]:
     """Locked. A new one that fails before its first game is removed, so the command can be run again."""
     existed = directory.exists()
+    if resume:
+        take_up(directory, database, files)
     if not _is_bare(directory) and not _holds_event(directory):
         raise InputError(f"{directory} holds other files, and no match or tournament. Choose a new directory")
-    with lock_directory(directory), Store(directory) as store:
+    with lock_directory(directory), ExitStack() as stack:
+        try:
+            choose_storage(directory, database, files)
+        except Exception:
+            if not has_store(directory):
+                _remove(directory, keep_empty=existed)
+            raise
+        store = stack.enter_context(Store(directory))
         is_new = store.fact(EVENT_FACT) is None
         if not is_new and not resume:
             raise InputError(
@@ -32,6 +45,7 @@ def open_directory(directory: Path, resume: bool) -> Iterator[Store]:
         except Exception:
             if is_new and not (directory / REPLAY_DIRECTORY).exists():
                 store.close()
+                abandon_storage(directory)
                 _remove(directory, keep_empty=existed)
             raise
 
@@ -42,7 +56,7 @@ def _is_bare(directory: Path) -> bool:
 
 
 def _is_ours(path: Path) -> bool:
-    return path.name == LOCK_FILE or path.name in (
+    return path.name in (LOCK_FILE, STORAGE_FILE) or path.name in (
         DATABASE_FILE + end for end in ("", "-wal", "-shm", "-journal")
     )
 

@@ -10,7 +10,12 @@ from pathlib import Path
 from sparring.errors import SparringError
 
 DATABASE_FILE = "sparring.db"
+STORAGE_FILE = "sparring-storage.json"
 DRAFT_PREFIX = ".draft-"
+
+
+def has_store(directory: Path) -> bool:
+    return (directory / DATABASE_FILE).is_file() or (directory / STORAGE_FILE).is_file()
 
 
 def write_file(path: Path, data: bytes | str) -> None:

@@ -17,6 +17,8 @@ SETTINGS_FILE = "settings.toml"
 GAME_DIRECTORY = "game"
 NETWORK_DIRECTORY = "network"
 RULE_DIRECTORY = "rule"
+# What a run needs, beside its checkpoint, to carry on elsewhere. The file that makes it a run is last.
+DESCRIPTION = (SETTINGS_FILE, GAME_DIRECTORY, NETWORK_DIRECTORY, RULE_DIRECTORY, RUN_FILE)
 AGENT_DIRECTORY = "agents"
 CARD_FILE = "agent.json"
 CHECKPOINT_DIRECTORY = "checkpoints"
@@ -24,6 +26,7 @@ EVALUATION_PREFIX = "eval/"
 MEAN_RETURN = "mean_return"
 NASH = "nash"
 LEARNERS_FACT = "learners"
+WORKERS_FACT = "workers"
 
 
 class RunInfo(Settings):

@@ -2,7 +2,9 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import shutil
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict
 from itertools import accumulate, groupby
 from operator import itemgetter
@@ -11,26 +13,28 @@ from pathlib import Path
 from typing import Any, Self
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, update
-from sqlalchemy.dialects.sqlite import insert
 
 from sparring.errors import InputError
 from sparring.store import schema
-from sparring.store.database import Database
-from sparring.store.files import DATABASE_FILE, write_file
+from sparring.store.database import Database, insert
+from sparring.store.files import DATABASE_FILE, has_store, write_file
+from sparring.store.outages import PATIENCE_SECONDS, patient
+from sparring.store.postgres import Postgres
 from sparring.store.records import Checkpoint, Counts, Player, Point, Replacement, Result, Series, Snapshot
 from sparring.store.replays import Replay, unpack_replay
+from sparring.store.storage import read_storage
 
 REPLAY_DIRECTORY = "replays"
-_LARGEST_ID = (1 << 63) - 1
+_LARGEST_ID = (1 << 31) - 1
+_MOST_PARAMETERS = 10_000
 _GAME_FIELDS = ("pairing", "number", "round", "steps", "ending", "forfeiter", "reason", "line")
 
 
-def has_store(directory: Path) -> bool:
-    return (directory / DATABASE_FILE).is_file()
-
-
 class Store:
-    """A writer creates what is missing, and should hold `lock_directory`. Readers may come at any time."""
+    """A writer creates what is missing, and should hold `lock_directory`. Readers may come at any time.
+
+    Where there is a bucket, the directory holds copies of its files. A writer waits out an outage.
+    """
 
     def __init__(self, directory: str | PathLike[str], read_only: bool = False) -> None:
         self.directory = Path(directory)
@@ -41,7 +45,16 @@ class Store:
             self.directory.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"{self.directory}: cannot be written: {error.strerror}") from None
-        self.database = Database(self.directory / DATABASE_FILE, read_only)
+        storage = read_storage(self.directory)
+        self.patience = 0.0 if read_only else PATIENCE_SECONDS
+        self._bucket = storage.bucket(self.directory)
+        with ExitStack() as stack:
+            if storage.database and not read_only:
+                stack.enter_context(Postgres(storage.database, storage.namespace, read_only).claimed())
+            location = storage.database or self.directory / DATABASE_FILE
+            self.database = Database(location, read_only, namespace=storage.namespace)
+            stack.callback(self.database.close)
+            self._held = stack.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -50,27 +63,57 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        self.database.close()
+        self._held.close()
 
+    @patient
+    def publish(self, path: str) -> None:
+        """Call this between writing a file or a directory, and the row that commits it."""
+        if self._bucket:
+            self._bucket.upload(path)
+
+    @patient
+    def fetch(self, path: str) -> Path:
+        """Where a published file or directory can be read."""
+        place = self.directory / path
+        if self._bucket and not place.exists():
+            self._bucket.download(path)
+        return place
+
+    @patient
+    def discard(self, path: str) -> None:
+        if self._bucket:
+            self._bucket.delete(path)
+        if (place := self.directory / path).is_dir():
+            shutil.rmtree(place, ignore_errors=True)
+        else:
+            place.unlink(missing_ok=True)
+
+    @patient
     def set_fact(self, name: str, value: Any) -> None:
         """Keep a JSON value under a name, replacing any earlier one."""
-        statement = insert(schema.facts).values(name=name, value=value)
         with self.database.writing() as connection:
+            statement = insert(connection, schema.facts).values(name=name, value=value)
             connection.execute(
                 statement.on_conflict_do_update(index_elements=["name"], set_={"value": value})
             )
 
+    @patient
     def fact(self, name: str) -> Any:
         """None if it was never set."""
         with self.database.reading() as connection:
             return connection.scalar(select(schema.facts.c.value).where(schema.facts.c.name == name))
 
+    @patient
     def add_metrics(self, point: Point, values: Mapping[str, float]) -> None:
-        rows = [{"name": name, "value": float(value), **_counters(point)} for name, value in values.items()]
+        rows = [
+            {"name": name, "value": None if math.isnan(value) else float(value), **_counters(point)}
+            for name, value in values.items()
+        ]
         with self.database.writing() as connection:
             _insert_new(connection, schema.metrics, rows)
 
-    def metrics(self, names: Iterable[str] | None = None) -> dict[str, list[tuple[Point, float]]]:
+    @patient
+    def metrics(self, names: Collection[str] | None = None) -> dict[str, list[tuple[Point, float]]]:
         """The series of these names, or of all, each in order of time."""
         table = schema.metrics
         query = select(table.c.name, table.c.value, *_point_columns(table)).order_by(*table.primary_key)
@@ -82,18 +125,21 @@ class Store:
                 series.setdefault(name, []).append((Point(*point), math.nan if value is None else value))
         return series
 
-    def drop_metrics_after(self, point: Point, keep: Iterable[str] = ()) -> None:
+    @patient
+    def drop_metrics_after(self, point: Point, keep: Collection[str] = ()) -> None:
         """Forget what was measured later than `point.seconds`, but for names with a prefix in `keep`."""
         table = schema.metrics
         doomed = [~table.c.name.startswith(prefix, autoescape=True) for prefix in keep]
         with self.database.writing() as connection:
             connection.execute(delete(table).where(table.c.seconds > point.seconds, *doomed))
 
+    @patient
     def add_checkpoint(self, checkpoint: Checkpoint) -> None:
         row = {"path": checkpoint.path, **_counters(checkpoint.point)}
         with self.database.writing() as connection:
             _insert_new(connection, schema.checkpoints, [row])
 
+    @patient
     def checkpoints(self) -> list[Checkpoint]:
         """Newest first."""
         table = schema.checkpoints
@@ -101,11 +147,13 @@ class Store:
         with self.database.reading() as connection:
             return [Checkpoint(path, Point(*point)) for path, *point in connection.execute(query)]
 
+    @patient
     def remove_checkpoint(self, path: str) -> None:
         """Forget it. Delete its files afterwards, so that no row ever names a missing file."""
         with self.database.writing() as connection:
             connection.execute(delete(schema.checkpoints).where(schema.checkpoints.c.path == path))
 
+    @patient
     def add_snapshot(self, snapshot: Snapshot) -> None:
         with self.database.writing() as connection:
             ids = _player_ids(connection, filter(None, (snapshot.parent, snapshot.name)))
@@ -120,6 +168,7 @@ class Store:
             }
             _insert_new(connection, schema.snapshots, [row])
 
+    @patient
     def snapshots(self) -> list[Snapshot]:
         """Oldest first."""
         table, own, parent = schema.snapshots, schema.players.alias(), schema.players.alias()
@@ -136,6 +185,7 @@ class Store:
                 for name, directory, parent, reason, *point, learner, status in connection.execute(query)
             ]
 
+    @patient
     def prune_snapshot(self, name: str) -> None:
         """Its row and its results stay. Delete its files afterwards."""
         table, players = schema.snapshots, schema.players
@@ -143,12 +193,14 @@ class Store:
         with self.database.writing() as connection:
             connection.execute(update(table).where(table.c.player_id == player).values(status="pruned"))
 
+    @patient
     def add_replacement(self, replacement: Replacement) -> None:
         row = asdict(replacement) | _counters(replacement.point)
         del row["point"]
         with self.database.writing() as connection:
             _insert_new(connection, schema.replacements, [row])
 
+    @patient
     def replacements(self) -> list[Replacement]:
         """In order of the run's seconds."""
         table = schema.replacements
@@ -160,28 +212,32 @@ class Store:
                 for learner, source, before, after, *point in rows
             ]
 
+    @patient
     def add_series(self, batch: int, played: Sequence[Series]) -> None:
         """Add to each pair's counts. Batches count up from `last_batch`, and hold a pair at most once."""
-        table, statement = schema.series, insert(schema.series)
-        sums = {name: table.c[name] + statement.excluded[name] for name in Counts._fields}
-        statement = statement.on_conflict_do_update(
-            index_elements=list(table.primary_key),
-            set_=sums | {"recent": statement.excluded.recent, "batch": batch},
-            where=table.c.batch < batch,
-        )
         rows = [
             {"kind": own.kind, "first": own.first, "second": own.second, "recent": own.recent, "batch": batch}
             | own.counts._asdict()
             for own in played
         ]
-        if rows:
-            with self.database.writing() as connection:
-                connection.execute(statement, rows)
+        if not rows:
+            return
+        with self.database.writing() as connection:
+            table, statement = schema.series, insert(connection, schema.series)
+            sums = {name: table.c[name] + statement.excluded[name] for name in Counts._fields}
+            statement = statement.on_conflict_do_update(
+                index_elements=list(table.primary_key),
+                set_=sums | {"recent": statement.excluded.recent, "batch": batch},
+                where=table.c.batch < batch,
+            )
+            connection.execute(statement, rows)
 
+    @patient
     def last_batch(self) -> int:
         with self.database.reading() as connection:
             return connection.scalar(select(func.max(schema.series.c.batch))) or 0
 
+    @patient
     def series(self, kind: str) -> list[Series]:
         table = schema.series
         query = select(table).where(table.c.kind == kind).order_by(*table.primary_key)
@@ -191,10 +247,12 @@ class Store:
                 for stored_kind, first, second, *counts, recent, _ in connection.execute(query)
             ]
 
-    def add_players(self, players: Iterable[Player]) -> None:
+    @patient
+    def add_players(self, players: Sequence[Player]) -> None:
         with self.database.writing() as connection:
             _insert_new(connection, schema.players, [asdict(player) for player in players])
 
+    @patient
     def players(self) -> list[Player]:
         """In order of arrival."""
         table = schema.players
@@ -202,6 +260,7 @@ class Store:
         with self.database.reading() as connection:
             return [Player(*row) for row in connection.execute(query)]
 
+    @patient
     def add_games(self, games: Sequence[tuple[Result, bytes]]) -> None:
         """Results with their packed replays. The replays go to one new file, which the rows then commit."""
         if not games:
@@ -209,38 +268,44 @@ class Store:
         pack = b"".join(replay for _, replay in games)
         file = f"{hashlib.sha256(pack).hexdigest()[:24]}.jsonl.gz"
         write_file(self.directory / REPLAY_DIRECTORY / file, pack)
+        self.publish(f"{REPLAY_DIRECTORY}/{file}")
         starts = accumulate((len(replay) for _, replay in games), initial=0)
-        rows = [
-            {name: getattr(result, name) for name in _GAME_FIELDS}
-            | {"replay_file": file, "replay_start": start, "replay_size": len(replay)}
-            for (result, replay), start in zip(games, starts, strict=False)
-        ]
-        results = {result.key: result for result, _ in reversed(games)}
+        places: dict[tuple[str, int], tuple[Result, int, int]] = {}
+        for (result, replay), start in zip(games, starts, strict=False):
+            places.setdefault(result.key, (result, start, len(replay)))
         table = schema.games
-        statement = (
-            insert(table).on_conflict_do_nothing().returning(table.c.id, table.c.pairing, table.c.number)
-        )
         with self.database.writing() as connection:
+            for key in _stored_keys(connection, list(places)):
+                places.pop(key, None)
             ids = _player_ids(connection, (name for result, _ in games for name in result.players))
-            added = [
-                (id_, results[pairing, number])
-                for id_, pairing, number in connection.execute(statement, rows)
+            # Numbered here, since a PostgreSQL sequence leaves a gap for each write that fails.
+            last = connection.scalar(select(func.max(table.c.id))) or 0
+            added = list(enumerate(places.values(), last + 1))
+            rows = [
+                {name: getattr(result, name) for name in _GAME_FIELDS}
+                | {"id": id_, "replay_file": file, "replay_start": start, "replay_size": size}
+                | {"reason": result.reason.replace("\0", "\ufffd")}  # PostgreSQL's text cannot hold it.
+                for id_, (result, start, size) in added
             ]
             sides = [
                 {"game_id": id_, "side": side, "player_id": ids[name], "outcome": result.outcomes[side]}
-                for id_, result in added
+                for id_, (result, _, _) in added
                 for side, name in enumerate(result.players)
             ]
+            _insert_new(connection, table, rows)
             _insert_new(connection, schema.sides, sides)
 
+    @patient
     def results(self, pairing: str | None = None) -> dict[int, Result]:
         """By game id, which counts from 1 in the order of storing."""
         return self._results(*([] if pairing is None else [schema.games.c.pairing == pairing]))
 
+    @patient
     def count_games(self) -> int:
         with self.database.reading() as connection:
             return connection.scalar(select(func.count()).select_from(schema.games)) or 0
 
+    @patient
     def game(self, game_id: int) -> tuple[Result, Replay]:
         table = schema.games
         query = select(table.c.replay_file, table.c.replay_start, table.c.replay_size)
@@ -248,7 +313,7 @@ class Store:
             place = connection.execute(query.where(table.c.id == min(max(game_id, 0), _LARGEST_ID))).first()
         if place is None:
             raise InputError(f"{self.directory} has no game {game_id}. It holds {self.count_games():,} games")
-        path = self.directory / REPLAY_DIRECTORY / Path(place.replay_file).name
+        path = self.fetch(f"{REPLAY_DIRECTORY}/{Path(place.replay_file).name}")
         try:
             with path.open("rb") as file:
                 file.seek(place.replay_start)
@@ -278,7 +343,20 @@ class Store:
 
 def _insert_new(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     if rows:
-        connection.execute(insert(table).on_conflict_do_nothing(), rows)
+        connection.execute(insert(connection, table).on_conflict_do_nothing(), rows)
+
+
+def _stored_keys(connection: Connection, keys: Sequence[tuple[str, int]]) -> list[tuple[str, int]]:
+    """Those of these games that are stored, and perhaps some of their neighbours."""
+    table, pairings, numbers = schema.games, list({key[0] for key in keys}), [key[1] for key in keys]
+    query = select(table.c.pairing, table.c.number).where(table.c.number.between(min(numbers), max(numbers)))
+    return [
+        (row.pairing, row.number)
+        for start in range(0, len(pairings), _MOST_PARAMETERS)
+        for row in connection.execute(
+            query.where(table.c.pairing.in_(pairings[start : start + _MOST_PARAMETERS]))
+        )
+    ]
 
 
 def _player_ids(connection: Connection, names: Iterable[str]) -> dict[str, int]:

@@ -1,6 +1,5 @@
 """A run's snapshots: saved with their lineage, loaded on demand, and pruned."""
 
-import shutil
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
@@ -33,7 +32,7 @@ class Archive:
         self._lock = threading.Lock()
         for snapshot in snapshots:
             if snapshot.status == "pruned":  # A kill may have come between the row and the files.
-                self._delete(snapshot.name)
+                self._clear(snapshot.name)
 
     def save(
         self, networks: Networks, point: Point, reason: str, learner: Learner, pooled: bool = False
@@ -51,10 +50,11 @@ class Archive:
             notes["settings"] = learner.settings
         discount = learner.settings.get("learn.discount", self._card.discount)
         # A kill between the files and their row leaves a directory that no snapshot owns.
-        self._delete(name)
+        self._clear(name)
         card = self._card.model_copy(update={"lineage": notes, "discount": discount})
-        save_agent(self._directory(name), card, networks)
-        place = f"{AGENT_DIRECTORY}/{name}"
+        place = _place(name)
+        save_agent(self.store.directory / place, card, networks)
+        self.store.publish(place)
         snapshot = Snapshot(name, place, parent, reason, point, learner.name, "pooled" if pooled else "kept")
         self.store.add_snapshot(snapshot)
         self._taken.add(name)
@@ -69,7 +69,7 @@ class Archive:
         """Games against it go on, since their tables hold its agent."""
         self.store.prune_snapshot(name)
         self._loaded.pop(name, None)
-        self._delete(name)
+        self.store.discard(_place(name))
 
     def load(self, name: str, as_rival: Callable[[str, Networks], Agent]) -> Agent:
         """Any thread may call this. `as_rival` must copy the weights."""
@@ -93,10 +93,15 @@ class Archive:
         return self._blank
 
     def _directory(self, name: str) -> Path:
-        return self.store.directory / AGENT_DIRECTORY / name
+        return self.store.fetch(_place(name))
 
-    def _delete(self, name: str) -> None:
-        shutil.rmtree(self._directory(name), ignore_errors=True)
+    def _clear(self, name: str) -> None:
+        if (self.store.directory / _place(name)).exists():
+            self.store.discard(_place(name))
+
+
+def _place(name: str) -> str:
+    return f"{AGENT_DIRECTORY}/{name}"
 
 
 def _last_ancestors(

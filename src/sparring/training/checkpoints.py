@@ -43,12 +43,14 @@ def save_checkpoint(store: Store, state: RunState) -> None:
             save_file(state.arrays, draft, notes)
         except SafetensorError as error:
             raise OSError(str(error).rpartition("I/O error: ")[2]) from error
+    store.publish(name)
     store.add_checkpoint(Checkpoint(name, state.point))
     checkpoints = store.checkpoints()
     for old in checkpoints[KEPT:]:
         store.remove_checkpoint(old.path)
+        store.discard(old.path)
     for path in _unlisted(store):
-        (store.directory / path).unlink()
+        store.discard(path)
 
 
 def load_checkpoint(store: Store) -> RunState | None:
@@ -57,7 +59,7 @@ def load_checkpoint(store: Store) -> RunState | None:
     damaged: list[str] = []
     # Files with no row are the last resort: a copy of a run may have an older database, or none.
     for path in [*listed, *_unlisted(store)]:
-        if not (state := _read(store.directory / path)):
+        if not (state := _read(store.fetch(path))):
             damaged.append(path)
             continue
         if damaged or path not in listed:
@@ -65,7 +67,9 @@ def load_checkpoint(store: Store) -> RunState | None:
             warnings.warn(
                 f"{store.directory}: {lost}, so it resumes from {path}", SparringWarning, stacklevel=1
             )
-        store.add_checkpoint(Checkpoint(path, state.point))
+        if path not in listed:
+            store.publish(path)
+            store.add_checkpoint(Checkpoint(path, state.point))
         for bad in damaged:  # Else retention would count it as a good one.
             store.remove_checkpoint(bad)
         return state

@@ -17,7 +17,7 @@ from sparring.formats.imports import imported_neighbours
 from sparring.games.identity import GameIdentity
 from sparring.nets.hardware import Placement
 from sparring.processes.machine import cpu_name
-from sparring.store.files import DRAFT_PREFIX, write_file
+from sparring.store.files import DRAFT_PREFIX, STORAGE_FILE, write_file
 from sparring.store.lock import LOCK_FILE
 from sparring.store.runs import (
     GAME_DIRECTORY,
@@ -28,6 +28,7 @@ from sparring.store.runs import (
     RunInfo,
     is_run,
 )
+from sparring.store.storage import publish_description
 from sparring.training.plan import Plan
 from sparring.training.settings import TrainSettings
 
@@ -40,14 +41,14 @@ def refuse_if_taken(run: Path) -> None:
         raise InputError(f"{run} already holds a run. Add --resume to carry on, or choose another --out")
     if run.is_dir() and not (run / _UNFINISHED).exists():
         names = [path.name for path in run.iterdir()]
-        if any(name != LOCK_FILE and not name.startswith(DRAFT_PREFIX) for name in names):
+        if any(name not in (LOCK_FILE, STORAGE_FILE) and not name.startswith(DRAFT_PREFIX) for name in names):
             raise InputError(f"{run} is not empty, and is not a run. Choose another --out")
 
 
 def create_run(run: Path, plan: Plan, cores: int) -> None:
     game, settings = plan.game, plan.settings
     write_file(run / _UNFINISHED, b"")
-    write_settings(run, settings)
+    _write_settings(run, settings)
     for source, copy in _user_files(run, plan):
         write_file(copy, source.read_bytes())
     info = RunInfo(
@@ -62,6 +63,12 @@ def create_run(run: Path, plan: Plan, cores: int) -> None:
 
 
 def write_settings(run: Path, settings: TrainSettings) -> None:
+    """Call this as training starts: it also brings the bucket's description of the run up to date."""
+    _write_settings(run, settings)
+    publish_description(run)
+
+
+def _write_settings(run: Path, settings: TrainSettings) -> None:
     write_file(run / SETTINGS_FILE, tomlkit.dumps(settings.model_dump(exclude_none=True)))
 
 

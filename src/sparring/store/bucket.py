@@ -1,0 +1,91 @@
+"""A folder of object storage that mirrors a directory's files."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from sparring.errors import InputError, SparringError, missing_extra
+from sparring.store.files import DRAFT_PREFIX, draft_directory, draft_file
+from sparring.store.outages import Outage
+from sparring.store.urls import BUCKET_EXTRAS
+
+# We do the waiting ourselves, so that a wrong address fails in seconds.
+_S3 = {"config_kwargs": {"connect_timeout": 5, "read_timeout": 20, "retries": {"total_max_attempts": 1}}}
+_OPTIONS: dict[str, dict[str, Any]] = {"s3": _S3, "gs": {"timeout": 20}, "file": {"auto_mkdir": True}}
+
+
+class Bucket:
+    """Paths are relative, to the folder and to the directory alike."""
+
+    def __init__(self, url: str, name: str, directory: Path) -> None:
+        scheme, _, self._top = url.partition("://")
+        self.url, self._root, self._directory = url, f"{self._top}/{name}", directory
+        try:
+            import fsspec
+
+            with self._explained():
+                self._files = fsspec.filesystem(
+                    scheme, skip_instance_cache=True, use_listings_cache=False, **_OPTIONS[scheme]
+                )
+        except ImportError:
+            raise missing_extra(f"{scheme}://", BUCKET_EXTRAS[scheme]) from None
+        self._files.retries = 1
+
+    def check(self) -> None:
+        """That it exists, and can be written to."""
+        probe = f"{self._top}/{DRAFT_PREFIX}{secrets.token_hex(6)}"
+        with self._explained():
+            if not self.url.startswith("file:"):  # Some servers would create a misspelt bucket.
+                self._files.ls(self._top.partition("/")[0])
+            self._files.pipe_file(probe, b"sparring")
+            self._files.rm_file(probe)
+
+    def names(self, path: str = "") -> list[str]:
+        """Of the file at `path`, or the files under it."""
+        with self._explained():
+            found = self._files.find(f"{self._root}/{path}".rstrip("/"))
+        return [name.removeprefix(f"{self._root}/") for name in found]
+
+    def upload(self, path: str) -> None:
+        top = self._directory / path
+        for file in sorted(filter(Path.is_file, top.rglob("*"))) if top.is_dir() else [top]:
+            name = file.relative_to(self._directory).as_posix()
+            with self._explained():
+                self._files.put_file(str(file), f"{self._root}/{name}")
+
+    def download(self, path: str) -> None:
+        """A file or a directory, whole or not at all. One that the bucket lacks stays missing."""
+        names, place = self.names(path), self._directory / path
+        if not names:
+            return
+        with (draft_file if names == [path] else draft_directory)(place) as draft:
+            for name in names:
+                target = draft / Path(name).relative_to(path)
+                if not target.resolve().is_relative_to(draft.resolve()):
+                    raise InputError(f"{self.url}: '{name}' leads out of its folder")
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with self._explained():
+                    self._files.get_file(f"{self._root}/{name}", str(target))
+
+    def delete(self, path: str) -> None:
+        for name in self.names(path):
+            with self._explained(), suppress(FileNotFoundError):
+                self._files.rm_file(f"{self._root}/{name}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (ImportError, SparringError):
+            raise
+        except FileNotFoundError:
+            raise InputError(f"{self.url}: no such bucket or file") from None
+        except Exception as error:  # Each service's client has a family of errors of its own.
+            cause = str(error).partition("\n")[0] or type(error).__name__
+            if isinstance(error, PermissionError) or "credentials" in cause.lower():
+                raise InputError(f"{self.url}: access refused ({cause}). Check the credentials") from None
+            if self.url.startswith("file:") or "ParamValidation" in type(error).__name__:
+                raise InputError(f"{self.url}: {cause}") from None
+            raise Outage(f"{self.url}: the bucket cannot be reached ({cause})") from None

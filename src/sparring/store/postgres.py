@@ -1,0 +1,104 @@
+"""Connect to one schema of a PostgreSQL database, and put its failures in plain words."""
+
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from sqlalchemy import Connection, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from sparring.errors import InputError, SparringError, missing_extra
+from sparring.store.outages import Outage
+from sparring.store.urls import database_url, with_secrets
+
+# A server that vanishes without a word is noticed within about half a minute.
+_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3}
+_REFUSED = re.compile(r"password|authentication|does not exist|pg_hba|permission denied|invalid")
+_WRITING, _CLAIMING = 0x5BA1, 0x5BA2  # Two families of advisory lock.
+_DISK_FULL, _NO_PRIVILEGE, _READ_ONLY, _NO_TABLE = "53100", "42501", "25006", "42P01"
+
+
+class Postgres:
+    begin_reading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+
+    def __init__(self, url: str, namespace: str, read_only: bool) -> None:
+        try:
+            import psycopg
+        except ImportError:
+            raise missing_extra("PostgreSQL", "postgres") from None
+        self._psycopg, self._read_only = psycopg, read_only
+        self.name, self._schema = database_url(url), '"{}"'.format(namespace.replace('"', '""'))
+        self._url = with_secrets(self.name)
+        # Writers take turns, as in SQLite, so that what one reads still holds when it writes.
+        self._key = zlib.crc32(namespace.encode()) >> 1
+        self.begin_writing = f"BEGIN; SELECT pg_advisory_xact_lock({_WRITING}, {self._key})"
+        self.engine = create_engine("postgresql+psycopg://", creator=self._connect, pool_pre_ping=True)
+
+    def make_room(self, connection: Connection) -> None:
+        if connection.exec_driver_sql("SELECT current_schema()").scalar() is None:
+            connection.exec_driver_sql(f"CREATE SCHEMA {self._schema}")
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep out a writer on another machine. The server lets go once this one stops answering."""
+        with self._session() as connection:
+            connection.execute("SET tcp_keepalives_idle TO 10; SET tcp_keepalives_interval TO 3")
+            connection.execute("SET tcp_keepalives_count TO 3; SET lock_timeout TO '3s'")
+            try:
+                connection.execute(f"SELECT pg_advisory_lock({_CLAIMING}, {self._key})")
+            except self._psycopg.errors.LockNotAvailable:
+                raise InputError(
+                    f"{self.name}: {self._schema} is in use by another sparring process"
+                ) from None
+            yield
+
+    def exists(self) -> bool:
+        return self._run("SELECT current_schema() IS NOT NULL")
+
+    def drop(self) -> None:
+        self._run(f"DROP SCHEMA IF EXISTS {self._schema} CASCADE")
+
+    def explain(self, error: DBAPIError) -> SparringError:
+        return self._explain(error.orig or error)
+
+    def _explain(self, error: BaseException) -> SparringError:
+        state = getattr(error, "sqlstate", None) or ""
+        cause = str(error).strip().partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
+        if state == _DISK_FULL:
+            return SparringError(f"{self.name}: the server's disk is full. What was stored before is intact")
+        if state == _NO_TABLE:
+            return InputError(f"{self.name}: the database is damaged ({cause})")
+        if state in (_NO_PRIVILEGE, _READ_ONLY):
+            return InputError(f"{self.name}: {cause}")
+        if not isinstance(error, self._psycopg.OperationalError):
+            return SparringError(f"{self.name}: {cause}")
+        if _REFUSED.search(cause):
+            hint = ". Give the password in PGPASSWORD or ~/.pgpass" if "password" in cause else ""
+            return InputError(f"{self.name}: {cause}{hint}")
+        return Outage(f"{self.name}: the database cannot be reached ({cause})")
+
+    def _run(self, statement: str) -> Any:
+        with self._session() as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchone()[0] if cursor.description else None
+
+    @contextmanager
+    def _session(self) -> Iterator[Any]:
+        try:
+            with closing(self._connect()) as connection:
+                yield connection
+        except self._psycopg.Error as error:
+            raise self._explain(error) from None
+
+    def _connect(self) -> Any:
+        try:
+            settings = _TIMEOUTS | self._psycopg.conninfo.conninfo_to_dict(self._url)
+        except self._psycopg.ProgrammingError:  # Its message may quote the password.
+            raise InputError(f"{self.name}: not a valid PostgreSQL URL") from None
+        connection = self._psycopg.connect(autocommit=True, **settings)  # type: ignore[arg-type]
+        connection.execute(f"SET search_path TO {self._schema}")
+        if self._read_only:
+            connection.execute("SET default_transaction_read_only TO on")
+        return connection

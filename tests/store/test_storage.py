@@ -1,0 +1,177 @@
+import os
+import shutil
+import socket
+import threading
+from urllib.parse import quote
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from postgres import PASSWORD
+
+from sparring.errors import InputError, SparringError, SparringWarning
+from sparring.store.records import Point, Result
+from sparring.store.replays import Replay, pack_replay, unpack_replay
+from sparring.store.storage import choose_storage, read_storage
+from sparring.store.store import Store
+from sparring.store.urls import bucket_url, database_url, with_secrets
+
+REPLAY = unpack_replay(pack_replay(Replay("toy", {}, 1, 0, ["a", "b"])), "")
+TINY = "--set=self_play.games=16", "--set=search.sims=4", "--set=evaluation.games=2"
+
+
+def game(number):
+    return Result("pairing", number, 0, ("a", "b"), (1.0, -1.0), steps=1), pack_replay(REPLAY)
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+def test_a_run_carries_on_from_a_machine_that_has_none_of_its_files(
+    cli, examples, postgres, bucket, directory, tmp_path
+):
+    flags = "--database", postgres.url, "--files", bucket.url, "--json"
+    source = shutil.copy(examples / "kalah.py", tmp_path)
+    first = cli("train", source, "--out", directory, "--steps", 500, *TINY, *flags)
+    assert not (directory / "sparring.db").exists()
+    stored = b"".join(path.read_bytes() for path in directory.rglob("*") if path.is_file())
+    assert PASSWORD.encode() not in stored and PASSWORD not in first.stderr + first.stdout
+    shutil.rmtree(directory)
+    (tmp_path / "kalah.py").unlink()
+
+    elsewhere = tmp_path / "elsewhere" / directory.name
+    assert "already holds" in cli("train", "connect4", "--out", elsewhere, *flags).refusal()
+    second = cli("train", "--out", elsewhere, "--resume", "--steps", first.json["steps"] + 100, *flags)
+    assert second.json["seconds"] > first.json["seconds"] and "warning" not in second.stderr
+    assert len([key for key in bucket.keys() if f"{directory.name}/checkpoints/" in key]) <= 2  # noqa: SIM118
+
+    shutil.rmtree(elsewhere / "agents")
+    assert "PGPASSWORD" in cli("rate", elsewhere).refusal()
+    match = "match", examples / "kalah.py", elsewhere, "random", "--games", 2, "--json"
+    assert cli(*match, env=os.environ | postgres.environment).json["games"] == 2
+
+
+def test_a_tournament_carries_on_elsewhere_with_its_replays(cli, postgres, bucket, directory, tmp_path):
+    command = (
+        "tournament",
+        "connect4",
+        "random",
+        "scripted",
+        "--database",
+        postgres.url,
+        "--files",
+        bucket.url,
+    )
+    assert cli(*command, "--out", directory, "--games", 4, "--json").json["games"] == 4
+    elsewhere = tmp_path / "elsewhere" / directory.name
+    assert cli(*command, "--out", elsewhere, "--games", 6, "--resume", "--json").json["games"] == 6
+    choose_storage(elsewhere, postgres.url, None)
+    with Store(elsewhere, read_only=True) as store:
+        assert [store.game(number)[1].game for number in (1, 6)] == ["connect4"] * 2
+
+
+def test_a_tournament_that_never_starts_leaves_nothing(cli, postgres, directory):
+    command = "tournament", "connect4", "random", "--out", directory, "--database", postgres.url, "--json"
+    assert "nobody" in cli(*command, "nobody").refusal()
+    assert not directory.exists()
+    assert cli(*command, "scripted", "--games", 2).json["games"] == 2
+
+
+@pytest.mark.parametrize("name", ["postgres", "bucket"])
+def test_a_writer_waits_out_an_outage_and_a_reader_is_told(name, postgres, bucket, directory, request):
+    server = request.getfixturevalue(name)
+    choose_storage(directory, postgres.url, bucket.url)
+    with Store(directory) as store, Store(directory, read_only=True) as reader:
+        store.add_games([game(0)])
+        shutil.rmtree(directory / "replays")
+        server.stop()
+        with pytest.raises(InputError, match="cannot be reached"):
+            reader.game(1)
+        store.patience = 0.1
+        with pytest.warns(SparringWarning), pytest.raises(SparringError, match="resume once it is back"):
+            store.add_games([game(1)])
+        store.patience, starter = 120, threading.Timer(1, server.start)
+        starter.start()
+        with pytest.warns(SparringWarning, match="Waiting"):
+            store.add_games([game(1)])
+        starter.join()
+        shutil.rmtree(directory / "replays")
+        assert [reader.game(number) for number in (1, 2)] == [(game(number)[0], REPLAY) for number in (0, 1)]
+
+
+def test_a_second_machine_cannot_write_and_a_reader_cannot_either(postgres, directory, tmp_path):
+    choose_storage(directory, postgres.url, None)
+    other = shutil.copytree(directory, tmp_path / "other")
+    with Store(directory), pytest.raises(InputError, match="in use by another"):
+        Store(other)
+    with Store(other, read_only=True) as reader, pytest.raises(InputError, match="read-only"):
+        reader.add_metrics(Point(), {"loss": 1})
+    Store(other).close()
+
+
+def test_a_wrong_database_is_refused_with_the_cause_and_no_password(postgres, directory, closed_port):
+    causes = {
+        postgres.url.replace(PASSWORD, PASSWORD + "x"): "password authentication failed",
+        postgres.url + "x": 'database "postgresx" does not exist',
+        postgres.url.replace(str(postgres.port), str(closed_port)): "cannot be reached",
+        postgres.url + "?nonsense=1": "not a valid PostgreSQL URL",
+        postgres.url.replace(PASSWORD, PASSWORD + "/@"): "percent-encode",
+        postgres.url.replace("postgresql", "mysql"): "must be a URL such as",
+    }
+    for url, cause in causes.items():
+        with pytest.raises(InputError, match=cause) as refusal:
+            choose_storage(directory, url, None)
+        assert PASSWORD not in str(refusal.value) and not directory.exists()
+
+
+def test_a_wrong_bucket_is_refused_with_the_cause(bucket, directory, closed_port, monkeypatch):
+    with pytest.raises(InputError, match="no such bucket"):
+        choose_storage(directory, None, "s3://misspelt/runs")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    with pytest.raises(InputError, match="Check the credentials"):
+        choose_storage(directory, None, bucket.url)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{closed_port}")
+    with pytest.raises(InputError, match="cannot be reached"):
+        choose_storage(directory, None, bucket.url)
+    assert not directory.exists()
+
+
+@pytest.mark.parametrize("url", ["runs", "/runs", "s3://", "file://runs", "s3://key:hush@bucket", "s3://["])
+def test_files_must_be_a_url_without_keys(url):
+    with pytest.raises(InputError, match="--files") as refusal:
+        bucket_url(url)
+    assert "hush" not in str(refusal.value)
+
+
+def test_an_old_directory_may_follow_its_files_but_not_leave_them(directory, tmp_path):
+    choose_storage(directory, None, f"file://{tmp_path}/old")
+    with Store(directory) as store:
+        store.add_games([game(0)])
+    with pytest.raises(InputError, match="keeps its files in"):
+        choose_storage(directory, None, f"file://{tmp_path}/empty")
+    (tmp_path / "old").rename(tmp_path / "new")
+    choose_storage(directory, None, f"file://{tmp_path}/new")
+    shutil.rmtree(directory / "replays")
+    with Store(directory) as store:
+        assert store.game(1)[1] == REPLAY
+
+
+def test_directories_with_similar_names_do_not_share_storage(tmp_path):
+    names = ["a-b", "a_b", "A_b", "a b", "é", "a" * 70, "a" * 71]
+    for name in names:
+        choose_storage(tmp_path / name, None, f"file://{tmp_path}/files")
+    assert len({read_storage(tmp_path / name).namespace[:63] for name in names}) == len(names)
+
+
+@given(st.text(st.characters(codec="utf-8"), min_size=1))
+def test_any_password_is_kept_apart_from_its_url(password):
+    secret = quote(password, safe="")
+    for url, public in {
+        f"postgresql://me:{secret}@host:1/db": "postgresql://me@host:1/db",
+        f"postgresql://host/db?password={secret}&sslmode=require": "postgresql://host/db?sslmode=require",
+    }.items():
+        assert database_url(url) == public and with_secrets(public) == url

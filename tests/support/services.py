@@ -1,0 +1,46 @@
+"""What the servers that tests start have in common: a free port, a process of ours, and a clean end."""
+
+import socket
+import subprocess
+import time
+from contextlib import ExitStack
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
+        for own in sockets:
+            own.bind(("127.0.0.1", 0))
+        return [own.getsockname()[1] for own in sockets]
+
+
+class Service:
+    """A subclass gives `command`, `log`, `answers()`, and `stop_signal`. It keeps its data across a stop."""
+
+    process = None
+    launch_options = None
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self.command, stdout=log, stderr=subprocess.STDOUT, **(self.launch_options or {})
+            )
+        deadline = time.monotonic() + 120
+        while not self.answers():
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.stop()
+                raise RuntimeError(f"{self.command[0]} did not start:\n{self.log.read_text()[-2000:]}")
+            time.sleep(0.1)
+
+    def stop(self):
+        """At once, as in a crash."""
+        if self.process and self.process.poll() is None:
+            self.process.send_signal(self.stop_signal)
+            self.process.wait()
