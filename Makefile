@@ -23,7 +23,8 @@ demo: install
 	@$(BIN)/sparring match connect4 'agent=$(RUN)' mcts:sims=1000 --games 100
 	@echo
 	@$(BIN)/sparring plot '$(RUN)'
-	@echo "Play against it: $(BIN)/sparring play connect4 '$(RUN)'"
+	@echo "Play against it in the terminal: $(BIN)/sparring play connect4 '$(RUN)'"
+	@echo "Or open the dashboard, to see its curves and games and play it there: $(BIN)/sparring serve '$(RUN)'"
 
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_FLAGS)
