@@ -31,7 +31,7 @@ RESULTS = History(MIGRATIONS, REVISIONS)
 
 
 def insert(connection: Connection, table: Table) -> "Insert":
-    """An INSERT with `on_conflict_do_nothing` and `on_conflict_do_update`, which both dialects spell alike."""
+    """An INSERT with the `on_conflict_…` methods, which both dialects spell alike."""
     return import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
 
 
