@@ -61,7 +61,7 @@ def choose_role(roles: Sequence[str], *claims: str | None) -> str:
 
 
 def portable(game: Game, reference: str) -> tuple[str, dict[str, Path]]:
-    """A user's files that the game needs, by their places below `game/`, and `reference` with those places."""
+    """A user's files that the game needs, by their places in `game/`, and `reference` with those places."""
     options = (Path(value) for value in game.options.values() if isinstance(value, str))
     files = {f"{GAME_DIRECTORY}/{path.relative_to(game.sources[0].parent)}": path for path in game.sources}
     files |= {

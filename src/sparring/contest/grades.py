@@ -20,7 +20,8 @@ def grades(contest: Contest, round_: Round) -> list[dict[str, Any]]:
         place = places.get(team.name) or Place(None, team.name, team.title, None, None, 0, 0, [])
         status = "disqualified" if team.disqualified else "played" if place.games else "did not play"
         kinds = sum((Counter(showing.forfeits) for showing in place.entries), Counter())
-        row = {"rank": place.rank, "team": team.name, "title": team.title, "members": team.members}
+        row: dict[str, Any] = {"rank": place.rank, "team": team.name}
+        row |= {"title": team.title, "members": team.members}
         row |= {"status": status, "elo": _rounded(place.elo, 1), "score": _rounded(place.score, 4)}
         row |= {"games": place.games, "forfeits": place.forfeits}
         row["forfeit_reasons"] = "; ".join(f"{kind} {count}" for kind, count in kinds.most_common())

@@ -3,10 +3,11 @@
 import ast
 import inspect
 import json
-import textwrap
+import re
 from collections.abc import Sequence
 from datetime import date, datetime
 from pathlib import Path
+from pprint import pformat
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,12 @@ from sparring.games.spec import Head
 from sparring.play.table import Table
 
 _TEMPLATE = Path(__file__).with_name("guide.md.jinja")
+_MANUAL = Path(__file__).parents[3] / "docs"
+_RULES = re.compile(r"^## Rules\n(.*?)^#", re.MULTILINE | re.DOTALL)
 _SAMPLE_TURN = 3
 _MOST_STEPS = 200
 _MOST_NAMES = 40
-_LONGEST_VALUE = 1500
+_MOST_LINES = 16
 
 
 class _Sampler(RandomAgent):
@@ -58,6 +61,7 @@ def write_guide(settings: ContestSettings, game: Game, practice: Sequence[str], 
         game=game,
         spec=game.spec,
         about=_about(game),
+        has_code=bool(game.sources) or game.name in BUILT_IN,
         position=position,
         samples=samples,
         practice=practice,
@@ -88,25 +92,28 @@ def _written(turn: dict[str, Any]) -> str:
         else {'["state"]': state}
     )
     parts |= {f'["{key}"]': turn[key] for key in ("legal", "last_move", "seat", "step")}
-    lines = (
-        textwrap.shorten(f"turn{key} = {value!r}", _LONGEST_VALUE, placeholder=" …")
-        for key, value in parts.items()
-    )
-    return "\n".join(
-        textwrap.fill(line, 100, subsequent_indent="    ", break_on_hyphens=False) for line in lines
-    )
+    return "\n".join(f"turn{key} = {_value(value, len(key) + 7)}" for key, value in parts.items())
+
+
+def _value(value: Any, column: int) -> str:
+    if isinstance(value, str) and "\n" in value:
+        return f'"""{value}"""'
+    text = pformat(value, width=100 - column, compact=True, sort_dicts=False)
+    shown = text.splitlines()[:_MOST_LINES]
+    return f"\n{' ' * column}".join(shown + ["…"] * (text.count("\n") >= _MOST_LINES))
 
 
 def _about(game: Game) -> str:
-    """The docstring of the game's file, and of its rules where those have a file of their own."""
+    """The docstring of the game's file. A built-in game's rules too, where sparring has its manual."""
     if game.sources:
         tree = parsed(game.sources[0])
         return (tree and ast.get_docstring(tree)) or ""
     if game.name not in BUILT_IN:
         return ""
     module = built_in_module(game.name)
-    texts = (inspect.getdoc(part) for part in (module, inspect.getmodule(module.step)) if part)
-    return "\n\n".join(dict.fromkeys(filter(None, texts)))
+    page = _MANUAL / f"{game.name}.md"
+    rules = _RULES.search(page.read_text(encoding="utf-8")) if page.is_file() else None
+    return "\n\n".join(filter(None, [inspect.getdoc(module), rules and rules[1].strip()]))
 
 
 def _choices(head: Head, heads: dict[str, Head]) -> str:

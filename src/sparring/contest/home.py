@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from sparring.arena.roster import Entrant
 from sparring.arena.tournament import tournament
@@ -56,7 +57,7 @@ def practise(
     seed: int = 0,
     out: Path | None = None,
 ) -> list[Bout]:
-    """Play each practice baseline under the contest's clocks. `out` keeps the games, a directory to a role."""
+    """Play each practice baseline under the contest's clocks. `out` keeps the games, role by role."""
     with _staged(path, kit, role, round_, isolate=False) as staged:
         if problems := staged.trial.prepare(staged.folder, staged.name).problems:
             raise InputError(problems[0])
@@ -71,7 +72,7 @@ def _bouts(staged: _Staged, role: str, kit: Path, games: int, seed: int, out: Pa
     others = [other for other in conditions.roles if other != role] or [""]
     field = [Entrant(program_in(staged.folder, _YOU, conditions), _YOU, role)]
     field += [replace(baseline, role=other) for other in others for baseline in baselines]
-    clocks = {"move_time": conditions.clocks.move_seconds, "start_time": conditions.clocks.start_seconds}
+    clocks: dict[str, Any] = {"move_time": conditions.clocks.move_seconds, "start_time": conditions.clocks.start_seconds}
     format_ = "roles" if role else "gauntlet"
     result = tournament(staged.trial.game, field, out and out / role, format_, games, seed=seed, **clocks)
     table = result.cross_table

@@ -119,7 +119,8 @@ def _stand_ins(
     folder: Path,
 ) -> tuple[list[Entrant], dict[tuple[str, str], str]]:
     """The entrants, and the fault of each faulty one by its team and role. Those are spread evenly."""
-    field, faults = [], {}
+    field = []
+    faults: dict[tuple[str, str], str] = {}
     for index, (number, role) in enumerate(product(range(teams), conditions.roles or [""])):
         team, fault = f"team-{number + 1}", ""
         if math.floor((index + 1) * faulty + 1e-9) > len(faults):

@@ -67,8 +67,8 @@ def _filled_template(game: Game, reference: str, title: str) -> str:
         "packages": ["numpy", "pika"] if is_hunt(game) and find_spec("pika") else ["numpy"],
     }
     numbers = (f"{key} = {value}" for key, value in game.options.items() if type(value) is int)
-    texts = {key: tomlkit.item(value).as_string() for key, value in values.items()}  # type: ignore[call-overload]
-    texts |= {"option": next(numbers, ""), "today": date.today(), "later": date.today() + timedelta(days=14)}
+    texts = {key: tomlkit.item(value).as_string() for key, value in values.items()}
+    texts |= {"option": next(numbers, ""), "today": str(date.today()), "later": str(date.today() + timedelta(14))}
     return Template(_TEMPLATE.read_text(encoding="utf-8")).substitute(texts)
 
 

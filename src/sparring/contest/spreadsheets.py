@@ -64,7 +64,7 @@ def _join(teams: dict[str, Team], team: Team) -> None:
     first = teams.setdefault(team.name, team)
     if first.title.casefold() != team.title.casefold():
         raise InputError(f"'{team.title}' and '{first.title}' would both be called '{team.name}'")
-    if team.members and team.members not in first.members.split("; "):
+    if first is not team and team.members not in first.members.split("; "):
         teams[team.name] = replace(first, members="; ".join(filter(None, [first.members, team.members])))
 
 

@@ -10,6 +10,7 @@ from sparring.contest.games import seats_of
 from sparring.contest.records import Report
 from sparring.contest.settings import Conditions
 from sparring.contest.submissions import SAVED_FILES, Submission, forbidden_imports, opened
+from sparring.contest.wording import with_short_paths
 from sparring.errors import InputError
 from sparring.games.interface import Game
 from sparring.play.checking import check_agent
@@ -39,8 +40,9 @@ class Trial:
         if not (prepared := self.prepare(folder, name)).ok:
             return prepared
         played = self.play(program_in(folder, name, self.conditions), role)
-        problems = [problem.replace(f"{folder}/", "") for problem in played.problems]
-        return Report(problems, played.games, "\n".join(filter(None, [prepared.log, played.log])))
+        problems = [with_short_paths(problem) for problem in played.problems]
+        log = with_short_paths("\n".join(filter(None, [prepared.log, played.log])))
+        return Report(problems, played.games, log)
 
     def prepare(self, folder: Path, name: str) -> Report:
         try:

@@ -122,7 +122,11 @@ def _view(files: Mapping[Path, Path]) -> list[str]:
         # Parents that bubblewrap makes unasked can be closed to other users.
         for parent in reversed(place.parents[:-1]):
             arguments += ["--dir", str(parent)]
-        arguments += ["--ro-bind", str(source), str(place)]
+        if place.parent == Path("/") and place.is_symlink() and place.resolve().is_relative_to("/usr"):
+            # As a mount of its own, /bin would show what a toolchain covers in /usr/bin.
+            arguments += ["--symlink", str(place.resolve()), str(place)]
+        else:
+            arguments += ["--ro-bind", str(source), str(place)]
     return arguments
 
 

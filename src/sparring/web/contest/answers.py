@@ -1,4 +1,4 @@
-"""What the API says of rounds, games and entries. Seeds and pairings' keys, which give seeds, are never in it."""
+"""What the API says of rounds, games and entries: never a seed, nor a pairing's key, which gives seeds."""
 
 import re
 from typing import Any
@@ -10,7 +10,7 @@ from sparring.contest.records import Entry, Report, Round, team_of
 from sparring.contest.settings import Options
 from sparring.contest.state import Contest
 from sparring.contest.teams import Holder
-from sparring.contest.wording import forfeit_kind
+from sparring.contest.wording import forfeit_kind, with_short_paths
 from sparring.store.records import Result
 from sparring.store.replays import Replay
 
@@ -102,7 +102,7 @@ def with_logs(id_: int, game: Result, replay: Replay, visitor: Holder | None) ->
         heading for heading, seat in seats.items() if seat and _owns(visitor, replay.players[int(seat[1])])
     ]
     return GameWithLogs(
-        **dict(describe_game(id_, game, visitor)), logs={name: replay.logs[name] for name in own}
+        **dict(describe_game(id_, game, visitor)), logs={name: with_short_paths(replay.logs[name]) for name in own}
     )
 
 

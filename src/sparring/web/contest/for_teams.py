@@ -144,7 +144,7 @@ def own_games(name: TheTeam, board: TheBoard, window: Paging) -> Page[GameAnswer
     games.sort(
         key=lambda pair: pair[1].forfeiter is None or team_of(pair[1].players[pair[1].forfeiter]) != name
     )
-    return window.cut(games, lambda pair: describe_game(*pair, Holder(name)))
+    return window.cut(games, lambda pair: describe_game(pair[0], pair[1], Holder(name)))
 
 
 @router.get("/rounds/{number}/games/{game}")

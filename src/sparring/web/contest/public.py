@@ -136,7 +136,7 @@ def games(
     board: TheBoard, window: Paging, visitor: Visitor, team: str | None = None, forfeits: bool = False
 ) -> Page[GameAnswer]:
     """A round's games, newest first."""
-    return window.cut(board.listed(team, forfeits), lambda pair: describe_game(*pair, visitor))
+    return window.cut(board.listed(team, forfeits), lambda pair: describe_game(pair[0], pair[1], visitor))
 
 
 def _stored(game: int, round_: TheRound, contest: TheContest) -> tuple[Result, Replay]:
@@ -153,7 +153,7 @@ def _watched(stored: StoredGame, contest: TheContest, visitor: Visitor) -> tuple
         raise HTTPException(403, f"replays are only for {AUDIENCES[site.replays]}")
     if belongs_to(site.hidden_state, visitor, result.players):
         return result, replay
-    return result, as_seen_by(replay, own_seats(visitor and visitor.team, replay.players))
+    return result, as_seen_by(replay, own_seats(visitor.team if visitor else None, replay.players))
 
 
 WatchedGame = Annotated[tuple[Result, Replay], Depends(_watched)]
