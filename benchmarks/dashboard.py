@@ -38,12 +38,39 @@ SPARRING = [sys.executable, "-m", "sparring"]
 REPLAY = pack_replay(Replay("connect4", {}, 1, 0, ["a", "b"], actions=[[[0, 0]]], texts=["start", "end"]))
 NAMES = [f"agent-{n}" for n in range(AGENTS)]
 
-OF_BOTH = ["/games?offset={offset}", "/games?agent={a}&verdict=lost", "/games/{game}", "/agents/{a}", "/matches/{a}/{b}", "/cross-table?rows={row}", "/settings"]
+OF_BOTH = [
+    "/games?offset={offset}",
+    "/games?agent={a}&verdict=lost",
+    "/games/{game}",
+    "/agents/{a}",
+    "/matches/{a}/{b}",
+    "/cross-table?rows={row}",
+    "/settings",
+]
 OF_RUN = [*OF_BOTH, "", "/league", "/metrics?x=steps", "/workers"]
 OF_CUP = [*OF_BOTH, "", "/teams?offset={row}", "/teams/{a}", "/games?ending=forfeit"]
-PAGES = ["/runs", "/tournaments", "/compare?metric=entropy", *(f"/runs/run{end}" for end in OF_RUN), *(f"/tournaments/cup{end}" for end in OF_CUP)]
-ONLY_CALLS = ["strength", "metrics/policy_loss?x=core_hours", "snapshots", "payoffs", "standings?offset={row}", "agents/{a}/opponents"]
-ADDRESSES = ["/", "/metrics", *PAGES, *(f"/api{page}" for page in PAGES), *(f"/api/runs/run/{end}" for end in ONLY_CALLS)]
+PAGES = [
+    "/runs",
+    "/tournaments",
+    "/compare?metric=entropy",
+    *(f"/runs/run{end}" for end in OF_RUN),
+    *(f"/tournaments/cup{end}" for end in OF_CUP),
+]
+ONLY_CALLS = [
+    "strength",
+    "metrics/policy_loss?x=core_hours",
+    "snapshots",
+    "payoffs",
+    "standings?offset={row}",
+    "agents/{a}/opponents",
+]
+ADDRESSES = [
+    "/",
+    "/metrics",
+    *PAGES,
+    *(f"/api{page}" for page in PAGES),
+    *(f"/api/runs/run/{end}" for end in ONLY_CALLS),
+]
 
 
 def games_among(names: list[str], start: int, count: int) -> list[tuple[Result, bytes]]:
@@ -66,16 +93,24 @@ def fill(folder: Path) -> None:
     with new_run(folder / "run") as store:
         for n in range(1, AGENTS):
             point = Point(2.0 * n * moments / AGENTS, 1000 * n)
-            store.add_snapshot(Snapshot(NAMES[n], "", NAMES[n - 1] if n > 1 else None, "due", point, status="pooled"))
+            store.add_snapshot(
+                Snapshot(NAMES[n], "", NAMES[n - 1] if n > 1 else None, "due", point, status="pooled")
+            )
         rng = random.Random(0)
-        rows = [(name, 2.0 * n, 1000 * n, n, n, n if "/" in name else rng.random()) for n in range(moments) for name in METRICS]
+        rows = [
+            (name, 2.0 * n, 1000 * n, n, n, n if "/" in name else rng.random())
+            for n in range(moments)
+            for name in METRICS
+        ]
         with store.database.writing() as connection:
             connection.exec_driver_sql("INSERT INTO metrics VALUES (?, ?, ?, ?, ?, ?)", rows)
 
 
 @contextmanager
 def serving(folder: Path) -> Iterator[tuple[str, psutil.Process]]:
-    with subprocess.Popen([*SPARRING, "serve", folder, "--port", "0", "--json"], stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [*SPARRING, "serve", folder, "--port", "0", "--json"], stdout=subprocess.PIPE
+    ) as server:
         try:
             yield json.loads(server.stdout.readline())["url"], psutil.Process(server.pid)
         finally:
@@ -99,12 +134,26 @@ def visit_all(url: str, label: str) -> Figures:
     with connect(url) as connection:
         for pattern in ADDRESSES * VISITS:
             a, b = rng.sample(range(1, AGENTS + 1), 2)
-            ids = {"a": a, "b": b, "row": a - 1, "game": rng.randint(1, GAMES), "offset": rng.randrange(GAMES)}
+            ids = {
+                "a": a,
+                "b": b,
+                "row": a - 1,
+                "game": rng.randint(1, GAMES),
+                "offset": rng.randrange(GAMES),
+            }
             status, milliseconds = get(connection, pattern.format(**ids))
             assert status == 200, (pattern, status)
             times[pattern].append(milliseconds)
-    every, slowest = np.concatenate(list(times.values())), sorted(times, key=lambda own: -np.median(times[own]))
-    figures = {"requests": len(every), "median_ms": np.median(every), "p95_ms": np.percentile(every, 95), "max_ms": every.max()}
+    every, slowest = (
+        np.concatenate(list(times.values())),
+        sorted(times, key=lambda own: -np.median(times[own])),
+    )
+    figures = {
+        "requests": len(every),
+        "median_ms": np.median(every),
+        "p95_ms": np.percentile(every, 95),
+        "max_ms": every.max(),
+    }
     figures["slowest_median_ms"] = {own: round(np.median(times[own])) for own in slowest[:5]}
     return {f"{label}_{name}": value for name, value in figures.items()}
 
@@ -181,9 +230,16 @@ def readers() -> Figures:
 def slowdown() -> Figures:
     """One run, with its page open in Chromium on the same cores for every other stretch of it."""
     spans: list[tuple[bool, float, float]] = []
-    with tempfile.TemporaryDirectory() as scratch, serving(Path(scratch)) as (url, server), chromium() as browser:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        serving(Path(scratch)) as (url, server),
+        chromium() as browser,
+    ):
         run = Path(scratch) / "run"
-        with open_page(browser) as page, train(run, (WARM_UP + STRETCHES * (STRETCH + 2) + 5) / 60, *QUIET) as training:
+        with (
+            open_page(browser) as page,
+            train(run, (WARM_UP + STRETCHES * (STRETCH + 2) + 5) / 60, *QUIET) as training,
+        ):
             wait_until_stored(url, training, "run")
             time.sleep(WARM_UP)
             server_seconds = -sum(server.cpu_times()[:2])
@@ -200,7 +256,9 @@ def slowdown() -> Figures:
                 reported = store.metrics(["steps_per_second"])["steps_per_second"]
     speeds = defaultdict(list)
     for is_open, began, ended in spans:
-        speeds[is_open].append(np.mean([speed for point, speed in reported if began + 3 < point.seconds <= ended]))
+        speeds[is_open].append(
+            np.mean([speed for point, speed in reported if began + 3 < point.seconds <= ended])
+        )
     closed, opened = np.mean(speeds[False]), np.mean(speeds[True])
     return {
         "steps_per_second_closed": [round(speed) for speed in speeds[False]],

@@ -32,8 +32,12 @@ def new_tournament(directory, names, roles=("player", "player"), format="round-r
 
 def game(players, outcomes, logs=None, **ended):
     """For `Store.add_games`."""
-    replay = Replay("connect4", {}, 1, 0, players, actions=[[[0, 0]]], texts=["start", "end"], logs=logs or {})
-    return Result("pairing", next(_numbers), 0, tuple(players), tuple(outcomes), 1, **ended), pack_replay(replay)
+    replay = Replay(
+        "connect4", {}, 1, 0, players, actions=[[[0, 0]]], texts=["start", "end"], logs=logs or {}
+    )
+    return Result("pairing", next(_numbers), 0, tuple(players), tuple(outcomes), 1, **ended), pack_replay(
+        replay
+    )
 
 
 def at(seconds):

@@ -13,7 +13,9 @@ def visit():
     with ExitStack() as stack:
 
         def start(directory, access=None):
-            client = TestClient(create_dashboard(directory, access), "http://127.0.0.1", headers={"accept": "text/html"})
+            client = TestClient(
+                create_dashboard(directory, access), "http://127.0.0.1", headers={"accept": "text/html"}
+            )
 
             def json(address, **parameters):
                 answer = client.get(f"/api{address}", params=parameters)

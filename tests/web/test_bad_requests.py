@@ -22,7 +22,10 @@ BEARER = {"authorization": "Bearer sesame"}
 def folder(tmp_path):
     with new_tournament(tmp_path / "served" / "cup", ["a", "b"]) as store:
         store.add_games([game(["a", "b"], [1, -1])])
-    with new_run(tmp_path / "served" / "deep" / "run", opponents=["amqp://me:hunter2@broker/", "cmd:bot --token hunter2"]) as store:
+    with new_run(
+        tmp_path / "served" / "deep" / "run",
+        opponents=["amqp://me:hunter2@broker/", "cmd:bot --token hunter2"],
+    ) as store:
         store.add_metrics(at(1), {"loss": 1})
     return tmp_path / "served"
 
@@ -44,12 +47,41 @@ def guarded(**access):
 
 def test_unknown_ids_are_404_and_bad_parameters_422(folder, visit):
     client = visit(folder)
-    unknown = ["", "/games/0", "/games/2", f"/games/{10**30}", "/games/-1", "/games/x", "/agents/3", "/teams/9", "/matches/1/7", "/games?agent=9"]
-    wrong = ["?limit=0", "?limit=1001", "?offset=-1", "?offset=x", "?ending=won", "?agent=1&side=2", "?verdict=won", f"?agent={10**30}"]
+    unknown = [
+        "",
+        "/games/0",
+        "/games/2",
+        f"/games/{10**30}",
+        "/games/-1",
+        "/games/x",
+        "/agents/3",
+        "/teams/9",
+        "/matches/1/7",
+        "/games?agent=9",
+    ]
+    wrong = [
+        "?limit=0",
+        "?limit=1001",
+        "?offset=-1",
+        "?offset=x",
+        "?ending=won",
+        "?agent=1&side=2",
+        "?verdict=won",
+        f"?agent={10**30}",
+    ]
     expected = {f"/tournaments/cup{end or 's'}": 404 for end in unknown}
     expected |= {f"/tournaments/cup/games{end}": 422 for end in wrong}
-    expected |= {"/runs/cup": 404, "/runs/deep~run/metrics/none": 404, "/compare?run=none": 404, "/compare?metric=none": 422}
-    expected |= {"/runs/deep~run/metrics?limit=x": 422, "/compare?x=miles": 422, "/tournaments/cup/cross-table?rows=-1": 422}
+    expected |= {
+        "/runs/cup": 404,
+        "/runs/deep~run/metrics/none": 404,
+        "/compare?run=none": 404,
+        "/compare?metric=none": 422,
+    }
+    expected |= {
+        "/runs/deep~run/metrics?limit=x": 422,
+        "/compare?x=miles": 422,
+        "/tournaments/cup/cross-table?rows=-1": 422,
+    }
     for prefix, kind in (("/api", "application/json"), ("", "text/html")):
         answers = {address: client.get(prefix + address) for address in expected}
         assert {address: answer.status_code for address, answer in answers.items()} == expected
@@ -61,11 +93,17 @@ def test_every_call_answers_for_a_store_with_nothing_in_it(tmp_path, visit):
     new_run(tmp_path / "run").close()
     new_tournament(tmp_path / "cup", ["a", "b"]).close()
     client = visit(tmp_path)
-    paths = [path for path, calls in client.get("/openapi.json").json()["paths"].items() if "get" in calls and "/play" not in path]
+    paths = [
+        path
+        for path, calls in client.get("/openapi.json").json()["paths"].items()
+        if "get" in calls and "/play" not in path
+    ]
     assert len(paths) > 25
     for path in paths:
         for kind, source in (("runs", "run"), ("tournaments", "cup")):
-            address = path.format(kind=kind, source=source, agent=1, team=1, first=1, second=2, game=1, name="x")
+            address = path.format(
+                kind=kind, source=source, agent=1, team=1, first=1, second=2, game=1, name="x"
+            )
             for each in (address, address.removeprefix("/api")):
                 assert client.get(each).status_code in (200, 404), each
     assert "Nothing has been measured yet" in client.get("/runs/run").text
@@ -134,7 +172,9 @@ def test_a_shared_server_gives_its_token_only_to_those_with_the_link():
     assert client.post("/api/x").status_code == 200
 
 
-@pytest.mark.parametrize("foreign", [{"origin": "http://127.0.0.1:9000"}, {"origin": "null"}, {"sec-fetch-site": "same-site"}])
+@pytest.mark.parametrize(
+    "foreign", [{"origin": "http://127.0.0.1:9000"}, {"origin": "null"}, {"sec-fetch-site": "same-site"}]
+)
 def test_another_origin_cannot_write_by_form_or_socket(foreign):
     client, own = guarded(), BEARER | {"origin": "http://127.0.0.1:8000"}
     assert client.post("/api/x", data={"a": "1"}, headers=own).status_code == 200
@@ -142,13 +182,23 @@ def test_another_origin_cannot_write_by_form_or_socket(foreign):
     with client.websocket_connect("ws://127.0.0.1:8000/api/socket", headers=own) as socket:
         assert socket.receive_text() == "hello"
     for headers in (BEARER | foreign, {}):
-        with pytest.raises(WebSocketDisconnect), client.websocket_connect("ws://127.0.0.1:8000/api/socket", headers=headers):
+        with (
+            pytest.raises(WebSocketDisconnect),
+            client.websocket_connect("ws://127.0.0.1:8000/api/socket", headers=headers),
+        ):
             pass
 
 
 def test_only_the_servers_own_names_are_answered():
     client = guarded(hosts=["Lab.test"])
-    hosts = {"localhost:1": 200, "[::1]:80": 200, "lab.test": 200, "other.test": 400, "localhost.test": 400, "[": 400}
+    hosts = {
+        "localhost:1": 200,
+        "[::1]:80": 200,
+        "lab.test": 200,
+        "other.test": 400,
+        "localhost.test": 400,
+        "[": 400,
+    }
     answers = {host: client.get("/api", headers={"host": host}) for host in hosts}
     assert {host: answer.status_code for host, answer in answers.items()} == hosts
     assert "set-cookie" not in guarded().get("/healthz", headers={"host": "other.test"}).headers

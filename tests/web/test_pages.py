@@ -20,6 +20,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 pytestmark = pytest.mark.filterwarnings("ignore::sparring.errors.SparringWarning")
 MARKUP = '<img src=x onerror=alert(1)>"</script>'
 LEAGUE = {
+    "algo": "ppo",
     "cores": 1,
     "network.width": 16,
     "network.depth": 1,
@@ -49,14 +50,14 @@ def read_during_training(folder, url):
     """The status of every page that was read while a league trained."""
     statuses = []
     with httpx.Client(base_url=url, timeout=60, trust_env=False) as client, ThreadPoolExecutor(50) as readers:
-        tabs = [f"/runs/league{tab}" for tab in ("", "/league", "/games", "/workers", "/standings")[:4]]
+        tabs = [f"/runs/league{tab}" for tab in ("", "/league", "/games", "/workers")]
         reads = []
 
         def read(_):
             if len(reads) < 100:
                 reads.extend(readers.submit(client.get, tabs[n % 4]) for n in range(50))
 
-        sparring.train("mnk", folder / "league", algo="ppo", steps=150_000, settings=LEAGUE, progress=read)
+        sparring.train("mnk", folder / "league", steps=150_000, settings=LEAGUE, progress=read)
         statuses += [own.result().status_code for own in reads]
     return statuses
 
@@ -78,16 +79,31 @@ def test_every_kind_of_page_opens_and_fits_a_phone(browser, url, league):
             assert page.goto(url + address).status == 200, address
             assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], address
             assert page.locator("figure.chart").count() == page.locator("figure.chart canvas").count()
-            for link in page.evaluate("[...document.querySelectorAll('a[href^=\"/\"]')].map(a => a.getAttribute('href'))"):
+            for link in page.evaluate(
+                "[...document.querySelectorAll('a[href^=\"/\"]')].map(a => a.getAttribute('href'))"
+            ):
                 kind = re.sub(r"/\d+", "/N", urlsplit(link).path)
                 if kind not in seen and not link.startswith(("/play", "/api/", "/openapi")):
                     seen.add(kind)
                     waiting.append(link)
         page.goto(f"{url}/tournaments/cup/cross-table")
         expect(page.locator(".heat tbody tr")).to_have_count(3)
-    of_run = ("", "/league", "/metrics", "/games", "/games/N", "/workers", "/settings", "/agents/N", "/matches/N/N", "/cross-table")
+    of_run = (
+        "",
+        "/league",
+        "/metrics",
+        "/games",
+        "/games/N",
+        "/workers",
+        "/settings",
+        "/agents/N",
+        "/matches/N/N",
+        "/cross-table",
+    )
     of_cup = ("", "/teams", "/teams/N", "/games", "/games/N", "/settings", "/agents/N", "/matches/N/N")
-    assert seen >= {f"/runs/league{end}" for end in of_run} | {f"/tournaments/cup{end}" for end in of_cup} | {"/api"}
+    assert seen >= {f"/runs/league{end}" for end in of_run} | {f"/tournaments/cup{end}" for end in of_cup} | {
+        "/api"
+    }
 
 
 def test_a_heat_map_cell_leads_to_games_of_that_pair(page, league, folder):
@@ -143,7 +159,9 @@ def test_pages_fill_in_as_results_arrive_and_markup_stays_text(browser, tmp_path
                 expect(page.locator("figure.chart canvas")).to_have_count(1)
             page.goto(f"{url}/tournaments/cup")
             page.evaluate("window.notReloaded = true")
-            cup.add_games([game([MARKUP, "b"], [-1, 1], {MARKUP: MARKUP}, ending="forfeit", forfeiter=0, reason=MARKUP)])
+            cup.add_games(
+                [game([MARKUP, "b"], [-1, 1], {MARKUP: MARKUP}, ending="forfeit", forfeiter=0, reason=MARKUP)]
+            )
             wait_for(".standings", MARKUP)
             assert page.evaluate("window.notReloaded")
         for end in ("", "/teams/1", "/agents/1", "/matches/1/2", "/games", "/games/1"):
@@ -162,7 +180,9 @@ def test_the_static_site_works_from_any_folder_of_any_host(page, league, folder,
     for file in (own for own in site.out.rglob("*") if own.suffix in (".html", ".json")):
         assert "a private remark" not in file.read_text()
         for link in re.findall(r' (?:href|src)="([^"#]+)"', file.read_text()):
-            assert (file.parent / link).resolve().is_relative_to(site.out) and (file.parent / link).is_file(), (file, link)
+            assert (file.parent / link).resolve().is_relative_to(site.out) and (
+                file.parent / link
+            ).is_file(), (file, link)
     host = FastAPI()
     host.mount("/some/where", StaticFiles(directory=site.out, html=True))
     with serving(host) as url:

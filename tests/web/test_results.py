@@ -35,7 +35,10 @@ def figures(rows):
 
 
 def shown(standings, suffix=""):
-    return [(own["agent"]["name"] + suffix, own["elo"], own["low"], own["high"], own["games"]) for own in standings["items"]]
+    return [
+        (own["agent"]["name"] + suffix, own["elo"], own["low"], own["high"], own["games"])
+        for own in standings["items"]
+    ]
 
 
 def rated(players):
@@ -62,15 +65,24 @@ def test_unlike_roles_are_rated_apart(tmp_path, visit, format):
     with new_tournament(tmp_path / "cup", NAMES, ["hunter", "prey"], format) as store:
         store.add_games([*random_games(200), game(["red", "red"], [1, -1])])
     client = visit(tmp_path)
-    rows = [row for role in ("hunter", "prey") for row in shown(client.json("/tournaments/cup/standings", role=role), f" as {role}")]
+    rows = [
+        row
+        for role in ("hunter", "prey")
+        for row in shown(client.json("/tournaments/cup/standings", role=role), f" as {role}")
+    ]
     assert figures(rows) == rated(sparring.rate(tmp_path / "cup").by_role.players)
     grid = client.json("/tournaments/cup/cross-table")
-    own = grid["cells"][[row["name"] for row in grid["rows"]].index("red")][[column["name"] for column in grid["columns"]].index("red")]
+    own = grid["cells"][[row["name"] for row in grid["rows"]].index("red")][
+        [column["name"] for column in grid["columns"]].index("red")
+    ]
     assert (grid["row_role"], own) == (("hunter", [1, 0, 0]) if format == "roles" else (None, None))
 
 
 def test_matches_teams_and_filters_count_the_same_games(tmp_path, visit):
-    games = [*random_games(120), game(["blue", "red"], [-1, 1], ending="forfeit", forfeiter=0, reason="timeout")]
+    games = [
+        *random_games(120),
+        game(["blue", "red"], [-1, 1], ending="forfeit", forfeiter=0, reason="timeout"),
+    ]
     with new_tournament(tmp_path / "cup", NAMES) as store:
         store.add_games(games)
     client, results = visit(tmp_path), [result for result, _ in games]
@@ -78,16 +90,26 @@ def test_matches_teams_and_filters_count_the_same_games(tmp_path, visit):
     match = client.json("/tournaments/cup/matches/1/4")
     assert {key: match[key] for key in ("wins", "draws", "losses")} == count_score(met, "red").by_result
     assert match["endings"] == {"finished": len(met) - 1, "truncated": 0, "forfeit": 1}
-    assert match["by_side"][0]["wins"] == count_score([own for own in met if own.players[0] == "red"], "red").wins
-    assert client.json("/tournaments/cup/games", agent=1, opponent=4, verdict="lost")["total"] == match["losses"]
+    assert (
+        match["by_side"][0]["wins"]
+        == count_score([own for own in met if own.players[0] == "red"], "red").wins
+    )
+    assert (
+        client.json("/tournaments/cup/games", agent=1, opponent=4, verdict="lost")["total"] == match["losses"]
+    )
     [forfeit] = client.json("/tournaments/cup/games", ending="forfeit")["items"]
     assert (forfeit["id"], forfeit["reason"], forfeit["sides"][0]["forfeited"]) == (121, "timeout", True)
     assert client.json("/tournaments/cup/agents/4")["ratings"][0]["forfeits"] == 1
     opponents = client.json("/tournaments/cup/agents/1/opponents")["items"]
     assert next(own for own in opponents if own["agent"]["name"] == "blue")["wins"] == match["wins"]
-    assert {own["agent"]["name"] for own in client.json("/tournaments/cup/teams/1")["ratings"]} == {"red", "red v2"}
+    assert {own["agent"]["name"] for own in client.json("/tournaments/cup/teams/1")["ratings"]} == {
+        "red",
+        "red v2",
+    }
     assert client.json("/tournaments/cup/teams")["total"] == 4
-    pages = [client.json("/tournaments/cup/games", team=1, offset=offset, limit=40) for offset in (0, 40, 80, 120)]
+    pages = [
+        client.json("/tournaments/cup/games", team=1, offset=offset, limit=40) for offset in (0, 40, 80, 120)
+    ]
     of_red = [id_ for id_, own in enumerate(results, 1) if {"red", "red v2"} & set(own.players)]
     assert [own["id"] for page in pages for own in page["items"]] == of_red[::-1]
 
@@ -97,12 +119,21 @@ def test_knockout_tree_is_the_one_that_was_played(tmp_path, visit):
     played = sparring.tournament("mnk", entrants, tmp_path / "cup", "knockout", games=2)
     tree = visit(tmp_path).json("/tournaments/cup/bracket")
     met = [
-        (own["round"], {place["agent"]["name"]: (place["points"], place["through"]) for place in own["places"]})
+        (
+            own["round"],
+            {place["agent"]["name"]: (place["points"], place["through"]) for place in own["places"]},
+        )
         for own in tree["items"]
         if all(own["places"])
     ]
     assert met == [
-        (tie.round, {name: (score.score * score.games, name == tie.winner) for name, score in zip(tie.players, (tie.score, tie.score.flipped), strict=True)})
+        (
+            tie.round,
+            {
+                name: (score.score * score.games, name == tie.winner)
+                for name, score in zip(tie.players, (tie.score, tie.score.flipped), strict=True)
+            },
+        )
         for tie in played.bracket
     ]
     assert (tree["total"], tree["champion"]["name"]) == (7, played.champion)
@@ -111,11 +142,19 @@ def test_knockout_tree_is_the_one_that_was_played(tmp_path, visit):
 def write_league(store):
     rng, names = random.Random(1), [f"main-step-{n}" for n in range(1, 7)]
     for n, name in enumerate(names):
-        store.add_snapshot(Snapshot(name, f"agents/{name}", names[n - 1] if n else None, "due", at(n + 1), status="pooled"))
+        store.add_snapshot(
+            Snapshot(name, f"agents/{name}", names[n - 1] if n else None, "due", at(n + 1), status="pooled")
+        )
     store.prune_snapshot(names[0])
     pairs = [(a, b) for a in names for b in names if a != b]
     counts = [(rng.randint(0, 30), rng.randint(0, 5), rng.randint(0, 30)) for _ in pairs]
-    store.add_series(1, [Series("evaluation", *pair, Counts(*own, own[0] - own[2])) for pair, own in zip(pairs, counts, strict=True)])
+    store.add_series(
+        1,
+        [
+            Series("evaluation", *pair, Counts(*own, own[0] - own[2]))
+            for pair, own in zip(pairs, counts, strict=True)
+        ],
+    )
     store.add_games(random_games(40, names=["random", *names[:2]]))
     store.add_replacement(Replacement("main", names[1], {"learn.rate": 0.1}, {"learn.rate": 0.3}, at(4)))
     store.set_fact("learners", [{"name": "main", "elo": 0, "rounds": 9, "settings": {"learn.rate": 0.3}}])
@@ -135,7 +174,9 @@ def check_league(run, client):
         assert cells == [counts and list(counts[:3]) for counts in expected]
     [line] = client.json("/runs/run/strength", x="steps")["lines"]
     assert line["x"] == [100, 200, 300, 400, 500, 600]
-    assert line["high"] == pytest.approx([report.ratings[own.name].high for own in report.snapshots], abs=0.01)
+    assert line["high"] == pytest.approx(
+        [report.ratings[own.name].high for own in report.snapshots], abs=0.01
+    )
     [moved] = client.json("/runs/run/mutations")["items"][0]["lines"]
     assert (moved["x"], moved["y"]) == ([0, 4, 6], [0.1, 0.3, 0.3])
     latest = {own["name"]: own["value"] for own in client.json("/runs/run/metrics")["items"]}
@@ -166,7 +207,9 @@ def test_a_run_in_postgresql_reads_the_same(tmp_path, visit, monkeypatch):
 def test_long_series_is_thinned_and_keeps_its_spike(tmp_path, visit):
     with new_run(tmp_path / "run") as store:
         for second in range(1, 201):
-            store.add_metrics(at(second), {"loss": 51 if second == 77 else 1, "usage/core_hours": second / 10})
+            store.add_metrics(
+                at(second), {"loss": 51 if second == 77 else 1, "usage/core_hours": second / 10}
+            )
     client = visit(tmp_path)
     [line] = client.json("/runs/run/metrics/loss", points=4, x="core_hours")["lines"]
     assert (line["y"], line["high"], line["low"]) == ([1, 2, 1, 1], [1, 51, 1, 1], [1] * 4)
@@ -191,13 +234,21 @@ def test_metrics_that_a_resumed_run_dropped_disappear(tmp_path, visit):
 
 
 def test_seeds_are_grouped_with_their_mean_and_spread(tmp_path, visit):
-    for name, seed, rate, level in [("low-1", 1, 0.1, 1), ("low-2", 2, 0.1, 3), ("low-3", 3, 0.1, 5), ("high", 1, 0.5, 9)]:
+    for name, seed, rate, level in [
+        ("low-1", 1, 0.1, 1),
+        ("low-2", 2, 0.1, 3),
+        ("low-3", 3, 0.1, 5),
+        ("high", 1, 0.5, 9),
+    ]:
         with new_run(tmp_path / name, seed, learn={"rate": rate}) as store:
             for second in range(1, 3 + seed):
                 store.add_metrics(at(second), {"loss": level})
     client = visit(tmp_path)
     compared = client.json("/compare", metric="loss")
-    assert [(own["label"], own["settings"]) for own in compared["groups"]] == [("high", {"learn.rate": 0.5}), ("low (3 seeds)", {"learn.rate": 0.1})]
+    assert [(own["label"], own["settings"]) for own in compared["groups"]] == [
+        ("high", {"learn.rate": 0.5}),
+        ("low (3 seeds)", {"learn.rate": 0.1}),
+    ]
     mean = compared["chart"]["lines"][1]
     assert (mean["x"], mean["y"], mean["low"], mean["high"]) == ([1, 2, 3], [3] * 3, [1] * 3, [5] * 3)
     apart = client.json("/compare", metric="loss", run=["low-3", "low-1"], group=False)
@@ -206,7 +257,13 @@ def test_seeds_are_grouped_with_their_mean_and_spread(tmp_path, visit):
 
 def test_workers_and_gauges_follow_the_run(tmp_path, visit):
     def worker(name, state, silence):
-        return {"name": name, "role": "actor", "node": socket.gethostname(), "state": state, "seen": time.time() - silence}
+        return {
+            "name": name,
+            "role": "actor",
+            "node": socket.gethostname(),
+            "state": state,
+            "seen": time.time() - silence,
+        }
 
     client = visit(tmp_path)
     workers = [worker("a", "working", 0), worker("b", "working", 1000), worker("c", "lost", 5)]
@@ -214,7 +271,11 @@ def test_workers_and_gauges_follow_the_run(tmp_path, visit):
         store.set_fact("workers", {"updated": time.time(), "cluster": None, "workers": workers})
         store.add_metrics(at(3), {"loss": 0.5})
         assert client.json("/runs/run")["status"] == "running"
-        assert [own["state"] for own in client.json("/runs/run/workers")["items"]] == ["lost", "silent", "working"]
+        assert [own["state"] for own in client.json("/runs/run/workers")["items"]] == [
+            "lost",
+            "silent",
+            "working",
+        ]
         gauges = client.get("/metrics").text
     assert 'sparring_run_steps{run="run"} 300.0' in gauges
     assert 'sparring_run_metric{name="loss",run="run"} 0.5' in gauges

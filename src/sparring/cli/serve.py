@@ -15,11 +15,16 @@ TOKEN_VARIABLE = "SPARRING_TOKEN"
 
 
 def serve(
-    directory: Annotated[Path, typer.Argument(metavar="DIR", help="A run, a tournament, or a folder of them.")],
+    directory: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A run, a tournament, or a folder of them.")
+    ],
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 8000,
-    host: Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 lets others read.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. 0.0.0.0 lets others read.")
+    ] = "127.0.0.1",
     allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A name that it is reached by, as through a proxy.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A name that it is reached by, as through a proxy."),
     ] = None,
     json: JsonFlag = False,
 ) -> None:

@@ -60,7 +60,9 @@ def read_games(store: Store, known: GameColumns | None = None) -> GameColumns:
     with store.database.reading() as connection:
         last = connection.scalar(_LAST_GAME) or 0
         for start in range(int(known.ids[-1]) if known else 0, last, _GAMES_AT_ONCE):
-            parts += filter(len, [_read_part(connection, start + 1, min(start + _GAMES_AT_ONCE, last), store)])
+            parts += filter(
+                len, [_read_part(connection, start + 1, min(start + _GAMES_AT_ONCE, last), store)]
+            )
     if len(parts) < 2:
         return parts[0] if parts else _blank(np.zeros((0, 2, 3)))
     if len({part.players.shape[1] for part in parts}) > 1:
@@ -94,7 +96,9 @@ def results_at(
 def replay_file(store: Store, game: int) -> str:
     """From the store's directory."""
     with store.database.reading() as connection:
-        return f"{REPLAY_DIRECTORY}/{connection.scalar(select(_games.c.replay_file).where(_games.c.id == game))}"
+        return (
+            f"{REPLAY_DIRECTORY}/{connection.scalar(select(_games.c.replay_file).where(_games.c.id == game))}"
+        )
 
 
 def last_reason(store: Store) -> str | None:
@@ -135,7 +139,9 @@ def _blank(sides: np.ndarray) -> GameColumns:
     """From [games, sides, (game, player, outcome)]."""
     count = len(sides)
     seated = sides[:, 0, 0].astype(np.int64), sides[:, :, 1].astype(np.int32), sides[:, :, 2].copy()
-    return GameColumns(*seated, np.zeros(count, np.int8), np.full(count, -1, np.int8), np.zeros(count, np.int64))
+    return GameColumns(
+        *seated, np.zeros(count, np.int8), np.full(count, -1, np.int8), np.zeros(count, np.int64)
+    )
 
 
 def _uneven(store: Store) -> InputError:

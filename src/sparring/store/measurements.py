@@ -1,6 +1,6 @@
 """A run's metrics, for a reader that follows them as they grow. No query reads what it has seen before."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import Select, case, func, select
@@ -15,14 +15,14 @@ _metrics = schema.metrics
 
 
 class Latest(NamedTuple):
-    """A series' last point. evaluations: its length if it is one, since a resumed run adds to their middle."""
+    """A series' last point. evaluations: its length if it is one, as a resumed run adds to its middle."""
 
     point: Point
     value: float | None
     evaluations: int | None
 
 
-def _latest_query() -> Select[tuple[object, ...]]:
+def _latest_query() -> Select[*tuple[Any, ...]]:
     """It hops from name to name along the index, where GROUP BY would read every row."""
     later, own = _metrics.alias(), _metrics.alias()
     names = select(func.min(_metrics.c.name).label("name")).cte("names", recursive=True)

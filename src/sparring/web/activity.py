@@ -30,4 +30,6 @@ def trains_elsewhere(store: Store) -> bool:
     """The lock of another machine or container cannot be seen, but its reports can."""
     report = store.fact(WORKERS_FACT) or {}
     nodes = {own["node"] for own in report.get("workers", ()) if own["state"] == "working"}
-    return bool(nodes) and socket.gethostname() not in nodes and time.time() - report["updated"] < RECENT_SECONDS
+    return (
+        bool(nodes) and socket.gethostname() not in nodes and time.time() - report["updated"] < RECENT_SECONDS
+    )

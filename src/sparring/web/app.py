@@ -33,7 +33,9 @@ def create_app(
     """
     failures: dict[int | str, dict[str, Any]] = {"4XX": {"model": Failure, "description": "Refused"}}
     # FastAPI's own pages for the API load their scripts from elsewhere.
-    app = FastAPI(title=title, version=__version__, docs_url=None, redoc_url=None, responses=failures, **options)
+    app = FastAPI(
+        title=title, version=__version__, docs_url=None, redoc_url=None, responses=failures, **options
+    )
     app.state.nav, app.state.static = list(nav), False
     above = root.resolve().parent if root else None
     app.state.private_paths = [f"{above}{os.sep}"] if above and above != above.parent else []

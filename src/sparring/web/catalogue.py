@@ -16,14 +16,29 @@ from sparring.errors import InputError
 from sparring.store.files import DATABASE_FILE, STORAGE_FILE, has_store
 from sparring.store.runs import AGENT_DIRECTORY, GAME_DIRECTORY, RUN_FILE, SETTINGS_FILE, is_run
 from sparring.store.store import REPLAY_DIRECTORY
-from sparring.web.source import HUMAN_DIRECTORY, PRACTICE_DIRECTORY, SAMPLE_DIRECTORY, Source, id_of, identity_of
+from sparring.web.source import (
+    HUMAN_DIRECTORY,
+    PRACTICE_DIRECTORY,
+    SAMPLE_DIRECTORY,
+    Source,
+    id_of,
+    identity_of,
+)
 
 DEEPEST = 4
 MOST_SEARCHED = 20_000
 # Each holds files open, and what was read from it.
 MOST_OPEN = 32
 RESCAN_SECONDS = 2.0
-_READ = (RUN_FILE, SETTINGS_FILE, STORAGE_FILE, DATABASE_FILE, REPLAY_DIRECTORY, AGENT_DIRECTORY, GAME_DIRECTORY)
+_READ = (
+    RUN_FILE,
+    SETTINGS_FILE,
+    STORAGE_FILE,
+    DATABASE_FILE,
+    REPLAY_DIRECTORY,
+    AGENT_DIRECTORY,
+    GAME_DIRECTORY,
+)
 SOURCE = "/{kind:kind}/{source}"
 """How the address of anything in a run or a tournament begins."""
 

@@ -25,7 +25,7 @@ class Line(BaseModel):
 
 
 class Chart(BaseModel):
-    """`band`: a 95% `interval`; the `range` of the points that each one is the mean of; or seeds' `spread`."""
+    """`band`: a 95% `interval`; the `range` of the points behind each mean; or seeds' `spread`."""
 
     name: str
     title: str
@@ -44,13 +44,17 @@ def line_of(label: str, x: np.ndarray, y: np.ndarray, *band: np.ndarray) -> Line
 
 
 def thin(values: np.ndarray, points: int) -> tuple[np.ndarray, Sequence[np.ndarray]]:
-    """The middle index of each of `points` stretches, and their means, lows and highs, so that spikes show."""
+    """The middle index of each of `points` stretches, and their means, lows and highs, so spikes show."""
     if len(values) <= points:
         return np.arange(len(values)), [values]
     edges = np.linspace(0, len(values), points + 1).astype(np.intp)
     starts = edges[:-1]
     means = np.add.reduceat(values, starts) / np.diff(edges)
-    return (starts + edges[1:]) // 2, [means, np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)]
+    return (starts + edges[1:]) // 2, [
+        means,
+        np.minimum.reduceat(values, starts),
+        np.maximum.reduceat(values, starts),
+    ]
 
 
 def _short(values: np.ndarray, figures: int = 6) -> list[float]:

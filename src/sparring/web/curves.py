@@ -8,7 +8,7 @@ from fastapi import HTTPException
 from sparring.agents.snapshots import RETURN_METRIC, RUN_ANCHOR
 from sparring.store.measurements import Latest, latest_metrics, read_series
 from sparring.store.records import MAIN, Point, Snapshot, role_of
-from sparring.store.runs import EVALUATION_PREFIX
+from sparring.store.runs import EVALUATION_PREFIX, LEARNERS_FACT
 from sparring.store.store import Store
 from sparring.web.charts import POINTS, Axis, Chart, Line, line_of, thin
 from sparring.web.following import Follower
@@ -100,7 +100,10 @@ def strength_chart(source: Source, axis: Axis, points: int = POINTS, leader_only
     curves, board = curves_of(source), results_of(source)
     if RETURN_METRIC in curves.latest:
         return curves.chart(RETURN_METRIC, axis, points)
-    by_learner: dict[str, list[Snapshot]] = {}
+    # The learners keep their order, and so their colours, on every page.
+    by_learner: dict[str, list[Snapshot]] = {
+        own["name"]: [] for own in source.store.fact(LEARNERS_FACT) or ()
+    }
     for own in board.snapshots:
         if not leader_only or (own.status == "kept" and role_of(own.learner) == MAIN):
             by_learner.setdefault(MAIN if leader_only else own.learner, []).append(own)

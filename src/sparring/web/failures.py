@@ -12,7 +12,9 @@ from sparring.errors import InputError, SparringError
 from sparring.web.rendering import render
 
 
-def failure(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+def failure(
+    request: Request, status: int, message: str, headers: Mapping[str, str] | None = None
+) -> Response:
     for private in request.app.state.private_paths:
         message = message.replace(private, "")
     if request.scope["path"].startswith("/api/") or "text/html" not in request.headers.get("accept", ""):

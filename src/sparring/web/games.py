@@ -95,7 +95,9 @@ def describe_game(board: Scoreboard, id_: int, result: Result) -> GameRow:
             verdict="drew" if level else "won" if outcome == top else "lost",
             forfeited=side == result.forfeiter,
         )
-        for side, (name, role, outcome) in enumerate(zip(result.players, board.roles, result.outcomes, strict=False))
+        for side, (name, role, outcome) in enumerate(
+            zip(result.players, board.roles, result.outcomes, strict=False)
+        )
     ]
     ended = {"steps": result.steps, "ending": result.ending, "reason": result.reason}
     return GameRow(id=id_, round=result.round + 1, sides=sides, **ended)

@@ -37,7 +37,9 @@ def grid_of(
 ) -> Grid:
     """A square of `size` from `corner`. With `by_role`, the rows hold the first side."""
     down, across = list(rows[corner[0] :][:size]), list(columns[corner[1] :][:size])
-    table = board.meetings.between([own.id for own in down], [own.id for own in across], 0 if by_role else None)
+    table = board.meetings.between(
+        [own.id for own in down], [own.id for own in across], 0 if by_role else None
+    )
     return Grid(
         rows=down,
         columns=across,

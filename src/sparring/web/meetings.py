@@ -57,7 +57,9 @@ class Meetings:
             mine = self.players[own]
             at = np.flatnonzero(mine == rows[0] if len(rows) == 1 else (row_of >= 0).take(mine))
             rival = self.players[1 - own, at]
-            at = at[(column_of[rival] >= 0) & (rival != mine[at] if side is None else self.sides[own, at] == side)]
+            at = at[
+                (column_of[rival] >= 0) & (rival != mine[at] if side is None else self.sides[own, at] == side)
+            ]
             cell = row_of[mine[at]] * len(columns) + column_of[self.players[1 - own, at]]
             result = 1 + sign * (self.result[at] - 1)
             total[:, :3] += np.bincount(3 * cell + result, self.count[at], 3 * cells).reshape(cells, 3)

@@ -6,12 +6,21 @@ from typing import Any
 import numpy as np
 from fastapi import HTTPException
 
-from sparring.agents.snapshots import RUN_ANCHOR, with_series, best, nash_of
+from sparring.agents.snapshots import RUN_ANCHOR, best, nash_of, with_series
 from sparring.arena.evidence import EVENT_FACT, role_labels
 from sparring.arena.rating import MAX_CROSS_TABLE_PLAYERS
-from sparring.ratings import Finishes, Rating, Ratings, Results, cross_table, find_cycle, fit_ratings, role_name
+from sparring.ratings import (
+    Finishes,
+    Rating,
+    Ratings,
+    Results,
+    cross_table,
+    find_cycle,
+    fit_ratings,
+    role_name,
+)
 from sparring.ratings.payoffs import MOST_CONTENDERS
-from sparring.store.columns import players_by_id, read_games, results_mark
+from sparring.store.columns import GameColumns, players_by_id, read_games, results_mark
 from sparring.store.records import Counts
 from sparring.store.store import Store
 from sparring.web.bracket import Bracket, bracket_of
@@ -31,7 +40,7 @@ class Scoreboard:
 
     def __init__(self, store: Store, is_run: bool, before: "Scoreboard | None" = None) -> None:
         # In this order, whoever has played is among the players, even while a writer is at work.
-        self.games = read_games(store, before.games if before else None)
+        self.games: GameColumns = read_games(store, before.games if before else None)
         self.series, self.snapshots = store.series("evaluation"), store.snapshots()
         self.players = players_by_id(store)
         self.event: dict[str, Any] = store.fact(EVENT_FACT) or {}
@@ -52,7 +61,8 @@ class Scoreboard:
         if self.fixed_roles or len(set(self.event.get("roles", ()))) > 1:
             self._rate_by_role()
         self.places = {
-            role: {own.agent.id: place for place, own in enumerate(table)} for role, table in self.standings.items()
+            role: {own.agent.id: place for place, own in enumerate(table)}
+            for role, table in self.standings.items()
         }
         self.best = best(store, self.snapshots, self.ratings).name if self._has_agent() else None
         self.nash = self._nash()
@@ -61,7 +71,8 @@ class Scoreboard:
             self.bracket = bracket_of(self.event, store.results().values(), self.agents.values())
 
     def __len__(self) -> int:
-        return len(self.meetings.result)
+        """In games' worth of work. The intervals of a large field cost more than its games do."""
+        return len(self.meetings.result) + len(self.players) ** 2
 
     def agent(self, id_: int) -> Named:
         if id_ not in self.agents:
@@ -144,7 +155,9 @@ class Scoreboard:
             pairs |= {(names[a], names[b]): as_counts(table[a, b].tolist()) for a, b in met}
             # One entry stands for all its other games, by which the most played are told.
             others = played[ids] - table[:, :, :3].sum(axis=(1, 2))
-            pairs |= {(name, ""): Counts(int(games)) for name, games in zip(names, others, strict=True) if games}
+            pairs |= {
+                (name, ""): Counts(int(games)) for name, games in zip(names, others, strict=True) if games
+            }
             if len(met):
                 break
         return nash_of(self.snapshots, pairs, self.ratings)

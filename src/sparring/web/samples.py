@@ -39,7 +39,9 @@ def why_not(run: Source, board: Scoreboard, first: Named, second: Named) -> str 
     if not os.access(run.directory, os.W_OK):
         return "the run's directory cannot be written"
     if len(list(run.file(SAMPLE_DIRECTORY).glob("*-*"))) >= MOST_PAIRS:
-        return f"the run has samples of {MOST_PAIRS} pairs. Delete some from its '{SAMPLE_DIRECTORY}' directory"
+        return (
+            f"the run has samples of {MOST_PAIRS} pairs. Delete some from its '{SAMPLE_DIRECTORY}' directory"
+        )
     return None
 
 
@@ -80,4 +82,6 @@ def _run(arguments: list[str], run: Source) -> None:
     except subprocess.TimeoutExpired:
         raise SparringError(f"the games took over {MOST_SECONDS} seconds. Use `sparring match`") from None
     if done.returncode:
-        raise SparringError(f"the games could not be played: {done.stderr.rpartition('error: ')[2].strip()[-500:]}")
+        raise SparringError(
+            f"the games could not be played: {done.stderr.rpartition('error: ')[2].strip()[-500:]}"
+        )

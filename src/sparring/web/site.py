@@ -1,6 +1,5 @@
 """A copy of the results as plain files, for any web host. Its pages are the dashboard's own."""
 
-import asyncio
 import hashlib
 import html
 import os
@@ -8,10 +7,12 @@ import posixpath
 import re
 import shutil
 from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
+from anyio.from_thread import start_blocking_portal
 from fastapi import FastAPI
 from starlette.types import Message
 
@@ -55,9 +56,9 @@ def export_site(directory: str | os.PathLike[str], out: str | os.PathLike[str], 
             raise InputError(summarise(sources[0]).problem)
         ids = {source.url: results_of(source).games.ids for source in readable}
         games = [f"{url}/games/{id_}" for url, own in ids.items() for id_ in own[::-1][:replays].tolist()]
-        with draft_directory(target.resolve()) as draft:
+        with draft_directory(target.resolve()) as draft, start_blocking_portal() as portal:
             shutil.copytree(STATIC, draft / "static", ignore=shutil.ignore_patterns(*_ONLY_LIVE))
-            saved = asyncio.run(_Crawl(app, draft, games).save_all())
+            saved = _Crawl(draft, games).save_all(lambda url: portal.call(_get, app, url))
     finally:
         app.state.catalogue.close()
     return Site(target, saved[".html"], saved[".json"], sum(map(len, ids.values())) - saved[".json"])
@@ -66,17 +67,17 @@ def export_site(directory: str | os.PathLike[str], out: str | os.PathLike[str], 
 class _Crawl:
     """Follows every link from the front page, and makes each relative. One that is not saved becomes text."""
 
-    def __init__(self, app: FastAPI, out: Path, games: list[str]) -> None:
-        self._app, self._out, self._games = app, out, set(games)
+    def __init__(self, out: Path, games: list[str]) -> None:
+        self._out, self._games = out, set(games)
         self._files = {url: _file_of(url) for url in ["/", *games]}
         self._waiting = deque(self._files)
         self._optional = 0
 
-    async def save_all(self) -> Counter[str]:
+    def save_all(self, get: Callable[[str], bytes]) -> Counter[str]:
         saved: Counter[str] = Counter()
         while self._waiting:
             url = self._waiting.popleft()
-            path, body = self._out / self._files[url], await _get(self._app, url)
+            path, body = self._out / self._files[url], get(url)
             if path.suffix == ".html":
                 body = self._relative(body.decode(), posixpath.dirname(self._files[url])).encode()
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -106,7 +107,9 @@ class _Crawl:
             return False
         path, query = urlsplit(url)[2:4]
         is_list = path.count("/") < 4 and not path.endswith("/games") and path != "/compare"
-        if "/matches/" not in path and (not query or (is_list and [key for key, _ in parse_qsl(query)] == ["offset"])):
+        if "/matches/" not in path and (
+            not query or (is_list and [key for key, _ in parse_qsl(query)] == ["offset"])
+        ):
             return True
         self._optional += 1
         return self._optional <= MOST_OPTIONAL_PAGES
@@ -124,7 +127,13 @@ async def _get(app: FastAPI, url: str) -> bytes:
     """A page that says why it failed is saved like any other, so that one damaged run spoils only itself."""
     path, _, query = url.partition("?")
     headers = [(b"host", b"localhost"), (b"accept", b"text/html")]
-    scope = {"type": "http", "method": "GET", "path": path, "query_string": query.encode(), "headers": headers}
+    scope = {
+        "type": "http",
+        "method": "GET",
+        "path": path,
+        "query_string": query.encode(),
+        "headers": headers,
+    }
     sent: list[Message] = []
 
     async def receive() -> Message:

@@ -26,7 +26,14 @@ from sparring.web.standings import finite
 _TRUSTED_SECONDS = 60
 _PASSWORD = re.compile(r"(?<=://)([^:/@\s]*):\S*@")
 _SECRET = re.compile(r"((?:password|secret|token|key)(?:=|(?<=--password) |(?<=--token) ))[^\s&,]+", re.I)
-_TELLING = ("move_accuracy", "exploitability", "mean_return", "score_vs_scripted", "score_vs_mcts", "score_vs_random")
+_TELLING = (
+    "move_accuracy",
+    "exploitability",
+    "mean_return",
+    "score_vs_scripted",
+    "score_vs_mcts",
+    "score_vs_random",
+)
 _ENDS = {"final": "ended", "failure": "failed"}
 
 
@@ -97,7 +104,12 @@ def _read(source: Source) -> dict[str, Any]:
     if source.kind == "runs":
         info, settings = read_run(source.directory), read_toml(source.directory / SETTINGS_FILE)
         league = str(settings.get("league", {}).get("preset", "self")).rpartition("/")[2]
-        fields = {"game": info.game.title, "algo": settings.get("algo", ""), "league": league, "seed": info.seed}
+        fields = {
+            "game": info.game.title,
+            "algo": settings.get("algo", ""),
+            "league": league,
+            "seed": info.seed,
+        }
         if not has_store(source.directory):
             return _without_secrets(fields) | {"status": "interrupted"}
     with source.glance() as store:
@@ -107,7 +119,13 @@ def _read(source: Source) -> dict[str, Any]:
 def _progress(store: Store) -> dict[str, Any]:
     latest = latest_metrics(store)
     telling = (name for start in _TELLING for name in latest if name.startswith(EVALUATION_PREFIX + start))
-    headline = next((Headline(title=title_of(name), value=finite(latest[name].value), is_share=is_share(name)) for name in telling), None)
+    headline = next(
+        (
+            Headline(title=title_of(name), value=finite(latest[name].value), is_share=is_share(name))
+            for name in telling
+        ),
+        None,
+    )
     status = "running" if trains_elsewhere(store) else _ENDS.get(last_reason(store) or "", "interrupted")
     return asdict(furthest(latest.values())) | {"headline": headline, "status": status}
 
@@ -128,7 +146,7 @@ def _touched(source: Source) -> list[int]:
 
 
 def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, dict):
             flat |= _flat(value, f"{prefix}{key}.")

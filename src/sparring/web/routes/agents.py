@@ -18,7 +18,7 @@ _RECENT_GAMES = Window(limit=10)
 
 
 class Saved(BaseModel):
-    """A snapshot. `status` is `kept`, `pooled` while learners may meet it, or `pruned` once its weights are gone."""
+    """A snapshot: `kept`, `pooled` while learners may meet it, or `pruned` once its weights are gone."""
 
     agent: Named
     parent: Named | None

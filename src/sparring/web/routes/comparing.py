@@ -1,8 +1,9 @@
 """Runs side by side, and groups of seeds as a mean and its spread."""
 
 import json
+import re
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Annotated, Any
 
 import numpy as np
@@ -24,7 +25,9 @@ MOST_COMPARED = 24
 _INCIDENTAL = ("seed", "minutes", "steps")
 Runs = Annotated[
     list[str] | None,
-    Query(max_length=MOST_COMPARED, description=f"A run's id; repeat it. Default: the first {MOST_COMPARED}."),
+    Query(
+        max_length=MOST_COMPARED, description=f"A run's id; repeat it. Default: the first {MOST_COMPARED}."
+    ),
 ]
 MetricName = Annotated[str, Query(max_length=200, description=f"A metric's name, or `{STRENGTH}`.")]
 Grouped = Annotated[bool, Query(description="Join the runs that differ only in their seed and budget.")]
@@ -66,7 +69,8 @@ def compare_runs(
     settings = {source: settings_of(source) for source in sources}
     together = _seeds(settings) if group else [[source] for source in sources]
     differing = _differing([settings[own[0]] for own in together], _INCIDENTAL if group else ())
-    groups, lines, averaged = [], [], False
+    lines: list[Line] = []
+    groups, averaged = [], False
     for members, label in zip(together, _labels(together), strict=True):
         drawn = {own: line for own in members for line in _lines(own, metric, x, points)}
         mean = _mean(label, list(drawn.values()), points)
@@ -74,7 +78,9 @@ def compare_runs(
         lines += [mean] if mean else drawn.values()
         own = {key: settings[members[0]].get(key) for key in differing}
         missing = [source.id for source in members if source not in drawn]
-        groups.append(Group(label=label, runs=[source.id for source in members], missing=missing, settings=own))
+        groups.append(
+            Group(label=label, runs=[source.id for source in members], missing=missing, settings=own)
+        )
     chart = chart_of(metric, x, lines)
     if averaged:  # One kind of band to a chart.
         labels = {source.name for source in sources}
@@ -129,11 +135,18 @@ def _differing(settings: Sequence[dict[str, Any]], ignored: Sequence[str]) -> li
 
 def _labels(groups: Sequence[Sequence[Source]]) -> list[str]:
     """What a group's names begin with, if that tells it from the others."""
-    stems = [commonprefix([source.name for source in own]).rstrip("-_/. ") for own in groups]
+    stems = [_stem([source.name for source in own]) for own in groups]
     return [
-        own[0].name if len(own) == 1 else f"{stem if stem and stems.count(stem) == 1 else own[0].name + '…'} ({len(own)} seeds)"
+        own[0].name
+        if len(own) == 1
+        else f"{stem if stem and stems.count(stem) == 1 else own[0].name + '…'} ({len(own)} seeds)"
         for own, stem in zip(groups, stems, strict=True)
     ]
+
+
+def _stem(names: Sequence[str]) -> str:
+    words = zip(*(re.findall(r"\d+|[^\W\d_]+|.", name) for name in names), strict=False)
+    return "".join(own[0] for own in takewhile(lambda own: len(set(own)) == 1, words)).rstrip("-_/. ")
 
 
 def _mean(label: str, lines: Sequence[Line], points: int) -> Line | None:

@@ -31,7 +31,10 @@ def list_tournaments(catalogue: TheCatalogue, window: Paging) -> Page[Tournament
 def front_page(request: Request, catalogue: TheCatalogue) -> Response:
     if only := next((own for own in catalogue.sources() if own.directory == catalogue.root), None):
         return RedirectResponse(only.url)
-    lists = {"runs": list_runs(catalogue, _ON_FRONT_PAGE), "tournaments": list_tournaments(catalogue, _ON_FRONT_PAGE)}
+    lists = {
+        "runs": list_runs(catalogue, _ON_FRONT_PAGE),
+        "tournaments": list_tournaments(catalogue, _ON_FRONT_PAGE),
+    }
     return _listing(request, catalogue, catalogue.root.name, **lists)
 
 

@@ -3,11 +3,21 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from pydantic import Field
 
 from sparring.errors import InputError
 from sparring.store.records import Ending
 from sparring.web.catalogue import SOURCE, AnySource
-from sparring.web.games import GameRow, Verdict, count_endings, describe_games, find_games, row_of, stored_game, with_ending
+from sparring.web.games import (
+    GameRow,
+    Verdict,
+    count_endings,
+    describe_games,
+    find_games,
+    row_of,
+    stored_game,
+    with_ending,
+)
 from sparring.web.paging import Page, Paging, Window
 from sparring.web.results import results_of
 from sparring.web.routes.front import render_in
@@ -27,7 +37,7 @@ class Game(GameRow):
     """`problem` says why the replay cannot be read. `logs` is what each program printed."""
 
     seed: str | None = None
-    logs: dict[str, str] = {}
+    logs: dict[str, str] = Field(default_factory=dict)
     problem: str = ""
     previous: int | None
     next: int | None
@@ -60,7 +70,10 @@ def get_game(source: AnySource, game: int) -> Game:
     board = results_of(source)
     row, ids = row_of(board, game), board.games.ids
     [described] = describe_games(source, board, ids.searchsorted([game]), Window()).items
-    near = {"previous": ids.item(row - 1) if row else None, "next": ids.item(row + 1) if row + 1 < len(ids) else None}
+    near = {
+        "previous": ids.item(row - 1) if row else None,
+        "next": ids.item(row + 1) if row + 1 < len(ids) else None,
+    }
     try:
         replay = stored_game(source, game)[1]
     except InputError as error:

@@ -12,7 +12,7 @@ from sparring.store.runs import LEARNERS_FACT
 from sparring.training.league_report import LeagueReport
 from sparring.web.catalogue import RunSource
 from sparring.web.charts import POINTS, Chart, Line, line_of
-from sparring.web.grids import GRID_SIZE, Grid, grid_of
+from sparring.web.grids import Grid, grid_of
 from sparring.web.paging import MOST_PER_PAGE, Page, Paging, Window
 from sparring.web.results import Scoreboard, results_of
 from sparring.web.routes.agents import Saved, describe_snapshot
@@ -22,7 +22,8 @@ from sparring.web.standings import Named, finite
 from sparring.web.summaries import summarise
 
 api, pages = APIRouter(prefix="/api", tags=["League"]), APIRouter()
-_RATINGS_ON_A_PAGE, _NEWEST_REPLACEMENTS, _MOST_BASELINES = 15, 8, 3
+_RATINGS_ON_A_PAGE, _NEWEST_REPLACEMENTS, _MOST_BASELINES = 11, 8, 3
+_IN_HEAT_MAP = 16
 
 
 class Learner(BaseModel):
@@ -116,7 +117,9 @@ def list_mutations(source: RunSource, window: Paging) -> Page[Chart]:
         ]
         least, most = min(min(line.y) for line in lines), max(max(line.y) for line in lines)
         wide = least > 0 and most > 10 * least
-        return Chart(name=name, title=name, x="seconds", stepped=True, scale="log" if wide else "linear", lines=lines)
+        return Chart(
+            name=name, title=name, x="seconds", stepped=True, scale="log" if wide else "linear", lines=lines
+        )
 
     return window.cut(sorted({name for own in learners for name in own["settings"]}), chart)
 
@@ -124,7 +127,9 @@ def list_mutations(source: RunSource, window: Paging) -> Page[Chart]:
 @pages.get("/runs/{source}/league")
 def league_page(request: Request, source: RunSource, window: Paging) -> Response:
     league, family = get_league(source), list_snapshots(source, Window(limit=MOST_PER_PAGE))
-    lanes = dict.fromkeys([*(own.name for own in league.learners), *(own.learner for own in family.items[::-1])])
+    lanes = dict.fromkeys(
+        [*(own.name for own in league.learners), *(own.learner for own in family.items[::-1])]
+    )
     shown = {
         "league": league,
         "standings": get_standings(source, Window(window.offset, _RATINGS_ON_A_PAGE)),
@@ -145,11 +150,15 @@ def _notable(board: Scoreboard) -> list[str]:
     saved = {own.name for own in board.snapshots}
     baselines = [name for name in reversed(rated) if name not in saved][:_MOST_BASELINES]
     report = LeagueReport("", "", [], board.snapshots, rated, {}, [], [], board.best, board.nash)
-    return [*baselines, *(own.name for own in report.notable(GRID_SIZE - 4 - len(baselines)))]
+    return [*baselines, *(own.name for own in report.notable(_IN_HEAT_MAP - len(baselines)))]
 
 
 def _history(learner: str, name: str, value: float, replacements: Sequence[Replacement], now: float) -> Line:
-    own = [each for each in replacements if each.learner == learner and name in each.before and name in each.after]
+    own = [
+        each
+        for each in replacements
+        if each.learner == learner and name in each.before and name in each.after
+    ]
     changes = own[:: -(-len(own) // POINTS) or 1]
     seconds = [0, *(each.point.seconds for each in changes), now]
     values = [own[0].before[name] if own else value, *(each.after[name] for each in changes), value]

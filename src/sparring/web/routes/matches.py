@@ -19,7 +19,9 @@ from sparring.web.standings import Named, Record, finite, record_of
 
 api, pages = APIRouter(prefix="/api", tags=["Matches and games"]), APIRouter()
 MATCH = "/matches/{first}/{second}"
-SideQuery = Annotated[int | None, Query(ge=0, le=127, description="Only with the agent on this side, from 0.")]
+SideQuery = Annotated[
+    int | None, Query(ge=0, le=127, description="Only with the agent on this side, from 0.")
+]
 
 
 class InRole(Record):
@@ -58,7 +60,9 @@ class Match(Record):
 
 
 @api.get(SOURCE + MATCH)
-def get_match(catalogue: TheCatalogue, source: AnySource, first: int, second: int, side: SideQuery = None) -> Match:
+def get_match(
+    catalogue: TheCatalogue, source: AnySource, first: int, second: int, side: SideQuery = None
+) -> Match:
     """The score between two agents, in all and on each side, and how their games ended."""
     board = results_of(source)
     own, other = board.agent(first), board.agent(second)

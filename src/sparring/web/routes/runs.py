@@ -80,7 +80,9 @@ def get_settings(source: AnySource) -> Setup:
 @pages.get("/runs/{source}")
 def run_page(request: Request, source: RunSource, x: AxisQuery = "seconds") -> Response:
     curves, strength = curves_of(source), get_strength(source, x)
-    evaluated = [name for name in curves.latest if name.startswith(EVALUATION_PREFIX) and name != strength.name]
+    evaluated = [
+        name for name in curves.latest if name.startswith(EVALUATION_PREFIX) and name != strength.name
+    ]
     shares = [name for name in evaluated if is_share(name) and not name.endswith("_vs_previous")]
     lines = [line for name in shares for line in curves.lines(name, title_of(name), x)]
     evaluation = chart_of("evaluation", x, lines).model_copy(update={"unit": "percent"})

@@ -81,7 +81,9 @@ def get_bracket(source: TournamentSource, window: Paging) -> Tree:
 
 
 @pages.get("/tournaments/{source}")
-def tournament_page(request: Request, source: TournamentSource, window: Paging, role: Role = None) -> Response:
+def tournament_page(
+    request: Request, source: TournamentSource, window: Paging, role: Role = None
+) -> Response:
     board, first = results_of(source), get_standings(source, window, role)
     side_by_side = first.roles if board.fixed_roles and not role else ()
     shown = {
