@@ -1,6 +1,7 @@
 """A person's controls for `lane`."""
 
 import math
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from sparring.games.built_in.lane.drawing import on_lane
 from sparring.games.built_in.lane.options import Options
 from sparring.games.built_in.lane.orders import ABILITY, ATTACK, MOVE, NOTHING, STILL, heads, legal
-from sparring.games.built_in.lane.units import ABILITIES, TOWER, forward, gap
+from sparring.games.built_in.lane.units import ABILITIES, TOWER, forward, gap, listed
 from sparring.games.controls import Controls, Pad, Point
 
 _STEP_SECONDS = 0.5
@@ -26,6 +27,8 @@ def controls(options: Options) -> Controls:
 
 
 def steer(state: Any, seat: int, pad: Pad, options: Options) -> list[float]:
+    units, progress = listed(state.units), listed(state.progress)
+    state = SimpleNamespace(units=units, progress=progress, views=state.views, rows=state.rows)
     hero, allowed = state.units[seat], _allowed(state, seat, options)
     if not hero.alive:
         pad.goal = None
@@ -44,7 +47,7 @@ def steer(state: Any, seat: int, pad: Pad, options: Options) -> list[float]:
     if target is not None:
         return [ATTACK, 0, 0, target, 0]
     across, down = _towards(hero, pad.goal) if pad.goal else pad.move
-    x, y = STILL + round(STILL * across * forward(int(hero.team))), STILL + round(STILL * down)
+    x, y = STILL + round(STILL * across * forward(hero.team)), STILL + round(STILL * down)
     x, y = (x if x in allowed["move_x"] else STILL), (y if y in allowed["move_y"] else STILL)
     if x == y == STILL:
         pad.goal = None
@@ -71,6 +74,6 @@ def _weakest_in_reach(hero: Any, targets: dict[int, Any]) -> int | None:
 
 
 def _towards(hero: Any, goal: Point) -> Point:
-    across, down = goal[0] - float(hero.x), goal[1] - float(hero.y)
-    stride = max(math.hypot(across, down), float(hero.speed))
+    across, down = goal[0] - hero.x, goal[1] - hero.y
+    stride = max(math.hypot(across, down), hero.speed)
     return across / stride, down / stride
