@@ -61,18 +61,27 @@ def save(tmp_path):
         for weight in (weight for own in networks.values() for weight in own.parameters()):
             weight.data.normal_(0, 0.3, generator=generator)
         how = {"search": SearchSettings(sims=20)} if algo == "alphazero" else {"policy": PolicySettings()}
-        about = {"game": GameIdentity.of(game), "spaces": game.spec.spaces(), "rewards": list(game.spec.rewards)}
-        save_agent(tmp_path / "saved", AgentCard(algo=algo, network=settings, discount=1, **about, **how), networks)
+        about = {
+            "game": GameIdentity.of(game),
+            "spaces": game.spec.spaces(),
+            "rewards": list(game.spec.rewards),
+        }
+        save_agent(
+            tmp_path / "saved", AgentCard(algo=algo, network=settings, discount=1, **about, **how), networks
+        )
         return str(tmp_path / "saved")
 
     return save
 
 
-class Actions(list):
+class Actions:
+    def __init__(self):
+        self.numbers = []
+
     def decided(self, turn, decision): ...
 
     def stepped(self, batch, slots, actions):
-        self += actions.ravel().tolist()
+        self.numbers += actions.ravel().tolist()
 
 
 def actions_of(agent, games=4, steps=40, opponent=None):
@@ -83,13 +92,13 @@ def actions_of(agent, games=4, steps=40, opponent=None):
         while table.playing.any() and table.batch.steps.max() < steps:
             table.advance()
         assert not table.forfeits
-    return played
+    return played.numbers
 
 
 @pytest.mark.parametrize(
     ("game", "algo", "network", "options"),
     [
-        ("connect4", "alphazero", {}, ":sims=30"),
+        ("connect4", "alphazero", {}, ":sims=30,precision=fp32"),
         ("hunt", "ppo", {"kind": "mlp", "memory": "lstm"}, ""),
         ("lane", "ppo", {"kind": "entity", "memory": "gru"}, ":frame_skip=2"),
         ("tanks:observation=image", "ppo", {"kind": "pixels"}, ":temperature=0"),
@@ -128,7 +137,9 @@ def test_a_submission_searches_as_a_bot_just_as_the_agent_does(cli, save, tmp_pa
     assert cli("export", agent, "--out", out, "--json").json["files"] == ["agent.json", "weights.safetensors"]
     own = sparring.load_agent(agent)
     bot = load_bot(str(out), own.game, BotLimits(**PATIENT))
-    assert actions_of(bot, 1, opponent=RandomAgent(own.game)) == actions_of(own, 1, opponent=RandomAgent(own.game))
+    assert actions_of(bot, 1, opponent=RandomAgent(own.game)) == actions_of(
+        own, 1, opponent=RandomAgent(own.game)
+    )
     write_submission(agent, None, None, tmp_path / "again.zip")
     assert (tmp_path / "again.zip").read_bytes() == out.read_bytes()
 
@@ -160,7 +171,9 @@ def test_a_python_bot_is_packed_with_its_modules_and_role(tmp_path):
     (tmp_path / "mine.py").write_text("from helper import first\ndef act(turn): return first(turn['legal'])")
     (tmp_path / "helper.py").write_text("first = min")
     (tmp_path / "notes.py").touch()
-    write_submission(str(tmp_path / "mine.py"), hunt := sparring.make_game("hunt"), "panther", tmp_path / "a.zip")
+    write_submission(
+        str(tmp_path / "mine.py"), hunt := sparring.make_game("hunt"), "panther", tmp_path / "a.zip"
+    )
     assert zipfile.ZipFile(tmp_path / "a.zip").namelist() == ["bot.py", "helper.py", "bot.toml"]
     bot = load_bot(str(tmp_path / "a.zip"), hunt, BotLimits(**PATIENT))
     assert (bot.role, check_agent(bot, 1).ok) == ("submarine", True)
@@ -173,7 +186,9 @@ def test_a_container_context_runs_from_its_own_files_and_requirements(save, tmp_
     # Compiled code is found by its source's contents, so the build can borrow ours.
     for cache in Path(sparring.__file__).parent.glob("*/__pycache__"):
         shutil.copytree(cache, context / "sparring" / cache.parent.name / "__pycache__")
-    warm_up = re.search(r"^RUN (python .*)", dockerfile, re.MULTILINE)[1].replace("python", "python -X importtime", 1)
+    warm_up = re.search(r"^RUN (python .*)", dockerfile, re.MULTILINE)[1].replace(
+        "python", "python -X importtime", 1
+    )
     built = subprocess.run(warm_up, shell=True, cwd=context, env=variables, capture_output=True, text=True)
     assert built.returncode == 0, built.stderr[-2000:]
 
@@ -202,7 +217,7 @@ def direct_imports(package):
     [
         (["random", "--out", "a.onnx"], "has no network of ours"),
         (["random"], "a submission is made of"),
-        (["scripted", "--game", "tanks", "--out", "image"], "needs the whole state"),
+        (["scripted", "--game", "lane", "--out", "image"], "needs the whole state"),
         (["x", "--out", "taken.zip"], "--force"),
         (["x", "--out", "a.tar"], "ends in .zip"),
         (["x", "--format", "onx"], "Did you mean 'onnx'"),

@@ -126,7 +126,9 @@ class Rabbit:
 
     def _check(self, deadline):
         if time.monotonic() > deadline or any(process.poll() is not None for process in self._processes):
-            raise RuntimeError(f"RabbitMQ did not start:\n{(self.directory / 'output.log').read_text()[-3000:]}")
+            raise RuntimeError(
+                f"RabbitMQ did not start:\n{(self.directory / 'output.log').read_text()[-3000:]}"
+            )
         time.sleep(0.05)
 
 

@@ -5,34 +5,36 @@ import shutil
 from pathlib import Path
 
 import pytest
-from contests import check_all, enter, play_round, small_contest, tokens_for, visit
+from contests import check_all, enter, pass_all, play_round, small_contest, tokens_for, visit
 
 from sparring.contest.results import round_game
 from sparring.contest.rounds import find_round
 from sparring.contest.teams import set_disqualified
+from sparring.errors import SparringWarning
 
 pytest.importorskip("pika")
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
 PIKA_BOT = (Path(__file__).parents[2] / "examples" / "bots" / "pika_bot.py").read_text()
-LATE_CRASH = "def act(turn):\n    assert turn['state']['options']['turns'] == 36, 'private words'\n    return 'end'"
+CRASH = "def act(turn): raise ValueError('private words')"
 TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d"
 WIN_CODES = {"PELICANWIN": "pelican", "ESCAPE": "panther", "WINCHESTER": "panther", "BINGO": "panther"}
 
 
 @pytest.fixture(scope="module")
 def contest(tmp_path_factory):
-    """Red's two entries and blue's pelican speak AMQP. Blue's panther passes its check, and then crashes."""
+    """Red's two entries and blue's pelican speak AMQP. Blue's first panther is let in unchecked."""
     settings = {"baselines": ["scripted"], "entries": {"packages": ["pika"]}}
-    settings["round"] = [{"name": "short", "options": {"turns": 20}}]
     with small_contest(tmp_path_factory.mktemp("contest"), "hunt", **settings) as contest:
         enter(contest, "red", PIKA_BOT, "pelican")
-        enter(contest, "red", PIKA_BOT, "panther")
         enter(contest, "blue", PIKA_BOT, "pelican")
-        enter(contest, "blue", LATE_CRASH, "panther")
-        enter(contest, "blue", "def act(turn): 1 / 0", "panther")
-        tokens_for(contest, "idle")
+        enter(contest, "blue", CRASH, "panther")
+        pass_all(contest)
+        enter(contest, "red", PIKA_BOT, "panther")
+        enter(contest, "blue", CRASH, "panther")
         check_all(contest)
-        assert play_round(contest, "short").status == "finished"
+        tokens_for(contest, "idle")
+        with pytest.warns(SparringWarning, match="'blue v2' forfeited"):
+            assert play_round(contest).status == "finished"
         yield contest
 
 
@@ -60,7 +62,10 @@ def test_teams_agents_and_tournaments_have_their_shapes(get):
     assert set(one) == {*listed, "pelican_agents", "panther_agents", "matches"}
     assert sorted(one["pelican_agents"]) == ["baseline:scripted", "blue:pelican_v1", "red:pelican_v1"]
     assert sorted(one["panther_agents"]) == ["baseline:scripted", "blue:panther_v2", "red:panther_v2"]
-    assert (get(f"/pelicans/{id_}"), get(f"/panthers/{id_}")) == (one["pelican_agents"], one["panther_agents"])
+    assert (get(f"/pelicans/{id_}"), get(f"/panthers/{id_}")) == (
+        one["pelican_agents"],
+        one["panther_agents"],
+    )
 
 
 def test_matches_and_games_have_their_shapes_and_agree(contest, get):
@@ -71,15 +76,21 @@ def test_matches_and_games_have_their_shapes_and_agree(contest, get):
     for match in matches:
         keys = "match_id match_time pelican panther logfile config num_games panther_score pelican_score winner games"
         assert set(match) == set(keys.split())
-        assert (match["config"], match["num_games"]) == ("hunt:turns=20", 2)
+        assert (match["config"], match["num_games"]) == ("hunt", 2)
         games = [get(f"/games/{number}") for number in match["games"]]
         winners = [game["winner"] for game in games]
-        assert [match["pelican_score"], match["panther_score"]] == list(map(winners.count, ("pelican", "panther")))
+        assert [match["pelican_score"], match["panther_score"]] == list(
+            map(winners.count, ("pelican", "panther"))
+        )
         assert match["winner"] == (match[winners[0]] if len(set(winners)) == 1 else "Tie")
         for number, game in zip(match["games"], games, strict=True):
             keys = "game_id game_time pelican panther video num_turns result_code winner"
             assert set(game) == set(keys.split())
-            assert (game["game_id"], game["pelican"], game["panther"]) == (number, match["pelican"], match["panther"])
+            assert (game["game_id"], game["pelican"], game["panther"]) == (
+                number,
+                match["pelican"],
+                match["panther"],
+            )
             assert visit(contest).get(game["video"]).status_code == 200
             codes.add(game["result_code"])
             if game["panther"].startswith("blue"):

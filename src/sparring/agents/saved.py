@@ -24,7 +24,7 @@ from sparring.games.interface import Game
 from sparring.nets.hardware import place
 from sparring.nets.inference import Inference
 from sparring.nets.networks import MAX_WEIGHTS, Networks, build_networks, named_weights
-from sparring.nets.settings import NetworkSettings
+from sparring.nets.settings import NetworkSettings, Precision
 from sparring.search.settings import SearchSettings
 from sparring.store.files import draft_directory
 from sparring.store.runs import CARD_FILE, NETWORK_DIRECTORY
@@ -38,6 +38,10 @@ class PolicySettings(Settings):
 
     temperature: float = Field(1, ge=0, le=100)
     frame_skip: int = Field(1, ge=1, le=1000)
+
+
+class _Arithmetic(Settings):
+    precision: Precision | None
 
 
 class AgentCard(Settings):
@@ -146,11 +150,13 @@ def read_saved(
 
 def as_agent(saved: Saved, name: str, changes: Mapping[str, Any]) -> Agent:
     """`changes` are to its settings of search or of its policy. With `sims`, a policy can search too."""
-    return assemble(saved.card, saved.game, engines_of(saved), name, changes)
+    rest = dict(changes)
+    precision = validate(_Arithmetic, {"precision": rest.pop("precision", None)}, name, "option").precision
+    return assemble(saved.card, saved.game, engines_of(saved, precision), name, rest)
 
 
-def engines_of(saved: Saved) -> dict[str, Inference]:
-    placement = place(precision="auto" if saved.card.search else "fp32")
+def engines_of(saved: Saved, precision: Precision | None = None) -> dict[str, Inference]:
+    placement = place(precision=precision or ("auto" if saved.card.search else "fp32"))
     return {role: Inference(network, placement) for role, network in saved.networks.items()}
 
 

@@ -14,7 +14,9 @@ class Seated:
         self._agent, self._memory = agent, agent.remember(1)
         self._answers: list[Answer] = []
         self._waiter = Waiter()
-        self._session = agent.open(self._waiter, self._answers.append) if isinstance(agent, SlowAgent) else None
+        self._session = (
+            agent.open(self._waiter, self._answers.append) if isinstance(agent, SlowAgent) else None
+        )
 
     @property
     def is_program(self) -> bool:

@@ -65,7 +65,9 @@ def _format(given: str | None, out: Path | None) -> str:
     if kind not in _DEFAULT_OUT:
         raise unknown("format", kind, _DEFAULT_OUT)
     if out and (kind != suggested or (not given and kind == "container" and suffix)):
-        raise InputError(f"{out}: a submission ends in .zip, an ONNX file in .onnx, and a container is a directory")
+        raise InputError(
+            f"{out}: a submission ends in .zip, an ONNX file in .onnx, and a container is a directory"
+        )
     return kind
 
 
@@ -95,7 +97,10 @@ def _agent(
         from sparring.agents.export.onnx_file import write_onnx
 
         ports = write_onnx(saved, out)
-        return result | ports, f"Wrote {out}, from {', '.join(ports['inputs'])} to {', '.join(ports['outputs'])}"
+        return (
+            result | ports,
+            f"Wrote {out}, from {', '.join(ports['inputs'])} to {', '.join(ports['outputs'])}",
+        )
 
     from sparring.agents.amqp.roles import is_hunt
     from sparring.agents.export.container import write_container

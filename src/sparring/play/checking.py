@@ -124,7 +124,9 @@ def check_agent(
 def _advice(agent: Agent, reason: str) -> str:
     if "Error" in reason:  # An exception speaks for itself.
         return ""
-    return (_AMQP_ADVICE if getattr(agent, "speaks_amqp", False) else _ADVICE).get(reason.partition(":")[0], "")
+    return (_AMQP_ADVICE if getattr(agent, "speaks_amqp", False) else _ADVICE).get(
+        reason.partition(":")[0], ""
+    )
 
 
 def _names_a_game(subject: str, file: Path) -> bool:

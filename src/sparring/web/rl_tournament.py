@@ -93,7 +93,9 @@ def routes(contest: Contest) -> APIRouter:
     @router.get("/tournaments")
     def tournaments() -> list[dict[str, Any]]:
         """The rounds that are being played or are finished."""
-        return [{"tournament_id": id_, "tournament_time": _time(contest, own)} for id_, own in rounds().items()]
+        return [
+            {"tournament_id": id_, "tournament_time": _time(contest, own)} for id_, own in rounds().items()
+        ]
 
     @router.get("/tournaments/{tournament_id}")
     def one_tournament(tournament_id: str) -> dict[str, Any]:
@@ -162,7 +164,9 @@ def routes(contest: Contest) -> APIRouter:
 
 def _read_tournament(contest: Contest, round_: Round) -> _Tournament:
     entries = lineup(contest, round_)
-    games = {id_: game for id_, game in sorted(round_games(contest, round_).items()) if len(game.players) == 2}
+    games = {
+        id_: game for id_, game in sorted(round_games(contest, round_).items()) if len(game.players) == 2
+    }
     by_players = defaultdict(list)
     for id_, game in games.items():
         by_players[game.players].append(id_)
@@ -172,7 +176,9 @@ def _read_tournament(contest: Contest, round_: Round) -> _Tournament:
     def agents(side: int) -> list[str]:
         roles = ("", *_roles(round_)[side : side + 1])
         entered = [entry.player for entry in entries if entry.role in roles]
-        return list(dict.fromkeys(names[player] for player in (*entered, *(pair[side] for pair in by_players))))
+        return list(
+            dict.fromkeys(names[player] for player in (*entered, *(pair[side] for pair in by_players)))
+        )
 
     matches = {ids[0]: ids for ids in by_players.values()}
     return _Tournament(round_, _time(contest, round_), names, (agents(0), agents(1)), games, matches)
@@ -207,7 +213,9 @@ def _time(contest: Contest, round_: Round) -> str:
 def _planned_games(round_: Round, played: int) -> int:
     """Entries that play both sides divide their games between two matches."""
     conditions = round_.conditions
-    planned = conditions.games if conditions.roles and conditions.format == "round-robin" else conditions.games // 2
+    planned = (
+        conditions.games if conditions.roles and conditions.format == "round-robin" else conditions.games // 2
+    )
     return played if round_.status == "finished" else max(played, planned)
 
 

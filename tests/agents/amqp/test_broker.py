@@ -55,7 +55,9 @@ def test_the_broker_listens_on_loopback_alone(broker):
     assert set(listening) <= {"127.0.0.1", "::1"}
 
 
-def test_a_pika_bot_plays_two_matches_and_its_password_is_kept_nowhere(cli, broker, url, launch, examples, tmp_path):
+def test_a_pika_bot_plays_two_matches_and_its_password_is_kept_nowhere(
+    cli, broker, url, launch, examples, tmp_path
+):
     launch(examples / "bots" / "pika_bot.py", waits=False, AMQP_URL=url)
     done = cli("match", "hunt", url, "random", "--games", 6, "--out", tmp_path / "match", "--json")
     assert (done.json["games"], done.json["forfeits"]) == (6, 0)
@@ -67,7 +69,9 @@ def test_a_pika_bot_plays_two_matches_and_its_password_is_kept_nowhere(cli, brok
     assert (again.new_games, again.forfeits) == (2, {})
 
     files = [file for file in (tmp_path / "match").rglob("*") if file.is_file()]
-    stored = [gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data for data in map(Path.read_bytes, files)]
+    stored = [
+        gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data for data in map(Path.read_bytes, files)
+    ]
     everything = b"".join(stored) + (done.stdout + done.stderr).encode()
     assert b"amqp://127.0.0.1" in b"".join(stored)
     assert broker.password.encode() not in everything
@@ -166,7 +170,9 @@ def test_our_agent_serves_as_a_bot_and_the_game_goes_on_after_the_broker_is_kill
     with pika.BlockingConnection(pika.URLParameters(url)) as connection:
         channel = connection.channel()
         queue = channel.queue_declare("", exclusive=True).method.queue
-        channel.basic_publish("", "rpc_queue_panther", "{", pika.BasicProperties(reply_to=queue, correlation_id="7"))
+        channel.basic_publish(
+            "", "rpc_queue_panther", "{", pika.BasicProperties(reply_to=queue, correlation_id="7")
+        )
         _, properties, body = next(channel.consume(queue, inactivity_timeout=60))
     assert (properties.correlation_id, body[:16]) == ("7", b"error: a request")
     bot.send_signal(signal.SIGINT)
@@ -175,10 +181,18 @@ def test_our_agent_serves_as_a_bot_and_the_game_goes_on_after_the_broker_is_kill
 
 
 def test_a_broker_that_stays_dead_stops_the_match_and_no_game_is_forfeited(broker, remote, tmp_path):
-    agent, _ = remote("def choose(request): time.sleep(0.02); return '1' if 'panther_col' in request['state'] else 'end'", start_seconds=2)
+    agent, _ = remote(
+        "def choose(request): time.sleep(0.02); return '1' if 'panther_col' in request['state'] else 'end'",
+        start_seconds=2,
+    )
     with pytest.raises(SparringError, match="the broker is down") as failure:
         sparring.match(
-            "hunt", agent, "scripted", 1000, out=tmp_path / "match", progress=lambda so_far, _: so_far.games and broker.stop()
+            "hunt",
+            agent,
+            "scripted",
+            1000,
+            out=tmp_path / "match",
+            progress=lambda so_far, _: so_far.games and broker.stop(),
         )
     assert broker.password not in str(failure.value)
     with Store(tmp_path / "match", read_only=True) as store:

@@ -57,7 +57,9 @@ def test_a_fault_is_a_forfeit_with_its_reason(write_bot, hunt, play, source, lim
 
 
 def test_impossible_actions_end_the_turn_and_not_the_game(write_bot, hunt, play):
-    ended = play(load_bot(write_bot("def choose(request): return 'drop_buoy'"), hunt, BotLimits(**PATIENT)), PELICAN)
+    ended = play(
+        load_bot(write_bot("def choose(request): return 'drop_buoy'"), hunt, BotLimits(**PATIENT)), PELICAN
+    )
     assert (ended.forfeit, len(ended.view["buoys"])) == (None, 1)
 
 
@@ -71,6 +73,7 @@ def test_an_archive_names_its_protocol_and_role(cli, write_bot, tmp_path):
         sparring.load_agent(tmp_path / "red.zip", "connect4")
 
 
+@pytest.mark.filterwarnings("ignore:the players form 2 groups")
 def test_images_meet_by_their_names_and_end_with_their_match(write_bot, tmp_path, monkeypatch):
     # Each bot notes, at every move, its own name and those of all bots that are alive.
     write_bot(
@@ -103,7 +106,9 @@ elif verb == "run":
 """)
     engine.chmod(0o755)
     monkeypatch.setenv("SPARRING_CONTAINER_ENGINE", str(engine))
-    images = [f"docker:example.org/{team}:{role}_v1" for team in ("red", "blue") for role in ("pelican", "panther")]
+    images = [
+        f"docker:example.org/{team}:{role}_v1" for team in ("red", "blue") for role in ("pelican", "panther")
+    ]
 
     result = sparring.tournament("hunt", images, games=2, parallel=1)
 

@@ -77,7 +77,9 @@ def test_an_images_name_gives_its_team_and_role(reference, parts):
     assert (image.registry, image.name, image.role) == parts
 
 
-@pytest.mark.parametrize("reference", ["red", "example.org/Red:v1", "-x/red:v1", "a/../red:v1", "red:v1 sh", "a" * 300])
+@pytest.mark.parametrize(
+    "reference", ["red", "example.org/Red:v1", "-x/red:v1", "a/../red:v1", "red:v1 sh", "a" * 300]
+)
 def test_a_malformed_image_is_refused(reference):
     with pytest.raises(InputError, match="REGISTRY/TEAM:TAG"):
         parse_image(reference)

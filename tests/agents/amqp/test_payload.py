@@ -36,13 +36,21 @@ def positions(game, games):
         state = State(game, seed=seed)
         while not state.over:
             yield state
-            state.play(generator.choice(state.legal_moves) if generator.random() < 0.15 else scripted.choose(state))
+            state.play(
+                generator.choice(state.legal_moves) if generator.random() < 0.15 else scripted.choose(state)
+            )
 
 
 def test_a_request_is_laid_out_as_plark_lays_it_out(hunt):
     state = State(hunt, ["1", "1", "1", "4", "drop_buoy", "3", "drop_torpedo"])
     request = sent(state)
-    assert list(request) == ["state", "obs", "obs_normalised", "domain_parameters", "domain_parameters_normalised"]
+    assert list(request) == [
+        "state",
+        "obs",
+        "obs_normalised",
+        "domain_parameters",
+        "domain_parameters_normalised",
+    ]
     assert set(request["state"]) == {*SHARED.split(), *PELICAN.split(), OWN_KEY}
     buoys, torpedoes = [5, 1, 0, *[36, 36, 0] * 24], [6, 2, *[36, 36] * 4]
     assert request["obs"] == [10, 10, 33, 8, 6, 2, 0, 1, 9, *buoys, 4, 1, 2, 1, 0, *torpedoes]
@@ -53,9 +61,14 @@ def test_a_request_is_laid_out_as_plark_lays_it_out(hunt):
     assert request["state"]["deployed_sonobuoys"] == [
         {"type": "SONOBUOY", "col": 5, "row": 1, "range": 1, "state": "COLD", "size": 1}
     ]
-    assert [item["type"] for item in request["state"]["pelican_loadout"]] == ["TORPEDO"] * 4 + ["SONOBUOY"] * 9
+    assert [item["type"] for item in request["state"]["pelican_loadout"]] == ["TORPEDO"] * 4 + [
+        "SONOBUOY"
+    ] * 9
     grid = json.loads(request["state"]["mapFile"])
-    assert (grid[6][2]["coordinate"], {"PELICAN", "TORPEDO"} <= grid[6][2]["objects"].keys()) == ([6, 2], True)
+    assert (grid[6][2]["coordinate"], {"PELICAN", "TORPEDO"} <= grid[6][2]["objects"].keys()) == (
+        [6, 2],
+        True,
+    )
 
     state.play("end")
     request = sent(state)
@@ -100,7 +113,10 @@ def test_under_another_host_the_possible_area_still_holds_the_submarine():
 def test_any_agent_answers_with_legal_actions(hunt, agent, tmp_path):
     (tmp_path / "bot.py").write_text("def act(turn): return turn['legal'][turn['state']['turn'] % 3]")
     loaded = sparring.load_agent(tmp_path / "bot.py" if agent == "bot" else agent, hunt)
-    with closing(Combatant(loaded, "aircraft")) as pelican, closing(Combatant(loaded, "submarine")) as panther:
+    with (
+        closing(Combatant(loaded, "aircraft")) as pelican,
+        closing(Combatant(loaded, "submarine")) as panther,
+    ):
         pelican.warm_up()
         panther.warm_up()
         state = State(hunt, seed=1)

@@ -69,7 +69,9 @@ def _fill(state: Any, view: View, seat: int) -> None:
     for index, torpedo in enumerate(view["torpedoes"], state.torpedoes_expired):
         state.torpedoes[index] = *torpedo["hex"], torpedo["age"]
         if is_arming(state, index):
-            add_disc(state.threatened, torpedo["hex"][0], torpedo["hex"][1], torpedo_reach(state, index), *size)
+            add_disc(
+                state.threatened, torpedo["hex"][0], torpedo["hex"][1], torpedo_reach(state, index), *size
+            )
     if contact := view["last_contact"]:
         state.contact, state.contact_turn = contact["hex"], contact["turn"] - 1
         state.contact_by = BY_DETECTOR if contact["by"] == "detector" else BY_BUOY

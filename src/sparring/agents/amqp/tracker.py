@@ -70,7 +70,11 @@ class Tracker:
         choices = self._possible & heard, heard, self._possible
         self._possible = next(area for area in choices if area.any())
         if detected:
-            self._contact = {"hex": _middle(self._possible, options["height"]), "by": "detector", "turn": turn}
+            self._contact = {
+                "hex": _middle(self._possible, options["height"]),
+                "by": "detector",
+                "turn": turn,
+            }
 
 
 def _around(hexes: Sequence[Sequence[int]], radius: int, options: Mapping[str, int]) -> np.ndarray:

@@ -51,7 +51,9 @@ class DescribedBatch(Batch):
     def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
         given = self.message["observation"]
         return {
-            name: np.array([given[name]], space.dtype) if name in given else np.zeros((1, *space.shape), space.dtype)
+            name: np.array([given[name]], space.dtype)
+            if name in given
+            else np.zeros((1, *space.shape), space.dtype)
             for name, space in self.spec.observations.items()
         }
 

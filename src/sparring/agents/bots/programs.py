@@ -45,6 +45,7 @@ _DEFAULT_ENVIRONMENT = {
     "PYTHONDONTWRITEBYTECODE": "1",
 }
 _BRIDGE = Path(__file__).parents[1] / "amqp" / "bridge.py"
+_HOSTS = Path("/etc/hosts")
 
 
 @dataclass(frozen=True)
@@ -122,12 +123,12 @@ def _local(bot: Bot, caps: Caps | None, hosted: bool, game: Game | None) -> Prog
     search = {"PATH": SEARCH_PATH, **variables} if caps else {**inherited, **variables}
     loaded: Sequence[str] = ()
     on_path: list[Path] = []
-    rules: list[Path] = []
+    shown: list[Path] = []
     if is_file and path.suffix.lower() == ".zip":
         named = ["--game", relative_to(game.reference, Path.cwd())] if _has_own_rules(game) else []
         source, declared, words = archive_source(path, scratch, hosted, named), [], ["zip"]
         if game and named and named[-1] in source.arguments:  # A saved agent, which may search.
-            rules = [file.absolute() for file in game.sources]
+            shown = [file.absolute() for file in game.sources]
     elif is_file and path.suffix.lower() == ".py":
         source, words = python_source(path, directory if bot.directory else path.parent, hosted), ["py"]
         loaded = HOST_MODULES if hosted else ()
@@ -139,9 +140,10 @@ def _local(bot: Bot, caps: Caps | None, hosted: bool, game: Game | None) -> Prog
     identity, arguments = fingerprint([words, dict(bot.environment)], hashed), _located(source, search)
     if source.speaks_amqp and hosted:
         arguments = [sys.executable, "-I", "-S", str(_BRIDGE), "alone" if caps else "shared", *arguments]
+        shown = [_HOSTS] if _HOSTS.is_file() else []  # Many such bots connect to `localhost` by name.
     name, traits = bot.name or source.name, (source.speaks_amqp, source.role)
     if caps:
-        sandbox = Sandbox.of([*files, *rules], source.directory, caps, scratch, bot.toolchain)
+        sandbox = Sandbox.of([*files, *shown], source.directory, caps, scratch, bot.toolchain)
         return Program(name, identity, sandbox.launch(arguments, variables), sandbox, scratch, False, *traits)
     launch = Launch(arguments, source.directory, search)
     plain = not bot.environment and source.directory == Path.cwd()

@@ -46,7 +46,9 @@ class Messages:
         own = self.game.spec.seats[seat]
         return _line({"type": "start", "seat": seat, "team": own.team, "role": own.role, "seed": seed})
 
-    def act(self, number: int, turn: Turn, seed: int, arrays: bool, record: bool = False) -> tuple[bytes, Legal]:
+    def act(
+        self, number: int, turn: Turn, seed: int, arrays: bool, record: bool = False
+    ) -> tuple[bytes, Legal]:
         """The request for a turn of one row, and the choices that it offers."""
         spec, seat, last_move = self.game.spec, turn.seats.item(), turn.last_moves.item()
         role = spec.role_of(seat)

@@ -63,7 +63,9 @@ class _Player:
         """A first move may load or compile code, which must not be on the move's clock."""
         if not isinstance(self._batch, DescribedBatch):
             self._batch.reset(_ONLY, _ONLY.astype(np.uint64))
-            self._seated.decide(Turn(self._batch, _ONLY, self._batch.active[0].argmax(keepdims=True), _ONLY - 1))
+            self._seated.decide(
+                Turn(self._batch, _ONLY, self._batch.active[0].argmax(keepdims=True), _ONLY - 1)
+            )
         elif not self._seated.is_program:
             blank = {"observation": {}, "mask": [True] * self._spec.mask_width, "step": 0, "last_move": None}
             for seat in {own.role: number for number, own in enumerate(self._spec.seats)}.values():

@@ -85,7 +85,9 @@ def archive_source(archive: Path, scratch: Scratch, hosted: bool, game: Sequence
         arguments = split(manifest.command) if manifest.command else []
     except InputError as error:
         raise InputError(f"{archive}: {str(error).replace(f'{top}/', '')}") from None
-    source = Source(archive.stem, arguments, top, [top], manifest.protocol == "amqp", role_named(manifest.role))
+    source = Source(
+        archive.stem, arguments, top, [top], manifest.protocol == "amqp", role_named(manifest.role)
+    )
     if arguments:
         if (program := top / arguments[0]).is_file() and program.resolve().is_relative_to(top):
             program.chmod(0o755)  # Many archivers drop this permission.

@@ -21,7 +21,7 @@ def settled(agent: str, game: Game | None) -> "Saved":
     if place.endswith(f"@{NASH}"):
         raise InputError(f"{place} is a mixture of several agents. Export one of them, such as its @best")
     saved = open_saved(agent, game)
-    options.pop("network", None)
+    options = {key: value for key, value in options.items() if key not in ("network", "precision")}
     card = saved.card
     key, model = ("search", SearchSettings) if card.algo == "alphazero" else ("policy", PolicySettings)
     own = (getattr(card, key) or model()).model_dump()

@@ -23,7 +23,17 @@ from sparring.games.functions import FunctionGame
 from sparring.games.interface import Game, with_options
 from sparring.store.files import draft_directory
 
-_PACKAGES = ["numba", "numpy", "platformdirs", "psutil", "pydantic", "rich", "scipy", "threadpoolctl", "typer"]
+_PACKAGES = [
+    "numba",
+    "numpy",
+    "platformdirs",
+    "psutil",
+    "pydantic",
+    "rich",
+    "scipy",
+    "threadpoolctl",
+    "typer",
+]
 _NETWORK_PACKAGES = ["safetensors", "torch"]
 _DOCKERFILE = """\
 FROM python:{python}-slim
@@ -97,14 +107,22 @@ def _place_agent(agent: str, game: Game | None, draft: Path) -> tuple[str, Game,
         from sparring.agents.onnx.outline import read_outline
 
         game, file = load_agent(agent, game).game, Path(place).expanduser()
-        weights = {name: (file.parent / name).read_bytes() for name in read_outline(file.read_bytes()).data_files}
+        weights = {
+            name: (file.parent / name).read_bytes() for name in read_outline(file.read_bytes()).data_files
+        }
         _write({**weights, "agent.onnx": file.read_bytes()}, draft / "agent")
-        return with_options("agent/agent.onnx", options), game, [*_PACKAGES, *_NETWORK_PACKAGES, "onnxruntime"]
+        return (
+            with_options("agent/agent.onnx", options),
+            game,
+            [*_PACKAGES, *_NETWORK_PACKAGES, "onnxruntime"],
+        )
     if place.lower().endswith(".py") and not place.startswith("cmd:"):
         game = load_agent(agent, game).game
         _write(bot_files(Path(place).expanduser()), draft / "agent")
         return f"agent/{ENTRY_FILES[0]}", game, list(_PACKAGES)
-    raise InputError("a container is made of a run, a saved agent, an ONNX file, a Python bot or a built-in agent")
+    raise InputError(
+        "a container is made of a run, a saved agent, an ONNX file, a Python bot or a built-in agent"
+    )
 
 
 def _place_game(game: Game, draft: Path) -> list[str]:

@@ -25,9 +25,13 @@ class Graph(nn.Module):
         card, spec = saved.card, saved.game.spec
         roles = [spec.seats[0].role] if card.algo == "alphazero" else list(spec.roles)
         self.ports = [Ports.of(role, card) for role in roles]
-        self.networks = nn.ModuleList(_Role(saved.networks[role], spec.roles[role].observations) for role in roles)
+        self.networks = nn.ModuleList(
+            _Role(saved.networks[role], spec.roles[role].observations) for role in roles
+        )
         self.inputs = {
-            input_name(name): space.shape for role in roles for name, space in spec.roles[role].observations.items()
+            input_name(name): space.shape
+            for role in roles
+            for name, space in spec.roles[role].observations.items()
         }
         self.outputs: list[str] = []
         for role, ports in zip(roles, self.ports, strict=True):
@@ -38,7 +42,9 @@ class Graph(nn.Module):
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         given = dict(zip(self.inputs, inputs, strict=True))
-        found = (own(given, given.get(ports.memory)) for own, ports in zip(self.networks, self.ports, strict=True))
+        found = (
+            own(given, given.get(ports.memory)) for own, ports in zip(self.networks, self.ports, strict=True)
+        )
         return tuple(output for outputs in found for output in outputs)
 
 

@@ -76,7 +76,10 @@ def _verify(saved: Saved, path: Path) -> None:
         network = saved.networks[role]
         shape = _TRIAL_ROWS, len(network.input.scale)
         features = generator.random(shape) * (generator.random(shape) < 0.5) / network.input.scale.numpy()
-        features, memory = features.astype(np.float32), np.zeros((_TRIAL_ROWS, network.memory_size), np.float32)
+        features, memory = (
+            features.astype(np.float32),
+            np.zeros((_TRIAL_ROWS, network.memory_size), np.float32),
+        )
         original, own_memory = Inference(network, Placement("cpu", "fp32")), memory.copy()
         for _ in range(2):
             wanted = original(features, own_memory)

@@ -40,7 +40,9 @@ def load_exported(path: Path, model: Model, game: Game | None, changes: Mapping[
     if game is None and card.game.reference is None:
         raise InputError(f"{path} plays {card.game.title}, which is not built in. Name it with --game")
     game = game or make_game(card.game.reference or "")
-    return assemble(card, game, onnx_engines(path, model, card, game), with_options(str(path), changes), changes)
+    return assemble(
+        card, game, onnx_engines(path, model, card, game), with_options(str(path), changes), changes
+    )
 
 
 def card_of(path: Path, model: Model) -> AgentCard:
@@ -81,7 +83,9 @@ class OnnxEngine:
         rows = len(features)
         if self._one_row and rows > 1:
             parts = [slice(row, row + 1) for row in range(rows)]
-            return np.concatenate([self(features[own], None if memory is None else memory[own]) for own in parts])
+            return np.concatenate(
+                [self(features[own], None if memory is None else memory[own]) for own in parts]
+            )
         given, start = {}, 0
         for name, space in self._spaces.items():
             own = np.ascontiguousarray(features[:, start : (start := start + space.size)], np.float32)
@@ -96,7 +100,9 @@ class OnnxEngine:
         }
         try:
             policy, values, *remembered = self._model.run(wanted, inputs)
-            outputs = np.concatenate([policy, values, -values] if self._for_search else [policy, values], axis=1)
+            outputs = np.concatenate(
+                [policy, values, -values] if self._for_search else [policy, values], axis=1
+            )
             if memory is not None and remembered:
                 memory[:] = remembered[0]
         except (ModelError, ValueError) as error:
