@@ -99,7 +99,7 @@ def faulty_round(teams: int = 50, probes: int = 10) -> Figures:
 def kills() -> Figures:
     with tempfile.TemporaryDirectory() as scratch:
         return survive_kills(
-            Path(scratch), ["worker", "broker", "server"] * 2, teams=3, games=20, pause=0.05, compare=True
+            Path(scratch), ["worker", "broker", "server"] * 2, teams=3, games=10, pause=0.1, compare=True
         )
 
 

@@ -143,7 +143,7 @@ def test_init_overwrites_nothing(tmp_path):
 
 def test_a_round_survives_the_death_of_a_worker_the_broker_and_the_server(tmp_path):
     figures = survive_kills(tmp_path, ["worker", "broker", "server"])
-    assert (figures["recorded"], figures["games_per_match"]) == (figures["planned"], [12])
+    assert (figures["recorded"], figures["games_per_match"]) == (figures["planned"], [24])
     assert (figures["forfeits"], figures["password_leaks"]) == (0, False)
 
 

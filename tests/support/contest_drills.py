@@ -41,13 +41,13 @@ unpaced = act
 
 
 def act(turn):
-    if turn["step"] < 2:
+    if turn["step"] in (0, 3):  # The first move of each role.
         __import__("time").sleep(PAUSE)
     return unpaced(turn)
 """
 
 
-def survive_kills(directory, victims, teams=2, games=12, pause=0.1, compare=False):
+def survive_kills(directory, victims, teams=1, games=24, pause=0.2, compare=False):
     """Play a round of `hunt`, with one more team on a real broker, and kill -9 each victim in turn.
 
     compare: play it again undisturbed, from the same seed, and count the games that differ.

@@ -4,6 +4,7 @@ This is a script in a process of its own, so that it is still there after sparri
 for every bot, so it imports little. The program gets its standard streams, and no move passes through it.
 
     keeper.py --socket FD    Reads a plan from the socket, and reports there. Closing the socket ends it all.
+                             After REST on it, the program is soon frozen until WAKE.
     keeper.py PLAN.json      Stands in for the program in another program's hands.
 """
 
@@ -21,6 +22,8 @@ INSTANCE = "sparring-INSTANCE"
 ATTACHMENT = 3
 SECONDS_BETWEEN_LOOKS = 0.05
 SECONDS_BETWEEN_IDLE_LOOKS = 1.0
+SECONDS_BEFORE_FREEZING = 0.25
+REST, WAKE = b"r", b"w"
 CLEAN_UP_SECONDS = 30
 _PR_SET_CHILD_SUBREAPER = 36
 _SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
@@ -125,17 +128,33 @@ def watch(program: int, pipes: list[int], memory_bytes: int | None) -> dict:
     poller = select.poll()
     for pipe in pipes:
         poller.register(pipe, select.POLLIN)
-    interval = SECONDS_BETWEEN_LOOKS if memory_bytes else SECONDS_BETWEEN_IDLE_LOOKS
+    resting_since, frozen = None, False
     while os.getppid() == parent:
-        for pipe, _ in poller.poll(interval * 1000):
-            if pipe != pipes[0] or set(os.read(pipe, 4096)) != {signal.SIGCHLD}:
+        interval = SECONDS_BETWEEN_LOOKS if memory_bytes and not frozen else SECONDS_BETWEEN_IDLE_LOOKS
+        for pipe, events in poller.poll(interval * 1000):
+            heard = os.read(pipe, 4096) if events == select.POLLIN else b""
+            if not heard or (pipe == pipes[0] and set(heard) != {signal.SIGCHLD}):
                 return {"fault": "it was stopped from outside"}
+            if pipe != pipes[0]:
+                resting_since = time.monotonic() if heard.endswith(REST) else None
+        was_frozen = frozen
+        frozen = resting_since is not None and time.monotonic() - resting_since > SECONDS_BEFORE_FREEZING
+        if frozen or was_frozen:  # Again at each look, since a timer of its own can wake a process.
+            send_to_all(signal.SIGSTOP if frozen else signal.SIGCONT)
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == program:
                 return {"status": os.waitstatus_to_exitcode(ended[1])}
         if memory_bytes and uses_more_than(memory_bytes):
             return {"status": -signal.SIGKILL, "out_of_memory": True}
     return {"fault": "its parent ended"}
+
+
+def send_to_all(number: int) -> None:
+    for pid in descendants():
+        try:
+            os.kill(pid, number)
+        except OSError:
+            continue
 
 
 def kill_everything(group: int) -> None:

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from sparring.errors import SparringError
+from sparring.processes.keeper import REST, WAKE
 from sparring.processes.launch import KEEPER, Launch
 from sparring.processes.waiting import Waiter
 
@@ -51,6 +52,7 @@ class Process:
         self.exit: Exit | None = None
         self._waiter, self._ended = waiter, ended
         self._unsent = self._reports = b""
+        self._is_capped, self._resting = launch.memory_bytes is not None, False
         self._keeper, self._lifeline = _start_keeper(launch)
         self._release = weakref.finalize(self, _release, self._keeper, self._lifeline)
         assert self._keeper.stdin and self._keeper.stdout and self._keeper.stderr
@@ -62,7 +64,12 @@ class Process:
             waiter.watch(pipe, partial(self._read, pipe))
         waiter.watch(self._lifeline.fileno(), self._hear_keeper)
 
+    def rest(self) -> None:
+        """Soon freeze an isolated program until it is next sent something, so that it takes no rival's time."""
+        self._set_resting(self._is_capped)
+
     def send(self, data: bytes) -> None:
+        self._set_resting(False)
         if self._unsent:
             self._unsent += data
         elif not self._input.closed:
@@ -71,6 +78,7 @@ class Process:
                 self._waiter.watch(self._input.fileno(), self._send_rest, writing=True)
 
     def close_input(self) -> None:
+        self._set_resting(False)
         if not self._input.closed:
             self._waiter.forget(self._input.fileno())
             self._input.close()
@@ -98,6 +106,12 @@ class Process:
                 self._waiter.forget(pipe)
             self._readers.clear()
             self._release()
+
+    def _set_resting(self, resting: bool) -> None:
+        if resting != self._resting:
+            self._resting = resting
+            with contextlib.suppress(OSError):  # The keeper's report will say what became of it.
+                self._lifeline.send(REST if resting else WAKE)
 
     def _write(self, data: bytes) -> bytes:
         try:
