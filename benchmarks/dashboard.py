@@ -12,7 +12,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +31,8 @@ from stores import new_run, new_tournament
 GAMES, AGENTS, METRIC_POINTS = 1_000_000, 1000, 1_000_000
 METRICS = ["policy_loss", "value_loss", "entropy", "steps_per_second", "usage/core_hours", *"abcdefghijklmno"]
 VISITS, READERS, READING_MINUTES = 10, 50, 0.5
-WARM_UP, STRETCHES, STRETCH = 12, 8, 14
+WARM_UP_REPORTS, STRETCHES, STRETCH_SECONDS = 3, 12, 10
+SPEED = "steps_per_second"
 # Evaluations and checkpoints would fall unevenly among the stretches.
 QUIET = ["--set", "evaluation.seconds=1000", "--set", "checkpoint_seconds=1000"]
 SPARRING = [sys.executable, "-m", "sparring"]
@@ -228,44 +229,52 @@ def readers() -> Figures:
 
 
 def slowdown() -> Figures:
-    """One run, with its page open in Chromium on the same cores for every other stretch of it."""
-    spans: list[tuple[bool, float, float]] = []
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        serving(Path(scratch)) as (url, server),
-        chromium() as browser,
-    ):
+    """One PPO run, with its page open in Chromium on the same cores for half of its stretches."""
+    speeds: dict[bool, list[float]] = {False: [], True: []}
+    shares: list[np.ndarray] = []
+    with tempfile.TemporaryDirectory() as scratch, serving(Path(scratch)) as (url, server), chromium() as browser:
         run = Path(scratch) / "run"
-        with (
-            open_page(browser) as page,
-            train(run, (WARM_UP + STRETCHES * (STRETCH + 2) + 5) / 60, *QUIET) as training,
-        ):
-            wait_until_stored(url, training, "run")
-            time.sleep(WARM_UP)
-            server_seconds = -sum(server.cpu_times()[:2])
-            with Store(run, read_only=True) as store:
-                for stretch in range(STRETCHES):
-                    is_open = stretch % 4 in (1, 2)  # Closed, open, open, closed: a steady drift cancels.
-                    page.goto(f"{url}/runs/run" if is_open else "about:blank")
-                    began = store.metrics(["steps_per_second"])["steps_per_second"][-1][0].seconds
-                    page.wait_for_timeout(1000 * (STRETCH + 1))
-                    spans.append((is_open, began, began + STRETCH + 1))
-                server_seconds += sum(server.cpu_times()[:2])
-                page.goto("about:blank")
-                assert training.wait() == 0
-                reported = store.metrics(["steps_per_second"])["steps_per_second"]
-    speeds = defaultdict(list)
-    for is_open, began, ended in spans:
-        speeds[is_open].append(
-            np.mean([speed for point, speed in reported if began + 3 < point.seconds <= ended])
-        )
-    closed, opened = np.mean(speeds[False]), np.mean(speeds[True])
+        with open_page(browser) as page, train(run, 10, "--algo", "ppo", *QUIET) as training:
+            try:
+                wait_until_stored(url, training, "run")
+                with Store(run, read_only=True) as store:
+                    while reports(store) < WARM_UP_REPORTS:
+                        time.sleep(1)
+                    for stretch in range(STRETCHES):
+                        is_open = stretch % 4 in (1, 2)  # Closed, open, open, closed: a steady drift cancels.
+                        page.goto(f"{url}/runs/run" if is_open else "about:blank")
+                        first, before = reports(store), cpu_seconds(server)
+                        page.wait_for_timeout(1000 * STRETCH_SECONDS)
+                        shares += [(cpu_seconds(server) - before) / STRETCH_SECONDS] * is_open
+                        points = [point for point, _ in store.metrics([SPEED])[SPEED][first:]]
+                        steps, seconds = points[-1].steps - points[0].steps, points[-1].seconds - points[0].seconds
+                        speeds[is_open].append(steps / seconds)
+            finally:
+                training.kill()
+    closed, opened = np.array(speeds[False]), np.array(speeds[True])
+    error = np.sqrt((closed.var(ddof=1) + opened.var(ddof=1)) / len(closed))
+    of_server, of_browser = 100 * np.mean(shares, axis=0)
     return {
-        "steps_per_second_closed": [round(speed) for speed in speeds[False]],
-        "steps_per_second_open": [round(speed) for speed in speeds[True]],
-        "slowdown_percent": 100 * (1 - opened / closed),
-        "server_percent_of_a_core": 100 * server_seconds / (STRETCHES / 2 * (STRETCH + 1)),
+        "steps_per_second_closed": closed.round().tolist(),
+        "steps_per_second_open": opened.round().tolist(),
+        "slowdown_percent": 100 * (1 - opened.mean() / closed.mean()),
+        "its_standard_error": 100 * error / closed.mean(),
+        "server_percent_of_a_core": of_server,
+        "browser_percent_of_a_core": of_browser,
     }
+
+
+def reports(store: Store) -> int:
+    return len(store.metrics([SPEED]).get(SPEED, ()))
+
+
+def cpu_seconds(server: psutil.Process) -> np.ndarray:
+    """The server's, and the browser's."""
+    of_browser = 0.0
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            of_browser += sum(process.cpu_times()[:4]) if "chrom" in process.name() else 0
+    return np.array([sum(server.cpu_times()[:2]), of_browser])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """`sparring serve`: the dashboard."""
 
+import gc
 import os
 import secrets
 import socket
@@ -47,4 +48,5 @@ def serve(
             stdout.print(f"Serving {directory} at {url}. Ctrl-C stops it.")
             if given or not private:
                 stdout.print(f"To play, open {url}/?token={f'${TOKEN_VARIABLE}' if given else token}")
+        gc.freeze()  # Else each full collection walks all that was imported, and holds up a request.
         make_server(app).run([listener])

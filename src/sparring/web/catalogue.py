@@ -1,5 +1,6 @@
 """The runs and tournaments in a directory. An id is only ever looked up, and never made into a path."""
 
+import math
 import os
 import threading
 import time
@@ -16,6 +17,7 @@ from sparring.errors import InputError
 from sparring.store.files import DATABASE_FILE, STORAGE_FILE, has_store
 from sparring.store.runs import AGENT_DIRECTORY, GAME_DIRECTORY, RUN_FILE, SETTINGS_FILE, is_run
 from sparring.store.store import REPLAY_DIRECTORY
+from sparring.web.following import LARGEST_SHARE
 from sparring.web.source import (
     HUMAN_DIRECTORY,
     PRACTICE_DIRECTORY,
@@ -58,13 +60,13 @@ class Catalogue:
             raise InputError(f"{directory}: {problem}")
         self._sources: dict[str, Source] = {}
         self._open: OrderedDict[Source, None] = OrderedDict()
-        self._scanned = -RESCAN_SECONDS
+        self._fresh_until = -math.inf
         self._lock = threading.RLock()
 
     def sources(self, kind: str | None = None) -> list[Source]:
         """By name. Sample games and people's games are left out."""
         with self._lock:
-            if time.monotonic() - self._scanned > RESCAN_SECONDS:
+            if time.monotonic() > self._fresh_until:
                 self._scan()
             return [own for own in self._sources.values() if own.is_listed and kind in (None, own.kind)]
 
@@ -90,7 +92,7 @@ class Catalogue:
                 self._open.popitem(last=False)[0].close()
 
     def _scan(self) -> None:
-        before, found = self._sources, {}
+        before, found, began = self._sources, {}, time.thread_time()
 
         def add(directory: Path, name: str, parent: Source | None = None) -> Source:
             source = before.get(id_of(name))
@@ -109,7 +111,7 @@ class Catalogue:
             if found.get(source.id) is not source:
                 source.close()
         self._sources = dict(sorted(found.items(), key=lambda item: item[1].name.casefold()))
-        self._scanned = time.monotonic()
+        self._fresh_until = time.monotonic() + max(RESCAN_SECONDS, (time.thread_time() - began) / LARGEST_SHARE)
 
     def _search(self) -> Iterator[Path]:
         waiting = [(self.root, 0)]
