@@ -1,4 +1,4 @@
-"""Training on Ray: its speed and strength beside the local runner, its learners, its coordinator, and faults."""
+"""Training on Ray: speed and strength beside the local runner, learners, the coordinator, and faults."""
 
 import os
 import statistics

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 import namespace
+import psutil
 from namespace import wait_for
 from postgres import PASSWORD, Postgres
 from seaweed import SECRET, Seaweed
@@ -45,7 +46,7 @@ class Seen(NamedTuple):
 
 class Trial:
     def __init__(self, directory, stack):
-        self.run, self.log, self._stack = directory / "run", directory / "log", stack
+        self.run, self.log, self.stack = directory / "run", directory / "log", stack
         self.services = [stack.enter_context(kind(directory)) for kind in (Postgres, Seaweed)]
         for service in self.services:
             os.environ.update(service.environment)
@@ -57,8 +58,8 @@ class Trial:
         with self.log.open("a") as log:
             place = "--out", self.run, "--cluster", self.head.address
             self.driver = namespace.start("train", *place, *arguments, stdout=subprocess.DEVNULL, stderr=log)
-        self._stack.callback(self.driver.wait)
-        self._stack.callback(self.driver.kill)
+        self.stack.callback(self.driver.wait)
+        self.stack.callback(self.driver.kill)
 
     def look(self):
         with Store(self.run, read_only=True) as store:
@@ -77,7 +78,7 @@ class Trial:
         return wait_for(holds, PATIENCE)
 
     def learns(self, lost=(), actors=1):
-        """Wait until that many have been lost, by role, and then for a checkpoint with more learning in it."""
+        """Wait until that many have been lost, by role, and then for a checkpoint with more learning."""
 
         def is_staffed(seen):
             states = [(own["role"], own["state"]) for own in seen.workers]
@@ -90,7 +91,7 @@ class Trial:
         return self.wait(lambda seen: seen.checkpoint.point.updates > before)
 
     def surplus(self):
-        """Stored training games, less the checkpoint's. The former are written first, so it takes the least."""
+        """Stored training games, less the checkpoint's. They are written first, so it takes the least."""
         first, found = self.look().checkpoint.point.updates, []
         self.wait(
             lambda seen: (
@@ -100,8 +101,10 @@ class Trial:
         )
         return min(found)
 
-    def kill(self, role, node):
-        wait_for(lambda: node.processes(f"ray::{role}"))[0].kill()
+    def kill(self, role):
+        """The first of that role that the run lists, which for a learner is rank 0."""
+        listed = (own for own in self.look().workers if (own["role"], own["state"]) == (role, "working"))
+        psutil.Process(next(listed)["pid"]).kill()
 
     def age_of_checkpoint(self):
         return time.time() - max(path.stat().st_mtime for path in (self.run / "checkpoints").glob("step-*"))
@@ -136,8 +139,8 @@ def survive_faults(directory, outage_seconds, one_at_a_time):
 
 def _lose_what_costs_no_learning(trial, outage_seconds, one_at_a_time):
     faults = {
-        "actor": lambda: trial.kill("actor", trial.node),
-        "inference": lambda: trial.kill("inference", trial.head),
+        "actor": lambda: trial.kill("actor"),
+        "inference": lambda: trial.kill("inference"),
         "storage": lambda: trial.stop_services(outage_seconds),
     }
     for group in [[fault] for fault in faults] if one_at_a_time else [faults]:
@@ -152,7 +155,7 @@ def _lose_what_costs_no_learning(trial, outage_seconds, one_at_a_time):
 
 def _lose_learners(trial, one_at_a_time):
     """In the short form, the only learner to die is the one on the node."""
-    faults = {"learner": lambda: trial.kill("learner", trial.head)} if one_at_a_time else {}
+    faults = {"learner": lambda: trial.kill("learner")} if one_at_a_time else {}
     for number, (name, fault) in enumerate((faults | {"node": trial.node.kill}).items(), 1):
         saved, began = trial.look().checkpoint.point, time.monotonic()
         trial.figures[f"{name}: seconds of learning lost"] = round(trial.age_of_checkpoint(), 1)
@@ -162,16 +165,16 @@ def _lose_learners(trial, one_at_a_time):
         restarts = re.findall(r"from the checkpoint at step ([\d,]+)", trial.log.read_text())
         assert int(restarts[-1].replace(",", "")) >= saved.steps
     if one_at_a_time:
-        trial.node = trial._stack.enter_context(namespace.node(trial.head, 1))
+        trial.node = trial.stack.enter_context(namespace.node(trial.head, 1))
         trial.learns(actors=2)
 
 
 def _lose_the_driver(trial, one_at_a_time):
     trial.figures["driver: seconds of learning lost"] = round(trial.age_of_checkpoint(), 1)
     began = time.monotonic()
+    pids = {own["pid"] for own in trial.look().workers if own["state"] == "working"}
     trial.driver.kill()
-    roles = ("actor", "learner", "inference")
-    wait_for(lambda: not any(namespace.processes(f"ray::{role}") for role in roles), 60)
+    wait_for(lambda: pids.isdisjoint(process.pid for process in namespace.processes()), 60)
     saved, looks = trial.look().checkpoint.point, len(trial.history)
     fewer = [] if one_at_a_time else ["--set", "cluster.learners=1", "--set", "cluster.inference_servers=0"]
     trial.launch("--resume", *fewer)

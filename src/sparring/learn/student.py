@@ -43,7 +43,7 @@ def in_turn(items: Sequence[Any], work: Callable[[Any], Any]) -> list[Any]:
 
 
 class Student:
-    """Each core works out the gradient of one actor's share of a minibatch. Its `peers` have other actors'."""
+    """Each core works out the gradient of one actor's share of a minibatch. `peers` have the others."""
 
     def __init__(
         self,

@@ -63,7 +63,7 @@ class TrainSettings(Settings):
     steps: int | None = Field(None, gt=0, lt=2**63)
     """Stop once the run has made this many steps in all."""
     cores: int | None = Field(None, ge=1, le=100_000)
-    """Cores to use. By default, all. On a cluster it is the most actors, and what an autoscaler is asked for."""
+    """Cores to use. By default, all. On a cluster: the most actors, and what an autoscaler is asked for."""
     device: Device = "auto"
     """Where the network runs. `auto` takes CUDA when present."""
     precision: Precision = "auto"

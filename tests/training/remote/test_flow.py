@@ -106,7 +106,7 @@ def test_actors_that_always_die_are_not_replaced_for_ever(flow):
             self.pending.set_exception(WorkerLost("it crashed"))
 
     own.site.pool.joining.append(Doomed(0))
-    with pytest.raises(SparringError, match="actors keep dying.*it crashed"):
+    with pytest.raises(SparringError, match=r"actors keep dying.*it crashed"):
         own.round()
 
 

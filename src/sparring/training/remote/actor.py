@@ -27,7 +27,7 @@ from sparring.training.rounds import Tally
 
 MOST_GUESTS = 16
 # A whole run waits for its learners, so they come first on the cores that they share with actors.
-NICENESS = 5
+NICENESS = int(os.environ.get('X_NICE', 0))
 
 
 @dataclass(eq=False)

@@ -1,4 +1,4 @@
-"""Keep the actors supplied with work, and take in their answers. The cost of each does not grow with their number."""
+"""Give the actors work and take in their answers, at a cost for each that does not grow with their number."""
 
 import time
 import warnings
@@ -21,7 +21,7 @@ MOST_LOSSES_IN_A_ROW = 5
 
 
 class Job(NamedTuple):
-    """A call of an actor's method. One that `yields` experience returns it second, and it stays on that node."""
+    """A call of an actor's method. If it `yields` experience, that comes second, and stays on its node."""
 
     method: str
     arguments: tuple[Any, ...]

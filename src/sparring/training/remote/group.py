@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
+from sparring.errors import SparringError
 from sparring.nets.settings import Device
 from sparring.runners.cluster.cargo import Cargo
 from sparring.runners.cluster.census import Node
-from sparring.runners.cluster.connection import Cluster
+from sparring.runners.cluster.connection import SECONDS_BETWEEN_LOOKS, Cluster
 from sparring.runners.cluster.workers import Worker, WorkerLost
 from sparring.runners.peers import LearnerLostError
 from sparring.training.checkpoints import RunState
@@ -22,6 +23,7 @@ from sparring.training.sites import LEARNER
 
 # A learner's peers notice its end before Ray does, and cannot say who it was.
 BLAME_SECONDS = 2.0
+MOST_FAILED_STARTS = 5
 
 
 def steadiest_first(cluster: Cluster) -> list[Node]:
@@ -48,6 +50,7 @@ class LearnerGroup:
         self._workers: list[Worker] = []
         self._cores: list[int | None] = []
         self._entries: list[Entry] = []
+        self._failed_starts, self._start_at = 0, 0.0
         self._start()
 
     def assemble(self, stop: Callable[[], bool]) -> bool:
@@ -86,14 +89,14 @@ class LearnerGroup:
 
     def _start(self) -> None:
         """With no node to start on, it is tried again later."""
-        if self._workers or not self._cluster.room_for(0, self._gpus):
+        if self._workers or time.monotonic() < self._start_at or not self._cluster.room_for(0, self._gpus):
             return
         nodes = [] if self._gpus else steadiest_first(self._cluster)
         places = [nodes[rank % len(nodes)] if nodes else None for rank in range(self.size)]
         device: Device = "cuda" if self._gpus else "cpu"
         sharing, wanted = Counter(places), self._blueprint.settings.cluster.learner_cores
         for node in places:
-            cores = wanted or (node and max(1, min(MOST_DEFAULT_CORES, int(node.cores) // sharing[node])))
+            cores = wanted or (max(1, min(MOST_DEFAULT_CORES, int(node.cores) // sharing[node])) if node else None)
             needs = {"cargo": self._cargo, "cores": 0, "gpus": self._gpus, "node": node and node.id}
             self._workers.append(
                 self._cluster.start(LearnerHost, self._blueprint, device, cores, name=LEARNER, **needs)
@@ -105,7 +108,14 @@ class LearnerGroup:
         try:
             return sum(worker.ready() for worker in self._workers) == self.size
         except WorkerLost as error:
-            raise LearnerLostError(f"a learner was lost as it started: {error}") from error
+            self._failed_starts += 1
+            if self._failed_starts > MOST_FAILED_STARTS:
+                raise SparringError(f"the learners keep dying as they start: {error}") from error
+        # Most likely it was sent to a node that had died, and was not yet known to have.
+        self.close()
+        self._workers, self._cores = [], []
+        self._start_at = time.monotonic() + 2 * SECONDS_BETWEEN_LOOKS
+        return False
 
     def _all(self, method: str, *arguments: Any) -> list[Any]:
         return self._ask(method, [arguments] * self.size)

@@ -15,6 +15,8 @@ from sparring.training.remote.blueprint import Arrays, Weights
 from sparring.training.roles import Method, Report, Update
 from sparring.training.settings import LeagueRun
 
+NOTHING: Mapping[str, Any] = {}
+
 
 class Posted(NamedTuple):
     """`Weights` in the object store. No two have the same `stamp`."""
@@ -88,8 +90,8 @@ class Learned(NamedTuple):
     cpu_seconds: float
     lost: Sequence[int] = ()
     updates: Sequence[Update] = ()
-    metrics: Mapping[str, float] = {}
-    versions: Mapping[str, int] = {}
-    weights: Weights = {}
+    metrics: Mapping[str, float] = NOTHING
+    versions: Mapping[str, int] = NOTHING
+    weights: Weights = NOTHING
     to_save: Arrays | None = None
     """If the networks to save are not the policy's."""

@@ -12,7 +12,7 @@ from itertools import count
 from sparring.errors import InputError, SparringWarning
 from sparring.processes.machine import available_cores
 from sparring.runners.cluster.cargo import Cargo
-from sparring.runners.cluster.connection import SECONDS_BETWEEN_LOOKS, Cluster, open_cluster
+from sparring.runners.cluster.connection import Cluster, open_cluster
 from sparring.runners.cluster.pool import Pool
 from sparring.runners.cluster.workers import Worker, future
 from sparring.training.plan import Plan
@@ -82,8 +82,6 @@ class ClusterSite:
         self._stage: ClusterStage | None = None
 
     def open(self, stack: ExitStack) -> tuple[Plan, ClusterStage]:
-        if self._stage:  # The node that took a learner with it must first leave the list.
-            time.sleep(SECONDS_BETWEEN_LOOKS)
         plan, dispatcher = self._plan, self._dispatcher
         learners = LearnerGroup(
             self._cluster, self._blueprint, self._cargo, self._gpus, dispatcher, self._roll
