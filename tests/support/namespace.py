@@ -37,7 +37,18 @@ _HERE = Path(__file__).resolve()
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 _PR_CAP_AMBIENT, _PR_CAP_AMBIENT_CLEAR_ALL = 47, 4
 _AS_USER = [] if os.geteuid() == 0 else ["--user", "--map-current-user", "--keep-caps"]
-_UNSHARE = ["unshare", *_AS_USER, "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
+_UNSHARE = [
+    "setpriv",
+    "--pdeathsig",
+    "KILL",
+    "unshare",
+    *_AS_USER,
+    "--net",
+    "--pid",
+    "--fork",
+    "--mount-proc",
+    "--kill-child",
+]
 
 
 class Finished(subprocess.CompletedProcess):

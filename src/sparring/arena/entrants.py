@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
+from sparring.agents.amqp.images import parse_image, role_of_image
 from sparring.agents.interface import Agent
 from sparring.agents.loading import AgentArgument
 from sparring.arena.folders import read_folder
@@ -21,7 +22,9 @@ MAX_NAME_LENGTH = 200
 _NAMED = re.compile(r"(\w[\w.+-]*)=(.+)", re.DOTALL)
 
 
-def find_entrants(arguments: AgentArgument | Iterable[AgentArgument | Entrant], role: str = "") -> list[Entrant]:
+def find_entrants(
+    arguments: AgentArgument | Iterable[AgentArgument | Entrant], role: str = ""
+) -> list[Entrant]:
     """Each argument is an AGENT, `NAME=AGENT`, a roster file, a folder of agents, or an entrant."""
     listed = [arguments] if isinstance(arguments, str | os.PathLike | Agent) else arguments
     entrants = [entrant for argument in listed for entrant in _expand(argument)]
@@ -42,6 +45,8 @@ def _expand(argument: AgentArgument | Entrant) -> list[Entrant]:
         if len(found) > 1:
             raise InputError(f"{text}: one name cannot be given to {len(found)} agents")
         return [replace(found[0], name=named[1])]
+    if text.startswith("docker:") and (role := role_of_image(image := text[7:].partition(" ")[0])):
+        return [Entrant(text, role=role, team=parse_image(image).team)]
     if text.startswith(("cmd:", "docker:")) or not os.path.lexists(text):
         return read_roster(Path(text)) if re.fullmatch(r"[^\s:]+\.toml", text) else [Entrant(text)]
     path = Path(text)

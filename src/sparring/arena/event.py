@@ -78,9 +78,7 @@ def open_event(
         setting = set_up(_for_one_machine(lineup) if elsewhere else lineup, known)
         venue = elsewhere(lineup, setting) if elsewhere else setting.venue
         seconds = math.inf if minutes is None else 60 * minutes
-        ledger = stack.enter_context(
-            Ledger(venue, store, store.results().values() if store else (), seconds)
-        )
+        ledger = stack.enter_context(Ledger(venue, store, store.results().values() if store else (), seconds))
         same_length = stored and stored["plan"]["games"] == plan.games
         planned_for = stored.get("planned_for", len(entrants)) if same_length else len(entrants)
         event = Event(plan, [player.name for player in setting.players], setting.roles, ledger, planned_for)

@@ -3,6 +3,7 @@
 import hashlib
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -42,8 +43,11 @@ class Hall:
     ) -> None:
         spec = game.spec
         self._game, self._agents, self._opening_moves = game, agents, opening_moves
-        self.slow = {name for name, agent in agents.items() if isinstance(agent, SlowAgent)}
+        slow = {name: agent for name, agent in agents.items() if isinstance(agent, SlowAgent)}
+        self.slow = set(slow)
         """The players that answer in their own time, such as bots."""
+        # Their processes end with each match, so its games must be played together.
+        self._per_match = {name for name, agent in slow.items() if agent.per_match}
         self.thinkers = len(spec.seats) if spec.simultaneous else 1
         """How many of them one game keeps busy at a time."""
         self._sizes = {
@@ -68,9 +72,13 @@ class Hall:
             for sitting in _sittings(kind, list(self._agents), _MOST_SEATED[slow]):
                 if not may_start():
                     return
-                if slow:  # With no batches to fill, the pairings take turns and the standings stay even.
-                    sitting.sort(key=lambda fixture: fixture.opening)
+                if slow:
+                    sitting.sort(key=self.turn_of)
                 yield from self._sit(deque(sitting), *self._table(sitting, slow), may_start)
+
+    def turn_of(self, fixture: Fixture) -> tuple[str, int]:
+        """Orders games with bots. With no batches to fill, pairings take turns, to keep standings even."""
+        return fixture.pairing if self._per_match else "", fixture.opening
 
     def _table(self, sitting: Sequence[Fixture], slow: bool) -> tuple[Table, dict[str, int]]:
         """The last table of its kind if it seats these players, so that their bots need not start again."""
@@ -101,7 +109,14 @@ class Hall:
             free += ended
             # A game that was lost with its outside program is nobody's result, and is played again.
             waiting.extendleft(playing.pop(slot) for slot in ended if table.batch.why_lost(slot))
-            yield [self._finish(table, slot, playing.pop(slot)) for slot in ended if slot in playing]
+            done = {slot: playing.pop(slot) for slot in ended if slot in playing}
+            for fixture in done.values() if self._per_match else ():
+                if all(
+                    other.pairing != fixture.pairing for other in (*playing.values(), *islice(waiting, 1))
+                ):
+                    for name in self._per_match.intersection(fixture.players):
+                        table.release(places[name])
+            yield [self._finish(table, slot, fixture) for slot, fixture in done.items()]
 
     def _start(self, table: Table, starting: Mapping[int, Fixture], places: Mapping[str, int]) -> None:
         slots = np.array(list(starting))

@@ -74,7 +74,9 @@ class Ledger:
             for result, replay in ended:
                 self.results[result.key] = result
                 if self._store:
-                    self._unsaved.append((result, replay if isinstance(replay, bytes) else pack_replay(replay)))
+                    self._unsaved.append(
+                        (result, replay if isinstance(replay, bytes) else pack_replay(replay))
+                    )
             if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
                 self._save()
                 self.on_save()

@@ -16,7 +16,7 @@ _ATTEMPTS = 3
 
 
 class RefereedVenue:
-    """The pool's `names` are the players. `game` is only a label. `slow` and `thinkers` are as in `Hall`."""
+    """The pool's `names` are the players. `game` is only a label. The rest is as in `Hall`."""
 
     def __init__(self, game: str, pool: RefereePool, parallel: int | None) -> None:
         self.width = games_at_once(1, parallel)
@@ -27,10 +27,13 @@ class RefereedVenue:
     def close(self) -> None:
         self._pool.close()
 
+    def turn_of(self, fixture: Fixture) -> tuple[str, int]:
+        return "", fixture.opening
+
     def play(
         self, fixtures: Sequence[Fixture], may_start: Callable[[], bool]
     ) -> Iterator[list[tuple[Result, Replay]]]:
-        waiting = deque(sorted(fixtures, key=lambda fixture: fixture.opening))
+        waiting = deque(sorted(fixtures, key=self.turn_of))
         failures: Counter[Fixture] = Counter()
         while True:
             while waiting and self._pool.running < self.width and may_start():

@@ -4,9 +4,10 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
+from sparring.agents.amqp.roles import role_named
 from sparring.arena.entrants import MAX_ENTRANTS, AgentArgument, find_entrants
 from sparring.arena.event import NO_TIME, Event, GameArgument, count_forfeits, open_event
 from sparring.arena.evidence import role_labels
@@ -170,6 +171,10 @@ def _check(event: Event, entrants: Sequence[Entrant]) -> None:
 
 def _draw(event: Event, entrants: Sequence[Entrant], timed: bool) -> Draw:
     labels, plan = role_labels(event.roles), event.plan
+    entrants = [
+        replace(entrant, role=role_named(entrant.role)) if role_named(entrant.role) in labels else entrant
+        for entrant in entrants
+    ]
     for role in (entrant.role for entrant in entrants if entrant.role and entrant.role not in labels):
         raise unknown("role", role, set(labels))
     named = list(zip(event.players, entrants, strict=True))
@@ -179,7 +184,9 @@ def _draw(event: Event, entrants: Sequence[Entrant], timed: bool) -> Draw:
     ledger = event.ledger
     limits = _games(event), plan.rounds, plan.confidence
     teams = {name: entrant.team for name, entrant in named if entrant.team}
-    return Draw(event.players, candidates, plan.seed, ledger.results, ledger.venue.width, *limits, timed, teams)
+    return Draw(
+        event.players, candidates, plan.seed, ledger.results, ledger.venue.width, *limits, timed, teams
+    )
 
 
 def _games(event: Event) -> int | None:

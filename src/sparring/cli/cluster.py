@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 cluster = typer.Typer(no_args_is_help=True, help="Start a cluster, add machines to it, and look at it.")
 
 Address = Annotated[str, typer.Argument(help="The head's HOST:PORT.", show_default=False)]
-Cores = Annotated[int | None, typer.Option(min=0, max=4096, metavar="N", help="Cores to offer. Default: all.")]
+Cores = Annotated[
+    int | None, typer.Option(min=0, max=4096, metavar="N", help="Cores to offer. Default: all.")
+]
 Gpus = Annotated[int | None, typer.Option(min=0, max=64, metavar="N", help="GPUs to offer. Default: all.")]
 Price = Annotated[float, typer.Option(help="What an hour of this machine costs, for a run's accounts.")]
 
@@ -101,7 +103,9 @@ def status(address: Address = f"{LOOPBACK}:{DEFAULT_PORT}", json: JsonFlag = Fal
 
 def _remote(address: str) -> str:
     if (address := tidy_address(address)) == LOCAL:
-        raise InputError("a 'local' cluster belongs to one command. Give the HOST:PORT of `sparring cluster head`")
+        raise InputError(
+            "a 'local' cluster belongs to one command. Give the HOST:PORT of `sparring cluster head`"
+        )
     return address
 
 

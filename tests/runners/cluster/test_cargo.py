@@ -100,7 +100,8 @@ def test_too_much_cargo_is_refused_before_it_is_read(home):
 
 
 @pytest.mark.parametrize(
-    ("given", "tidy"), [(" Local ", "local"), ("Head", "head:6379"), ("a.b:07/", "a.b:7"), ("[::1]:9", "[::1]:9")]
+    ("given", "tidy"),
+    [(" Local ", "local"), ("Head", "head:6379"), ("a.b:07/", "a.b:7"), ("[::1]:9", "[::1]:9")],
 )
 def test_addresses_are_read_as_people_write_them(given, tidy):
     assert tidy_address(given) == tidy

@@ -9,10 +9,13 @@ from pathlib import Path
 import namespace
 import psutil
 import pytest
+import ray
 from namespace import head, isolated, node, processes, start, wait_for
+from ray.core.generated import autoscaler_pb2
 
 import sparring
-from sparring.errors import InputError, SparringWarning
+from sparring.errors import InputError, SparringError, SparringWarning
+from sparring.runners.cluster import connection
 from sparring.runners.cluster.cargo import pack
 from sparring.runners.cluster.connection import open_cluster
 from sparring.runners.cluster.pool import Pool
@@ -69,7 +72,10 @@ def test_a_wrong_address_token_or_version_fails_quickly_with_its_cause(tmp_path)
         cases = {
             "cannot reach the cluster": ([*match, f"127.0.0.1:{closed.getsockname()[1]}"], {}),
             "refused this machine's token": ([*match, cluster.address], {"RAY_AUTH_TOKEN": wrong}),
-            "needs a token": (["cluster", "status", cluster.address], {"RAY_AUTH_TOKEN": "", "HOME": str(tmp_path)}),
+            "needs a token": (
+                ["cluster", "status", cluster.address],
+                {"RAY_AUTH_TOKEN": "", "HOME": str(tmp_path)},
+            ),
             "but this machine has 9.9": (["cluster", "join", cluster.address], other),
             "Address already in use": (["cluster", "head", "--port", cluster.address.rpartition(":")[2]], {}),
         }
@@ -104,12 +110,14 @@ def test_workers_get_their_files_refuse_other_versions_and_come_back(tmp_path):
         # Upgraded after it joined, as a node that Ray's own tools started may be at any time.
         swapped.unlink()
         swapped.symlink_to(other_version(tmp_path)["PYTHONPATH"].partition(":")[0])
-        for process in stale.processes("ray::IDLE") + stale.processes("default_worker.py"):
+        for process in stale.processes("ray::IDLE"):
             process.kill()
         status = namespace.sparring("cluster", "status", first.address, "--json").json
         assert (status["cores"], status["price"], len(status["nodes"])) == (2, 0.25, 3)
 
-        with pytest.raises(InputError, match="never supply 2 learners, at 1 core and 1 GPU each: it has 2 cores"):
+        with pytest.raises(
+            InputError, match="never supply 2 learners, at 1 core and 1 GPU each: it has 2 cores"
+        ):
             cluster.require("2 learners", cores=1, gpus=1, count=2)
         cargo = pack(files=[files / "note.txt"])
         with Pool(cluster, Reader, files / "note.txt", cargo=cargo, name="reader") as pool:
@@ -141,6 +149,22 @@ def test_workers_get_their_files_refuse_other_versions_and_come_back(tmp_path):
         object.__setattr__(game.spec, "version", 99)
         with pytest.raises(InputError, match=r"it has version \d of connect4, not version 99"):
             cluster.start(Reader, None, game).wait_ready()
+
+        # As KubeRay's autoscaler announces itself.
+        config = autoscaler_pb2.ClusterConfig()
+        config.node_group_configs.add(name="spot", resources={"CPU": 2}, max_count=3)
+        config.node_group_configs.add(name="gpu", resources={"CPU": 4, "GPU": 1}, max_count=2)
+        ray._private.worker.global_worker.gcs_client.report_cluster_config(config.SerializeToString())
+        wait_for(lambda: cluster.room_for(1) == 6)
+        cluster.require("2 learners", gpus=1, count=2)
+        with pytest.raises(InputError, match="autoscaler cannot add enough"):
+            cluster.require("3 learners", gpus=1, count=3)
+
         logs = [file for home in homes() for file in home.glob("session_2*/logs/**/*") if file.is_file()]
         assert logs and not any(token.encode() in file.read_bytes() for file in logs)
+
+        first.kill()
+        connection._SECONDS_WITHOUT_HEAD = 1
+        with pytest.raises(SparringError, match=r"the head of the cluster at \S+ is gone"):
+            cluster.wait([], 120)
     assert tries_to_leave() == 0

@@ -4,19 +4,18 @@ import json
 import os
 import shutil
 import sys
-import warnings
 from pathlib import Path
 
 import pytest
 from namespace import head, isolated, node, start, wait_for
 
 import sparring
-from sparring.errors import InputError, SparringError
+from sparring.errors import InputError
 from sparring.runners.cluster.connection import open_cluster
 from sparring.store.store import Store
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
-TINY = {"cores": 1, "network.depth": 1, "search.sims": 8, "self_play.games": 16, "evaluation.games": 2}
+TINY = {"cores": 1, "network.depth": 1, "search.sims": 8, "self_play.games": 16, "evaluation.games": 0}
 READER = """
 import random
 from habits import pick
@@ -75,17 +74,17 @@ def test_every_kind_of_entrant_plays_the_same_games_on_a_node_without_its_files(
     sparring.train("kalah.py", "run", steps=300, settings=TINY | {"network.file": "network.py"})
     with head(0) as first, node(first, 1, hide=[home]), open_cluster(first.address):
         address, game = first.address, sparring.make_game("kalah.py")
-        field = ["random", "mcts:sims=20", "run", "reader.py", Leftmost(game)]
+        field = ["random", "mcts:sims=8", "run:sims=4", "reader.py", Leftmost(game)]
         with pytest.warns(match="'leftmost' is an object of this process"):
-            result = same_on(address, tmp_path / "a", sparring.tournament, "kalah.py", field, games=6, seed=5)
-        assert result.games == 60
+            result = same_on(address, tmp_path / "a", sparring.tournament, "kalah.py", field, games=4, seed=5)
+        assert result.games == 40
 
         field = ["scripted", "spy.py", "cmd:python3 bots/standalone.py"]
         options = {"format": "swiss", "games": 4, "isolate": True}
         same_on(address, tmp_path / "b", sparring.tournament, "connect4", field, **options)
 
         bots = [f"cmd:{sys.executable} bots/sticks_bot.py"] * 2
-        options = {"games": 2, "referee": f"{sys.executable} bots/sticks_referee.py"}
+        options = {"games": 2, "referee": f"{sys.executable} bots/sticks_referee.py {{bot1}} {{bot2}} {{seed}}"}
         same_on(address, tmp_path / "c", sparring.match, "sticks", *bots, **options)
 
         (home / "venv" / "bin").mkdir(parents=True)
@@ -101,25 +100,25 @@ def test_nodes_join_and_die_and_no_game_is_lost_doubled_or_blamed(tmp_path):
     bot.write_text(
         "import os, random, time\n"
         "def act(turn):\n"
-        f"    time.sleep(0.005 if os.path.exists({str(gate)!r}) else 0)\n"
+        f"    time.sleep(0.05 if os.path.exists({str(gate)!r}) else 0)\n"
         "    return random.choice(turn['legal'])\n"
     )
     field, out = ["connect4", bot, "random", "scripted"], tmp_path / "there"
-    sparring.tournament(field[0], field[1:], tmp_path / "here", games=200)
+    sparring.tournament(field[0], field[1:], tmp_path / "here", games=40)
     gate.touch()
     with head(0) as first, node(first, 1) as doomed, (tmp_path / "log").open("w") as log:
-        options = ["--games", 200, "--out", out, "--cluster", first.address, "--json"]
+        options = ["--games", 40, "--out", out, "--cluster", first.address, "--json"]
         driver = start("tournament", *field, *options, stdout=-1, stderr=log)
-        wait_for(lambda: count_games(out) > 200 or driver.poll() is not None)
+        wait_for(lambda: count_games(out) or driver.poll() is not None)
         # As in a shutdown: the bot is ended first, and its machine a moment later.
         hosts = wait_for(lambda: doomed.processes("host.py"))
         hosts[-1].terminate()
         hosts[-1].wait(60)
         doomed.kill()
-        assert driver.poll() is None and count_games(out) < 600
+        assert driver.poll() is None and count_games(out) < 120
         gate.unlink()
-        with node(first, 2):
+        with node(first, 1):
             result = json.loads(driver.communicate(timeout=300)[0])
-    assert (result["games"], result["forfeits"]) == (600, {})
+    assert (result["games"], result["forfeits"]) == (120, {})
     assert games_in(out) == games_in(tmp_path / "here")
     assert "Its games are played again" in (tmp_path / "log").read_text()

@@ -29,7 +29,9 @@ def role_against_role(draw: Draw) -> Rounds:
 
 def _cycle(draw: Draw, pairings: Iterable[Pairing]) -> Rounds:
     """Each round gives every pairing some more games. A confidence with no `games` has no last round."""
-    listed = list(islice((pairing for pairing in pairings if draw.are_rivals(pairing.players)), MAX_GAMES + 1))
+    listed = list(
+        islice((pairing for pairing in pairings if draw.are_rivals(pairing.players)), MAX_GAMES + 1)
+    )
     if not listed:
         raise InputError("there is nobody to play: in every pairing, a team would meet itself")
     together = listed[0].games_per_opening

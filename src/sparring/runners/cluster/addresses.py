@@ -21,13 +21,19 @@ def tidy_address(text: str) -> str:
     if address == LOCAL:
         return LOCAL
     if "@" in address or "?" in address:
-        raise InputError("a cluster's address holds no token. Put that in RAY_AUTH_TOKEN or ~/.ray/auth_token")
+        raise InputError(
+            "a cluster's address holds no token. Put that in RAY_AUTH_TOKEN or ~/.ray/auth_token"
+        )
     if "://" in address:
         raise InputError(
-            f"give the head's own HOST:PORT (port {DEFAULT_PORT} by default), and no ray:// or http:// address"
+            f"give the head's own HOST:PORT (port {DEFAULT_PORT} by default), not a ray:// or http:// address"
         )
     found = _ADDRESS.fullmatch(address)
-    if not found or not 0 < int(found[2] or DEFAULT_PORT) < 1 << 16 or re.fullmatch("[0-9a-f]{32,}", found[1]):
+    if (
+        not found
+        or not 0 < int(found[2] or DEFAULT_PORT) < 1 << 16
+        or re.fullmatch("[0-9a-f]{32,}", found[1])
+    ):
         raise InputError("a cluster's address is 'local' or HOST:PORT, such as 10.8.0.1:6379")
     return f"{found[1]}:{int(found[2] or DEFAULT_PORT)}"
 
@@ -58,7 +64,9 @@ def own_address(host: str, port: int) -> str:
     try:
         family, *_, place = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)[0]
         if ipaddress.ip_address(place[0]).is_unspecified:
-            raise InputError(f"--listen takes the one address at which other machines reach this one, not {host}")
+            raise InputError(
+                f"--listen takes the one address at which other machines reach this one, not {host}"
+            )
         socket.create_server(place, family=family).close()
     except (OSError, UnicodeError) as error:
         cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]

@@ -135,10 +135,13 @@ class Cluster:
             options["scheduling_strategy"] = _on(order.node, soft=order.restarts)
         elif barred:
             options["label_selector"] = {"ray.io/node-id": f"!in({','.join(sorted(barred))})"}
+        load: Any = order.parcel(number), order.contents
         if order.restarts:
             options |= {"max_restarts": -1, "max_task_retries": -1}
+            # Pickled, the refs stay valid until the driver ends. Ray would else warn that they may not.
+            load = self._ray.cloudpickle.dumps((self.put(load[0]), order.contents))
         actor = self._remote(order.name).options(max_concurrency=order.threads, **options)
-        return actor.remote(host.package_stamp(), order.parcel(number), [order.contents])
+        return actor.remote(host.package_stamp(), load)
 
     def refuse(self, node: Node, reason: str, order: Order, for_all_roles: bool) -> None:
         """Use the node no more. If none is left that could do the work, that is an error."""
@@ -187,10 +190,14 @@ class Cluster:
         self._known |= {node.id: node for node in self._alive}
         self._looked = time.monotonic()
         if self._looked - self._silent_since > _SECONDS_WITHOUT_HEAD:
-            raise SparringError(f"the head of the cluster at {self.address} is gone. Start it again, and resume")
+            raise SparringError(
+                f"the head of the cluster at {self.address} is gone. Start it again, and resume"
+            )
         if self._alive and not any(node.own for node in self._alive):
             self._silent_since = began
-            raise SparringError(f"this machine was cut off from the cluster at {self.address}. Resume to go on")
+            raise SparringError(
+                f"this machine was cut off from the cluster at {self.address}. Resume to go on"
+            )
 
 
 class _Shared:
@@ -256,8 +263,12 @@ def _driving(head: str, own: RunningNode | None) -> Iterator[None]:
     ray.cloudpickle.register_pickle_by_value(host)
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:
-        # The head would keep our command line, which may hold a database's password.
-        with mock.patch.object(ray._private.utils, "get_entrypoint_name", lambda: "sparring"):
+        with (
+            # The head would keep our command line, which may hold a database's password.
+            mock.patch.object(ray._private.utils, "get_entrypoint_name", lambda: "sparring"),
+            # Ray would print pages of its log among our results whenever a worker is lost.
+            mock.patch.object(ray._private.worker, "listen_error_messages", lambda *_: None),
+        ):
             ray.init(head, logging_level=logging.ERROR, log_to_driver=False, _temp_dir=own and str(own.home))
         _restore(on_terminate)
         yield

@@ -43,7 +43,8 @@ def missing_paths(paths: Sequence[str]) -> list[str]:
 class Host:
     """Builds the role in its constructor, which Ray runs again when it restarts a worker."""
 
-    def __init__(self, stamp: Stamp, parcel: bytes, contents: list[Any]) -> None:
+    def __init__(self, stamp: Stamp, load: Any) -> None:
+        """load: its parcel, and a ref to the cargo's contents; or else refs to both, pickled."""
         self._error: Exception | None = None
         self._refusal, self._other_package = "", not same_package(stamp, package_stamp())
         if self._other_package:
@@ -54,8 +55,10 @@ class Host:
         from sparring.errors import InputError
         from sparring.runners.cluster.parcels import open_parcel
 
+        parcel, contents = ray.cloudpickle.loads(load) if isinstance(load, bytes) else load
         try:
-            factory, arguments = open_parcel(parcel, lambda: ray.get(contents[0]))
+            parcel = parcel if isinstance(parcel, bytes) else ray.get(parcel)
+            factory, arguments = open_parcel(parcel, lambda: ray.get(contents))
             self._role = factory(*arguments)
         except InputError as error:
             self._refusal = str(error)

@@ -13,7 +13,6 @@ from typing import Any
 
 import ray
 from ray._private import accelerators, node, parameter, services
-from ray._raylet import GcsClient
 
 from sparring.runners.cluster.census import read_nodes
 
@@ -32,7 +31,7 @@ class _Node(node.Node):
 
 
 def survey(address: str) -> dict[str, Any]:
-    client = GcsClient(address=address)
+    client = ray._raylet.GcsClient(address=address)
     versions = json.loads(client.internal_kv_get(b"CLUSTER_METADATA", b"cluster", timeout=5) or "{}")
     here = services.find_node_ids()
     return {

@@ -118,7 +118,9 @@ class RunningNode(_Program):
         version, place = package_stamp()
         labels = {VERSION_LABEL: version, PLACE_LABEL: place, PRICE_LABEL: f"{price:f}"}
         sizes = {"cores": self.cores, "gpus": gpus, "labels": labels}
-        super().__init__("start", token, {"head": head, "host": own_address(host, port), "port": port, **sizes})
+        super().__init__(
+            "start", token, {"head": head, "host": own_address(host, port), "port": port, **sizes}
+        )
         try:
             answer = self.answer(_SECONDS_TO_START)
             if "error" in answer:
@@ -142,8 +144,13 @@ def survey(address: str, token: str | None) -> list[Node]:
         )
     if "error" in answer:
         cause = answer["error"].partition("\n")[0]
-        raise InputError(f"something listens at {address}, but not as the head of a Ray cluster: {cause:.200}")
-    ours, theirs = (ray_version(), _minor(platform.python_version())), (answer["ray"], _minor(answer["python"]))
+        raise InputError(
+            f"something listens at {address}, but not as the head of a Ray cluster: {cause:.200}"
+        )
+    ours, theirs = (
+        (ray_version(), _minor(platform.python_version())),
+        (answer["ray"], _minor(answer["python"])),
+    )
     if ours != theirs:
         raise InputError(
             "the cluster at {} has Ray {} on Python {}, but this machine has Ray {} on Python {}".format(

@@ -64,17 +64,19 @@ class Outpost:
         end = time.monotonic() + SECONDS_A_SHIFT
         with warnings.catch_warnings(record=True) as caught:
             for ended in self._venue.play(fixtures, lambda: not games or time.monotonic() < end):
-                games += [
+                games.extend(
                     (result, pack_replay(replace(replay, options=self._options)) if self._stores else b"")
                     for result, replay in ended
-                ]
+                )
         if any(self._is_doubtful(result) for result, _ in games):
             time.sleep(SECONDS_TO_OUTLIVE_A_BOT)
         return Shift(games, [str(item.message) for item in caught if item.category is SparringWarning])
 
     def _is_doubtful(self, result: Result) -> bool:
         # A referee does not say how a bot ended.
-        return result.forfeiter is not None and bool(self._refereed or _ENDED_FROM_OUTSIDE.search(result.reason))
+        return result.forfeiter is not None and bool(
+            self._refereed or _ENDED_FROM_OUTSIDE.search(result.reason)
+        )
 
 
 def _entrant(name: str, traveller: Traveller, game: Game | str) -> Entrant:

@@ -5,6 +5,7 @@ import importlib.metadata
 import io
 import json
 import pickle
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from sparring.games.adapters.arguments import parse
 from sparring.games.interface import Game
 from sparring.games.loading import make_game
 from sparring.runners.cluster.cargo import Manifest
-from sparring.runners.cluster.unpacking import unpack
+from sparring.runners.cluster.unpacking import own_scratch, unpack
 
 _DISTRIBUTIONS = {"openspiel": "open-spiel"}
 
@@ -53,7 +54,8 @@ def make_parcel(factory: Callable[..., Any], arguments: Sequence[Any], manifest:
 def open_parcel(parcel: bytes, contents: Callable[[], Mapping[str, bytes]]) -> tuple[Any, Sequence[Any]]:
     """Only for what the driver sent through Ray, which runs the driver's code in any case."""
     manifest, call = pickle.loads(parcel)
-    depot = Path(ray._private.worker._global_node.get_session_dir_path(), "cargo")
+    depot = Path(ray._private.worker._global_node.get_temp_dir_path(), "depot")
+    tempfile.tempdir = str(own_scratch(depot))
     return _Unpacker(call, unpack(manifest, contents, depot)).load()
 
 

@@ -3,8 +3,8 @@
 import math
 import time
 import warnings
-from collections.abc import Callable
-from itertools import count
+from collections.abc import Callable, Iterator
+from itertools import count, repeat
 from typing import Any, Self
 
 from sparring.errors import InputError, SparringError, SparringWarning
@@ -38,7 +38,8 @@ class Pool:
         self.workers: list[Worker] = []
         """Those that are ready."""
         self._cluster, self._order = cluster, cluster.order(factory, *arguments, **needs)
-        self._spare, self._numbers = spare, count() if numbered else None
+        self._spare = spare
+        self._numbers: Iterator[int | None] = count() if numbered else repeat(None)
         self._starting: list[Worker] = []
         self._looked = self._asked = -math.inf
         self._staffed_at, self._was_staffed, self._failed_starts = time.monotonic(), False, 0
@@ -91,7 +92,7 @@ class Pool:
         while self._starting and self.wanted > size:
             self.drop(self._starting[-1])
         while self.wanted < size:
-            self._starting.append(Worker(self._cluster, order, self._numbers and next(self._numbers)))
+            self._starting.append(Worker(self._cluster, order, next(self._numbers)))
 
     def _has_arrived(self, worker: Worker) -> bool:
         try:
@@ -112,5 +113,7 @@ class Pool:
             self._staffed_at = now
         elif now - self._staffed_at > _SECONDS_BEFORE_WARNING:
             self._staffed_at = math.inf
-            message = f"still waiting for a free node to run the {self._order.name}. See `sparring cluster status`"
+            message = (
+                f"still waiting for a free node to run the {self._order.name}. See `sparring cluster status`"
+            )
             warnings.warn(message, SparringWarning, stacklevel=2)

@@ -5,10 +5,11 @@ import hashlib
 import importlib.util
 import os
 import re
+import secrets
 import shutil
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -19,10 +20,12 @@ from sparring.runners.cluster.cargo import Entry, Manifest
 from sparring.runners.cluster.host import missing_paths
 
 _IN_USE: list[IO[bytes]] = []
-"""A shared lock on each copy that this process reads, held until it ends."""
+"""A shared lock on each directory of the depot that this process uses, held until it ends."""
 
 
-def unpack(manifest: Manifest, contents: Callable[[], Mapping[str, bytes]], depot: Path) -> Callable[[str], str]:
+def unpack(
+    manifest: Manifest, contents: Callable[[], Mapping[str, bytes]], depot: Path
+) -> Callable[[str], str]:
     """Returns a function that changes the driver's paths, wherever a text holds them, to this node's.
 
     Where the node has the very same files they are used in place. Otherwise they are copied, with their
@@ -46,15 +49,30 @@ def unpack(manifest: Manifest, contents: Callable[[], Mapping[str, bytes]], depo
 
 def _copy(entries: Mapping[str, Entry], contents: Callable[[], Mapping[str, bytes]], depot: Path) -> Path:
     copy = depot / hashlib.sha256(repr(sorted(entries.items())).encode()).hexdigest()[:16]
-    depot.mkdir(parents=True, exist_ok=True)
-    with FileLock(depot / "lock"):
-        lease = copy.with_suffix(".lease").open("wb")
-        fcntl.flock(lease, fcntl.LOCK_SH)
-        _IN_USE.append(lease)
-        _remove_unused(depot)
+    with _leasing(copy):
         if not copy.exists():
             _write(entries, contents(), copy)
     return copy
+
+
+def own_scratch(depot: Path) -> Path:
+    """A directory for this process. Workers end by being killed, so a later one removes it."""
+    scratch = depot / secrets.token_hex(4)
+    with _leasing(scratch):
+        scratch.mkdir()
+    return scratch
+
+
+@contextmanager
+def _leasing(directory: Path) -> Iterator[None]:
+    """Keep the directory for as long as this process lives. Meanwhile, nobody else changes the depot."""
+    directory.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(directory.with_name("lock")):
+        lease = directory.with_suffix(".lease").open("wb")
+        fcntl.flock(lease, fcntl.LOCK_SH)
+        _IN_USE.append(lease)
+        _remove_unused(directory.parent)
+        yield
 
 
 def _is_here(path: Path, entry: Entry) -> bool:

@@ -86,7 +86,7 @@ class ClusterVenue:
     ) -> Iterator[Sequence[tuple[Result, Replay | bytes]]]:
         away = [fixture for fixture in fixtures if self._travelling.issuperset(fixture.players)]
         quick = [fixture for fixture in away if not self._is_slow(fixture)]
-        slow = sorted(filter(self._is_slow, away), key=lambda fixture: fixture.opening)
+        slow = sorted(filter(self._is_slow, away), key=self._own.turn_of)
         useful = math.ceil(len(quick) / _FEWEST_IN_A_BATCH) + min(len(slow), self._parallel or len(slow))
         self._pool.most = max(self._pool.most or 0, useful)
         yield from self._hand_out({True: deque(slow), False: deque(quick)}, may_start)
@@ -132,7 +132,9 @@ class ClusterVenue:
         except Empty:
             return
 
-    def _take(self, worker: Worker, share: list[Fixture], answer: "Future[Shift]") -> list[tuple[Result, bytes]]:
+    def _take(
+        self, worker: Worker, share: list[Fixture], answer: "Future[Shift]"
+    ) -> list[tuple[Result, bytes]]:
         try:
             shift = answer.result()
         except (GameError, InputError):
