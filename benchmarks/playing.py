@@ -28,8 +28,8 @@ from sparring.store.runs import is_run
 
 RUNS = RESULTS / "playing" / "runs"
 PEOPLE = 8
-SECONDS = {"tanks": 25.0, "lane": 40.0}
-LONGEST_GAME_SECONDS = 20
+SECONDS = {"tanks": 18.0, "lane": 32.0}
+LONGEST_GAME_SECONDS = 15
 TARGET_SECONDS = 0.05
 
 

@@ -6,7 +6,7 @@ import re
 import threading
 
 import pytest
-from browser import PHONE, browser, open_page, page, serving  # noqa: F401
+from browser import PHONE, open_page, serving
 from playroom import EXAMPLES, TINY, train_connect4
 
 import sparring
@@ -46,7 +46,7 @@ def last_game(directory):
         return store.game(store.count_games())
 
 
-def start(page, url, room, name="", **choices):  # noqa: F811
+def start(page, url, room, name="", **choices):
     page.goto(f"{url}/play/rooms/{room}")
     page.get_by_label("Your name").fill(name)
     for field, value in choices.items():
@@ -55,14 +55,14 @@ def start(page, url, room, name="", **choices):  # noqa: F811
     expect(page.locator("#game")).to_have_attribute("data-turn", "you")
 
 
-def click_to_the_end(page):  # noqa: F811
+def click_to_the_end(page):
     while (game := page.wait_for_selector("#game:not([data-turn=agent])")).get_attribute("data-turn") == "you":
         step = game.get_attribute("data-step")
         page.locator("button.spot").first.click()
         expect(page.locator("#game")).not_to_have_attribute("data-step", step)
 
 
-def test_a_replay_is_scrubbed_stepped_played_and_downloaded(page, url, folder):  # noqa: F811
+def test_a_replay_is_scrubbed_stepped_played_and_downloaded(page, url, folder):
     steps, viewer = last_game(folder / "match")[0].steps, page.locator(".viewer")
     page.goto(f"{url}/tournaments/match/games/1")
     expect(page.locator(".spot.best")).to_be_visible()
@@ -93,7 +93,7 @@ def test_a_replay_is_scrubbed_stepped_played_and_downloaded(page, url, folder): 
     assert download.value.path().read_bytes()[:3] == b"GIF"
 
 
-def test_the_aircrafts_view_of_a_replay_hides_the_submarine_on_a_phone(browser, url):  # noqa: F811
+def test_the_aircrafts_view_of_a_replay_hides_the_submarine_on_a_phone(browser, url):
     with open_page(browser, viewport=PHONE, color_scheme="dark") as phone:
         phone.goto(f"{url}/tournaments/hunt/games/1#step=2")
         expect(phone.locator(".viewer")).to_have_attribute("data-step", "2")
@@ -104,7 +104,7 @@ def test_the_aircrafts_view_of_a_replay_hides_the_submarine_on_a_phone(browser, 
         assert phone.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
-def test_a_static_copy_shows_a_replay_and_records_it(page, folder, tmp_path):  # noqa: F811
+def test_a_static_copy_shows_a_replay_and_records_it(page, folder, tmp_path):
     export_site(folder / "match", tmp_path / "site")
     files = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     (replay,) = [path for path in tmp_path.rglob("*.html") if "data-film" in path.read_text()]
@@ -121,7 +121,7 @@ def test_a_static_copy_shows_a_replay_and_records_it(page, folder, tmp_path):  #
             host.shutdown()
 
 
-def test_connect4_is_finished_by_clicks_with_a_hint_and_a_name_that_stays_text(page, url, folder):  # noqa: F811
+def test_connect4_is_finished_by_clicks_with_a_hint_and_a_name_that_stays_text(page, url, folder):
     start(page, url, "c4", NASTY, sims="10")
     page.get_by_role("button", name="Hint").click()
     expect(page.locator(".advice")).to_contain_text("Best move")
@@ -136,7 +136,7 @@ def test_connect4_is_finished_by_clicks_with_a_hint_and_a_name_that_stays_text(p
     assert result.ending == "finished" and replay.actions[0] == [[0, 3]]
 
 
-def test_the_ladder_remembers_a_person_on_their_next_visit(page, url):  # noqa: F811
+def test_the_ladder_remembers_a_person_on_their_next_visit(page, url):
     page.goto(f"{url}/play")
     page.get_by_role("link", name="c4").click()
     page.get_by_label("Your name").fill("Ann")
@@ -149,7 +149,7 @@ def test_the_ladder_remembers_a_person_on_their_next_visit(page, url):  # noqa: 
     expect(page.locator(".pips .lost")).to_have_count(1)
 
 
-def test_tanks_is_finished_by_keyboard_and_mouse(page, url, folder):  # noqa: F811
+def test_tanks_is_finished_by_keyboard_and_mouse(page, url, folder):
     start(page, url, "practice~tanks", opponent="scripted", speed="2")
     box = page.locator(".board").bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 1)
@@ -162,7 +162,7 @@ def test_tanks_is_finished_by_keyboard_and_mouse(page, url, folder):  # noqa: F8
     assert any(right == 1 and up > 0 and fire == 1 for (_, right, _, _, up, fire), _ in replay.actions)
 
 
-def test_a_gamepad_starts_lane_and_moves_the_hero(page, url, folder):  # noqa: F811
+def test_a_gamepad_starts_lane_and_moves_the_hero(page, url, folder):
     # Chromium can be given no gamepad, so the page is given one's readings.
     page.add_init_script("window.pad = {axes: [0, -1, 0, 0], buttons: []}; navigator.getGamepads = () => [pad]")
     start(page, url, "practice~lane", speed="2")
@@ -173,7 +173,7 @@ def test_a_gamepad_starts_lane_and_moves_the_hero(page, url, folder):  # noqa: F
     assert any(own[1:4] == [1, 4, 0] for own, _ in last_game(folder / "practice" / "lane")[1].actions)
 
 
-def test_a_users_game_is_played_on_its_own_drawing_without_others_cards(page, url, folder):  # noqa: F811
+def test_a_users_game_is_played_on_its_own_drawing_without_others_cards(page, url, folder):
     sparring.train(EXAMPLES / "hearts.py", folder / "hearts", steps=1, settings=TINY | {"evaluation.games": 0})
     start(page, url, "hearts")
     scene = page.request.get(page.url.replace("/play/", "/api/play/")).json()

@@ -10,12 +10,12 @@ from fastapi import HTTPException
 
 from sparring.agents.interface import Agent
 from sparring.errors import InputError
-from sparring.games.controls import Pad
 from sparring.web.play import ladder, records
 from sparring.web.play.advice import sims_of
 from sparring.web.play.challenge import Challenge
 from sparring.web.play.duel import Duel
 from sparring.web.play.opponents import Opponent, load_opponent, most_sims
+from sparring.web.play.real_time import rehearse
 from sparring.web.play.rooms import Room
 from sparring.web.play.sitting import Sitting
 
@@ -130,9 +130,6 @@ def check_sims(sims: int, most: int) -> None:
 def _load(room: Room, opponent: Opponent, options: dict[str, Any]) -> Agent:
     game = room.game()
     agent, most = load_opponent(opponent, game, options), most_sims(game)
-    if game.controls:  # A first step compiles and loads things, and the clock would not wait for that.
-        rehearsal = Duel(agent, opponent.name, "", 0)
-        rehearsal.steer(Pad())
-        rehearsal.sight()
-        return agent
+    if game.controls:
+        rehearse(agent)
     return agent.with_sims(most) if (sims_of(agent) or 0) > most else agent

@@ -11,6 +11,7 @@ from typing import Any
 
 from sparring.agents.interface import Agent
 from sparring.agents.loading import load_agent
+from sparring.agents.snapshots import latest
 from sparring.errors import SparringError
 from sparring.formats.settings import read_toml
 from sparring.games.interface import Game
@@ -50,9 +51,11 @@ def baselines(own: Iterable[str], source: Source | None) -> list[Opponent]:
 
 
 def snapshots(run: Source) -> list[Opponent]:
-    """Newest first."""
+    """The latest, as `RUN` names it, then the newest first."""
     elo, sims = _elo(run), read_toml(run.file(SETTINGS_FILE)).get("evaluation", {}).get("sims", 0)
-    return [Opponent(own.name, elo.get(own.name), run, own, {"sims": sims}) for own in reversed(_stored(run))]
+    stored = _stored(run)
+    ordered = dict.fromkeys([latest(stored), *reversed(stored)] if stored else [])
+    return [Opponent(own.name, elo.get(own.name), run, own, {"sims": sims}) for own in ordered]
 
 
 def entrants(tournament: Source, runs: Iterable[Source]) -> list[Opponent]:

@@ -4,21 +4,27 @@ The browser sends a `Held` whenever its controls change, and the server a `Scene
 """
 
 import asyncio
+import gc
+import sys
 import time
 from contextlib import suppress
+from functools import cache
 from typing import Annotated
 
 from fastapi import HTTPException, WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from sparring.agents.interface import Agent
 from sparring.errors import SparringError
 from sparring.games.controls import BUTTONS, Pad
+from sparring.web.play.duel import Duel
 from sparring.web.play.sitting import Sitting
 from sparring.web.replays.film import as_json
 
 MAX_MESSAGE_LENGTH = 1024
 MOST_MESSAGES_A_SECOND = 300
 REFUSED = 1008
+_SWITCH_SECONDS = 0.0005
 
 Axis = Annotated[float, Field(ge=-1, le=1)]
 Length = Annotated[float, Field(ge=-1e6, le=1e6)]
@@ -57,6 +63,23 @@ class Hands:
         fire, buttons = held.fire or tapped.fire, held.buttons | tapped.buttons
         self._pad = Pad(move, held.aim, held.pointer, tapped.click, fire, buttons, self._pad.goal)
         return self._pad
+
+
+def rehearse(agent: Agent) -> None:
+    """A first step compiles and loads things, and the clock would not wait for that."""
+    duel = Duel(agent, agent.name, "", 0)
+    duel.steer(Pad())
+    duel.sight()
+    _shorten_pauses(agent.game.name, type(agent))
+
+
+@cache
+def _shorten_pauses(game: str, kind: type) -> None:
+    """Once for each game and kind of agent, since each brings more objects that are here to stay."""
+    # A full collection would otherwise walk all of torch and Numba, and stop every game meanwhile.
+    gc.freeze()
+    # A step lets go of Python's lock many times, and each time waits this long behind a busy thread.
+    sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_SECONDS))
 
 
 async def play_in_real_time(socket: WebSocket, sitting: Sitting) -> None:

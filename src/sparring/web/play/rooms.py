@@ -1,6 +1,7 @@
 """Where a person can play: against a run's agents, a tournament's entrants, or a built-in game's baselines."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from sparring.web.catalogue import Catalogue
 from sparring.web.play.opponents import Opponent, baselines, entrants, snapshots
 from sparring.web.source import HUMAN_DIRECTORY, PRACTICE_DIRECTORY, Source, id_of
 
+ROLLOUTS = "mcts:sims=1000"
 _NO_FILES = hashlib.sha256(b"").hexdigest()
 
 
@@ -37,6 +39,11 @@ class Room:
     @property
     def id(self) -> str:
         return self.source.id if self.source else id_of(f"{PRACTICE_DIRECTORY}/{self.title}")
+
+    @property
+    def name(self) -> str:
+        """The title, less any options."""
+        return re.split(r":(?=\w+=)", self.title)[0]
 
     @property
     def about(self) -> str:
@@ -127,7 +134,7 @@ def _practice(catalogue: Catalogue, name: str) -> Room:
 
 def _baselines(game: Game) -> list[str]:
     searches = game.spec.plain_moves and game.spec.perfect_information
-    return ["scripted", *["mcts:sims=1000"] * searches, "random"]
+    return ["scripted", *[ROLLOUTS] * searches, "random"]
 
 
 @cache

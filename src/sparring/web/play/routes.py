@@ -17,7 +17,7 @@ from sparring.web.play import api, records
 from sparring.web.play.advice import HINT_SIMS, sims_of
 from sparring.web.play.ladder import SET_GAMES
 from sparring.web.play.opponents import most_sims
-from sparring.web.play.rooms import find_room, list_rooms
+from sparring.web.play.rooms import ROLLOUTS, find_room, list_rooms
 from sparring.web.rendering import render
 from sparring.web.replays.film import team_colour
 
@@ -50,7 +50,7 @@ def room(request: Request, room: api.TheRoom, agent: str | None = None) -> Respo
         "play/room.html",
         room=room,
         chosen=agent,
-        searches=searches,
+        searches=searches or (run and any(own.run for own in room.opponents.values()) and ROLLOUTS in room.opponents),
         people=list(records.standings(records_at).values())[:_MOST_PEOPLE_SHOWN],
         kept=has_store(records_at) and shlex.quote(f"DIR/{records_at.relative_to(root).as_posix()}"),
         set_games=SET_GAMES,

@@ -71,6 +71,7 @@ def film(result: Result, replay: Replay) -> bytes:
     teams, choices = list(replay.teams or range(len(replay.players))), _choices(replay)
     drawn = len(replay.pictures) == len(replay.texts)
     pictures: Sequence[Drawing | None] = list(_drawings(replay.pictures)) if drawn else [None] * len(replay.texts)
+    acting = {row[0] for acted in replay.actions for row in acted}
     whole = Film(
         format=FORMAT,
         game=replay.game,
@@ -80,7 +81,7 @@ def film(result: Result, replay: Replay) -> bytes:
         result=describe_result(replace(result, reason="")),
         opening=replay.opening,
         step_seconds=replay.step_seconds,
-        views=has_own_views(replay) if replay.hidden else len({row[1] for row in replay.values}) > 1,
+        views=has_own_views(replay) if replay.hidden else len(acting) > 1,
         described=bool(replay.descriptions),
         frames=[
             Frame(picture=picture, text="" if picture else text, choices=list(choices[step].values()))

@@ -67,6 +67,8 @@ export function playTurns(table, first) {
     const placed = new Set(names.length > MOST_BUTTONS_BESIDE_SPOTS && table.scene.picture ? spots.map(([move]) => move) : []);
     const listed = names.filter((move) => !placed.has(move)).map((move) =>
       Object.assign(button(move), { textContent: move, className: move === advice?.best ? "primary" : "" }));
+    stage.marks.classList.toggle("few", !placed.size);
+    if (placed.size && !listed.length) listed.push(element("p", { className: "hint" }, "Click where you want to play."));
     parts.moves.replaceChildren(...(isSimple || turn !== "you" ? listed : [actionForm(setup.heads, legal, play)]));
     // Whoever plays by keyboard finds the focus where they left it.
     if (turn === "you" && (focused ?? lastMove) && document.activeElement === document.body) {

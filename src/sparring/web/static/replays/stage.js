@@ -44,7 +44,8 @@ export class Stage {
     this.marks.replaceChildren(...(picture ? spots : []).flatMap(([move, x, y, width, height]) => {
       const mark = make(move), across = 100 / picture.width, down = 100 / picture.height;
       if (!mark) return [];
-      mark.classList.add("spot", height > 2 * width ? "tall" : "square");
+      mark.title = move;
+      mark.classList.add("spot", height > 2 * width ? "tall" : height === width ? "round" : "oblong");
       mark.style.cssText += `left:${x * across}%;top:${y * down}%;width:${width * across}%;height:${height * down}%`;
       return [mark];
     }));
