@@ -9,13 +9,15 @@ from io import BytesIO
 
 import pytest
 from contest_drills import survive_kills
-from contests import RANDOM_BOT, check_all, enter, play_round, running, small_contest, visit, wait_for
+from contests import RANDOM_BOT, check_all, enter, play_round, running, small_contest, visit, wait_for, zipped
+from namespace import head, isolated
 from postgres import Postgres
 from typer.testing import CliRunner
 
 from sparring.cli.main import app
 from sparring.contest import home
-from sparring.contest.rounds import directory_of
+from sparring.contest.results import round_games
+from sparring.contest.rounds import directory_of, find_round, start_round
 from sparring.contest.setting_up import init_contest
 from sparring.errors import InputError
 
@@ -161,3 +163,16 @@ def test_a_contest_runs_on_postgresql(tmp_path, monkeypatch):
             assert not list(contest.directory.rglob("*.db"))
             server.stop()
             assert site.get("/api/standings").status_code == 503
+
+
+@isolated
+def test_a_round_is_played_on_a_cluster_with_its_bots_isolated(tmp_path):
+    probe = "import importlib.util, socket\nassert not importlib.util.find_spec('scipy') and socket.gethostname() == 'bot'\n"
+    with head(cores=1) as node, small_contest(tmp_path / "cup", hosting={"cluster": node.address}) as contest:
+        enter(contest, "red", f"{probe}import time\ntime.sleep(1)\n{RANDOM_BOT}")
+        enter(contest, "blue", zipped(bot_py=f"{probe}{RANDOM_BOT}"))
+        round_ = start_round(contest)
+        with running(contest.directory):
+            wait_for(lambda: node.processes("bwrap"))
+            wait_for(lambda: find_round(contest, round_.id).status == "finished")
+        assert [game.ending for game in round_games(contest, round_).values()] == ["finished"] * 6

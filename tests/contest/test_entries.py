@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 import sys
+import zipfile
 from io import BytesIO
 
 import pytest
@@ -22,6 +23,7 @@ from sparring.contest import checker, intake
 from sparring.contest.entries import active, find_entry, list_entries, report_of, withdraw
 from sparring.contest.refusals import Closed, TooLarge, TooOften
 from sparring.contest.results import round_games
+from sparring.contest.submissions import read_submission
 from sparring.contest.trial import Trial
 from sparring.errors import InputError, SparringError
 
@@ -227,3 +229,23 @@ def test_an_image_must_be_the_teams_own_and_is_pinned_on_arrival(tmp_path, monke
         assert len(round_games(contest, play_round(contest))) == 2
         asked = [json.loads(line) for line in calls.read_text().splitlines()]
         assert not any("registry.example" in word for call in asked for word in call)
+
+
+def test_a_bot_written_for_rl_tournament_is_an_entry_like_any_other(tmp_path, examples):
+    pytest.importorskip("pika")
+    with small_contest(tmp_path, "hunt", entries={"packages": ["pika"]}) as contest:
+        assert checked(contest, (examples / "bots" / "pika_bot.py").read_text(), "pelican").problems == []
+        games = round_games(contest, play_round(contest)).values()
+        assert [game.ending for game in games if "red v1" in game.players] == ["finished"] * 2
+
+
+def test_a_saved_agent_plays_isolated_and_none_of_the_code_beside_it_runs(contest, tmp_path):
+    from sparring import train
+
+    train("connect4", tmp_path / "run", steps=1, settings={"algo": "ppo"})
+    _, content = read_submission(tmp_path / "run", contest.settings.limits)
+    with zipfile.ZipFile(buffer := BytesIO(content), "a") as packed:
+        for name in ("torch.py", "sitecustomize.py"):
+            packed.writestr(name, "raise SystemExit(1)")
+    assert checked(contest, buffer.getvalue()).problems == []
+    assert find_entry(contest, "red", 1).kind == "saved"

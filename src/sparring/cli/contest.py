@@ -136,7 +136,9 @@ def status(directory: Directory, json: JsonFlag = False) -> None:
         counts = {"teams": len(list_teams(opened)), "active_entries": len(active(entries))}
         counts["unchecked_entries"] = sum(entry.status == "pending" for entry in entries)
         rounds = [_described(r) | {"directory": str(directory_of(opened, r))} for r in list_rounds(opened)]
-        ahead: list[dict[str, Any]] = [{"name": planned.name, "deadline": at} for at, planned in upcoming(settings, opened.clock())]
+        ahead: list[dict[str, Any]] = [
+            {"name": planned.name, "deadline": at} for at, planned in upcoming(settings, opened.clock())
+        ]
         paused = opened.paused
     if json:
         return print_json(

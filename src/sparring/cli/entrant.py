@@ -137,7 +137,9 @@ def withdraw(
 
 
 def logs(
-    round_: Annotated[int | None, typer.Argument(metavar="[ROUND]", help="Default: the newest.")] = None,
+    round_: Annotated[
+        int | None, typer.Argument(metavar="[ROUND]", help="Default: the newest. 0 is the ladder.")
+    ] = None,
     game: Annotated[
         int | None, typer.Argument(metavar="[GAME]", help="Show what your bot printed in it.")
     ] = None,
@@ -152,7 +154,7 @@ def logs(
         played = [r for r in client.call("GET", "/api/rounds") if r["started"]]
         if not played:
             raise InputError("no games have been played yet")
-        round_ = max(played, key=lambda r: (r["kind"] == "scheduled", r["id"]))["id"]
+        round_ = max(r["id"] for r in played)
     if game is not None:
         found = client.own("GET", f"rounds/{round_}/games/{game}")
         parts = [found["reason"], *(f"--- {name} ---\n{text}" for name, text in found["logs"].items())]

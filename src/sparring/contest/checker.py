@@ -17,7 +17,7 @@ from sparring.errors import InputError, SparringError
 from sparring.processes.containers import pull
 
 RETRY_SECONDS = 5
-_MOST_TRIES = 12
+_MOST_TRIES = 120
 log = logging.getLogger("sparring.contest")
 
 
@@ -48,21 +48,18 @@ class Checker:
     def _trial(self) -> Trial:
         conditions = self._contest.settings.conditions()
         game = game_for(conditions, self._contest.directory)
+        conditions.entries.toolchain.programs()  # A compiler that is missing is no entry's fault.
         return Trial(game, conditions, conditions.entries.toolchain.modules(), isolate=True)
 
     def _check(self, entry: Entry) -> None:
         try:
             report, sha256 = self._try_out(entry)
         except Exception as error:
-            log.warning(
-                "%s could not be checked: %s",
-                entry.player,
-                error,
-                exc_info=not isinstance(error, SparringError),
-            )
+            is_known = isinstance(error, SparringError)
+            log.warning("%s could not be checked: %s", entry.player, error, exc_info=not is_known)
             self._tries[entry.id] += 1
             self._not_before[entry.id] = time.monotonic() + RETRY_SECONDS
-            if self._tries[entry.id] < _MOST_TRIES:
+            if self._tries[entry.id] < (_MOST_TRIES if is_known else 2):
                 return
             # A round waits for its checks, so none may stay open for ever.
             report, sha256 = Report(["the server could not check it. Tell the organiser"]), entry.sha256

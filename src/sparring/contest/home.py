@@ -72,7 +72,10 @@ def _bouts(staged: _Staged, role: str, kit: Path, games: int, seed: int, out: Pa
     others = [other for other in conditions.roles if other != role] or [""]
     field = [Entrant(program_in(staged.folder, _YOU, conditions), _YOU, role)]
     field += [replace(baseline, role=other) for other in others for baseline in baselines]
-    clocks: dict[str, Any] = {"move_time": conditions.clocks.move_seconds, "start_time": conditions.clocks.start_seconds}
+    clocks: dict[str, Any] = {
+        "move_time": conditions.clocks.move_seconds,
+        "start_time": conditions.clocks.start_seconds,
+    }
     format_ = "roles" if role else "gauntlet"
     result = tournament(staged.trial.game, field, out and out / role, format_, games, seed=seed, **clocks)
     table = result.cross_table

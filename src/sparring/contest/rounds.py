@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select, update
+from sqlalchemy import ColumnElement, Connection, delete, select, update
 
 from sparring.contest import schema
 from sparring.contest.acts import log_act
@@ -17,7 +17,7 @@ from sparring.contest.timetable import closing_time, deadlines
 from sparring.errors import InputError
 
 OPEN = ("waiting", "running")
-LADDER = "ladder"
+LADDER_ID = 0
 _TABLE = schema.rounds
 _LARGEST = (1 << 31) - 1
 # How stale the mark of what has been scheduled may get. Keeping it fresh costs a write.
@@ -37,7 +37,7 @@ def open_rounds(contest: Contest) -> list[Round]:
 
 
 def find_round(contest: Contest, id_: int) -> Round:
-    for round_ in list_rounds(contest, _TABLE.c.id == min(max(id_, 0), _LARGEST)):
+    for round_ in list_rounds(contest, _TABLE.c.id == min(max(id_, -1), _LARGEST)):
         return round_
     raise NotFound(f"there is no round {id_}")
 
@@ -49,7 +49,7 @@ def latest_round(contest: Contest) -> Round | None:
 
 
 def current_ladder(contest: Contest) -> Round | None:
-    return next(iter(list_rounds(contest, _TABLE.c.kind == "ladder", _TABLE.c.status == "running")), None)
+    return next(iter(list_rounds(contest, _TABLE.c.id == LADDER_ID)), None)
 
 
 def directory_of(contest: Contest, round_: Round) -> Path:
@@ -139,14 +139,14 @@ def advance(contest: Contest, round_: Round, **changes: Any) -> Round:
 
 def open_ladder(contest: Contest) -> Round:
     """Games under another move clock could not be rated with the old ones, so that starts a new ladder."""
-    conditions, ladder = contest.settings.conditions(), current_ladder(contest)
-    if ladder and _fixed(ladder.conditions) == _fixed(conditions):
-        return ladder
-    if ladder:
-        advance(contest, ladder, status="replaced", note="the contest's conditions changed")
+    conditions, old = contest.settings.conditions(), current_ladder(contest)
+    if old and _fixed(old.conditions) == _fixed(conditions):
+        return old
     with contest.database.writing() as connection:
-        ladder = _add(connection, LADDER, contest.clock(), conditions, None, kind="ladder")
-    return advance(contest, ladder, status="running", started=ladder.deadline)
+        connection.execute(delete(_TABLE).where(_TABLE.c.id == LADDER_ID))
+        now = contest.clock()
+        ladder = {"id": LADDER_ID, "kind": "ladder", "status": "running", "started": now}
+        return _add(connection, "ladder", now, conditions, None, **ladder)
 
 
 def _fixed(conditions: Conditions) -> Sequence[object]:
@@ -165,11 +165,18 @@ def _add(
     deadline: float,
     conditions: Conditions,
     seed: int | None,
-    kind: str = "scheduled",
+    **more: Any,
 ) -> Round:
-    row = {"name": name, "kind": kind, "deadline": deadline, "conditions": conditions.model_dump(mode="json")}
+    row = {
+        "name": name,
+        "kind": "scheduled",
+        "deadline": deadline,
+        "conditions": conditions.model_dump(mode="json"),
+    }
     row |= {"seed": secrets.randbits(63) if seed is None else seed, "status": "waiting", "note": ""}
-    id_ = connection.scalar(_TABLE.insert().values(**row, folder="", bracket=[]).returning(_TABLE.c.id))
+    id_ = connection.scalar(
+        _TABLE.insert().values(**row | more, folder="", bracket=[]).returning(_TABLE.c.id)
+    )
     # In PostgreSQL the folder's name is that of the round's schema, which other contests must not share.
     folder = f"{id_}_{secrets.token_hex(4)}"
     connection.execute(update(_TABLE).where(_TABLE.c.id == id_).values(folder=folder))

@@ -68,7 +68,11 @@ def _filled_template(game: Game, reference: str, title: str) -> str:
     }
     numbers = (f"{key} = {value}" for key, value in game.options.items() if type(value) is int)
     texts = {key: tomlkit.item(value).as_string() for key, value in values.items()}
-    texts |= {"option": next(numbers, ""), "today": str(date.today()), "later": str(date.today() + timedelta(14))}
+    texts |= {
+        "option": next(numbers, ""),
+        "today": str(date.today()),
+        "later": str(date.today() + timedelta(14)),
+    }
     return Template(_TEMPLATE.read_text(encoding="utf-8")).substitute(texts)
 
 

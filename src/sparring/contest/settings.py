@@ -132,7 +132,7 @@ class Scheduled(Settings):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         daily = [moment for moment in self.at if isinstance(moment, time)]
-        if self.final and (daily or len(self.at) > 1):
+        if self.final and (daily or len(self.at) != 1):
             raise ValueError("a round with 'final' takes one date and time in 'at'")
         if not daily and (idle := self.model_fields_set & {"days", "first_day", "last_day"}):
             raise ValueError(f"'{min(idle)}' needs a time of day in 'at', such as \"18:00\"")

@@ -13,7 +13,7 @@ from sparring.contest.records import Kind
 from sparring.contest.refusals import TooLarge
 from sparring.contest.settings import Limits
 from sparring.errors import InputError
-from sparring.formats.imports import imported_neighbours, parsed
+from sparring.formats.imports import MAX_PARSED_BYTES, imported_neighbours, parsed
 from sparring.processes.archives import pack, unpack, visible_files
 from sparring.store.runs import CARD_FILE, is_run
 
@@ -102,7 +102,8 @@ def _examine(top: Path, name: str) -> Submission:
 
 def forbidden_imports(submission: Submission, modules: Collection[str]) -> list[str]:
     """As `FILE:LINE imports MODULE`. An import under `try` or `if`, or in a function, may never run."""
-    if submission.script is None:
+    size = sum(file.stat().st_size for file in submission.top.rglob("*.py"))
+    if submission.script is None or size > MAX_PARSED_BYTES:
         return []
     own = (
         set() if submission.kind == "python" else {p.name.partition(".")[0] for p in _visible(submission.top)}

@@ -31,13 +31,15 @@ def main(job: str, directory: str) -> None:
     warnings.simplefilter("ignore", SparringWarning)  # Forfeits and the like are in the standings.
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         try:
-            contest = stack.enter_context(Contest(directory))
+            contest, cluster = stack.enter_context(Contest(directory)), None
             if job == "games" and contest.settings.hosting.cluster:
                 from sparring.runners.cluster.connection import open_cluster
 
-                stack.enter_context(open_cluster(contest.settings.hosting.cluster))
+                cluster = stack.enter_context(open_cluster(contest.settings.hosting.cluster))
             worker = Director(contest) if job == "games" else Checker(contest)
             while True:
+                if cluster:
+                    cluster.nodes()  # It raises once the head is gone, and our successor connects anew.
                 if not worker.step():
                     time.sleep(_IDLE_SECONDS)
         except SparringError as error:

@@ -4,6 +4,9 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
+# A syntax tree can take hundreds of times the memory of its text.
+MAX_PARSED_BYTES = 2 << 20
+
 
 def imported_neighbours(file: Path) -> list[Path]:
     """The files beside it that it imports, however indirectly. A package counts with all its Python files."""
@@ -28,6 +31,6 @@ def imported_names(file: Path) -> Iterator[str]:
 
 def parsed(file: Path) -> ast.Module | None:
     try:
-        return ast.parse(file.read_bytes())
+        return ast.parse(file.read_bytes()) if file.stat().st_size <= MAX_PARSED_BYTES else None
     except (SyntaxError, ValueError, OSError, RecursionError, MemoryError):
         return None  # Running it will say so.

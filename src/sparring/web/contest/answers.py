@@ -102,7 +102,8 @@ def with_logs(id_: int, game: Result, replay: Replay, visitor: Holder | None) ->
         heading for heading, seat in seats.items() if seat and _owns(visitor, replay.players[int(seat[1])])
     ]
     return GameWithLogs(
-        **dict(describe_game(id_, game, visitor)), logs={name: with_short_paths(replay.logs[name]) for name in own}
+        **dict(describe_game(id_, game, visitor)),
+        logs={name: with_short_paths(replay.logs[name]) for name in own},
     )
 
 

@@ -172,6 +172,8 @@ def replay(watched: WatchedGame) -> Response:
 
 
 @router.get("/rounds/{number}/games/{game}/video")
-def video(watched: WatchedGame, format: VideoFormat = "mp4", view: int | None = None) -> Response:
-    """The game as a video."""
+def video(
+    watched: WatchedGame, _: SignedIn, format: VideoFormat = "mp4", view: int | None = None
+) -> Response:
+    """The game as a video. It needs a token, since making one takes a core from the games."""
     return video_response(*watched, format, view)
