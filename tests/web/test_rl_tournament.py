@@ -74,8 +74,8 @@ def test_matches_and_games_have_their_shapes_and_agree(contest, get):
     teams = {(match["pelican"].split(":")[0], match["panther"].split(":")[0]) for match in matches}
     assert {pair for pair in teams if "baseline" not in pair} == {("red", "blue"), ("blue", "red")}
     for match in matches:
-        keys = "match_id match_time pelican panther logfile config num_games panther_score pelican_score winner games"
-        assert set(match) == set(keys.split())
+        keys = "match_id match_time pelican panther logfile config num_games winner games"
+        assert set(match) == {*keys.split(), "panther_score", "pelican_score"}
         assert (match["config"], match["num_games"]) == ("hunt", 2)
         games = [get(f"/games/{number}") for number in match["games"]]
         winners = [game["winner"] for game in games]

@@ -96,6 +96,17 @@ def is_saved(name: str) -> bool:
     return name.lower() not in NAMED and not is_bot(name) and not is_onnx(name)
 
 
+def knows_its_game(agent: str) -> bool:
+    """Whether it is a run, a saved agent, or an ONNX file that was exported from one."""
+    name = split_agent(agent)[0]
+    if not is_onnx(name):
+        return is_saved(name)
+
+    from sparring.agents.onnx.model import CARD_KEY, Model
+
+    return CARD_KEY in Model(Path(name).expanduser()).metadata
+
+
 def _mixed_run(name: str) -> str | None:
     """The run, if this is `RUN@nash`."""
     run, _, which = name.rpartition("@")

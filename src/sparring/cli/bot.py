@@ -48,13 +48,13 @@ def bot(
     from sparring.agents.amqp.address import Address
     from sparring.agents.amqp.roles import THEIR_NAMES, role_named
     from sparring.agents.amqp.serving import serve_broker
-    from sparring.agents.loading import is_saved, load_agent, split_agent
+    from sparring.agents.loading import knows_its_game, load_agent
 
     address = Address.parse(url or broker or f"amqp://{os.environ.get('RABBITMQ_HOST') or 'localhost'}")
     roles = list(THEIR_NAMES) if role is None else [role_named(role).strip().lower()]
     if roles[0] not in THEIR_NAMES:
         raise unknown("role", roles[0], [*THEIR_NAMES, *THEIR_NAMES.values()])
-    loaded = load_agent(agent, game or (None if is_saved(split_agent(agent)[0]) else "hunt"))
+    loaded = load_agent(agent, game or (None if knows_its_game(agent) else "hunt"))
     names = [THEIR_NAMES[own] for own in roles]
 
     def announce() -> None:

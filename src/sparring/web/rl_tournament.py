@@ -69,12 +69,12 @@ def routes(contest: Contest) -> APIRouter:
     @lru_cache(maxsize=4)
     def read(id_: int, *_freshness: object) -> _Tournament | None:
         round_ = rounds().get(id_)
-        return round_ and _read_tournament(contest, round_)
+        return _read_tournament(contest, round_) if round_ else None
 
     def tournament(id_: int) -> _Tournament | None:
         round_ = rounds().get(id_)
         moment = time.monotonic() // FRESH_SECONDS
-        return round_ and read(id_, round_.status, disqualified_teams(contest), moment)
+        return read(id_, round_.status, disqualified_teams(contest), moment) if round_ else None
 
     def address(request: Request, path: str) -> str:
         return (contest.settings.site.url or str(request.base_url)).rstrip("/") + path

@@ -69,6 +69,8 @@ def test_an_archive_names_its_protocol_and_role(cli, write_bot, tmp_path):
         command = json.dumps(f"{sys.executable} run.py panther")
         archive.writestr("bot.toml", f'command = {command}\nprotocol = "amqp"\nrole = "panther"\n')
     assert cli("check", tmp_path / "red.zip", "--game", "hunt", "--games", 1, "--json").json["ok"]
+    with pytest.raises(InputError, match="plays only the submarine"):
+        sparring.match("hunt", tmp_path / "red.zip", "random", games=2)
     with pytest.raises(InputError, match="is for hunt, and cannot carry connect4"):
         sparring.load_agent(tmp_path / "red.zip", "connect4")
 

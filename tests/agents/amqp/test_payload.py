@@ -18,7 +18,8 @@ ONLY = np.zeros(1, np.int64)
 ROLES = ("aircraft", "submarine")
 # The keys of the sample states in rl_tournament's own tests.
 SHARED = """mapFile maxTurns turn_count game_state driving_agent status_bar hexScale view_all sb_display_range
-render_width render_height sb_range torpedo_hunt_enabled torpedo_speeds pelican_loadout map_width map_height"""
+render_width render_height sb_range torpedo_hunt_enabled torpedo_speeds pelican_loadout map_width
+map_height"""
 PELICAN = """pelican_max_moves pelican_move_in_turn madman pelican_col pelican_row remaining_sonobuoys
 deployed_sonobuoys remaining_torpedoes deployed_torpedoes"""
 PANTHER = "panther_max_moves panther_move_in_turn panther_col panther_row"

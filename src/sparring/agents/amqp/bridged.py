@@ -7,17 +7,23 @@ from pydantic_core import to_json
 
 from sparring.agents.amqp.payload import request_for
 from sparring.agents.amqp.replies import Replies
-from sparring.agents.amqp.roles import queue_of
+from sparring.agents.amqp.roles import ONE_ROLE_ADVICE, queue_of
 from sparring.agents.bots.moves import IllegalMove, Legal
 from sparring.agents.bots.player import Player
 from sparring.agents.interface import Turn
 from sparring.agents.slow import Ending
+from sparring.errors import InputError
 
 
 class BridgedPlayer(Player):
     @cached_property
     def _replies(self) -> Replies:
         return Replies(self._spec)
+
+    def ask(self, turn: Turn) -> None:
+        if (role := self._program.role) not in ("", self._spec.seats[turn.seats.item()].role):
+            raise InputError(f"{self._program.name} plays only the {role}. {ONE_ROLE_ADVICE}")
+        super().ask(turn)
 
     def finish(self, ending: Ending) -> str:
         self._replies.forget()

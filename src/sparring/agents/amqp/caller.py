@@ -9,7 +9,7 @@ from typing import Any
 
 from sparring.agents.amqp.address import Address
 from sparring.agents.amqp.connection import LOSSES, BrokerError, Queues, connect, disconnect, pika
-from sparring.agents.amqp.roles import READY_QUEUE, THEIR_NAMES, queue_of, ready_message
+from sparring.agents.amqp.roles import ONE_ROLE_ADVICE, READY_QUEUE, THEIR_NAMES, queue_of, ready_message
 from sparring.agents.bots.description import BotLimits
 from sparring.errors import SparringError
 
@@ -71,7 +71,7 @@ class Caller:
         self._ready, self._excused = set(), set(THEIR_NAMES)
 
     def _failure(self, what: str) -> BrokerError:
-        return BrokerError(f"{self._address.name}: {what}. No game is scored against it for that")
+        return BrokerError(f"{self._address.name}: {what}. Nothing is scored for this")
 
     def _connect(self) -> None:
         deadline = time.monotonic() + self._limits.start_seconds
@@ -119,7 +119,8 @@ class Caller:
             if role in self._excused:
                 raise self._failure(f"the broker failed, and its {THEIR_NAMES[role]} has not come back")
             if consumers is None:  # Queues outlive their bots, but not a restart of the broker.
-                raise self._failure(f"no bot has connected to {queue} since the broker started")
+                advice = f". {ONE_ROLE_ADVICE}" if any(map(self._has_said_ready, THEIR_NAMES)) else ""
+                raise self._failure(f"no bot has connected to {queue} since the broker started{advice}")
             lack = f"no {ready_message(role).decode()}" if consumers else f"nothing consumed {queue}"
             raise Fault(f"start-up: {lack} within {allowed:g} s")
         self._ready.add(role)

@@ -33,8 +33,8 @@ class Mirror:
     def turn_for(self, request: Mapping[str, Any]) -> tuple[Turn, bool]:
         """The turn, and whether it is the first of its game."""
         state = request["state"]
-        progress = state["turn_count"], -len(state["pelican_loadout"])
-        progress += (state[f"{THEIR_NAMES[self._role]}_move_in_turn"],)
+        moves = state[f"{THEIR_NAMES[self._role]}_move_in_turn"]
+        progress = int(state["turn_count"]), -len(state["pelican_loadout"]), int(moves)
         is_first = self._progress is None or progress < self._progress
         if is_first:
             self._tracker, self._games, self._steps = Tracker(self._role), self._games + 1, 0

@@ -6,6 +6,7 @@ from sparring.games.interface import Game
 THEIR_NAMES = {"aircraft": "pelican", "submarine": "panther"}
 """In the order of the seats."""
 READY_QUEUE = "rpc_queue_ready"
+ONE_ROLE_ADVICE = "A match swaps the seats, so enter a bot of one role in `sparring tournament --role`"
 
 
 def role_named(name: str) -> str:

@@ -1,12 +1,30 @@
 """Let Numba read compiled code from a read-only directory, as in a sandbox or a container."""
 
 import os
+import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 from sparring.processes.scratch import Scratch
 
+_PACKAGE = Path(__file__).parents[2]
+_KERNELS = ("search/kernels.py", "nets/fused.py", "nets/sampling.py")
 _scratch = Scratch()
+
+
+@cache
+def compile_for_sandboxes() -> None:
+    """An isolated saved agent cannot store what it compiles, and would spend its start-up clock on it."""
+
+    def is_stored(source: Path) -> bool:
+        indexes = source.parent.glob(f"__pycache__/{source.stem}.*.nbi")
+        return any(index.stat().st_mtime >= source.stat().st_mtime for index in indexes)
+
+    if os.access(_PACKAGE, os.W_OK) and not all(is_stored(_PACKAGE / name) for name in _KERNELS):
+        variables = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+        command = [sys.executable, "-P", "-m", "sparring.agents.bots.warm_up"]
+        subprocess.run(command, env=variables, input=b"", capture_output=True, check=False)
 
 
 def borrow_compiled_code() -> None:
@@ -14,8 +32,7 @@ def borrow_compiled_code() -> None:
 
     So this gives it one of links to that code. Call it before any module with kernels is imported.
     """
-    package = Path(__file__).parents[2]
-    if os.access(package, os.W_OK) or os.environ.get("NUMBA_CACHE_DIR") or sys.platform == "win32":
+    if os.access(_PACKAGE, os.W_OK) or os.environ.get("NUMBA_CACHE_DIR") or sys.platform == "win32":
         return
     os.environ["NUMBA_CACHE_DIR"] = str(_scratch.path)
 
@@ -23,8 +40,8 @@ def borrow_compiled_code() -> None:
 
     from sparring.games.compiler import cache_directory
 
-    for cache in [*package.rglob("__pycache__"), cache_directory() / "__pycache__"]:
-        own = _scratch.path / UserProvidedCacheLocator.get_suitable_cache_subpath(str(cache))
-        for file in cache.glob("*.nb[ic]"):
+    for stored in [*_PACKAGE.rglob("__pycache__"), cache_directory() / "__pycache__"]:
+        own = _scratch.path / UserProvidedCacheLocator.get_suitable_cache_subpath(str(stored))
+        for file in stored.glob("*.nb[ic]"):
             own.mkdir(exist_ok=True)
             (own / file.name).symlink_to(file)

@@ -78,6 +78,7 @@ class Player:
             self.stop()
         elif self.process:
             self.process.send(self._messages.end(ending))
+            self.process.rest()
         self._forget_game()
         return self._log.take()
 

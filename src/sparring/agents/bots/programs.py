@@ -13,6 +13,7 @@ from typing import TypeGuard
 from sparring.agents.amqp.address import Address, is_address
 from sparring.agents.amqp.images import COMBATANT, role_of_image
 from sparring.agents.amqp.roles import THEIR_NAMES
+from sparring.agents.bots.caches import compile_for_sandboxes
 from sparring.agents.bots.description import Bot, BotLimits
 from sparring.agents.bots.fingerprints import fingerprint, with_imports
 from sparring.agents.bots.protocol import has_records
@@ -34,6 +35,7 @@ from sparring.processes.containers import Container
 from sparring.processes.launch import KEEPER, Caps, Launch
 from sparring.processes.sandbox import SEARCH_PATH, Sandbox
 from sparring.processes.scratch import Scratch
+from sparring.store.runs import CARD_FILE
 
 # One thread each, as games run in parallel; the same order of sets in every run; no litter beside the bot.
 _DEFAULT_ENVIRONMENT = {
@@ -143,6 +145,8 @@ def _local(bot: Bot, caps: Caps | None, hosted: bool, game: Game | None) -> Prog
         shown = [_HOSTS] if _HOSTS.is_file() else []  # Many such bots connect to `localhost` by name.
     name, traits = bot.name or source.name, (source.speaks_amqp, source.role)
     if caps:
+        if (source.directory / CARD_FILE).is_file():
+            compile_for_sandboxes()
         sandbox = Sandbox.of([*files, *shown], source.directory, caps, scratch, bot.toolchain)
         return Program(name, identity, sandbox.launch(arguments, variables), sandbox, scratch, False, *traits)
     launch = Launch(arguments, source.directory, search)

@@ -26,6 +26,7 @@ def serve_lines(agent: str, game: str | None) -> None:
     """Answers on standard output until standard input ends. The agent loads on the start-up clock."""
     requests, replies = take_streams()
     player = None
+    reply: dict[str, Any]
     for line in filter(bytes.strip, requests):
         try:
             message = json.loads(line)

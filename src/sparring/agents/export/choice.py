@@ -25,5 +25,5 @@ def settled(agent: str, game: Game | None) -> "Saved":
     card = saved.card
     key, model = ("search", SearchSettings) if card.algo == "alphazero" else ("policy", PolicySettings)
     own = (getattr(card, key) or model()).model_dump()
-    changed = validate(model, own | options, place, "option")  # type: ignore[type-var]
+    changed = validate(model, own | options, place, "option")
     return saved._replace(card=card.model_copy(update={key: changed}))

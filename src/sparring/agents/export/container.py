@@ -23,17 +23,7 @@ from sparring.games.functions import FunctionGame
 from sparring.games.interface import Game, with_options
 from sparring.store.files import draft_directory
 
-_PACKAGES = [
-    "numba",
-    "numpy",
-    "platformdirs",
-    "psutil",
-    "pydantic",
-    "rich",
-    "scipy",
-    "threadpoolctl",
-    "typer",
-]
+_PACKAGES = ["numba", "numpy", "packaging", "platformdirs", "psutil", "pydantic", "rich", "scipy", "typer"]
 _NETWORK_PACKAGES = ["safetensors", "torch"]
 _DOCKERFILE = """\
 FROM python:{python}-slim

@@ -57,9 +57,10 @@ class _Role(nn.Module):
         own.spread = None
         if own.recurrence:
             own.add_module("recurrence", _OneStep(own.recurrence))
-        for index, encoder in enumerate(own.body.encoders) if isinstance(own.body, Joined) else ():
-            if isinstance(encoder, EntityEncoder):
-                own.body.encoders[index] = _EveryEntity(encoder)  # type: ignore[index, union-attr]
+        if isinstance(own.body, Joined):
+            own.body.encoders = nn.ModuleList(
+                _EveryEntity(part) if isinstance(part, EntityEncoder) else part for part in own.body.encoders
+            )
 
     def forward(self, given: Mapping[str, Tensor], memory: Tensor | None) -> list[Tensor]:
         features = torch.cat([given[name].flatten(1) for name in self._names], dim=1)
