@@ -232,7 +232,11 @@ def slowdown() -> Figures:
     """One PPO run, with its page open in Chromium on the same cores for half of its stretches."""
     speeds: dict[bool, list[float]] = {False: [], True: []}
     shares: list[np.ndarray] = []
-    with tempfile.TemporaryDirectory() as scratch, serving(Path(scratch)) as (url, server), chromium() as browser:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        serving(Path(scratch)) as (url, server),
+        chromium() as browser,
+    ):
         run = Path(scratch) / "run"
         with open_page(browser) as page, train(run, 10, "--algo", "ppo", *QUIET) as training:
             try:
@@ -247,12 +251,15 @@ def slowdown() -> Figures:
                         page.wait_for_timeout(1000 * STRETCH_SECONDS)
                         shares += [(cpu_seconds(server) - before) / STRETCH_SECONDS] * is_open
                         points = [point for point, _ in store.metrics([SPEED])[SPEED][first:]]
-                        steps, seconds = points[-1].steps - points[0].steps, points[-1].seconds - points[0].seconds
+                        steps, seconds = (
+                            points[-1].steps - points[0].steps,
+                            points[-1].seconds - points[0].seconds,
+                        )
                         speeds[is_open].append(steps / seconds)
             finally:
                 training.kill()
     closed, opened = np.array(speeds[False]), np.array(speeds[True])
-    error = np.sqrt((closed.var(ddof=1) + opened.var(ddof=1)) / len(closed))
+    error = (closed - opened).std(ddof=1) / np.sqrt(len(closed))  # Each pair of stretches are neighbours.
     of_server, of_browser = 100 * np.mean(shares, axis=0)
     return {
         "steps_per_second_closed": closed.round().tolist(),

@@ -14,7 +14,10 @@ from sparring.arena.score import count_score
 from sparring.store.lock import lock_directory
 from sparring.store.records import Counts, Replacement, Series, Snapshot
 from sparring.store.storage import choose_storage
+from sparring.store.store import Store
 from sparring.web import following
+from sparring.web.bracket import bracket_of
+from sparring.web.standings import Named
 
 pytestmark = pytest.mark.filterwarnings("ignore::sparring.errors.SparringWarning")
 NAMES = ["red", "red v2", "green", "blue", "grey"]
@@ -137,6 +140,18 @@ def test_knockout_tree_is_the_one_that_was_played(tmp_path, visit):
         for tie in played.bracket
     ]
     assert (tree["total"], tree["champion"]["name"]) == (7, played.champion)
+    with Store(tmp_path / "cup") as store:
+        so_far = [own for own in store.results().values() if own.round == 0]
+        agents = [Named(id=id_, name=name) for id_, name in enumerate("abcde", 1)]
+        early = bracket_of(store.fact("event"), so_far, agents)
+    assert [[place and place.points for place in own.places] for own in early.meetings[4:]] == [
+        [None] * 2
+    ] * 3
+    assert (all(early.meetings[4].places), any(early.meetings[6].places), early.champion) == (
+        True,
+        False,
+        None,
+    )
 
 
 def write_league(store):
@@ -183,6 +198,8 @@ def check_league(run, client):
     assert latest == {"loss": 1 / 6, "eval/score": 6, "Zeta": None}
     assert client.json("/runs/run/games/1")["problem"] == ""
     assert client.get("/runs/run/league").status_code == 200
+    refused = client.post("/api/runs/run/matches/1/2/samples")
+    assert (refused.status_code, "pruned" in refused.text) == (409, True)
 
 
 def test_league_is_that_of_the_league_report(tmp_path, visit):

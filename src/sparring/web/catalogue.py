@@ -111,7 +111,9 @@ class Catalogue:
             if found.get(source.id) is not source:
                 source.close()
         self._sources = dict(sorted(found.items(), key=lambda item: item[1].name.casefold()))
-        self._fresh_until = time.monotonic() + max(RESCAN_SECONDS, (time.thread_time() - began) / LARGEST_SHARE)
+        self._fresh_until = time.monotonic() + max(
+            RESCAN_SECONDS, (time.thread_time() - began) / LARGEST_SHARE
+        )
 
     def _search(self) -> Iterator[Path]:
         waiting = [(self.root, 0)]

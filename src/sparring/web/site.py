@@ -61,7 +61,7 @@ def export_site(directory: str | os.PathLike[str], out: str | os.PathLike[str], 
             saved = _Crawl(draft, games).save_all(lambda url: portal.call(_get, app, url))
     finally:
         app.state.catalogue.close()
-    return Site(target, saved[".html"], saved[".json"], sum(map(len, ids.values())) - saved[".json"])
+    return Site(target, saved[".html"], saved[".json"], sum(map(len, ids.values())) - len(games))
 
 
 class _Crawl:
