@@ -15,12 +15,12 @@ sys.path.append(SUPPORT := str(Path(__file__).parents[1] / "tests" / "support"))
 
 SEEDS = range(int(os.environ.get("SEEDS", "3")))
 SCALE = float(os.environ.get("SCALE", "1"))
-STEPS = {"alphazero": 120_000, "ppo": 5_000_000}
+STEPS = {"alphazero": 150_000, "ppo": 3_000_000}
 ACTORS, COORDINATOR_SECONDS = 1000, 30
 
 
 def one_run(algo: str, cluster: str | None, seed: int, settings: dict | None = None) -> Figures:
-    """Its speed is from the first report that follows an update, and includes evaluations and checkpoints."""
+    """Its speed is between the first report after an update and the last, with the chores between them."""
     import sparring
 
     points = []
@@ -34,14 +34,14 @@ def one_run(algo: str, cluster: str | None, seed: int, settings: dict | None = N
             settings={"algo": algo} | (settings or {}),
             progress=lambda shown: points.append(shown.point),
         )
-        first, last = next(point for point in points if point.updates), points[-1]
+        first, last = next(point for point in points if point.updates), points[-2]
         figures = {
             "steps_per_second": (last.steps - first.steps) / (last.seconds - first.seconds),
             "seconds_to_first_update": first.seconds,
             "seconds": totals.seconds,
             "steps": totals.steps,
             "move_accuracy": totals.metrics["eval/move_accuracy"],
-            "score_vs_scripted": sparring.match("connect4", f"{run}:sims=0", "scripted", games=1000).score,
+            "score_vs_mcts": sparring.match("connect4", f"{run}:sims=0", "mcts:sims=30", games=400).score,
         }
     return figures | {
         name: value for name, value in totals.metrics.items() if name.startswith(("cluster/", "usage/core"))
@@ -61,7 +61,7 @@ def beside_local(algo: str) -> Figures:
         "throughput_ratio": statistics.median(ratios),
         "ratios": [round(own, 3) for own in ratios],
     }
-    for name in ("steps_per_second", "seconds_to_first_update", "move_accuracy", "score_vs_scripted"):
+    for name in ("steps_per_second", "seconds_to_first_update", "move_accuracy", "score_vs_mcts"):
         for side, own in runs.items():
             values = [run[name] for run in own]
             error = statistics.stdev(values) / len(values) ** 0.5 if len(values) > 1 else float("nan")
@@ -161,7 +161,7 @@ if __name__ == "__main__":
             "ppo": partial(beside_local, "ppo"),
             "learners": learners,
             "coordinator": partial(in_fresh_process, coordinator, 1, False),
-            "coordinator-through-ray": partial(in_fresh_process, coordinator, 32, True),
+            "coordinator-through-ray": partial(in_fresh_process, coordinator, 100, True),
             "faults": faults,
             "traffic-alphazero": partial(in_fresh_process, traffic, "connect4", "alphazero"),
             "traffic-ppo": partial(in_fresh_process, traffic, "connect4", "ppo"),

@@ -34,7 +34,8 @@ class Player:
 
     def play(self, order):
         guests = order.lineup.guests
-        results = [(guests[game % len(guests)], Counts(1, 0, 0)) for game in range(self._results) if guests]
+        wins = [len(range(place, self._results, len(guests))) for place in range(len(guests))]
+        results = [(guest, Counts(own)) for guest, own in zip(guests, wins, strict=True) if own]
         return Answer(Report(GAME_LENGTH * self._results, self._results, {}, results)), None
 
 

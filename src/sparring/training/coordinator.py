@@ -1,5 +1,6 @@
 """Keep a run's rounds going, with reports, evaluations and checkpoints between them."""
 
+import gc
 import signal
 import threading
 import warnings
@@ -86,7 +87,7 @@ class Coordinator:
             return self._saved
         write_settings(self._store.directory, self._settings.model_copy(update=self._budget.as_settings()))
         self._show()
-        with _deferred_interrupt() as interrupted:
+        with _deferred_interrupt() as interrupted, _old_objects_set_aside():
             try:
                 self._finish(interrupted)
             except GameError:
@@ -233,6 +234,19 @@ def _notes(plan: Plan) -> list[str]:
 
 def _warn(message: str) -> None:
     warnings.warn(message, SparringWarning, stacklevel=1)
+
+
+@contextmanager
+def _old_objects_set_aside() -> Iterator[None]:
+    """Else a busy coordinator spends much of its time in the garbage collector, which walks all of torch."""
+    if gc.get_freeze_count():  # The caller's own, which must stay frozen.
+        yield
+        return
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 
 from sparring.agents.interface import Agent
 from sparring.errors import InputError
@@ -107,7 +108,7 @@ class LeagueRounds:
             self._remember(learner, tally.steps, copy.deepcopy(self._plans[learner.name].networks))
         past = {f"past-{steps}": agent for steps, (_, agent) in history.members.items()} if history else {}
         draws = league.draw(learner, self._stage.width, GUESTS_IN_A_ROUND if self._has_pool else 1, past)
-        lineups = [self._lineup(draw, past) for draw in draws]
+        lineups = self._lineups(draws, past)
         for rival, counts in self._trainees[learner.name].play(lineups, stop):
             self._record(learner, rival, counts)
         tally.sums["playing"] += time.monotonic() - began
@@ -173,13 +174,16 @@ class LeagueRounds:
         history, trainee = self._histories[learner.name], self._trainees[learner.name]
         history.add(steps, (past, trainee.rival(PAST, past, history.temperature(steps))))
 
-    def _lineup(self, draw: Draw, past: dict[str, Agent]) -> Lineup:
+    def _lineups(self, draws: list[Draw], past: dict[str, Agent]) -> list[Lineup]:
         def fetch(guest: Rival) -> Agent:
             live = self._trainees.get(guest.name)
             return live.live if live else past.get(guest.name) or self._load(guest.name)
 
-        guests = [self._as_rival(name) for name in draw.guests]
-        return Lineup(draw.opponent_shares, draw.guest_share, guests, fetch, queues=not draw.even)
+        as_rival = cache(self._as_rival)
+        return [
+            Lineup(own.opponent_shares, own.guest_share, list(map(as_rival, own.guests)), fetch, not own.even)
+            for own in draws
+        ]
 
     def _as_rival(self, name: str) -> Rival:
         return Rival(name, learner.life if (learner := self.league.learners.get(name)) else 0)

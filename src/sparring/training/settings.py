@@ -31,7 +31,7 @@ class ClusterSettings(Settings):
     learners: int = Field(1, ge=1, le=256)
     """With `--cluster`: the processes that share each update. They are spread over the nodes."""
     learner_cores: int | None = Field(None, ge=1, le=1024)
-    """Each learner's threads. By default, its share of its node's cores, up to 8."""
+    """Each learner's threads. By default, its share of its node's cores (AlphaZero: half), up to 8."""
     inference_servers: int = Field(0, ge=0, le=256)
     """Processes that run the networks for all the actors. With none, each actor runs its own on its core."""
     gpu_share: float = Field(1, gt=0, le=1)

@@ -1,6 +1,7 @@
 """An actor's process: a table for each of the league's learners, on one core."""
 
 import os
+import pickle
 import warnings
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
@@ -27,7 +28,7 @@ from sparring.training.rounds import Tally
 
 MOST_GUESTS = 16
 # A whole run waits for its learners, so they come first on the cores that they share with actors.
-NICENESS = int(os.environ.get('X_NICE', 0))
+NICENESS = 5
 
 
 @dataclass(eq=False)
@@ -46,7 +47,7 @@ class ActorHost:
         self._server, self._requests = servers[number % len(servers)] if servers else None, 0
         self._seats: dict[str, _Seat] = {}
         self._guests: OrderedDict[int, Agent] = OrderedDict()
-        os.nice(NICENESS)
+        self._niceness = NICENESS
 
     def play(self, order: Order) -> tuple[Answer, Any]:
         """The second is the experience."""
@@ -58,6 +59,8 @@ class ActorHost:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", SparringWarning)
             report, part = seat.acting.report(actor, crew.one(0, lambda own: own.play(order.moves, bool)))
+        os.nice(self._niceness)  # Not before its first turn, for which the learners wait.
+        self._niceness = 0
         told = [str(own.message) for own in caught if own.category is SparringWarning]
         return Answer(report, _size(part), self._requests, self._tally.failures, told), part
 
@@ -82,19 +85,21 @@ class ActorHost:
             if not seat or seat.standing.life != standing.life:
                 if seat and seat.crew:
                     seat.crew.close()
-                plan, networks = replace(self._plan, settings=standing.settings), self._thaw(standing.weights)
-                self._seats[name] = _Seat(standing, standing.method.acting(plan, networks, standing.versions))
+                method, settings = pickle.loads(standing.recipe)
+                plan, networks = replace(self._plan, settings=settings), self._thaw(standing.weights)
+                self._seats[name] = _Seat(standing, method.acting(plan, networks, standing.versions))
             elif seat.standing.weights.stamp != standing.weights.stamp:
                 seat.acting.refresh(self._thaw(standing.weights), standing.versions)
                 seat.standing = standing
 
     def _new_crew(self, seat: _Seat) -> Crew[Actor]:
         own = seat.standing
-        generator = np.random.default_rng([own.settings.seed, own.first_step, 2, own.life, self._number])
+        generator = np.random.default_rng([own.seed, own.first_step, 2, own.life, self._number])
         actor = seat.acting.actor(self._game, own.table_size, generator, self._opponents)
         return Crew([actor], self._runner, self._tally)
 
-    def _agent(self, guest: Guest) -> Agent:
+    def _agent(self, guest: Agent) -> Agent:
+        assert isinstance(guest, Guest)
         acting, weights = self._seats[guest.learner].acting, guest.weights
         if not weights:
             return acting.live

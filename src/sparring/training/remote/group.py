@@ -94,9 +94,12 @@ class LearnerGroup:
         nodes = [] if self._gpus else steadiest_first(self._cluster)
         places = [nodes[rank % len(nodes)] if nodes else None for rank in range(self.size)]
         device: Device = "cuda" if self._gpus else "cpu"
-        sharing, wanted = Counter(places), self._blueprint.settings.cluster.learner_cores
+        settings, sharing = self._blueprint.settings, Counter(places)
+        # AlphaZero's threads are torch's, which spin when an actor holds the core of one of them.
+        part = 2 if settings.algo == "alphazero" else 1
         for node in places:
-            cores = wanted or (max(1, min(MOST_DEFAULT_CORES, int(node.cores) // sharing[node])) if node else None)
+            own = max(1, min(MOST_DEFAULT_CORES, int(node.cores) // (part * sharing[node]))) if node else None
+            cores = settings.cluster.learner_cores or own
             needs = {"cargo": self._cargo, "cores": 0, "gpus": self._gpus, "node": node and node.id}
             self._workers.append(
                 self._cluster.start(LearnerHost, self._blueprint, device, cores, name=LEARNER, **needs)

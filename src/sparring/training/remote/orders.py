@@ -30,8 +30,9 @@ class Standing(NamedTuple):
     """A league's learner as it is now. Its `life` changes when it is replaced, or restarted."""
 
     life: int
-    method: Method
-    settings: LeagueRun
+    recipe: bytes
+    """Its method and settings, pickled once: they would else be most of the cost of each order."""
+    seed: int
     table_size: int
     first_step: int
     weights: Posted
@@ -55,7 +56,8 @@ class Order(NamedTuple):
     learner: str
     moves: int
     lineup: Lineup
-    guests: Mapping[Rival, Guest]
+    guests: Mapping[Rival, Agent]
+    """Each is a `Guest`."""
     standings: Mapping[str, Standing]
 
 

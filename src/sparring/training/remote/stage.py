@@ -1,6 +1,7 @@
 """A league's roles on a cluster, where actors play the next round while the learners learn from this one."""
 
 import copy
+import pickle
 import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -112,12 +113,13 @@ class ClusterTrainee:
         self.networks, self._to_save = trainer.networks, copy.deepcopy(plan.networks)
         self._metrics: Mapping[str, float] = trainer.metrics()
         size = berth.table_size(settings.self_play.games, method.fewest_moves(settings), stage.width)
-        weights = stage.post(weights_of(trainer))
+        weights, recipe = stage.post(weights_of(trainer)), pickle.dumps((method, settings))
+        self._round_moves = settings.self_play.round_moves
         stage.standings[berth.name] = Standing(
-            next(stage.serials), method, settings, size, berth.tally.steps, weights, trainer.versions
+            next(stage.serials), recipe, settings.seed, size, berth.tally.steps, weights, trainer.versions
         )
         self.live: Agent = Guest("learner", berth.name)
-        self._lineups: Iterator[tuple[Lineup, dict[Rival, Guest]]] | None = None
+        self._lineups: Iterator[tuple[Lineup, dict[Rival, Agent]]] | None = None
         self._queue: deque[Part] = deque()
         self._round: list[Part] = []
         self._results: list[tuple[Rival, Counts]] = []
@@ -127,7 +129,7 @@ class ClusterTrainee:
 
     def play(self, lineups: Sequence[Lineup], stop: Callable[[], bool]) -> list[tuple[Rival, Counts]]:
         """Turns that are already under way have the lineups of the round before."""
-        self._lineups = cycle([_portable(lineup) for lineup in lineups])
+        self._lineups = cycle(_portable(lineups))
         self._round = self._gather(len(lineups), stop)
         self._steps = self._count(self._round)
         self._stage.dispatcher.hand_out()
@@ -227,8 +229,8 @@ class ClusterTrainee:
         return self._job(moves) if has_room and (moves := self._moves()) > 0 else None
 
     def _moves(self) -> int:
-        own = self._stage.standings[self._name]
-        return self._berth.round_moves(own.settings.self_play.round_moves, own.table_size, self._stage.width)
+        size = self._stage.standings[self._name].table_size
+        return self._berth.round_moves(self._round_moves, size, self._stage.width)
 
     def _job(self, moves: int) -> Job:
         assert self._lineups
@@ -249,9 +251,8 @@ class ClusterTrainee:
             raise error
 
 
-def _portable(lineup: Lineup) -> tuple[Lineup, dict[Rival, Guest]]:
-    """Its guests are fetched now, as they may be pruned before an actor is free."""
-    fetched = {rival: lineup.fetch(rival) for rival in lineup.guests if lineup.fetch}
-    return lineup._replace(fetch=None), {
-        rival: own for rival, own in fetched.items() if isinstance(own, Guest)
-    }
+def _portable(lineups: Sequence[Lineup]) -> list[tuple[Lineup, dict[Rival, Agent]]]:
+    """Their guests are fetched now, as they may be pruned before an actor is free."""
+    fetchers = {rival: lineup.fetch for lineup in lineups for rival in lineup.guests}
+    guests = {rival: fetch(rival) for rival, fetch in fetchers.items() if fetch}
+    return [(own._replace(fetch=None), {rival: guests[rival] for rival in own.guests}) for own in lineups]
