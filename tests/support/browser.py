@@ -1,5 +1,6 @@
 """A real Chromium and a real server, for tests of pages."""
 
+import os
 import shutil
 import threading
 import time
@@ -19,6 +20,9 @@ _FLAGS = [
     "--disable-component-update",
     "--disable-domain-reliability",
     "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
     "--no-pings",
     "--no-proxy-server",
 ]
@@ -49,7 +53,10 @@ def chromium():
     playwright = pytest.importorskip("playwright.sync_api")
     playwright.expect.set_options(timeout=WAIT_MILLISECONDS)
     with playwright.sync_playwright() as driver:
-        launched = driver.chromium.launch(executable_path=program, args=_FLAGS)
+        # Chromium refuses to sandbox itself for root.
+        launched = driver.chromium.launch(
+            executable_path=program, args=_FLAGS, chromium_sandbox=os.getuid() != 0
+        )
         try:
             yield launched
         finally:

@@ -198,7 +198,8 @@ def check_league(run, client):
     assert latest == {"loss": 1 / 6, "eval/score": 6, "Zeta": None}
     assert client.json("/runs/run/games/1")["problem"] == ""
     assert client.get("/runs/run/league").status_code == 200
-    refused = client.post("/api/runs/run/matches/1/2/samples")
+    *_, pooled, pruned = (own["agent"]["id"] for own in client.json("/runs/run/snapshots")["items"])
+    refused = client.post(f"/api/runs/run/matches/{pruned}/{pooled}/samples")
     assert (refused.status_code, "pruned" in refused.text) == (409, True)
 
 
