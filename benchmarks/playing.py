@@ -54,7 +54,9 @@ def measure(game: str, seconds: float) -> Figures:
 def served(game: str) -> Iterator[tuple[str, str]]:
     command = [sys.executable, "-m", "sparring", "serve", str(RUNS / game), "--port", "0", "--json"]
     token = os.urandom(16).hex()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"SPARRING_TOKEN": token}) as server:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, env=os.environ | {"SPARRING_TOKEN": token}
+    ) as server:
         try:
             yield json.loads(server.stdout.readline())["url"].rstrip("/"), token
         finally:
@@ -63,7 +65,9 @@ def served(game: str) -> Iterator[tuple[str, str]]:
 
 async def play(address: str, token: str, game: str, step_seconds: float, seconds: float) -> list[float]:
     headers, replies = {"authorization": f"Bearer {token}"}, []
-    async with httpx.AsyncClient(base_url=f"{address}/api/play", headers=headers, timeout=300, trust_env=False) as api:
+    async with httpx.AsyncClient(
+        base_url=f"{address}/api/play", headers=headers, timeout=300, trust_env=False
+    ) as api:
 
         async def start() -> str:
             return (await api.post(f"/rooms/{game}/games", json={})).raise_for_status().json()["id"]
@@ -74,7 +78,11 @@ async def play(address: str, token: str, game: str, step_seconds: float, seconds
                 id_, first = first or await start(), ""
                 url = f"{address.replace('http', 'ws', 1)}/api/play/games/{id_}/live"
                 steps = int(min(left, dice.uniform(0.5, 1) * LONGEST_GAME_SECONDS) / step_seconds) + 1
-                replies.extend(await one_game(connect(url, additional_headers=headers, proxy=None), steps, step_seconds, dice))
+                replies.extend(
+                    await one_game(
+                        connect(url, additional_headers=headers, proxy=None), steps, step_seconds, dice
+                    )
+                )
                 await api.post(f"/games/{id_}/resign")
 
         firsts = [await start() for _ in range(PEOPLE)]

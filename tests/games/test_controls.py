@@ -18,7 +18,13 @@ ONLY = np.zeros(1, np.int64)
 AXIS, LENGTH = st.floats(-1, 1), st.floats(-5, 35)
 PLACE = st.none() | st.tuples(LENGTH, LENGTH)
 PADS = st.builds(
-    Pad, st.tuples(AXIS, AXIS), st.tuples(AXIS, AXIS), PLACE, PLACE, st.booleans(), st.frozensets(st.integers(0, 2))
+    Pad,
+    st.tuples(AXIS, AXIS),
+    st.tuples(AXIS, AXIS),
+    PLACE,
+    PLACE,
+    st.booleans(),
+    st.frozensets(st.integers(0, 2)),
 )
 
 
@@ -83,7 +89,9 @@ def test_a_lanes_picture_shows_a_seat_the_enemies_in_sight_and_no_others(games, 
     for _ in range(60):
         picture, units = batch.picture(0), batch.states["units"][0]
         bodies = [
-            shape for shape in picture.visible([seat]) if isinstance(shape, Circle) and shape.radius in (0.34, 0.64)
+            shape
+            for shape in picture.visible([seat])
+            if isinstance(shape, Circle) and shape.radius in (0.34, 0.64)
         ]
         assert len(bodies) == sum(unit["kind"] != "tower" for unit in batch.describe(0, seat)["units"])
         unseen = (units["team"] != seat) & (units["alive"] == 1) & (units["seen"] == 0)

@@ -10,4 +10,6 @@ SEARCH = {"search.sims": 8, "self_play.games": 64, "self_play.round_moves": 4, "
 
 
 def train_connect4(run):
-    sparring.train("connect4", run, steps=1500, seed=3, settings=TINY | SEARCH | {"evaluation.seconds": 0.001})
+    sparring.train(
+        "connect4", run, steps=1500, seed=3, settings=TINY | SEARCH | {"evaluation.seconds": 0.001}
+    )

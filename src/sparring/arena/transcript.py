@@ -75,7 +75,8 @@ def describe_steps(replay: Replay) -> list[str]:
             move = replay.move_names[seat][int(action[0])] if replay.move_names else _numbers(action)
             expected = f" (expects {values[step][seat]:+.2f})" if seat in values[step] else ""
             parts.append(f"{replay.players[seat]} plays {move}{expected}")
-        lines.append(f"{step + 1}. {'; '.join(parts) or 'an unseen move'}{' (random opening)' if step < replay.opening else ''}")
+        said = "; ".join(parts) or "an unseen move"
+        lines.append(f"{step + 1}. {said}{' (random opening)' if step < replay.opening else ''}")
     return lines
 
 
@@ -89,7 +90,9 @@ def name_action(replay: Replay, seat: int, action: Sequence[float]) -> str:
     for name, choices, _ in replay.heads[seat]:
         width, chosen[name] = choices if isinstance(choices, int) else 1, action[column]
         values, column = action[column : column + width], column + width
-        words[name] = _numbers(values, 1) if isinstance(choices, int) else choices[int(values[0]) % len(choices)]
+        words[name] = (
+            _numbers(values, 1) if isinstance(choices, int) else choices[int(values[0]) % len(choices)]
+        )
     counted = [name for name, _, when in replay.heads[seat] if not when or chosen[when[0]] in when[1]]
     return ", ".join(f"{name} {words[name]}" if len(words) > 1 else words[name] for name in counted)
 

@@ -82,7 +82,9 @@ def test_a_game_against_a_live_runs_agent_is_stored_beside_it_and_becomes_a_data
         assert run.count_games() == before
     replay = client.get(f"/api{ending['replay']}/replay").json()
     assert replay["players"][0] == "human:Ann" and len(replay["frames"]) == game.scene["step"] + 1
-    assert replay["result"].startswith({"win": "human:Ann", "loss": replay["players"][1], "draw": "draw"}[ending["result"]])
+    assert replay["result"].startswith(
+        {"win": "human:Ann", "loss": replay["players"][1], "draw": "draw"}[ending["result"]]
+    )
     totals = convert_replays([folder / "c4" / "humans"], tmp_path / "data", only=["human:Ann"])
     assert (totals.games, totals.decisions) == (1, (game.scene["step"] + 1) // 2)
 
@@ -104,7 +106,9 @@ def test_the_aircraft_is_never_sent_the_submarine_nor_its_moves(client):
     assert SEAT_COLOURS[1] in json.dumps(Game(client, "practice~hunt", seat=1).scene)
 
 
-@pytest.mark.parametrize("move", ["8", "0", 3.5, None, ["4"], {"move": "9"}, {"other": "4"}, True, "4" * 5000])
+@pytest.mark.parametrize(
+    "move", ["8", "0", 3.5, None, ["4"], {"move": "9"}, {"other": "4"}, True, "4" * 5000]
+)
 def test_an_illegal_move_is_refused_and_changes_nothing(client, move):
     game = Game(client, "practice~connect4")
     answer = game.post("move", move=move)
@@ -217,7 +221,11 @@ def test_walking_away_from_a_rated_game_loses_it_but_not_before_a_first_move(cli
 def test_a_tournament_offers_the_entrants_whose_weights_are_served(client, folder, trained):
     agents = [f"champion={trained / 'c4'}:sims=7", "mcts:sims=5", EXAMPLES / "bots" / "lookahead.py"]
     sparring.tournament("connect4", agents, folder / "cup", games=2)
-    rated = {own["name"] for own in client.get("/api/play/rooms/cup/opponents").json()["items"] if own["elo"] is not None}
+    rated = {
+        own["name"]
+        for own in client.get("/api/play/rooms/cup/opponents").json()["items"]
+        if own["elo"] is not None
+    }
     assert rated == {"champion", "mcts:sims=5"}
     game = Game(client, "cup", opponent="champion")
     assert "7 simulations" in client.get(game.url.removeprefix("/api")).text
@@ -275,7 +283,10 @@ def test_a_socket_steers_a_hero_and_closing_it_stops_the_clock(client):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_message_closes_the_socket_and_says_why(client, messages, reason):
-    with pytest.raises(WebSocketDisconnect) as closed, Game(client, "practice~lane", speed=0.25).socket() as socket:
+    with (
+        pytest.raises(WebSocketDisconnect) as closed,
+        Game(client, "practice~lane", speed=0.25).socket() as socket,
+    ):
         for message in messages:
             socket.send_text(message)
         while True:

@@ -20,7 +20,8 @@ COUNT_COLOUR = """([red, green, blue]) => {
   const canvas = document.querySelector(".board canvas");
   const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
   let count = 0;
-  for (let at = 0; at < data.length; at += 4) count += data[at] === red && data[at + 1] === green && data[at + 2] === blue;
+  for (let at = 0; at < data.length; at += 4)
+    count += data[at] === red && data[at + 1] === green && data[at + 2] === blue;
   return count / (canvas.width * canvas.height);
 }"""
 RED, YELLOW = [229, 72, 77], [245, 197, 24]
@@ -56,7 +57,9 @@ def start(page, url, room, name="", **choices):
 
 
 def click_to_the_end(page):
-    while (game := page.wait_for_selector("#game:not([data-turn=agent])")).get_attribute("data-turn") == "you":
+    while (game := page.wait_for_selector("#game:not([data-turn=agent])")).get_attribute(
+        "data-turn"
+    ) == "you":
         step = game.get_attribute("data-step")
         page.locator("button.spot").first.click()
         expect(page.locator("#game")).not_to_have_attribute("data-step", step)
@@ -164,7 +167,9 @@ def test_tanks_is_finished_by_keyboard_and_mouse(page, url, folder):
 
 def test_a_gamepad_starts_lane_and_moves_the_hero(page, url, folder):
     # Chromium can be given no gamepad, so the page is given one's readings.
-    page.add_init_script("window.pad = {axes: [0, -1, 0, 0], buttons: []}; navigator.getGamepads = () => [pad]")
+    page.add_init_script(
+        "window.pad = {axes: [0, -1, 0, 0], buttons: []}; navigator.getGamepads = () => [pad]"
+    )
     start(page, url, "practice~lane", speed="2")
     page.evaluate("pad.buttons[9] = {pressed: true}")
     page.wait_for_selector("#game:not([data-step='0'], [data-step='1'], [data-step='2'], [data-step='3'])")
@@ -173,12 +178,32 @@ def test_a_gamepad_starts_lane_and_moves_the_hero(page, url, folder):
     assert any(own[1:4] == [1, 4, 0] for own, _ in last_game(folder / "practice" / "lane")[1].actions)
 
 
+def test_a_finger_moves_the_hero_by_the_stick_on_a_phone(browser, url, folder):
+    with open_page(browser, viewport=PHONE, has_touch=True, is_mobile=True) as phone:
+        start(phone, url, "practice~lane", speed="2")
+        phone.get_by_role("button", name="Start").tap()
+        expect(phone.locator(".status")).to_have_text("Playing")
+        box = phone.locator(".stick").bounding_box()
+        finger = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] - 4}
+        touches = phone.context.new_cdp_session(phone)
+        touches.send("Input.dispatchTouchEvent", {"type": "touchStart", "touchPoints": [finger]})
+        step = int(phone.locator("#game").get_attribute("data-step"))
+        phone.wait_for_function("step => game.dataset.step > step + 2", arg=step)
+        phone.get_by_role("button", name="Resign").click()
+        expect(phone.get_by_role("link", name="Replay")).to_be_visible()
+    assert any(own[1:4] == [1, 4, 8] for own, _ in last_game(folder / "practice" / "lane")[1].actions)
+
+
 def test_a_users_game_is_played_on_its_own_drawing_without_others_cards(page, url, folder):
-    sparring.train(EXAMPLES / "hearts.py", folder / "hearts", steps=1, settings=TINY | {"evaluation.games": 0})
+    sparring.train(
+        EXAMPLES / "hearts.py", folder / "hearts", steps=1, settings=TINY | {"evaluation.games": 0}
+    )
     start(page, url, "hearts")
     scene = page.request.get(page.url.replace("/play/", "/api/play/")).json()
     cards = [shape for shape in scene["picture"]["shapes"] if shape[0] == "Label" and len(shape[3]) == 2]
-    assert len([card for card in cards if card[1] > 4]) == 12 and all(card[2] < 2 for card in cards if card[1] > 4)
+    assert len([card for card in cards if card[1] > 4]) == 12 and all(
+        card[2] < 2 for card in cards if card[1] > 4
+    )
     step, card = scene["step"], scene["legal"]["move"][-1]
     page.locator(f".spot[data-move='{card}']").click()
     expect(page.locator(".played li").first).to_have_text(f"{step + 1}{card}")

@@ -15,7 +15,7 @@ from sparring.web.dashboard import create_dashboard
 from sparring.web.replays import responses
 from sparring.web.replays.film import film
 
-CARDS = '''
+CARDS = """
 class Cards:
     moves, perfect_information = ("low", "high"), False
 
@@ -40,7 +40,7 @@ class Cards:
 
     def __str__(self):
         return "ace and king"
-'''
+"""
 
 
 @pytest.fixture(scope="module")
@@ -142,7 +142,13 @@ def test_an_mp4_is_made_only_while_no_other_video_is(client):
 
 @pytest.mark.parametrize(
     ("path", "status"),
-    [("2/replay", 404), ("x/replay", 404), ("1/video?format=exe", 422), ("1/video?view=2", 422), ("1/video?view=-1", 422)],
+    [
+        ("2/replay", 404),
+        ("x/replay", 404),
+        ("1/video?format=exe", 422),
+        ("1/video?view=2", 422),
+        ("1/video?view=-1", 422),
+    ],
 )
 def test_a_bad_request_for_a_replay_is_refused(client, path, status):
     assert client.get(f"/api/tournaments/connect4/games/{path}").status_code == status

@@ -30,13 +30,17 @@ class Advice(BaseModel):
 
 
 def adviser_for(agent: Agent) -> Agent | None:
-    """The opponent, unless it may peek or must remember. Else a search by rollouts, if the game allows one."""
+    """The opponent, unless it may peek or must remember. Else rollouts, if the game allows a search."""
     spec = agent.game.spec
     if not spec.plain_moves:
         return None
     if not (agent.recurrent or isinstance(agent, RandomAgent | ScriptedAgent)):
         return agent
-    return load_agent(f"mcts:sims={HINT_SIMS}", agent.game) if spec.perfect_information and spec.copyable else None
+    return (
+        load_agent(f"mcts:sims={HINT_SIMS}", agent.game)
+        if spec.perfect_information and spec.copyable
+        else None
+    )
 
 
 def sims_of(agent: Agent) -> int | None:
@@ -72,6 +76,6 @@ def advise(duel: Duel, adviser: Agent, sims: int) -> Advice:
         best=names[best],
         value=round(value, 3),
         policy=[(names[move], round(float(shares[move]), 3)) for move in likely],
-        proven=proven,  # type: ignore[arg-type]
+        proven=proven,
         in_moves=in_moves,
     )

@@ -85,7 +85,9 @@ def rooms(catalogue: TheCatalogue, window: Paging) -> Page[RoomSummary]:
 
     def describe(room: Room) -> RoomSummary:
         source = room.source.name if room.source else None
-        return RoomSummary(id=room.id, game=room.title, source=source, roles=list(room.roles), teams=list(room.teams))
+        return RoomSummary(
+            id=room.id, game=room.title, source=source, roles=list(room.roles), teams=list(room.teams)
+        )
 
     return window.cut(list_rooms(catalogue), describe)
 
@@ -154,7 +156,9 @@ def reply(sitting: TheSitting, games: TheOpenGames, sent: AtStep) -> Response:
 def hint(sitting: TheSitting, games: TheOpenGames, sent: HintWanted) -> Advice:
     """Analyse the person's position."""
     if not sitting.adviser:
-        raise HTTPException(409, f"there are no hints {'on the ladder' if sitting.standing else 'in this game'}")
+        raise HTTPException(
+            409, f"there are no hints {'on the ladder' if sitting.standing else 'in this game'}"
+        )
     with sitting.holding(sent.step) as duel:
         _require_turn(sitting, "you")
         check_sims(sims := sent.sims or min(HINT_SIMS, most_sims(duel.game)), most_sims(duel.game))

@@ -56,7 +56,9 @@ class Duel:
         if not self.own_turn:
             return {}
         role, mask = self.spec.role_of(self.seat), self.turn().masks[0]
-        return {name: list(compress(role.heads[name].names, mask[at])) for name, at in role.mask_columns.items()}
+        return {
+            name: list(compress(role.heads[name].names, mask[at])) for name, at in role.mask_columns.items()
+        }
 
     def sight(self) -> Picture | str:
         """All that the person may see of the state."""
@@ -111,4 +113,6 @@ class Duel:
         game, spec = self.game, self.spec
         names = [spec.move_names(seat) for seat in range(len(spec.seats)) if spec.plain_moves]
         recorded = vars(self._recorder.take(0))
-        return Replay(game.name, game.options, spec.version, self._seed, self.players, move_names=names, **recorded)
+        return Replay(
+            game.name, game.options, spec.version, self._seed, self.players, move_names=names, **recorded
+        )

@@ -72,7 +72,11 @@ class OpenGames:
 
     def _make_room(self) -> None:
         crowded_out = time.monotonic() - CROWDED_IDLE_SECONDS
-        spare = [own for own in self._sittings.values() if own.over or (own.touched < crowded_out and not own.standing)]
+        spare = [
+            own
+            for own in self._sittings.values()
+            if own.over or (own.touched < crowded_out and not own.standing)
+        ]
         if len(self._sittings) >= MOST_OPEN:
             if not spare:
                 raise _crowded(f"{MOST_OPEN} games are open, which is the limit")

@@ -29,7 +29,7 @@ _DIGEST_LENGTH = 64
 
 @dataclass(frozen=True)
 class Opponent:
-    """A baseline, or else the `snapshot` of a `run`. `rated_as` holds the options under which it got its Elo."""
+    """A baseline, or else the `snapshot` of a `run`. It got its Elo with the options `rated_as`."""
 
     name: str
     elo: float | None = None
@@ -47,7 +47,9 @@ def most_sims(game: Game) -> int:
 def baselines(own: Iterable[str], source: Source | None) -> list[Opponent]:
     """The game's `own`, and any others that were rated in `source`."""
     elo = _elo(source) if source else {}
-    return [Opponent(name, elo.get(name)) for name in dict.fromkeys([*own, *elo]) if _BASELINE.fullmatch(name)]
+    return [
+        Opponent(name, elo.get(name)) for name in dict.fromkeys([*own, *elo]) if _BASELINE.fullmatch(name)
+    ]
 
 
 def snapshots(run: Source) -> list[Opponent]:
@@ -60,7 +62,9 @@ def snapshots(run: Source) -> list[Opponent]:
 
 def entrants(tournament: Source, runs: Iterable[Source]) -> list[Opponent]:
     """Those whose weights one of these runs holds. The paths that a tournament names are never followed."""
-    players = [own for own in tournament.store.players() if own.fingerprint[_DIGEST_LENGTH:][:1] in ("{", " ")]
+    players = [
+        own for own in tournament.store.players() if own.fingerprint[_DIGEST_LENGTH:][:1] in ("{", " ")
+    ]
     held: dict[str, tuple[Source, Snapshot]] = {}
     for run in runs if players else ():
         with suppress(SparringError):  # One damaged run hides no other's agents.
@@ -87,7 +91,9 @@ def load_opponent(opponent: Opponent, game: Game, options: Mapping[str, Any]) ->
 
 
 @lru_cache(8)
-def _saved(directory: Path, written: int, name: str, game: Game, run: Path, options: tuple[Any, ...]) -> Agent:
+def _saved(
+    directory: Path, written: int, name: str, game: Game, run: Path, options: tuple[Any, ...]
+) -> Agent:
     from sparring.agents.saved import as_agent, read_saved
 
     return as_agent(read_saved(directory, name, game, run), name, dict(options))

@@ -13,8 +13,9 @@ _MOST_STEPS = 22
 
 @cache
 def poster(game: Game) -> Picture:
-    """Its scripted agent against itself, a little before the end. Interpreting a few steps beats compiling."""
-    batch, only, pictures = game.interpreted().batch(1), np.zeros(1, np.int64), []
+    """Its scripted agent against itself. To interpret these few steps is quicker than to compile."""
+    batch, only = game.interpreted().batch(1), np.zeros(1, np.int64)
+    pictures: list[Picture | None] = []
     batch.reset(only, derive(1, only))
     while not batch.over(0) and len(pictures) < _MOST_STEPS:
         pictures.append(batch.picture(0))

@@ -131,7 +131,10 @@ async def _listen(socket: WebSocket, hands: Hands) -> str:
     allowance, since = float(MOST_MESSAGES_A_SECOND), time.monotonic()
     while (message := await socket.receive())["type"] == "websocket.receive":
         now, text = time.monotonic(), message.get("text") or ""
-        allowance, since = min(allowance + (now - since) * MOST_MESSAGES_A_SECOND, MOST_MESSAGES_A_SECOND) - 1, now
+        allowance, since = (
+            min(allowance + (now - since) * MOST_MESSAGES_A_SECOND, MOST_MESSAGES_A_SECOND) - 1,
+            now,
+        )
         if allowance < 0:
             return f"over {MOST_MESSAGES_A_SECOND} messages a second"
         if len(text) > MAX_MESSAGE_LENGTH:

@@ -1,4 +1,4 @@
-"""Where a person can play: against a run's agents, a tournament's entrants, or a built-in game's baselines."""
+"""Where a person plays: against a run's agents, a tournament's entrants, or a built-in game's baselines."""
 
 import hashlib
 import re
@@ -113,13 +113,18 @@ class _Rooms:
         else:
             game = source.keep(_game_of)
             self._title, seats = game.label, game.spec.spaces()["seats"]
-        self._baselines, self._real_time = _baselines(game) if game else ["random"], bool(game and game.controls)
+        self._baselines, self._real_time = (
+            _baselines(game) if game else ["random"],
+            bool(game and game.controls),
+        )
         self._roles, self._teams = [seat["role"] for seat in seats], [seat["team"] for seat in seats]
         if len(set(self._teams)) < 2:
             raise _closed(source, "its game has only one side")
 
     def of(self, catalogue: Catalogue) -> Room:
-        return Room(catalogue, self._source, self._title, self._roles, self._teams, self._baselines, self._real_time)
+        return Room(
+            catalogue, self._source, self._title, self._roles, self._teams, self._baselines, self._real_time
+        )
 
 
 def _closed(source: Source, why: str) -> HTTPException:
@@ -129,7 +134,9 @@ def _closed(source: Source, why: str) -> HTTPException:
 def _practice(catalogue: Catalogue, name: str) -> Room:
     game = built_in(name)
     roles = [seat.role for seat in game.spec.seats]
-    return Room(catalogue, None, name, roles, game.spec.team_of.tolist(), _baselines(game), bool(game.controls))
+    return Room(
+        catalogue, None, name, roles, game.spec.team_of.tolist(), _baselines(game), bool(game.controls)
+    )
 
 
 def _baselines(game: Game) -> list[str]:

@@ -38,7 +38,9 @@ def lobby(
         return RedirectResponse(f"/play/rooms/{find_room(catalogue, source).id}{query}", 303)
     rooms = list_rooms(catalogue)
     stored = window.cut([room for room in rooms if room.source])
-    return render(request, "play/lobby.html", stored=stored, built_in=[room for room in rooms if not room.source])
+    return render(
+        request, "play/lobby.html", stored=stored, built_in=[room for room in rooms if not room.source]
+    )
 
 
 @_pages.get("/rooms/{room}")
@@ -50,7 +52,8 @@ def room(request: Request, room: api.TheRoom, agent: str | None = None) -> Respo
         "play/room.html",
         room=room,
         chosen=agent,
-        searches=searches or (run and any(own.run for own in room.opponents.values()) and ROLLOUTS in room.opponents),
+        searches=searches
+        or (run and any(own.run for own in room.opponents.values()) and ROLLOUTS in room.opponents),
         people=list(records.standings(records_at).values())[:_MOST_PEOPLE_SHOWN],
         kept=has_store(records_at) and shlex.quote(f"DIR/{records_at.relative_to(root).as_posix()}"),
         set_games=SET_GAMES,

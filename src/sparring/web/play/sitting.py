@@ -22,10 +22,15 @@ _SCORES = {"win": 1.0, "draw": 0.5, "loss": 0.0}
 
 
 class Sitting:
-    """`standing` is the person's before a game on the ladder, and else None. `scene` may be read at any time."""
+    """`standing` is the person's, before a game on the ladder. `scene` may be read at any time."""
 
     def __init__(
-        self, room: Room, asked: Challenge, opponent: Opponent, duel: Duel, standing: ladder.Standing | None = None
+        self,
+        room: Room,
+        asked: Challenge,
+        opponent: Opponent,
+        duel: Duel,
+        standing: ladder.Standing | None = None,
     ) -> None:
         self.id = secrets.token_urlsafe(12)
         self.room, self.asked, self.opponent, self.duel, self.standing = room, asked, opponent, duel, standing
@@ -70,7 +75,9 @@ class Sitting:
             if standing and self.opponent.elo is not None:
                 standing = ladder.after_game(standing, self.opponent.elo, _SCORES[ending["result"]])
             try:
-                number = records.keep_game(self.room.records, self.duel.result(), self.duel.replay(), standing)
+                number = records.keep_game(
+                    self.room.records, self.duel.result(), self.duel.replay(), standing
+                )
                 ending["replay"] = f"{self.room.records_url}/games/{number}"
             except (SparringError, HTTPException) as error:
                 why = str(getattr(error, "detail", error)).replace(f"{self.room.catalogue.root.parent}/", "")

@@ -70,7 +70,9 @@ def film(result: Result, replay: Replay) -> bytes:
     """A `Film` as JSON. It holds no seed, no log, and no reason for a forfeit, which may quote a bot."""
     teams, choices = list(replay.teams or range(len(replay.players))), _choices(replay)
     drawn = len(replay.pictures) == len(replay.texts)
-    pictures: Sequence[Drawing | None] = list(_drawings(replay.pictures)) if drawn else [None] * len(replay.texts)
+    pictures: Sequence[Drawing | None] = (
+        list(_drawings(replay.pictures)) if drawn else [None] * len(replay.texts)
+    )
     acting = {row[0] for acted in replay.actions for row in acted}
     whole = Film(
         format=FORMAT,
@@ -102,7 +104,9 @@ def team_colour(team: int) -> str:
 
 def drawing(picture: Picture, kept: int = 0) -> Drawing:
     width, height, shapes, background = picture
-    return Drawing(width=width, height=height, background=background, kept=kept, shapes=shapes_as_json(shapes[kept:]))
+    return Drawing(
+        width=width, height=height, background=background, kept=kept, shapes=shapes_as_json(shapes[kept:])
+    )
 
 
 def _drawings(pictures: Sequence[Picture]) -> Iterator[Drawing]:
@@ -110,7 +114,9 @@ def _drawings(pictures: Sequence[Picture]) -> Iterator[Drawing]:
     before: Sequence[Any] = ()
     for picture in pictures:
         pairs = zip(before, picture.shapes, strict=False)
-        changed = (index for index, (old, new) in enumerate(pairs) if old != new or type(old) is not type(new))
+        changed = (
+            index for index, (old, new) in enumerate(pairs) if old != new or type(old) is not type(new)
+        )
         yield drawing(picture, next(changed, min(len(before), len(picture.shapes))))
         before = picture.shapes
 
@@ -143,4 +149,6 @@ def _choices(replay: Replay) -> dict[int, dict[int, Choice]]:
 def _mask_names(replay: Replay, seat: int) -> list[tuple[str, str]]:
     """The head and the choice at each column of that seat's mask."""
     heads = [("move", replay.move_names[seat], None)] if replay.move_names else replay.heads[seat]
-    return [(name, choice) for name, choices, _ in heads if not isinstance(choices, int) for choice in choices]
+    return [
+        (name, choice) for name, choices, _ in heads if not isinstance(choices, int) for choice in choices
+    ]

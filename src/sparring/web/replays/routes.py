@@ -18,7 +18,11 @@ def replay(source: AnySource, game: int) -> Response:
     return film_response(*stored_game(source, game))
 
 
-@router.get("/video", response_class=Response, responses={200: {"content": {kind: {} for kind in MEDIA_TYPES.values()}}})
+@router.get(
+    "/video",
+    response_class=Response,
+    responses={200: {"content": {kind: {} for kind in MEDIA_TYPES.values()}}},
+)
 def video(
     source: AnySource,
     game: int,

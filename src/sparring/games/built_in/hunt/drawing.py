@@ -190,7 +190,11 @@ def _panel(state: Any, left: float, unit: float) -> list[Shape | Secret]:
             round(left + 1.2 * unit, 2), round(y * unit, 2), str(words), colour, round(height * unit, 2)
         )
 
-    moves = [] if state.ending else [label(5.65, f"moves left: {state.moves_left}", SEAT_COLOURS[state.seat], 0.36)]
+    moves = (
+        []
+        if state.ending
+        else [label(5.65, f"moves left: {state.moves_left}", SEAT_COLOURS[state.seat], 0.36)]
+    )
     shapes: list[Shape | Secret] = [Secret([int(state.seat)], moves)]
     counts = {
         "turn": f"{_turn(state)} / {state.drawn[options.TURNS]}",
