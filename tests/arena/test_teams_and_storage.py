@@ -23,7 +23,9 @@ def test_a_match_resumes_from_its_database_and_files_alone(tmp_path, cli, stored
     with Postgres(tmp_path) as postgres:
         urls = {"database": postgres.url, "files": f"file://{tmp_path}/bucket"}
         flags = [f"--{name}={url}" for name, url in urls.items()]
-        assert cli("match", "connect4", "random", "scripted", "--games=4", "--out", out, *flags, "--json").json
+        assert cli(
+            "match", "connect4", "random", "scripted", "--games=4", "--out", out, *flags, "--json"
+        ).json
         shutil.rmtree(out)
         result = sparring.match("connect4", "random", "scripted", 6, out=out, resume=True, **urls)
         assert result.games == len(stored(out)) == 6 and not (out / "sparring.db").exists()

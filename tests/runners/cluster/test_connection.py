@@ -19,6 +19,7 @@ from sparring.runners.cluster import connection
 from sparring.runners.cluster.cargo import pack
 from sparring.runners.cluster.connection import open_cluster
 from sparring.runners.cluster.pool import Pool
+from sparring.runners.cluster.tokens import find_token
 from sparring.runners.cluster.workers import WorkerLost, future
 
 
@@ -113,7 +114,7 @@ def test_workers_get_their_files_refuse_other_versions_and_come_back(tmp_path):
         for process in stale.processes("ray::IDLE"):
             process.kill()
         status = namespace.sparring("cluster", "status", first.address, "--json").json
-        assert (status["cores"], status["price"], len(status["nodes"])) == (2, 0.25, 3)
+        assert (status["cores"], status["price"], len(status["nodes"])) == (2, 0.25, 4)
 
         with pytest.raises(
             InputError, match="never supply 2 learners, at 1 core and 1 GPU each: it has 2 cores"
@@ -122,11 +123,11 @@ def test_workers_get_their_files_refuse_other_versions_and_come_back(tmp_path):
         cargo = pack(files=[files / "note.txt"])
         with Pool(cluster, Reader, files / "note.txt", cargo=cargo, name="reader") as pool:
             with pytest.warns(SparringWarning, match="is refused: it has sparring 9.9-"):
-                wait_for(lambda: [pool.refresh()] and pool.workers and len(cluster.nodes()) == 2)
+                wait_for(lambda: [pool.refresh()] and pool.workers and len(cluster.nodes()) == 3)
             (worker,) = pool.workers
             text, pid, environment = cluster.get(worker.call("look"))
             assert (text, pid, worker.node.id, worker.node.price) == ("shipped", worker.pid, good.id, 0.25)
-            token = os.environ["RAY_AUTH_TOKEN"]
+            token = find_token()
             assert token not in str(environment)
             assert [cluster.get(ref) for ref in worker.call("halves", returns=2)] == [1, 2]
             with pytest.raises(InputError, match="not that"):
@@ -166,5 +167,5 @@ def test_workers_get_their_files_refuse_other_versions_and_come_back(tmp_path):
         first.kill()
         connection._SECONDS_WITHOUT_HEAD = 1
         with pytest.raises(SparringError, match=r"the head of the cluster at \S+ is gone"):
-            cluster.wait([], 120)
+            wait_for(lambda: not cluster.nodes())
     assert tries_to_leave() == 0

@@ -68,7 +68,7 @@ class Cluster:
     def require(self, what: str, cores: float = 0, gpus: float = 0, count: int = 1) -> None:
         if self.room_for(cores, gpus) >= count:
             return
-        nodes = self.nodes()
+        nodes = [node for node in self.nodes() if node.cores or node.gpus]
         has = _size(sum(node.cores for node in nodes), sum(node.gpus for node in nodes))
         if len(nodes) > 1:
             has += f" on {len(nodes)} nodes"
@@ -231,27 +231,22 @@ def open_cluster(address: str, cores: int | None = None) -> Iterator[Cluster]:
 
 @contextmanager
 def _connected(address: str, cores: int | None) -> Iterator[Cluster]:
-    with ExitStack() as stack:
-        own: RunningNode | None = None
-        if address == LOCAL:
-            own = stack.enter_context(RunningNode(None, LOOPBACK, new_token(), cores=cores))
-            head, has_token = own.address, True
-        else:
-            token = find_token()
-            on_head = any(node.own and node.head for node in survey(address, token))
-            (head, here), has_token = reach(address), token is not None
-            if not on_head:  # A driver needs a node beside it. This one takes no work.
-                own = stack.enter_context(RunningNode(head, here, token, cores=0, gpus=0))
-        settings = RAY_SETTINGS | {MODE_VARIABLE: "token" if has_token else "disabled"}
-        if own and has_token:
-            settings |= {VARIABLE: "", FILE_VARIABLE: own.environment[FILE_VARIABLE]}
-        stack.enter_context(_variables(settings))
-        stack.enter_context(_driving(head, own))
-        yield Cluster(address)
+    with _own_node(address, cores) as own:
+        settings = {name: own.environment.get(name, "") for name in (MODE_VARIABLE, VARIABLE, FILE_VARIABLE)}
+        with _variables(RAY_SETTINGS | settings), _driving(own):
+            yield Cluster(address)
+
+
+def _own_node(address: str, cores: int | None) -> RunningNode:
+    """A driver needs a node beside it, and Ray ends it without a word if that dies. So it borrows none."""
+    if address == LOCAL:
+        return RunningNode(None, LOOPBACK, new_token(), cores=cores)
+    survey(address, token := find_token())
+    return RunningNode(*reach(address), token, cores=0, gpus=0)
 
 
 @contextmanager
-def _driving(head: str, own: RunningNode | None) -> Iterator[None]:
+def _driving(own: RunningNode) -> Iterator[None]:
     import ray
 
     if ray.is_initialized():
@@ -269,7 +264,7 @@ def _driving(head: str, own: RunningNode | None) -> Iterator[None]:
             # Ray would print pages of its log among our results whenever a worker is lost.
             mock.patch.object(ray._private.worker, "listen_error_messages", lambda *_: None),
         ):
-            ray.init(head, logging_level=logging.ERROR, log_to_driver=False, _temp_dir=own and str(own.home))
+            ray.init(own.address, logging_level=logging.ERROR, log_to_driver=False, _temp_dir=str(own.home))
         _restore(on_terminate)
         yield
     finally:

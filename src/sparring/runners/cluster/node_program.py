@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from ray._private import accelerators, node, parameter, services
+from ray._private import accelerators, node, parameter
 
 from sparring.runners.cluster.census import read_nodes
 
@@ -33,11 +33,10 @@ class _Node(node.Node):
 def survey(address: str) -> dict[str, Any]:
     client = ray._raylet.GcsClient(address=address)
     versions = json.loads(client.internal_kv_get(b"CLUSTER_METADATA", b"cluster", timeout=5) or "{}")
-    here = services.find_node_ids()
     return {
         "ray": versions.get("ray_version"),
         "python": versions.get("python_version"),
-        "nodes": [vars(found) | {"own": found.id in here} for found in read_nodes(client, 5)],
+        "nodes": [vars(found) for found in read_nodes(client, 5)],
     }
 
 
