@@ -17,13 +17,13 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import inspect
+from sqlalchemy import inspect, select
 
 from sparring.errors import InputError, SparringError
 from sparring.games.drawing import Circle, Discs, Picture
 from sparring.store import schema
 from sparring.store.database import MIGRATIONS
-from sparring.store.records import Checkpoint, Counts, Point, Replacement, Result, Series, Snapshot
+from sparring.store.records import Checkpoint, Counts, Player, Point, Replacement, Result, Series, Snapshot
 from sparring.store.replays import Replay, pack_replay, unpack_replay
 from sparring.store.storage import choose_storage
 from sparring.store.store import DATABASE_FILE, Store
@@ -109,12 +109,15 @@ def test_every_write_may_be_repeated(store):
     assert store.results() == {1: game(0)[0], 2: game(1)[0]}
 
 
-def test_game_ids_have_no_gaps_however_writes_overlap(store):
+def test_ids_have_no_gaps_however_writes_overlap(store):
     batches = [[game(number) for number in range(start, start + 4)] for start in range(0, 20, 2)]
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(store.add_games, batches * 2))
     assert list(store.results()) == list(range(1, 23))
     assert sorted(result.number for result in store.results().values()) == list(range(22))
+    store.add_players([Player(name, name, "") for name in ("a", "c")])
+    with store.database.reading() as connection:
+        assert sorted(connection.scalars(select(schema.players.c.id))) == [1, 2, 3]
     with pytest.raises(InputError, match="holds 22 games"):
         store.game(10**30)
 

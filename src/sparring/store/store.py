@@ -250,7 +250,7 @@ class Store:
     @patient
     def add_players(self, players: Sequence[Player]) -> None:
         with self.database.writing() as connection:
-            _insert_new(connection, schema.players, [asdict(player) for player in players])
+            _add_players(connection, players)
 
     @patient
     def players(self) -> list[Player]:
@@ -362,9 +362,20 @@ def _stored_keys(connection: Connection, keys: Sequence[tuple[str, int]]) -> lis
 def _player_ids(connection: Connection, names: Iterable[str]) -> dict[str, int]:
     """A name that is new becomes a player."""
     table, wanted = schema.players, list(dict.fromkeys(names))
-    _insert_new(connection, table, [asdict(Player(name, name, "")) for name in wanted])
     query = select(table.c.name, table.c.id).where(table.c.name.in_(wanted))
+    ids = {row.name: row.id for row in connection.execute(query)}
+    if len(ids) == len(wanted):
+        return ids
+    _add_players(connection, [Player(name, name, "") for name in wanted])
     return {row.name: row.id for row in connection.execute(query)}
+
+
+def _add_players(connection: Connection, players: Sequence[Player]) -> None:
+    """Known ones are left out, since PostgreSQL would use up an id on each."""
+    table = schema.players
+    query = select(table.c.name).where(table.c.name.in_([player.name for player in players]))
+    known = set(connection.scalars(query))
+    _insert_new(connection, table, [asdict(player) for player in players if player.name not in known])
 
 
 def _point_columns(table: Table) -> list[ColumnElement[Any]]:
