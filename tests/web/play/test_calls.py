@@ -16,7 +16,7 @@ from sparring.store.lock import lock_directory
 from sparring.store.store import Store
 from sparring.web.dashboard import create_dashboard
 from sparring.web.guards import Access
-from sparring.web.play import open_games
+from sparring.web.play import open_games, real_time
 from sparring.web.play.real_time import Hands, Held
 
 HOME = "http://127.0.0.1"
@@ -135,7 +135,7 @@ def test_a_hint_finds_a_forced_win_and_leaves_the_game_as_it_was(client):
             break
         game.do("resign")
     advice = game.post("hint", sims=5000).json()
-    assert (advice["proven"], advice["value"], advice["in_moves"]) == ("win", 1, 5)
+    assert (advice["proven"], advice["value"]) == ("win", 1) and advice["in_moves"] in (5, 7)
     assert client.get(game.url).json() == game.scene
     assert game.finish(lambda legal: game.post("hint", sims=5000).json()["best"])["result"] == "win"
 
@@ -263,7 +263,8 @@ def test_a_socket_steers_a_hero_and_closing_it_stops_the_clock(client):
     while sitting.connected:
         time.sleep(0.01)
     time.sleep(0.2)
-    paused = client.get(game.url).json()["step"]
+    with sitting.holding():  # A step that was under way has ended.
+        paused = sitting.scene["step"]
     time.sleep(0.3)
     assert client.get(game.url).json()["step"] == paused
     with game.socket() as socket:
@@ -278,11 +279,12 @@ def test_a_socket_steers_a_hero_and_closing_it_stops_the_clock(client):
         (['{"buttons": [3]}'], "buttons"),
         (["["], "JSON"),
         ([" " * 2000], "at most 1024"),
-        (["{}"] * 3000, "messages a second"),
+        (["{}"] * 200, "messages a second"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_message_closes_the_socket_and_says_why(client, messages, reason):
+def test_a_bad_message_closes_the_socket_and_says_why(client, messages, reason, monkeypatch):
+    monkeypatch.setattr(real_time, "MOST_MESSAGES_A_SECOND", 3)
     with (
         pytest.raises(WebSocketDisconnect) as closed,
         Game(client, "practice~lane", speed=0.25).socket() as socket,

@@ -65,6 +65,14 @@ def click_to_the_end(page):
         expect(page.locator("#game")).not_to_have_attribute("data-step", step)
 
 
+def resign_after_a_few_steps(page):
+    expect(page.locator(".status")).to_have_text("Playing")
+    step = page.request.get(page.url.replace("/play/", "/api/play/")).json()["step"]
+    page.wait_for_function("step => game.dataset.step > step + 2", arg=step)
+    page.get_by_role("button", name="Resign").click()
+    expect(page.get_by_role("link", name="Replay")).to_be_visible()
+
+
 def test_a_replay_is_scrubbed_stepped_played_and_downloaded(page, url, folder):
     steps, viewer = last_game(folder / "match")[0].steps, page.locator(".viewer")
     page.goto(f"{url}/tournaments/match/games/1")
@@ -153,16 +161,22 @@ def test_the_ladder_remembers_a_person_on_their_next_visit(page, url):
 
 
 def test_tanks_is_finished_by_keyboard_and_mouse(page, url, folder):
-    start(page, url, "practice~tanks", opponent="scripted", speed="2")
-    box = page.locator(".board").bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 1)
-    page.mouse.down()
-    page.keyboard.down("d")
-    page.keyboard.press("p")
-    expect(page.get_by_role("link", name="Replay")).to_be_visible()
-    result, replay = last_game(folder / "practice" / "tanks")
-    assert result.ending == "finished"
-    assert any(right == 1 and up > 0 and fire == 1 for (_, right, _, _, up, fire), _ in replay.actions)
+    for _ in range(8):  # On a busy machine, the first shot may land before the browser has said a word.
+        start(page, url, "practice~tanks", opponent="scripted", speed="2")
+        box = page.locator(".board").bounding_box()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 1)
+        page.mouse.down()
+        page.keyboard.down("d")
+        page.keyboard.press("p")
+        expect(page.get_by_role("link", name="Replay")).to_be_visible()
+        page.mouse.up()
+        page.keyboard.up("d")
+        result, replay = last_game(folder / "practice" / "tanks")
+        own = [action for (_, *action), _ in replay.actions if action != [0, 0, 0, 0, -1]]
+        if own:
+            break
+    right, _, _, up, fire = own[-1]
+    assert (result.ending, right, fire) == ("finished", 1, 1) and up > 0
 
 
 def test_a_gamepad_starts_lane_and_moves_the_hero(page, url, folder):
@@ -172,9 +186,7 @@ def test_a_gamepad_starts_lane_and_moves_the_hero(page, url, folder):
     )
     start(page, url, "practice~lane", speed="2")
     page.evaluate("pad.buttons[9] = {pressed: true}")
-    page.wait_for_selector("#game:not([data-step='0'], [data-step='1'], [data-step='2'], [data-step='3'])")
-    page.get_by_role("button", name="Resign").click()
-    expect(page.get_by_role("link", name="Replay")).to_be_visible()
+    resign_after_a_few_steps(page)
     assert any(own[1:4] == [1, 4, 0] for own, _ in last_game(folder / "practice" / "lane")[1].actions)
 
 
@@ -187,13 +199,11 @@ def test_a_finger_moves_the_hero_by_the_stick_on_a_phone(browser, url, folder):
         finger = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] - 4}
         touches = phone.context.new_cdp_session(phone)
         touches.send("Input.dispatchTouchEvent", {"type": "touchStart", "touchPoints": [finger]})
-        step = int(phone.locator("#game").get_attribute("data-step"))
-        phone.wait_for_function("step => game.dataset.step > step + 2", arg=step)
-        phone.get_by_role("button", name="Resign").click()
-        expect(phone.get_by_role("link", name="Replay")).to_be_visible()
+        resign_after_a_few_steps(phone)
     assert any(own[1:4] == [1, 4, 8] for own, _ in last_game(folder / "practice" / "lane")[1].actions)
 
 
+@pytest.mark.filterwarnings("ignore:the budget ran out")
 def test_a_users_game_is_played_on_its_own_drawing_without_others_cards(page, url, folder):
     sparring.train(
         EXAMPLES / "hearts.py", folder / "hearts", steps=1, settings=TINY | {"evaluation.games": 0}

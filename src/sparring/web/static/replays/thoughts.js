@@ -16,10 +16,11 @@ export function latest(film, step, seat, key) {
 function policyOf(choice, most) {
   const heads = Object.entries(choice.policy ?? {});
   if (heads.length === 1) return policyBars(heads[0][1], choice.action, most);
+  const label = (head, name) => (Number.isNaN(Number(name)) ? name : `${head} ${name}`);
   // An action's words are "HEAD CHOICE" for each head that counted.
   const taken = new Map((choice.action ?? "").split(", ").map((words) => words.split(" ")));
   return heads.filter(([head]) => taken.has(head)).flatMap(([head, shares]) =>
-    policyBars(shares.map(([name, share]) => [`${head} ${name}`, share]), `${head} ${taken.get(head)}`, 2));
+    policyBars(shares.map(([name, share]) => [label(head, name), share]), label(head, taken.get(head)), 2));
 }
 
 /** `view` is the one seat whose mind may be shown, or null for all. */
