@@ -15,9 +15,13 @@ from rich.text import Text
 
 from sparring.cli.analyse import analyse
 from sparring.cli.bench import bench
+from sparring.cli.bot import bot
 from sparring.cli.check import check
+from sparring.cli.cluster import cluster
+from sparring.cli.contest import contest
 from sparring.cli.dataset import dataset
 from sparring.cli.evaluate import evaluate
+from sparring.cli.export import export
 from sparring.cli.games import games
 from sparring.cli.league import league
 from sparring.cli.match import match, sprt
@@ -26,6 +30,7 @@ from sparring.cli.play import play
 from sparring.cli.plot import plot
 from sparring.cli.rate import rate
 from sparring.cli.replay import replay
+from sparring.cli.serve import serve
 from sparring.cli.tournament import tournament
 from sparring.cli.train import train
 from sparring.errors import InputError, SparringError, SparringWarning
@@ -42,10 +47,13 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Train": [train, dataset, league, plot, bench],
     "Try out": [play, analyse, evaluate, games, check],
     "Rank": [match, tournament, sprt, rate, replay],
+    "Share": [serve, export, bot],
 }
 for panel, commands in COMMANDS.items():
     for command in commands:
         app.command("eval" if command is evaluate else None, rich_help_panel=panel)(command)
+app.add_typer(cluster, name="cluster", rich_help_panel="Train")
+app.add_typer(contest, name="contest", rich_help_panel="Share")
 
 
 def main() -> None:
