@@ -74,6 +74,11 @@ def save(tmp_path):
     return save
 
 
+def exported(*arguments):
+    done = CliRunner().invoke(app, ["export", *map(str, arguments), "--json"], catch_exceptions=False)
+    return json.loads(done.stdout)
+
+
 class Actions:
     def __init__(self):
         self.numbers = []
@@ -132,9 +137,9 @@ def test_a_network_of_ones_own_needs_no_code_as_an_onnx_file(save, tmp_path):
         sparring.load_agent(file)
 
 
-def test_a_submission_searches_as_a_bot_just_as_the_agent_does(cli, save, tmp_path):
+def test_a_submission_searches_as_a_bot_just_as_the_agent_does(save, tmp_path):
     agent, out = save("connect4", "alphazero") + ":sims=40", tmp_path / "entry.zip"
-    assert cli("export", agent, "--out", out, "--json").json["files"] == ["agent.json", "weights.safetensors"]
+    assert exported(agent, "--out", out)["files"] == ["agent.json", "weights.safetensors"]
     own = sparring.load_agent(agent)
     bot = load_bot(str(out), own.game, BotLimits(**PATIENT))
     assert actions_of(bot, 1, opponent=RandomAgent(own.game)) == actions_of(
@@ -233,8 +238,8 @@ def test_a_wrong_export_is_refused_and_leaves_nothing(tmp_path, monkeypatch, arg
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("taken.zip", "mine")]
 
 
-def test_a_directory_is_exported_as_a_site(cli, tmp_path):
+def test_a_directory_is_exported_as_a_site(tmp_path):
     sparring.match("connect4", "random", "scripted", games=4, out=tmp_path / "match")
-    site = cli("export", tmp_path / "match", "--site", tmp_path / "site", "--replays", 3, "--json").json
+    site = exported(tmp_path / "match", "--site", tmp_path / "site", "--replays", 3)
     assert (site["replays"], site["replays_left_out"]) == (3, 1)
     assert (tmp_path / "site" / "index.html").is_file()

@@ -15,6 +15,7 @@ from sparring.agents.amqp import bridge
 from sparring.agents.bots.agent import load_bot
 from sparring.agents.bots.description import BotLimits
 from sparring.errors import InputError
+from sparring.play.checking import check
 
 pytest.importorskip("pika")
 PELICAN, PANTHER = 0, 1
@@ -63,12 +64,12 @@ def test_impossible_actions_end_the_turn_and_not_the_game(write_bot, hunt, play)
     assert (ended.forfeit, len(ended.view["buoys"])) == (None, 1)
 
 
-def test_an_archive_names_its_protocol_and_role(cli, write_bot, tmp_path):
+def test_an_archive_names_its_protocol_and_role(write_bot, tmp_path):
     with zipfile.ZipFile(tmp_path / "red.zip", "w") as archive:
         archive.write(write_bot("ROLES = sys.argv[1:]"), "run.py")
         command = json.dumps(f"{sys.executable} run.py panther")
         archive.writestr("bot.toml", f'command = {command}\nprotocol = "amqp"\nrole = "panther"\n')
-    assert cli("check", tmp_path / "red.zip", "--game", "hunt", "--games", 1, "--json").json["ok"]
+    assert check(str(tmp_path / "red.zip"), "hunt", BotLimits(**PATIENT), games=1).ok
     with pytest.raises(InputError, match="plays only the submarine"):
         sparring.match("hunt", tmp_path / "red.zip", "random", games=2)
     with pytest.raises(InputError, match="is for hunt, and cannot carry connect4"):

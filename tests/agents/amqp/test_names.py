@@ -12,6 +12,7 @@ from sparring.agents.amqp.images import parse_image
 from sparring.agents.loading import absolute_agent
 from sparring.errors import InputError, SparringError
 
+pytestmark = pytest.mark.filterwarnings("ignore:BlockingConnection is deprecated")
 SECRET = "hunter2"
 
 

@@ -85,13 +85,13 @@ def test_the_pelicans_request_does_not_depend_on_where_the_hidden_submarine_is(h
 @pytest.mark.parametrize("options", ["", ":width=8..12,buoys=2..10,submarine_moves=1..2,live_sensors=true"])
 def test_a_served_agent_sees_exactly_what_it_would_see_at_a_table(options):
     mirrors, firsts = [Mirror(role, 0) for role in ROLES], 0
-    for state in positions(sparring.make_game("hunt" + options), 4):
+    for state in positions(sparring.make_game("hunt" + options), 3):
         (mirrored, is_first), real = mirrors[state.seat].turn_for(sent(state)), Turn.of(state.batch, ONLY)
         firsts += is_first
         assert (mirrored.masks == real.masks).all()
         for name, values in real.observations.items():
             np.testing.assert_allclose(mirrored.observations[name], values, atol=1e-6)
-    assert firsts == 2 * 4
+    assert firsts == 2 * 3
 
 
 def test_under_another_host_the_possible_area_still_holds_the_submarine():

@@ -51,6 +51,8 @@ class Caller:
                 return self._call(role, body)
             except LOSSES as error:
                 cause = getattr(error, "reply_text", None) or "the connection was lost"
+                if isinstance(error, pika.exceptions.ConnectionBlockedTimeout):
+                    cause = "it takes no messages, as it is short of memory or disk"
                 self._lose()
         raise self._failure(f"the broker failed {MOST_OUTAGES} times over one move ({cause})")
 
