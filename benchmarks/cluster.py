@@ -13,13 +13,14 @@ from cases import Figures, in_fresh_process, run_case, run_cases
 
 sys.path.append(SUPPORT := str(Path(__file__).parents[1] / "tests" / "support"))
 
-SEEDS = range(int(os.environ.get("SEEDS", "3")))
+SEEDS = range(3)
+SIDES = {"local": (None, {}), "ray": ("local", {}), "in-step": ("local", {"cluster.max_age": 0})}
 SCALE = float(os.environ.get("SCALE", "1"))
 STEPS = {"alphazero": 150_000, "ppo": 3_000_000}
 ACTORS, COORDINATOR_SECONDS = 1000, 30
 
 
-def one_run(algo: str, cluster: str | None, seed: int, settings: dict | None = None) -> Figures:
+def one_run(algo: str, cluster: str | None, settings: dict, seed: int) -> Figures:
     """Its speed is between the first report after an update and the last, with the chores between them."""
     import sparring
 
@@ -31,7 +32,7 @@ def one_run(algo: str, cluster: str | None, seed: int, settings: dict | None = N
             steps=int(STEPS[algo] * SCALE),
             seed=seed,
             cluster=cluster,
-            settings={"algo": algo} | (settings or {}),
+            settings={"algo": algo} | settings,
             progress=lambda shown: points.append(shown.point),
         )
         first, last = next(point for point in points if point.updates), points[-2]
@@ -48,23 +49,23 @@ def one_run(algo: str, cluster: str | None, seed: int, settings: dict | None = N
     }
 
 
-def beside_local(algo: str) -> Figures:
+def beside_local(algo: str, sides: tuple[str, str]) -> Figures:
     """The two take turns, a seed each."""
-    runs: dict[str, list[Figures]] = {"local": [], "ray": []}
+    runs: dict[str, list[Figures]] = {side: [] for side in sides}
     for seed in SEEDS:
-        for side, cluster in (("local", None), ("ray", "local")):
-            measure = partial(in_fresh_process, one_run, algo, cluster, seed)
+        for side in sides:
+            measure = partial(in_fresh_process, one_run, algo, *SIDES[side], seed)
             runs[side].append(run_case("cluster", f"{algo}-{side}-{seed}", measure, "--again" in sys.argv))
     pairs = zip(*runs.values(), strict=True)
     ratios = [ray["steps_per_second"] / local["steps_per_second"] for local, ray in pairs]
     figures: Figures = {
         "throughput_ratio": statistics.median(ratios),
-        "ratios": [round(own, 3) for own in ratios],
+        "ratios": [round(r, 3) for r in ratios],
     }
     for name in ("steps_per_second", "seconds_to_first_update", "move_accuracy", "score_vs_mcts"):
         for side, own in runs.items():
             values = [run[name] for run in own]
-            error = statistics.stdev(values) / len(values) ** 0.5 if len(values) > 1 else float("nan")
+            error = statistics.stdev(values) / len(values) ** 0.5
             figures[f"{name}, {side}"] = f"{statistics.mean(values):.4g} ± {error:.2g}"
     return figures
 
@@ -157,8 +158,9 @@ if __name__ == "__main__":
     run_cases(
         "cluster",
         {
-            "alphazero": partial(beside_local, "alphazero"),
-            "ppo": partial(beside_local, "ppo"),
+            "alphazero": partial(beside_local, "alphazero", ("local", "ray")),
+            "ppo": partial(beside_local, "ppo", ("local", "ray")),
+            "ppo-in-step": partial(beside_local, "ppo", ("local", "in-step")),
             "learners": learners,
             "coordinator": partial(in_fresh_process, coordinator, 1, False),
             "coordinator-through-ray": partial(in_fresh_process, coordinator, 100, True),
