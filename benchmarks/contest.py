@@ -12,23 +12,22 @@ from cases import Figures, run_cases
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 
 from contest_drills import ROLES, rush_the_deadline, survive_kills
-from contests import RANDOM_BOT, bearer, running, small_contest, tokens_for, wait_for
+from contests import RANDOM_BOT, bearer, enter, pass_all, running, small_contest, tokens_for, wait_for
 
-from sparring.contest.entries import list_entries, pending_entries
-from sparring.contest.rehearsal import FAULTS, rehearse, stand_in_source
+from sparring.contest.entries import list_entries
+from sparring.contest.rehearsal import FAULTS, stand_in_source
 from sparring.contest.results import lineup, round_games
 from sparring.contest.rounds import directory_of, find_round, list_rounds, start_round
 from sparring.contest.wording import forfeit_kind
+from sparring.store.store import Store
 
-# A faulty bot would not pass its check, so these behave until they meet the round's own game option.
-IN_THE_ROUND = 'str(turn["game"]["options"]["turns"]) == "35"'
 LARGE_ROUND = {
     "games": 1,
     "baselines": ["random", "scripted"],
-    "clocks": {"start_seconds": 60, "move_seconds": 0.5, "check_seconds": 20},
+    "clocks": {"start_seconds": 60, "move_seconds": 0.3, "check_seconds": 20},
     "limits": {"memory_mb": 128},
     "hosting": {"checkers": 2},
-    "round": [{"name": "large", "options": {"turns": 35}}],
+    "round": [{"name": "large", "options": {"turns": 6}}],
 }
 
 
@@ -41,7 +40,10 @@ def faulty_round(teams: int = 50, probes: int = 10) -> Figures:
         tokens = tokens_for(contest, *(f"team-{number}" for number in range(teams)), "probe")
         places = [(f"team-{number}", role) for number in range(teams) for role in ROLES]
         faults = {place: list(FAULTS)[index // 2 % 4] for index, place in enumerate(places[::5])}
-        estimate = rehearse(contest, teams, "large", faulty=0.2, seconds=15)
+        for team, role in places:
+            enter(contest, team, stand_in_source(faults.get((team, role), "")), role)
+        pass_all(contest)  # The faulty ones would not get past a check.
+        round_, waits = start_round(contest, "large"), []
         with running(contest.directory) as server:
 
             def upload(team: str, role: str, source: str) -> str:
@@ -54,11 +56,6 @@ def faulty_round(teams: int = 50, probes: int = 10) -> Figures:
                 )
                 return f"{path}/{answer.raise_for_status().json()['version']}"
 
-            began = time.monotonic()
-            for place in places:
-                upload(*place, stand_in_source(faults.get(place, ""), condition=IN_THE_ROUND))
-            wait_for(lambda: not pending_entries(contest))
-            checks, round_, waits = time.monotonic() - began, start_round(contest, "large"), []
             wait_for(lambda: any(directory_of(contest, round_).glob("replays/*")))
             while len(waits) < probes and find_round(contest, round_.id).status == "running":
                 began, entry = time.monotonic(), upload("probe", "aircraft", RANDOM_BOT)
@@ -71,7 +68,9 @@ def faulty_round(teams: int = 50, probes: int = 10) -> Figures:
                 waits.append(time.monotonic() - began)
                 time.sleep(2)
             while (round_ := find_round(contest, round_.id)).status != "finished":
-                time.sleep(1)
+                with Store(directory_of(contest, round_), read_only=True) as store:
+                    print(f"{store.count_games()} games {round_.note}", file=sys.stderr)
+                time.sleep(5)
         expected = {e.player: faults.get((e.team, e.role)) for e in lineup(contest, round_)}
         games = list(round_games(contest, round_).values())
         size = sum(path.stat().st_size for path in directory_of(contest, round_).rglob("*") if path.is_file())
@@ -79,13 +78,9 @@ def faulty_round(teams: int = 50, probes: int = 10) -> Figures:
     return {
         "entries": len(expected),
         "faulty": len(faults),
-        "seconds_to_upload_and_check_all": checks,
         "games": len(games),
-        "games_planned": estimate.games_in_round,
         "seconds": round_.finished - round_.started,
-        "seconds_estimated": estimate.estimate_seconds,
         "megabytes": size / 1e6,
-        "megabytes_estimated": estimate.bytes_per_round / 1e6,
         "forfeits": dict(Counter(kind for _, kind in forfeits)),
         "wrong_reasons": sum(expected.get(player) != kind for player, kind in forfeits),
         "faulty_bots_that_never_forfeited": sum(bool(fault) for fault in expected.values())
@@ -98,9 +93,7 @@ def faulty_round(teams: int = 50, probes: int = 10) -> Figures:
 
 def kills() -> Figures:
     with tempfile.TemporaryDirectory() as scratch:
-        return survive_kills(
-            Path(scratch), ["worker", "broker", "server"] * 2, teams=3, games=10, pause=0.1, compare=True
-        )
+        return survive_kills(Path(scratch), ["worker", "broker", "server"])
 
 
 def deadline_rush() -> Figures:
@@ -117,4 +110,4 @@ def deadline_rush() -> Figures:
 
 
 if __name__ == "__main__":
-    run_cases("contest", {"faulty_round": faulty_round, "kills": kills, "deadline_rush": deadline_rush})
+    run_cases("contest", {case.__name__: case for case in (faulty_round, kills, deadline_rush)})

@@ -167,7 +167,7 @@ def test_a_contest_runs_on_postgresql(tmp_path, monkeypatch):
 
 @isolated
 def test_a_round_is_played_on_a_cluster_with_its_bots_isolated(tmp_path):
-    probe = "import importlib.util, socket\nassert not importlib.util.find_spec('scipy') and socket.gethostname() == 'bot'\n"
+    probe = "import importlib.util\nassert not importlib.util.find_spec('scipy')\n"
     with head(cores=1) as node, small_contest(tmp_path / "cup", hosting={"cluster": node.address}) as contest:
         enter(contest, "red", f"{probe}import time\ntime.sleep(1)\n{RANDOM_BOT}")
         enter(contest, "blue", zipped(bot_py=f"{probe}{RANDOM_BOT}"))

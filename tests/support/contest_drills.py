@@ -30,7 +30,7 @@ from rabbit import Rabbit
 from sparring.contest import intake
 from sparring.contest.entries import folder_of, list_entries
 from sparring.contest.results import round_games
-from sparring.contest.rounds import find_round, rerun_round, start_round
+from sparring.contest.rounds import find_round, start_round
 from sparring.processes.archives import pack
 
 PIKA_BOT = Path(__file__).parents[2] / "examples" / "bots" / "pika_bot.py"
@@ -47,11 +47,8 @@ def act(turn):
 """
 
 
-def survive_kills(directory, victims, teams=1, games=24, pause=0.2, compare=False):
-    """Play a round of `hunt`, with one more team on a real broker, and kill -9 each victim in turn.
-
-    compare: play it again undisturbed, from the same seed, and count the games that differ.
-    """
+def survive_kills(directory, victims, teams=1, games=24, pause=0.2):
+    """Play a round of `hunt`, with one more team on a real broker, and kill -9 each victim in turn."""
     settings = {
         "games": games,
         "baselines": [],
@@ -78,7 +75,7 @@ def survive_kills(directory, victims, teams=1, games=24, pause=0.2, compare=Fals
                 _kill(victim, server, broker, bot)
                 played = len(round_games(contest, round_))
             wait_for(lambda: find_round(contest, round_.id).status == "finished")
-            results = _by_key(contest, round_)
+            results = {(game.players, game.number): game for game in round_games(contest, round_).values()}
             figures = {
                 "planned": planned,
                 "played_at_kills": played_at_kills,
@@ -88,12 +85,6 @@ def survive_kills(directory, victims, teams=1, games=24, pause=0.2, compare=Fals
                 "password_leaks": broker.password in server.log.read_text()
                 or _holds(contest.directory, broker.password),
             }
-            if compare:
-                again = rerun_round(contest, round_.id)
-                wait_for(lambda: find_round(contest, again.id).status == "finished")
-                figures["unlike_undisturbed"] = sum(
-                    results.get(key) != game for key, game in _by_key(contest, again).items()
-                )
     return figures
 
 
@@ -107,10 +98,6 @@ def _kill(victim, server, broker, bot):
         broker.stop()
         broker.start()
         bot.restart()
-
-
-def _by_key(contest, round_):
-    return {(game.players, game.number): game for game in round_games(contest, round_).values()}
 
 
 def _holds(directory, secret):

@@ -102,10 +102,10 @@ def rehearse(
     return Rehearsal(*counts, elapsed, estimate, size * planned // result.games, forfeits, misjudged)
 
 
-def stand_in_source(fault: str = "", think: float = 0.0, condition: str = "True") -> str:
-    """A random bot. With a `fault`, it commits that at its first move in a game where `condition` holds."""
+def stand_in_source(fault: str = "", think: float = 0.0) -> str:
+    """A random bot. With a `fault`, it commits that at its first move."""
     steps = [f"__import__('time').sleep({think})"] * bool(think)
-    steps += [f"if {condition}:", f"    {FAULTS[fault]}"] if fault else []
+    steps += [FAULTS[fault]] if fault else []
     body = "".join(f"    {step}\n" for step in [*steps, "return at_random(turn)"])
     return f"{STARTER_BOT.read_text()}\n\nat_random = act\n\n\ndef act(turn):\n{body}"
 

@@ -65,7 +65,7 @@ class Process:
         waiter.watch(self._lifeline.fileno(), self._hear_keeper)
 
     def rest(self) -> None:
-        """Soon freeze an isolated program until it is next sent something, so that it takes no rival's time."""
+        """Soon freeze an isolated program until it is next sent something, to spare its rivals' time."""
         self._set_resting(self._is_capped)
 
     def send(self, data: bytes) -> None:
