@@ -14,7 +14,6 @@ from namespace import wait_for
 from postgres import PASSWORD, Postgres
 from seaweed import SECRET, Seaweed
 
-from sparring.store.files import has_store
 from sparring.store.store import Store
 
 CHECKPOINT_SECONDS = 1
@@ -73,7 +72,8 @@ class Trial:
         def holds():
             assert self.driver.poll() is None, self.log.read_text()
             time.sleep(0.2)
-            return has_store(self.run) and (seen := self.look()).checkpoint and condition(seen) and seen
+            has_begun = any(self.run.glob("checkpoints/step-*"))
+            return has_begun and (seen := self.look()).checkpoint and condition(seen) and seen
 
         return wait_for(holds, PATIENCE)
 
