@@ -1,5 +1,6 @@
 import json
 import re
+import time
 
 import pytest
 from browser import serving
@@ -17,7 +18,7 @@ from contests import (
 )
 from sqlalchemy import select
 
-from sparring.contest import schema
+from sparring.contest import intake, schema
 from sparring.contest.results import round_game
 from sparring.contest.teams import issue_token, revoke_tokens, set_disqualified
 from sparring.web.contest.for_teams import TRIES_PER_MINUTE
@@ -199,8 +200,14 @@ def test_uploads_past_the_size_or_the_rate_are_refused_before_they_are_read(tmp_
         assert statuses == [422] * TRIES_PER_MINUTE + [429]
 
 
-def test_fifty_uploads_at_the_deadline_are_each_taken_whole_or_refused_as_late(tmp_path):
-    with small_contest(tmp_path) as contest, serving(create_site(contest)) as url:
+def test_fifty_uploads_at_the_deadline_are_each_taken_whole_or_refused_as_late(tmp_path, monkeypatch):
+    stored, read_back = [], intake.select_entries
+    monkeypatch.setattr(intake, "select_entries", lambda *given: stored.append(1) or read_back(*given))
+
+    def clock():
+        """The deadline passes as the twentieth upload is stored."""
+        return time.time() + (3600 if len(stored) >= 20 else -3600)
+
+    with small_contest(tmp_path, clock=clock) as contest, serving(create_site(contest)) as url:
         figures = rush_the_deadline(contest, url)
-    assert figures["accepted_whole"] + figures["refused_as_late"] == 50
-    assert figures["left_behind"] == 0
+    assert (figures["accepted_whole"], figures["refused_as_late"], figures["left_behind"]) == (20, 30, 0)
