@@ -12,7 +12,7 @@ from postgres import PASSWORD
 from sparring.errors import InputError, SparringError, SparringWarning
 from sparring.store.records import Point, Result
 from sparring.store.replays import Replay, pack_replay, unpack_replay
-from sparring.store.storage import choose_storage, read_storage
+from sparring.store.storage import choose_storage, read_storage, take_up
 from sparring.store.store import Store
 from sparring.store.urls import bucket_url, database_url, with_secrets
 
@@ -36,11 +36,14 @@ def test_a_run_carries_on_from_a_machine_that_has_none_of_its_files(
 ):
     flags = "--database", postgres.url, "--files", bucket.url, "--json"
     source = shutil.copy(examples / "kalah.py", tmp_path)
-    first = cli("train", source, "--out", directory, "--steps", 500, *TINY, *flags)
+    parent = tmp_path / "parent"
+    cli("train", source, "--out", parent, "--steps", 50, *TINY)
+    first = cli("train", source, "--from", parent, "--out", directory, "--steps", 500, *TINY, *flags)
     assert not (directory / "sparring.db").exists()
     stored = b"".join(path.read_bytes() for path in directory.rglob("*") if path.is_file())
     assert PASSWORD.encode() not in stored and PASSWORD not in first.stderr + first.stdout
     shutil.rmtree(directory)
+    shutil.rmtree(parent)
     (tmp_path / "kalah.py").unlink()
 
     elsewhere = tmp_path / "elsewhere" / directory.name
@@ -111,6 +114,48 @@ def test_a_second_machine_cannot_write_and_a_reader_cannot_either(postgres, dire
     with Store(other, read_only=True) as reader, pytest.raises(InputError, match="read-only"):
         reader.add_metrics(Point(), {"loss": 1})
     Store(other).close()
+
+
+def test_a_writer_that_lost_its_lock_stops_once_another_has_taken_over(postgres, directory, tmp_path):
+    choose_storage(directory, postgres.url, None)
+    other = shutil.copytree(directory, tmp_path / "other")
+    with Store(directory) as first:
+        postgres.stop()
+        postgres.start()
+        first.add_games([game(0)])
+        with Store(other) as second:
+            second.add_games([game(1)])
+        with pytest.raises(SparringError, match="has taken over"):
+            first.add_games([game(2)])
+        assert first.count_games() == 2
+
+
+def test_the_server_soon_gives_up_on_a_silent_writer(postgres, directory):
+    choose_storage(directory, postgres.url, None)
+    with Store(directory) as store, store.database.writing() as connection:
+        query = "SELECT setting FROM pg_settings WHERE name IN ('tcp_keepalives_idle', 'tcp_user_timeout')"
+        assert sorted(connection.exec_driver_sql(query).scalars()) == ["10", "20000"]
+
+
+def test_rows_are_not_taken_up_with_other_files_or_as_another_kind(postgres, directory, tmp_path):
+    files, elsewhere = f"file://{tmp_path}/files", tmp_path / "elsewhere" / directory.name
+    choose_storage(directory, postgres.url, files)
+    with Store(directory) as store:
+        store.add_games([game(0)])
+    with pytest.raises(InputError, match=r"misspelt has no \w+/replays"):
+        take_up(elsewhere, postgres.url, f"file://{tmp_path}/misspelt", "replays")
+    with pytest.raises(InputError, match=r"has no \w+/run.json"):
+        take_up(elsewhere, postgres.url, files)
+    assert not elsewhere.exists()
+
+
+def test_an_old_directorys_bucket_is_checked_at_the_start_without_flags(
+    bucket, directory, closed_port, monkeypatch
+):
+    choose_storage(directory, None, bucket.url)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{closed_port}")
+    with pytest.raises(InputError, match="cannot be reached"):
+        choose_storage(directory, None, None)
 
 
 def test_a_wrong_database_is_refused_with_the_cause_and_no_password(postgres, directory, closed_port):

@@ -20,7 +20,7 @@ def open_directory(
     """Locked. A new one that fails before its first game is removed, so the command can be run again."""
     existed = directory.exists()
     if resume:
-        take_up(directory, database, files)
+        take_up(directory, database, files, REPLAY_DIRECTORY)
     if not _is_bare(directory) and not _holds_event(directory):
         raise InputError(f"{directory} holds other files, and no match or tournament. Choose a new directory")
     with lock_directory(directory), ExitStack() as stack:

@@ -1,6 +1,6 @@
 """Open an SQLite or PostgreSQL database, and keep its schema current."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -47,6 +47,8 @@ class Database:
             else Postgres(location, namespace, read_only)
         )
         self.name = self._server.name
+        self.guard: Callable[[Connection], None] | None = None
+        """Runs first in each write, and may refuse it by raising."""
         try:
             self._bring_up_to_date(history, read_only)
         except BaseException:
@@ -66,6 +68,8 @@ class Database:
     def writing(self) -> Iterator[Connection]:
         """A transaction that waits its turn, and is stored whole or not at all."""
         with self._transaction(self._server.begin_writing) as connection:
+            if self.guard:
+                self.guard(connection)
             yield connection
 
     @contextmanager

@@ -13,9 +13,16 @@ from sparring.errors import InputError, SparringError, missing_extra
 from sparring.store.outages import Outage
 from sparring.store.urls import database_url, with_secrets
 
-# A server that vanishes without a word is noticed within about half a minute.
-_TIMEOUTS = {"connect_timeout": 10, "keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3}
+# A server that vanishes without a word is noticed within about half a minute. Keepalives alone would not
+# do, since none is sent while data is on its way.
+_KEEPALIVES = {"keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3}
+_TIMEOUTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, **_KEEPALIVES}
+# The server would else keep the locks of a machine that has vanished for two hours.
+_SERVERS_TIMEOUTS = (
+    "SET tcp_keepalives_idle TO 10; SET tcp_keepalives_interval TO 3; SET tcp_keepalives_count TO 3"
+)
 _REFUSED = re.compile(r"password|authentication|does not exist|pg_hba|permission denied|invalid")
+_NAMING_FILES = ("games", "snapshots", "checkpoints")
 _WRITING, _CLAIMING = 0x5BA1, 0x5BA2  # Two families of advisory lock.
 _DISK_FULL, _NO_PRIVILEGE, _READ_ONLY, _NO_TABLE = "53100", "42501", "25006", "42P01"
 
@@ -44,8 +51,7 @@ class Postgres:
     def claimed(self) -> Iterator[None]:
         """Keep out a writer on another machine. The server lets go once this one stops answering."""
         with self._session() as connection:
-            connection.execute("SET tcp_keepalives_idle TO 10; SET tcp_keepalives_interval TO 3")
-            connection.execute("SET tcp_keepalives_count TO 3; SET lock_timeout TO '3s'")
+            connection.execute("SET lock_timeout TO '3s'")
             try:
                 connection.execute(f"SELECT pg_advisory_lock({_CLAIMING}, {self._key})")
             except self._psycopg.errors.LockNotAvailable:
@@ -56,6 +62,10 @@ class Postgres:
 
     def exists(self) -> bool:
         return self._run("SELECT current_schema() IS NOT NULL")
+
+    def holds_work(self) -> bool:
+        """Whether any of its rows names a file."""
+        return self._run("SELECT " + " OR ".join(f"EXISTS (SELECT FROM {table})" for table in _NAMING_FILES))
 
     def drop(self) -> None:
         self._run(f"DROP SCHEMA IF EXISTS {self._schema} CASCADE")
@@ -98,7 +108,9 @@ class Postgres:
         except self._psycopg.ProgrammingError:  # Its message may quote the password.
             raise InputError(f"{self.name}: not a valid PostgreSQL URL") from None
         connection = self._psycopg.connect(autocommit=True, **settings)  # type: ignore[arg-type]
-        connection.execute(f"SET search_path TO {self._schema}")
-        if self._read_only:
+        connection.execute(f"SET search_path TO {self._schema}; {_SERVERS_TIMEOUTS}")
+        if not self._read_only:  # A reader may be slow to take a long answer, and holds no lock.
+            connection.execute("SET tcp_user_timeout TO 20000")
+        else:
             connection.execute("SET default_transaction_read_only TO on")
         return connection

@@ -11,10 +11,12 @@ from sparring.formats.versioned import read_versioned
 from sparring.store.bucket import Bucket
 from sparring.store.files import STORAGE_FILE, has_store, write_file
 from sparring.store.postgres import Postgres
-from sparring.store.runs import DESCRIPTION, is_run
+from sparring.store.runs import CHECKPOINT_DIRECTORY, DESCRIPTION, RUN_FILE, is_run
 from sparring.store.urls import bucket_url, database_url
 
 FORMAT = 1
+# With no checkpoint at hand, a run would look for the agent that it started from.
+_TAKEN_UP = (CHECKPOINT_DIRECTORY, *DESCRIPTION)
 
 
 class Storage(Settings):
@@ -45,9 +47,9 @@ def read_storage(directory: Path) -> Storage:
 
 def choose_storage(directory: Path, database: str | None, files: str | None) -> None:
     """Check the URLs and write them down. An old directory may be told only that its services have moved."""
-    if not (database or files):
-        return
     stored, is_old = read_storage(directory), has_store(directory)
+    if not (database or files or stored.files):
+        return
     wanted = _wanted(directory, stored, database, files)
     for flag in ("database", "files"):
         url, before = getattr(wanted, flag), getattr(stored, flag)
@@ -67,18 +69,26 @@ def choose_storage(directory: Path, database: str | None, files: str | None) -> 
         _write(directory, wanted)
 
 
-def take_up(directory: Path, database: str | None, files: str | None) -> None:
-    """If the directory is new, and both services hold what another of its name left, link it to that."""
+def take_up(directory: Path, database: str | None, files: str | None, sign: str = RUN_FILE) -> None:
+    """If the directory is new, and both services hold what another of its name left, link it to that.
+
+    sign: a path that the bucket has if the rows are of this kind of directory, and belong with it.
+    """
     if database:
         database_url(database)  # Reading an old directory needs the password too.
     present = {path.name for path in directory.glob("[!.]*")}
-    if not (database and files) or is_run(directory) or present - {STORAGE_FILE, *DESCRIPTION}:
+    if not (database and files) or is_run(directory) or present - {STORAGE_FILE, *_TAKEN_UP}:
         return
     wanted = _wanted(directory, Storage(), database, files)
     if _holds(wanted, "database", directory) and (bucket := wanted.bucket(directory)):
         bucket.check()
+        if not bucket.names(sign) and Postgres(database, wanted.namespace, read_only=True).holds_work():
+            raise InputError(
+                f"{wanted.database} holds '{wanted.name}', but {wanted.files} has no {wanted.name}/{sign}. "
+                "Give the --files that it began with, or choose another name for --out"
+            )
         _write(directory, wanted)
-        for path in DESCRIPTION:
+        for path in _TAKEN_UP if bucket.names(RUN_FILE) else ():
             if path not in present:
                 bucket.download(path)
 

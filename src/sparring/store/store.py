@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import secrets
 import shutil
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -14,7 +15,7 @@ from typing import Any, Self
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, update
 
-from sparring.errors import InputError
+from sparring.errors import InputError, SparringError
 from sparring.store import schema
 from sparring.store.database import Database, insert
 from sparring.store.files import DATABASE_FILE, has_store, write_file
@@ -25,6 +26,7 @@ from sparring.store.replays import Replay, unpack_replay
 from sparring.store.storage import read_storage
 
 REPLAY_DIRECTORY = "replays"
+_WRITER_FACT = "writer"
 _LARGEST_ID = (1 << 31) - 1
 _MOST_PARAMETERS = 10_000
 _GAME_FIELDS = ("pairing", "number", "round", "steps", "ending", "forfeiter", "reason", "line")
@@ -54,6 +56,8 @@ class Store:
             location = storage.database or self.directory / DATABASE_FILE
             self.database = Database(location, read_only, namespace=storage.namespace)
             stack.callback(self.database.close)
+            if storage.database and not read_only:
+                self._take_over()
             self._held = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -101,7 +105,7 @@ class Store:
     def fact(self, name: str) -> Any:
         """None if it was never set."""
         with self.database.reading() as connection:
-            return connection.scalar(select(schema.facts.c.value).where(schema.facts.c.name == name))
+            return _fact(connection, name)
 
     @patient
     def add_metrics(self, point: Point, values: Mapping[str, float]) -> None:
@@ -322,6 +326,17 @@ class Store:
             raise InputError(f"{path}: {error.strerror}") from None
         return self._results(table.c.id == game_id)[game_id], unpack_replay(data, str(path))
 
+    def _take_over(self) -> None:
+        """The server's lock goes with an outage. An earlier writer that then comes back must stop."""
+        own, name = f"process {secrets.token_hex(8)}", self.database.name
+        self.set_fact(_WRITER_FACT, own)
+
+        def guard(connection: Connection) -> None:
+            if _fact(connection, _WRITER_FACT) != own:
+                raise SparringError(f"{name}: another sparring process has taken over, so this one stops")
+
+        self.database.guard = guard
+
     def _results(self, *conditions: ColumnElement[bool]) -> dict[int, Result]:
         games, sides, players = schema.games, schema.sides, schema.players
         query = (
@@ -339,6 +354,10 @@ class Store:
                 seated, outcomes = tuple(names[row[1]] for row in rows), tuple(row[2] for row in rows)
                 results[game_id] = Result(pairing, number, round_, seated, outcomes, *rest)
         return results
+
+
+def _fact(connection: Connection, name: str) -> Any:
+    return connection.scalar(select(schema.facts.c.value).where(schema.facts.c.name == name))
 
 
 def _insert_new(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
