@@ -1,8 +1,10 @@
 import json
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import httpx
 import pytest
@@ -11,9 +13,13 @@ from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 from stores import at, game, new_run, new_tournament
 
+from sparring.errors import SparringWarning
+from sparring.store.records import Snapshot
+from sparring.store.store import Store
 from sparring.web.app import create_app
 from sparring.web.guards import Access
 from sparring.web.server import listen
+from sparring.web.site import export_site
 
 BEARER = {"authorization": "Bearer sesame"}
 
@@ -24,7 +30,7 @@ def folder(tmp_path):
         store.add_games([game(["a", "b"], [1, -1])])
     with new_run(
         tmp_path / "served" / "deep" / "run",
-        opponents=["amqp://me:hunter2@broker/", "cmd:bot --token hunter2"],
+        opponents=["amqp://me:hunter2@broker/", "cmd:bot --token hunter2 --api-key hunter2"],
     ) as store:
         store.add_metrics(at(1), {"loss": 1})
     return tmp_path / "served"
@@ -143,6 +149,45 @@ def test_damage_spoils_only_what_is_damaged(folder, visit):
     assert (failed.status_code, "damaged" in failed.text, str(folder) in failed.text) == (503, True, False)
     assert "The result stands" in client.get("/tournaments/cup/games/1").text
     assert [client.get(address).status_code for address in ("/", "/metrics", "/compare")] == [200] * 3
+
+
+def test_a_run_that_is_damaged_deep_down_or_just_begun_spoils_no_comparison_or_site(folder, visit, tmp_path):
+    with new_run(folder / "torn") as store:
+        store.add_metrics(at(1), {"loss": 1})
+        store.add_games([game(["a", "b"], [1, -1]) for _ in range(500)])
+    with closing(sqlite3.connect(folder / "torn" / "sparring.db")) as database:
+        [(root,)] = database.execute("SELECT rootpage FROM sqlite_master WHERE name = 'sides'")
+    data = bytearray((folder / "torn" / "sparring.db").read_bytes())
+    last_leaf = int.from_bytes(data[4096 * (root - 1) + 8 :][:4])
+    data[4096 * (last_leaf - 1)] = 255
+    (folder / "torn" / "sparring.db").write_bytes(data)
+    new_run(folder / "begun").close()
+    (folder / "begun" / "sparring.db").unlink()
+    client = visit(folder)
+    failed = client.get("/runs/torn")
+    assert (failed.status_code, "damaged" in failed.text) == (503, True)
+    assert [group["runs"] for group in client.json("/compare")["groups"]] == [["deep~run"]]
+    with pytest.warns(SparringWarning, match="without its results") as warned:
+        site = export_site(folder, tmp_path / "site")
+    assert (site.replays, len(warned)) == (1, 2)
+
+
+def test_settings_edited_by_hand_spoil_no_list(folder, visit):
+    (folder / "deep" / "run" / "settings.toml").write_text('league = "pbt"\nalgo = 3\nminutes = inf')
+    client = visit(folder)
+    addresses = ("/", "/metrics", "/compare", "/runs/deep~run", "/api/runs/deep~run/settings")
+    assert [client.get(address).status_code for address in addresses] == [200] * 5
+
+
+def test_no_visitor_starts_an_outside_game_by_asking_for_samples(folder, visit):
+    run = folder / "deep" / "run"
+    (run / "run.json").write_text((run / "run.json").read_text().replace("connect4", "outside:maze"))
+    with Store(run) as store:
+        for name in "ab":
+            store.add_snapshot(Snapshot(name, f"agents/{name}", None, "final", at(1)))
+    client = visit(folder, Access("sesame"))
+    refused = client.post("/api/runs/deep~run/matches/1/2/samples", headers=BEARER)
+    assert (refused.status_code, "outside program" in refused.text) == (409, True)
 
 
 def test_a_directory_that_is_made_again_is_read_afresh(folder, visit):

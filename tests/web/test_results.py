@@ -335,3 +335,13 @@ def test_a_large_store_is_renewed_behind_its_readers(tmp_path, visit, monkeypatc
     while client.json("/tournaments/cup/games")["total"] != 25:
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def test_a_rosters_team_has_one_page_for_all_its_agents(tmp_path, visit):
+    with new_tournament(tmp_path / "cup", NAMES) as store:
+        store.set_fact("event", store.fact("event") | {"teams": {"red": "warm", "grey": "warm"}})
+        store.add_games(random_games(50))
+    client = visit(tmp_path)
+    teams = {own["name"]: own["agents"] for own in client.json("/tournaments/cup/teams")["items"]}
+    assert teams == {"warm": 3, "green": 1, "blue": 1}
+    assert "Team warm" in client.get("/tournaments/cup/teams/1").text

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 from sqlalchemy import Connection, Select, func, select
+from sqlalchemy.exc import DBAPIError
 
 from sparring.errors import InputError
 from sparring.store import schema
@@ -111,8 +112,11 @@ def last_reason(store: Store) -> str | None:
 def read_numbers(connection: Connection, query: Select[Any]) -> np.ndarray:
     """[rows, columns] with NaN for NULL. The driver's own tuples are several times quicker than rows."""
     with connection.execute(query) as result:
-        values = np.array(list(chain.from_iterable(result.cursor.fetchall())), float)
-    return values.reshape(-1, len(query.selected_columns))
+        try:
+            rows = result.cursor.fetchall()
+        except connection.dialect.loaded_dbapi.Error as error:  # For the database to put in plain words.
+            raise DBAPIError(None, None, error) from error
+    return np.array(list(chain.from_iterable(rows)), float).reshape(-1, len(query.selected_columns))
 
 
 def _read_part(connection: Connection, first: int, last: int, store: Store) -> GameColumns:

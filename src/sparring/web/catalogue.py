@@ -15,7 +15,14 @@ from starlette.convertors import StringConvertor, register_url_convertor
 
 from sparring.errors import InputError
 from sparring.store.files import DATABASE_FILE, STORAGE_FILE, has_store
-from sparring.store.runs import AGENT_DIRECTORY, GAME_DIRECTORY, RUN_FILE, SETTINGS_FILE, is_run
+from sparring.store.runs import (
+    AGENT_DIRECTORY,
+    GAME_DIRECTORY,
+    NETWORK_DIRECTORY,
+    RUN_FILE,
+    SETTINGS_FILE,
+    is_run,
+)
 from sparring.store.store import REPLAY_DIRECTORY
 from sparring.web.following import LARGEST_SHARE
 from sparring.web.source import (
@@ -40,6 +47,7 @@ _READ = (
     REPLAY_DIRECTORY,
     AGENT_DIRECTORY,
     GAME_DIRECTORY,
+    NETWORK_DIRECTORY,
 )
 SOURCE = "/{kind:kind}/{source}"
 """How the address of anything in a run or a tournament begins."""

@@ -33,7 +33,7 @@ from sparring.web.standings import Named, Standing, evidence_of, rank
 class Scoreboard:
     """One moment of a store. Dictionaries of players are by id. Nothing changes it once it is made.
 
-    teams: each player's team, which is the name that it was entered under and the id of its first version.
+    teams: each player's team, by its roster or else the name that it was entered under, and its first id.
     roles: what each side is called. fixed_roles: whether sides were not swapped, so ratings are by role.
     standings: by role, and under None for all roles together. places: likewise, each player's row there.
     """
@@ -46,8 +46,10 @@ class Scoreboard:
         self.event: dict[str, Any] = store.fact(EVENT_FACT) or {}
         self.ids = {player.name: id_ for id_, player in self.players.items()}
         self.agents = {id_: Named(id=id_, name=player.name) for id_, player in self.players.items()}
-        founders = {own.entry: Named(id=id_, name=own.entry) for id_, own in reversed(self.players.items())}
-        self.teams = {id_: founders[player.entry] for id_, player in self.players.items()}
+        rostered = self.event.get("teams", {})
+        teams = {id_: rostered.get(own.entry, own.entry) for id_, own in self.players.items()}
+        founders = {name: Named(id=id_, name=name) for id_, name in reversed(teams.items())}
+        self.teams = {id_: founders[name] for id_, name in teams.items()}
         self.meetings = Meetings.of(self.games, self.series, self.ids)
         self.format = self.event.get("plan", {}).get("format")
         self.roles = role_labels(self.event.get("roles") or [""] * self.games.players.shape[1])

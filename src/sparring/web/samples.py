@@ -12,6 +12,8 @@ import threading
 from fastapi import HTTPException
 
 from sparring.errors import SparringError
+from sparring.games.loading import game_file
+from sparring.games.outside.arguments import names_outside_game
 from sparring.store.files import draft_directory
 from sparring.store.runs import read_run
 from sparring.web.results import Scoreboard
@@ -36,6 +38,8 @@ def why_not(run: Source, board: Scoreboard, first: Named, second: Named) -> str 
             return f"{name} has been pruned, so its weights are gone. Raise league.pool to keep more"
     if first == second:
         return "an agent is not its own opponent"
+    if names_outside_game(read_run(run.directory).game.name):
+        return "its game is an outside program, which no visitor may start"
     if not os.access(run.directory, os.W_OK):
         return "the run's directory cannot be written"
     if len(list(run.file(SAMPLE_DIRECTORY).glob("*-*"))) >= MOST_PAIRS:
@@ -60,6 +64,8 @@ def play(run: Source, board: Scoreboard, first: Named, second: Named) -> None:
         sims = min(settings_of(run).get("evaluation.sims", 0), MOST_SIMS)
         agents = [f"{own.name}=.@{own.name}:sims={sims}" for own in (first, second)]
         game = read_run(run.directory).own_game(run.directory)
+        if file := game_file(game):
+            run.file(file)
         with draft_directory(out) as draft:
             _run(["match", "--json", "--games", str(GAMES), "--out", str(draft), "--", game, *agents], run)
     finally:

@@ -6,21 +6,24 @@ import os
 import posixpath
 import re
 import shutil
+import warnings
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
+import numpy as np
 from anyio.from_thread import start_blocking_portal
 from fastapi import FastAPI
 from starlette.types import Message
 
-from sparring.errors import InputError
+from sparring.errors import InputError, SparringError, SparringWarning
 from sparring.store.files import draft_directory
 from sparring.web.app import STATIC
 from sparring.web.dashboard import create_dashboard
 from sparring.web.results import results_of
+from sparring.web.source import Source
 from sparring.web.summaries import summarise
 
 # Matches and filtered lists are far too many in a large field, so those nearest the front page are saved.
@@ -51,10 +54,7 @@ def export_site(directory: str | os.PathLike[str], out: str | os.PathLike[str], 
     try:
         if not (sources := app.state.catalogue.sources()):
             raise InputError(f"{directory}: holds no run or tournament")
-        readable = [source for source in sources if not summarise(source).problem]
-        if not readable:
-            raise InputError(summarise(sources[0]).problem)
-        ids = {source.url: results_of(source).games.ids for source in readable}
+        ids = _game_ids(sources)
         games = [f"{url}/games/{id_}" for url, own in ids.items() for id_ in own[::-1][:replays].tolist()]
         with draft_directory(target.resolve()) as draft, start_blocking_portal() as portal:
             shutil.copytree(STATIC, draft / "static", ignore=shutil.ignore_patterns(*_ONLY_LIVE))
@@ -62,6 +62,23 @@ def export_site(directory: str | os.PathLike[str], out: str | os.PathLike[str], 
     finally:
         app.state.catalogue.close()
     return Site(target, saved[".html"], saved[".json"], sum(map(len, ids.values())) - len(games))
+
+
+def _game_ids(sources: Sequence[Source]) -> dict[str, np.ndarray]:
+    """By address, for those that can be read."""
+    ids, problems = {}, []
+    for source in sources:
+        try:
+            if problem := summarise(source).problem:
+                raise InputError(problem)
+            ids[source.url] = results_of(source).games.ids
+        except SparringError as error:
+            problems.append(str(error))
+    if not ids:
+        raise InputError(problems[0])
+    for problem in problems:
+        warnings.warn(f"{problem}. The site is without its results", SparringWarning, stacklevel=3)
+    return ids
 
 
 class _Crawl:

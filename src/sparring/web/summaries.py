@@ -25,7 +25,9 @@ from sparring.web.standings import finite
 
 _TRUSTED_SECONDS = 60
 _PASSWORD = re.compile(r"(?<=://)([^:/@\s]*):\S*@")
-_SECRET = re.compile(r"((?:password|secret|token|key)(?:=|(?<=--password) |(?<=--token) ))[^\s&,]+", re.I)
+_SECRET = re.compile(
+    r"((?:password|secret|token|key)=|--[\w-]{0,40}(?:password|secret|token|key) +)[^\s&,]+", re.I
+)
 _TELLING = (
     "move_accuracy",
     "exploitability",
@@ -38,7 +40,7 @@ _ENDS = {"final": "ended", "failure": "failed"}
 
 
 class Summary(BaseModel):
-    """`problem` says why one is `unreadable`. An `interrupted` run was killed, and can be resumed."""
+    """`problem` says why one is `unreadable`. An `interrupted` one was killed, and can be resumed."""
 
     id: str
     name: str
@@ -102,11 +104,11 @@ def settings_of(source: Source) -> dict[str, Any]:
 
 def _read(source: Source) -> dict[str, Any]:
     if source.kind == "runs":
-        info, settings = read_run(source.directory), read_toml(source.directory / SETTINGS_FILE)
-        league = str(settings.get("league", {}).get("preset", "self")).rpartition("/")[2]
+        info, settings = read_run(source.directory), settings_of(source)
+        league = str(settings.get("league.preset", "self")).rpartition("/")[2]
         fields = {
             "game": info.game.title,
-            "algo": settings.get("algo", ""),
+            "algo": str(settings.get("algo", "")),
             "league": league,
             "seed": info.seed,
         }
@@ -133,7 +135,8 @@ def _progress(store: Store) -> dict[str, Any]:
 def _event(store: Store) -> dict[str, Any]:
     event, (games, agents, *_) = store.fact(EVENT_FACT) or {}, results_mark(store)
     described = {"game": event.get("game", ""), "format": event.get("plan", {}).get("format", "")}
-    return described | {"games": games, "agents": agents, "status": "ended"}
+    status = "ended" if event.get("ended", True) else "interrupted"
+    return described | {"games": games, "agents": agents, "status": status}
 
 
 def _touched(source: Source) -> list[int]:

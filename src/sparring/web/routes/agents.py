@@ -1,4 +1,4 @@
-"""Agents, and the teams that enter them. A team is one name, and its agents are the versions of that name."""
+"""Agents, and the teams that enter them. A team is a roster's `team`, or else all versions of one name."""
 
 import numpy as np
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -50,9 +50,9 @@ class Opponent(Record):
 
 
 class Team(Named, Record):
-    """`best` is its highest rated version. The record is that of all versions together."""
+    """`best` is its highest rated agent. The record is that of all its agents together."""
 
-    versions: int
+    agents: int
     best: Rated | None
 
 
@@ -152,4 +152,4 @@ def _describe_team(board: Scoreboard, members: list[int]) -> TeamAgents:
     for own in (own for own in ratings if board.fixed_roles or own.role is None):
         total = total.plus(Counts(own.wins, own.draws, own.losses))
     described = dict(board.teams[members[0]]) | record_of(total)
-    return TeamAgents(**described, versions=len(members), best=next(iter(ratings), None), ratings=ratings)
+    return TeamAgents(**described, agents=len(members), best=next(iter(ratings), None), ratings=ratings)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,10 +11,12 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel
 
 from sparring.agents.snapshots import RETURN_METRIC
+from sparring.errors import SparringError
 from sparring.web.catalogue import Catalogue, TheCatalogue
 from sparring.web.charts import POINTS, Axis, AxisQuery, Chart, Line, PointsQuery, line_of
 from sparring.web.curves import STRENGTH, chart_of, curves_of, strength_chart, title_of
 from sparring.web.rendering import render
+from sparring.web.results import results_of
 from sparring.web.routes.runs import axes_of
 from sparring.web.source import Source
 from sparring.web.summaries import settings_of, summarise
@@ -109,8 +111,18 @@ def compare_page(
 def _chosen(catalogue: Catalogue, ids: Sequence[str] | None) -> list[Source]:
     if ids:
         return [catalogue.find(id_, "runs") for id_ in dict.fromkeys(ids)]
-    first = catalogue.sources("runs")[:MOST_COMPARED]
-    return [source for source in first if summarise(source).steps]
+    return list(islice(filter(_can_be_drawn, catalogue.sources("runs")), MOST_COMPARED))
+
+
+def _can_be_drawn(run: Source) -> bool:
+    if not summarise(run).steps:
+        return False
+    try:
+        results_of(run)
+        curves_of(run)
+    except SparringError:  # Damage may lie deeper than a summary reads.
+        return False
+    return True
 
 
 def _lines(source: Source, metric: str, axis: Axis, points: int) -> list[Line]:
