@@ -16,12 +16,12 @@ sys.path.append(str(Path(__file__).parent.parent / "tests" / "support"))
 import namespace
 
 
-def here_and_there(agent, games):
+def here_and_there(games):
     """Each figure is for a whole `match`, with starting its workers and bots, and storing every replay."""
     with tempfile.TemporaryDirectory() as directory:
         home = Path(directory)
         (home / "instant.py").write_text(BOT)
-        play = partial(sparring.match, "connect4", *[agent or home / "instant.py"] * 2)
+        play = partial(sparring.match, "connect4", *[home / "instant.py"] * 2)
         play(2)
         began = time.perf_counter()
         here = play(games, out=home / "here")
@@ -39,10 +39,7 @@ def here_and_there(agent, games):
     }
 
 
-CASES = {
-    "bots": partial(here_and_there, None, 2000),
-    "search": partial(here_and_there, "mcts:sims=200", 1000),
-}
+CASES = {"bots": partial(here_and_there, 2000)}
 
 if __name__ == "__main__":
     namespace.enter()

@@ -103,8 +103,7 @@ def test_workers_get_their_files_refuse_other_versions_and_come_back(tmp_path):
     (swapped := tmp_path / "installed").symlink_to(Path(sparring.__file__).parent.parent)
     variables = {"PYTHONPATH": f"{swapped}:{os.environ['PYTHONPATH']}"}
     with (
-        head(0) as first,
-        node(first, 1, "--price", 0.25, hide=[files]) as good,
+        head(1, "--price", 0.25, hide=[files]) as first,
         node(first, 1, environment=variables) as stale,
         open_cluster(first.address) as cluster,
     ):
@@ -114,7 +113,7 @@ def test_workers_get_their_files_refuse_other_versions_and_come_back(tmp_path):
         for process in stale.processes("ray::IDLE"):
             process.kill()
         status = namespace.sparring("cluster", "status", first.address, "--json").json
-        assert (status["cores"], status["price"], len(status["nodes"])) == (2, 0.25, 4)
+        assert (status["cores"], status["price"], len(status["nodes"])) == (2, 0.25, 3)
 
         with pytest.raises(
             InputError, match="never supply 2 learners, at 1 core and 1 GPU each: it has 2 cores"
@@ -123,10 +122,10 @@ def test_workers_get_their_files_refuse_other_versions_and_come_back(tmp_path):
         cargo = pack(files=[files / "note.txt"])
         with Pool(cluster, Reader, files / "note.txt", cargo=cargo, name="reader") as pool:
             with pytest.warns(SparringWarning, match="is refused: it has sparring 9.9-"):
-                wait_for(lambda: [pool.refresh()] and pool.workers and len(cluster.nodes()) == 3)
+                wait_for(lambda: [pool.refresh()] and pool.workers and len(cluster.nodes()) == 2)
             (worker,) = pool.workers
             text, pid, environment = cluster.get(worker.call("look"))
-            assert (text, pid, worker.node.id, worker.node.price) == ("shipped", worker.pid, good.id, 0.25)
+            assert (text, pid, worker.node.id, worker.node.price) == ("shipped", worker.pid, first.id, 0.25)
             token = find_token()
             assert token not in str(environment)
             assert [cluster.get(ref) for ref in worker.call("halves", returns=2)] == [1, 2]

@@ -7,10 +7,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from namespace import head, isolated, node, start, wait_for
+from namespace import head, isolated, node, processes, start, wait_for
 
 import sparring
+from sparring.arena.event import open_event
+from sparring.arena.match import head_to_head
+from sparring.arena.roster import Entrant
 from sparring.errors import InputError
+from sparring.runners.cluster import venue
 from sparring.runners.cluster.connection import open_cluster
 from sparring.store.store import Store
 
@@ -72,7 +76,7 @@ def test_every_kind_of_entrant_plays_the_same_games_on_a_node_without_its_files(
     Path("habit.txt").write_text("3")
     Path("spy.py").write_text(SPY.format(network=str(Path("/proc/self/ns/net").readlink())))
     sparring.train("kalah.py", "run", steps=300, settings=TINY | {"network.file": "network.py"})
-    with head(0) as first, node(first, 1, hide=[home]), open_cluster(first.address):
+    with head(1, hide=[home]) as first, open_cluster(first.address) as cluster:
         address, game = first.address, sparring.make_game("kalah.py")
         field = ["random", "mcts:sims=8", "run:sims=4", "reader.py", Leftmost(game)]
         with pytest.warns(match="'leftmost' is an object of this process"):
@@ -89,6 +93,17 @@ def test_every_kind_of_entrant_plays_the_same_games_on_a_node_without_its_files(
             "referee": f"{sys.executable} bots/sticks_referee.py {{bot1}} {{bot2}} {{seed}}",
         }
         same_on(address, tmp_path / "c", sparring.match, "sticks", *bots, **options)
+
+        # A worker that died between two rounds is not held against the next game.
+        venue.MOST_ATTEMPTS = 1
+        options = {"venue": venue.on_cluster(cluster)}
+        with open_event("connect4", [Entrant("random")] * 2, None, options, lambda _: 2) as event:
+            assert event.ledger.play(head_to_head(event).fixtures([0]))
+            for worker in processes("ray::player"):
+                worker.kill()
+                wait_for(lambda pid=worker.pid: pid not in [own.pid for own in processes()])
+            with pytest.warns(match="lost a worker"):
+                assert event.ledger.play(head_to_head(event).fixtures([1]))
 
         (home / "venv" / "bin").mkdir(parents=True)
         (home / "venv" / "pyvenv.cfg").touch()

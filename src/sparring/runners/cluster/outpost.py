@@ -58,6 +58,9 @@ class Outpost:
                 raise InputError(f"its '{name}' is not the same program as the one that was entered")
         self._venue, self._stores, self._refereed = setting.venue, lineup.draws, lineup.plan.referee
 
+    def greet(self) -> None:
+        """An answer shows that the worker was alive when it was given its games."""
+
     def play(self, fixtures: Sequence[Fixture]) -> Shift:
         """As many as can start within a shift. The driver hands out the rest again."""
         games: list[tuple[Result, bytes]] = []

@@ -73,6 +73,7 @@ class ClusterVenue:
         )
         self._idle: list[Worker] = []
         self._answers: SimpleQueue[tuple[Worker, list[Fixture], Future[Shift]]] = SimpleQueue()
+        self._greetings: dict[Worker, Future[None]] = {}
         self._attempts: Counter[tuple[str, int]] = Counter()
 
     def close(self) -> None:
@@ -121,6 +122,7 @@ class ClusterVenue:
         return min(max(even, 1 if slow else _FEWEST_IN_A_BATCH), _MOST_IN_A_SHARE[slow])
 
     def _send(self, worker: Worker, share: list[Fixture]) -> None:
+        self._greetings[worker] = future(worker.call("greet"))
         answer = future(worker.call("play", share))
         answer.add_done_callback(lambda _: self._answers.put((worker, share, answer)))
 
@@ -135,6 +137,7 @@ class ClusterVenue:
     def _take(
         self, worker: Worker, share: list[Fixture], answer: "Future[Shift]"
     ) -> list[tuple[Result, bytes]]:
+        greeting = self._greetings.pop(worker)
         try:
             shift = answer.result()
         except (GameError, InputError):
@@ -142,7 +145,8 @@ class ClusterVenue:
         except (SparringError, OSError) as error:  # The machine's fault, such as one that is shutting down.
             self._pool.drop(worker)
             cause = "it died" if isinstance(error, WorkerLost) else str(error)
-            self._attempts[share[0].key] += 1
+            # One that had died while idle says nothing about these games.
+            self._attempts[share[0].key] += greeting.done() and greeting.exception() is None
             if self._attempts[share[0].key] == MOST_ATTEMPTS:
                 raise SparringError(
                     f"{MOST_ATTEMPTS} workers in turn failed at {' against '.join(share[0].players)}, "
