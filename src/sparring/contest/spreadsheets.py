@@ -29,7 +29,7 @@ def read_teams(path: Path) -> list[Team]:
     try:
         for row in rows:
             filled = [cell.strip() for cell in row if cell.strip()]
-            if not filled or filled[0].startswith("# ") or _headings(row) == headings:
+            if not filled or filled[0].startswith(("# ", "```")) or _headings(row) == headings:
                 continue
             if "".join(row[len(headings) :]).strip():
                 raise InputError(f"more cells than the header has. Quote any cell that holds {delimiter!r}")
