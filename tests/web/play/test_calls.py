@@ -14,10 +14,12 @@ from sparring.arena.datasets import convert_replays
 from sparring.games.drawing import SEAT_COLOURS
 from sparring.store.lock import lock_directory
 from sparring.store.store import Store
+from sparring.web import catalogue
 from sparring.web.dashboard import create_dashboard
 from sparring.web.guards import Access
 from sparring.web.play import open_games, real_time
 from sparring.web.play.real_time import Hands, Held
+from sparring.web.results import results_of
 
 HOME = "http://127.0.0.1"
 
@@ -230,6 +232,31 @@ def test_a_tournament_offers_the_entrants_whose_weights_are_served(client, folde
     game = Game(client, "cup", opponent="champion")
     assert "7 simulations" in client.get(game.url.removeprefix("/api")).text
     assert game.finish()["replay"] == "/tournaments/cup~humans/games/1"
+
+
+def test_rooms_among_many_runs_neither_crowd_out_one_being_read_nor_fail_with_a_damaged_one(
+    folder, trained, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(catalogue, "MOST_OPEN", 2)
+    sparring.tournament("connect4", [f"champion={trained / 'c4'}:sims=1", "random"], folder / "cup", games=2)
+    for name in ("damaged", "linked", "other"):
+        shutil.copytree(trained / "c4", folder / name)
+    info = json.loads((folder / "damaged" / "run.json").read_text())
+    (folder / "damaged" / "run.json").write_text(json.dumps(info | {"spaces": {}}))
+    card = next((folder / "linked").glob("agents/*/agent.json"))
+    card.symlink_to(card.rename(tmp_path / "outside.json"))
+    with visit(folder) as client:
+        watched = client.app.state.catalogue.find("c4")
+        board = results_of(watched)
+        rooms = client.get("/api/play/rooms").json()["items"]
+        assert [own["source"] for own in rooms if own["source"]] == ["c4", "cup", "linked", "other"]
+        assert client.get("/api/play/rooms/cup/opponents").json()["items"][0]["name"] == "champion"
+        assert results_of(watched) is board
+
+
+def test_a_role_against_role_tournament_says_why_it_has_no_ladder(client, folder):
+    sparring.tournament("mnk", ["random", "scripted"], folder / "cup", "roles", games=2)
+    assert "rated in one role each" in client.get("/play/rooms/cup").text
 
 
 def test_a_users_game_is_played_by_its_named_moves_within_a_lower_search_cap(client, folder, tmp_path):

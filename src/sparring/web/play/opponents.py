@@ -8,23 +8,27 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
+
+from fastapi import HTTPException
 
 from sparring.agents.interface import Agent
 from sparring.agents.loading import load_agent
 from sparring.agents.snapshots import latest
 from sparring.errors import SparringError
-from sparring.formats.settings import read_toml
 from sparring.games.interface import Game
 from sparring.store.records import Snapshot
-from sparring.store.runs import CARD_FILE, SETTINGS_FILE
+from sparring.store.runs import CARD_FILE
 from sparring.web.results import results_of
 from sparring.web.source import Source
+from sparring.web.summaries import settings_of
 
 MOST_SIMS = 10_000
 MOST_INTERPRETED_SIMS = 1000
 MOST_EDGES = 1_000_000
 _BASELINE = re.compile(r"random|scripted|mcts:sims=(1?[0-9]{1,3})")
 _DIGEST_LENGTH = 64
+_digests: WeakKeyDictionary[Source, dict[str, str]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -54,8 +58,8 @@ def baselines(own: Iterable[str], source: Source | None) -> list[Opponent]:
 
 def snapshots(run: Source) -> list[Opponent]:
     """The latest, as `RUN` names it, then the newest first."""
-    elo, sims = _elo(run), read_toml(run.file(SETTINGS_FILE)).get("evaluation", {}).get("sims", 0)
-    stored = _stored(run)
+    elo, sims = _elo(run), settings_of(run).get("evaluation.sims", 0)
+    stored = _stored(results_of(run).snapshots)
     ordered = dict.fromkeys([latest(stored), *reversed(stored)] if stored else [])
     return [Opponent(own.name, elo.get(own.name), run, own, {"sims": sims}) for own in ordered]
 
@@ -67,8 +71,8 @@ def entrants(tournament: Source, runs: Iterable[Source]) -> list[Opponent]:
     ]
     held: dict[str, tuple[Source, Snapshot]] = {}
     for run in runs if players else ():
-        with suppress(SparringError):  # One damaged run hides no other's agents.
-            held |= {_digest(run, own): (run, own) for own in _stored(run)}
+        with suppress(SparringError), run.glance() as store:  # One damaged run hides no other's agents.
+            held |= {_digest(run, own): (run, own) for own in _stored(store.snapshots())}
     elo = _elo(tournament)
     return [
         Opponent(own.name, elo.get(own.name), *held[digest], _options(own.fingerprint[_DIGEST_LENGTH:]))
@@ -99,8 +103,8 @@ def _saved(
     return as_agent(read_saved(directory, name, game, run), name, dict(options))
 
 
-def _stored(run: Source) -> list[Snapshot]:
-    return [own for own in results_of(run).snapshots if own.status != "pruned"]
+def _stored(snapshots: Iterable[Snapshot]) -> list[Snapshot]:
+    return [own for own in snapshots if own.status != "pruned"]
 
 
 def _elo(source: Source) -> dict[str, float]:
@@ -110,16 +114,12 @@ def _elo(source: Source) -> dict[str, float]:
 
 
 def _digest(run: Source, snapshot: Snapshot) -> str:
-    known = run.keep(_no_digests)
+    known = _digests.setdefault(run, {})
     if snapshot.name not in known:
-        with suppress(OSError, ValueError, KeyError):
+        with suppress(OSError, ValueError, KeyError, HTTPException):
             card = json.loads(run.file(Path(snapshot.directory, CARD_FILE)).read_bytes())
             known[snapshot.name] = card["weights_sha256"]
     return known.get(snapshot.name, "")
-
-
-def _no_digests(run: Source) -> dict[str, str]:
-    return {}
 
 
 def _options(settings: str) -> dict[str, Any]:

@@ -7,17 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from fastapi import HTTPException
 
 from sparring.arena.evidence import EVENT_FACT
-from sparring.errors import SparringError
+from sparring.errors import InputError, SparringError
 from sparring.games.interface import Game
 from sparring.games.loading import BUILT_IN, built_in_module, game_file, make_game
 from sparring.games.outside.arguments import names_outside_game
-from sparring.store.runs import read_run
+from sparring.store.runs import RUN_FILE, read_run
 from sparring.web.catalogue import Catalogue
 from sparring.web.play.opponents import Opponent, baselines, entrants, snapshots
+from sparring.web.results import results_of
 from sparring.web.source import HUMAN_DIRECTORY, PRACTICE_DIRECTORY, Source, id_of
 
 ROLLOUTS = "mcts:sims=1000"
@@ -76,6 +78,11 @@ class Room:
     def field(self) -> dict[str, float]:
         return {name: own.elo for name, own in self.opponents.items() if own.elo is not None}
 
+    @property
+    def by_role(self) -> bool:
+        """Then its agents have no one scale, and so no ladder."""
+        return self.source is not None and results_of(self.source).fixed_roles
+
     def game(self) -> Game:
         """For a user's game this runs the run's copy of its file, so no mere reader may cause it."""
         return self.source.keep(_game_of) if self.source else built_in(self.title)
@@ -85,7 +92,7 @@ def list_rooms(catalogue: Catalogue) -> list[Room]:
     rooms = []
     for source in catalogue.sources():
         with suppress(HTTPException, SparringError):
-            rooms.append(source.keep(_Rooms).of(catalogue))
+            rooms.append(_room_of(catalogue, source))
     return rooms + [_practice(catalogue, name) for name in BUILT_IN]
 
 
@@ -96,22 +103,23 @@ def find_room(catalogue: Catalogue, id_: str) -> Room:
     source = catalogue.find(id_)
     if not source.is_listed:
         raise HTTPException(404, f"{source.name} has no agents of its own")
-    return source.keep(_Rooms).of(catalogue)
+    return _room_of(catalogue, source)
 
 
 class _Rooms:
     """What never changes of a source's room."""
 
     def __init__(self, source: Source) -> None:
-        self._source = source
         if source.kind == "runs":
             info = read_run(source.directory)
             if names_outside_game(info.game.name):
                 raise _closed(source, "its game is an outside program, which no visitor may start")
+            if "seats" not in info.spaces:
+                raise InputError(f"{source.directory / RUN_FILE}: its spaces name no seats")
             self._title, seats = info.game.title, info.spaces["seats"]
             game = built_in(info.game.name) if info.game.built_in else None
         else:
-            game = source.keep(_game_of)
+            game = _game_of(source)
             self._title, seats = game.label, game.spec.spaces()["seats"]
         self._baselines, self._real_time = (
             _baselines(game) if game else ["random"],
@@ -121,10 +129,20 @@ class _Rooms:
         if len(set(self._teams)) < 2:
             raise _closed(source, "its game has only one side")
 
-    def of(self, catalogue: Catalogue) -> Room:
+    def of(self, catalogue: Catalogue, source: Source) -> Room:
         return Room(
-            catalogue, self._source, self._title, self._roles, self._teams, self._baselines, self._real_time
+            catalogue, source, self._title, self._roles, self._teams, self._baselines, self._real_time
         )
+
+
+# Not with `Source.keep`, or a list of many rooms would crowd out the sources that are being read.
+_known: WeakKeyDictionary[Source, _Rooms] = WeakKeyDictionary()
+
+
+def _room_of(catalogue: Catalogue, source: Source) -> Room:
+    if source not in _known:
+        _known[source] = _Rooms(source)
+    return _known[source].of(catalogue, source)
 
 
 def _closed(source: Source, why: str) -> HTTPException:
@@ -157,7 +175,8 @@ def _game_of(source: Source) -> Game:
         if file := game_file(reference):
             source.file(file)
         return make_game(reference)
-    event = source.store.fact(EVENT_FACT) or {}
+    with source.glance() as store:
+        event = store.fact(EVENT_FACT) or {}
     label = str(event.get("game"))
     if label.partition(":")[0] not in BUILT_IN or event.get("digest") != _NO_FILES or game_file(label):
         raise _closed(source, "a tournament keeps no copy of a game that is not built in. Play a run of it")
