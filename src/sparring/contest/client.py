@@ -4,12 +4,12 @@ import json
 import time
 from contextlib import suppress
 from functools import cached_property
-from http.client import HTTPException
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlencode
-from urllib.request import Request, urlopen
+from urllib.request import HTTPHandler, HTTPSHandler, Request, build_opener
 
 from sparring.contest.settings import Limits
 from sparring.contest.submissions import read_submission
@@ -17,6 +17,28 @@ from sparring.errors import InputError, SparringError
 
 _ANSWER_SECONDS = 120
 _SECONDS_BETWEEN_LOOKS = 0.3
+
+
+class _KeptOpen(HTTPConnection):
+    """Asked to close, a server that refuses an upload early resets the connection, and its reason is lost."""
+
+    def putheader(self, header: str | bytes, *values: Any) -> None:
+        if header != "Connection":
+            super().putheader(header, *values)
+
+
+class _KeptOpenSecurely(_KeptOpen, HTTPSConnection):
+    pass
+
+
+class _Http(HTTPHandler):
+    def http_open(self, req: Request) -> Any:
+        return self.do_open(_KeptOpen, req)
+
+
+class _Https(HTTPSHandler):
+    def https_open(self, req: Request) -> Any:
+        return self.do_open(_KeptOpenSecurely, req)
 
 
 class Client:
@@ -60,7 +82,7 @@ class Client:
         )
         request.add_unredirected_header("Authorization", f"Bearer {self._token}")
         try:
-            with urlopen(request, timeout=_ANSWER_SECONDS) as answer:
+            with build_opener(_Http, _Https).open(request, timeout=_ANSWER_SECONDS) as answer:
                 return json.load(answer)
         except HTTPError as refusal:
             message = f"{self._url} answered {refusal.code} {refusal.reason}"

@@ -19,8 +19,10 @@ from contests import (
 from sqlalchemy import select
 
 from sparring.contest import intake, schema
+from sparring.contest.client import Client
 from sparring.contest.results import round_game
 from sparring.contest.teams import issue_token, revoke_tokens, set_disqualified
+from sparring.errors import InputError
 from sparring.web.contest.for_teams import TRIES_PER_MINUTE
 from sparring.web.contest.site import create_site
 
@@ -198,6 +200,15 @@ def test_uploads_past_the_size_or_the_rate_are_refused_before_they_are_read(tmp_
         assert not asked
         statuses = [upload("blue", b"junk", "bot.zip").status_code for _ in range(TRIES_PER_MINUTE + 1)]
         assert statuses == [422] * TRIES_PER_MINUTE + [429]
+
+
+def test_the_command_line_hears_why_a_large_upload_was_refused_unread(tmp_path):
+    (tmp_path / "bot.zip").write_bytes(bytes(19 << 20))
+    with small_contest(tmp_path / "contest") as contest, serving(create_site(contest)) as url:
+        client = Client(url, tokens_for(contest, "red")["red"])
+        set_disqualified(contest, "red", True)
+        with pytest.raises(InputError, match="red is disqualified"):
+            client.submit(str(tmp_path / "bot.zip"), None, None)
 
 
 def test_fifty_uploads_at_the_deadline_are_each_taken_whole_or_refused_as_late(tmp_path, monkeypatch):
