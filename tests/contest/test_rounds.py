@@ -12,9 +12,10 @@ from contests import (
     tokens_for,
     write_settings,
 )
+from rabbit import Rabbit
 
 from sparring.arena import ledger
-from sparring.contest import director, rounds
+from sparring.contest import absentees, director, intake, rounds
 from sparring.contest.acts import list_acts, set_paused
 from sparring.contest.entries import withdraw
 from sparring.contest.grades import grades
@@ -80,6 +81,57 @@ def test_a_round_missed_during_an_outage_runs_once(tmp_path):
                 ("special", "finished"): 1,
                 ("daily", "finished"): 1,
             }
+
+
+def test_a_waiting_rerun_is_not_skipped_by_the_next_deadline(tmp_path):
+    clock = Clock("2030-05-01 12:00")
+    with small_contest(tmp_path, clock=clock, round=[DAILY]) as contest:
+        clock.set("2030-05-01 19:00")
+        (first,) = rounds.schedule_due_rounds(contest)
+        rounds.rerun_round(contest, first.id)
+        clock.set("2030-05-03 19:00")
+        rounds.schedule_due_rounds(contest)
+        assert [status for _, status in statuses(contest)] == ["replaced", "waiting", "skipped", "waiting"]
+
+
+def test_a_final_comes_after_a_round_with_the_same_deadline(tmp_path):
+    clock, final = Clock("2030-05-01 12:00"), {"name": "final", "at": "2030-05-01 18:00", "final": True}
+    with small_contest(tmp_path, clock=clock, round=[final, DAILY]) as contest:
+        clock.set("2030-05-03 12:00")
+        rounds.schedule_due_rounds(contest)
+        assert [round_.name for round_ in rounds.open_rounds(contest)] == ["daily", "final"]
+
+
+def test_a_final_waits_for_the_round_that_seeds_it(tmp_path):
+    final = {"name": "final", "format": "knockout", "top": 2}
+    with small_contest(tmp_path, baselines=["rival.py"], round=[final]) as contest:
+        field(contest, a=QUITTER, b=RANDOM_BOT, c=RANDOM_BOT)
+        rounds.start_round(contest)
+        write_settings(tmp_path, baselines=[], round=[final])
+        final = rounds.start_round(contest, "final")
+        play_all(contest)
+        assert statuses(contest) == [("extra", "running"), ("final", "waiting")]
+        (tmp_path / "rival.py").write_text(QUITTER)
+        play_all(contest)
+        assert sorted(players(contest, final)) == ["b v1", "c v1"]
+
+
+def test_a_remote_bot_that_stays_away_holds_a_round_up_only_for_a_while(tmp_path, monkeypatch):
+    settings = {"games": 1, "clocks": {"start_seconds": 0.5}}
+    with Rabbit(tmp_path) as broker, small_contest(tmp_path / "contest", "hunt", **settings) as contest:
+        monkeypatch.setenv("SPARRING_AMQP_PASSWORD", broker.password)
+        tokens_for(contest, "away")
+        intake.submit_address(contest, intake.Request("away", "aircraft", by_organiser=True), broker.url)
+        pass_all(contest)
+        round_, host = rounds.start_round(contest), director.Director(contest)
+        monkeypatch.setattr(director, "RETRY_SECONDS", 0)
+        for patience in (600, 600, 0):
+            monkeypatch.setattr(absentees, "PATIENCE_SECONDS", patience)
+            host.step()
+            assert "no bot has connected" in rounds.find_round(contest, round_.id).note
+        host.step()
+        assert statuses(contest) == [("extra", "finished")]
+        assert grades(contest, rounds.latest_round(contest))[0]["forfeit_reasons"] == "start-up 1"
 
 
 def test_a_round_with_no_entries_is_skipped_and_says_why(tmp_path):

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from sparring.arena.tournament import TournamentResult
+from sparring.contest.absentees import Absentees
 from sparring.contest.entries import active, list_entries, pending_entries
 from sparring.contest.field import as_one_team, baseline_entrants, entrant_for
 from sparring.contest.ladder import next_challenge, play_challenge
@@ -40,6 +41,7 @@ class Director:
         self._held: dict[int, float] = {}
         self._resting: dict[int, float] = {}
         self._settled: object = None
+        self._absentees = Absentees()
 
     def step(self) -> bool:
         """Play a round or some of the ladder. Returns whether there was anything to do."""
@@ -54,8 +56,12 @@ class Director:
             return True
 
     def _due(self) -> Round | None:
-        """A round waits for the checks of the entries that came before its deadline."""
-        rounds = [r for r in open_rounds(self._contest) if time.monotonic() >= self._held.get(r.id, 0)]
+        """A round waits for the checks of its entries, and for the earlier rounds if they seed it."""
+        rounds = [
+            round_
+            for earlier, round_ in enumerate(open_rounds(self._contest))
+            if time.monotonic() >= self._held.get(round_.id, 0) and not (earlier and _awaits_seeding(round_))
+        ]
         unchecked = [entry.submitted for entry in pending_entries(self._contest)] if rounds else []
         ready = (r for r in rounds if r.lineup is not None or all(sent > r.deadline for sent in unchecked))
         return next(ready, None)
@@ -64,11 +70,17 @@ class Director:
         """A fault of ours is scored against nobody: the round is tried again until it goes through."""
         try:
             self._play_round(round_ if round_.lineup is not None else self._freeze(round_))
+            self._absentees.forget()
         except SparringError as error:
+            self._look_for_absentees()
             self._held[round_.id] = time.monotonic() + RETRY_SECONDS
             if str(error) != round_.note:
                 log.warning("round %d is held up, and will be tried again: %s", round_.id, error)
                 advance(self._contest, round_, note=str(error))
+
+    def _look_for_absentees(self) -> None:
+        """Any that passed its check may be in an open round, though it has been replaced since."""
+        self._absentees.look_for(entry for entry in list_entries(self._contest) if entry.status == "passed")
 
     def _freeze(self, round_: Round) -> Round:
         contest, banned = self._contest, disqualified_teams(self._contest)
@@ -133,6 +145,7 @@ class Director:
             games = play_challenge(contest, ladder, *challenge, self._watch(lambda: not self._due()))
         except SparringError as error:
             games = 0
+            self._look_for_absentees()
             log.warning("the ladder could not play %s: %s", challenge[0].player, error)
         if not games:
             self._resting[challenge[0].id] = time.monotonic() + _LADDER_RETRY_SECONDS
@@ -146,6 +159,10 @@ class Director:
                 raise _Interrupted
 
         return watch
+
+
+def _awaits_seeding(round_: Round) -> bool:
+    return round_.lineup is None and bool(round_.conditions.top or round_.conditions.format == "knockout")
 
 
 def _why_unplayable(round_: Round, entries: list[Entry]) -> str:

@@ -70,7 +70,8 @@ def schedule_due_rounds(contest: Contest) -> list[Round]:
                 if deadline >= now or (end and deadline > end):
                     break
                 found.append((deadline, index))
-        return sorted(found)
+        # Of two with one deadline, the final is played last, and so gives the standings.
+        return sorted(found, key=lambda pair: (pair[0], settings.round[pair[1]].final))
 
     with contest.database.reading() as connection:
         now = contest.clock()
@@ -82,8 +83,11 @@ def schedule_due_rounds(contest: Contest) -> list[Round]:
         for deadline, index in due(connection, now):
             planned = settings.round[index]
             earlier = _TABLE.c.name == planned.name, _TABLE.c.status == "waiting", _TABLE.c.lineup.is_(None)
+            replaced = _select(connection, _TABLE.c.name == planned.name, _TABLE.c.status == "replaced")
+            is_no_rerun = _TABLE.c.deadline.not_in([round_.deadline for round_ in replaced])
             note = "a later round of this name took its place"
-            connection.execute(update(_TABLE).where(*earlier).values(status="skipped", note=note))
+            skip = update(_TABLE).where(*earlier, is_no_rerun)
+            connection.execute(skip.values(status="skipped", note=note))
             added.append(_add(connection, planned.name, deadline, settings.conditions(planned), planned.seed))
         # Just short of now, so that a deadline at this very moment is found next time.
         marks = [now - 1e-3, fact(connection, SCHEDULED_UNTIL), *(round_.deadline for round_ in added)]

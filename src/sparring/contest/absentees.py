@@ -1,0 +1,44 @@
+"""Remote bots that stay away.
+
+A bot's missing queue is how a restarted broker looks, so it is no forfeit and holds the round up. Once the
+broker has been back for long, the queue is made for it. It then forfeits like any bot that does not start.
+"""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from sparring.agents.amqp.address import Address
+from sparring.agents.amqp.roles import THEIR_NAMES, queue_of
+from sparring.contest.records import Entry
+from sparring.errors import SparringError
+
+PATIENCE_SECONDS = 600
+
+
+class Absentees:
+    def __init__(self) -> None:
+        self._since: dict[tuple[str, str], float] = {}
+
+    def forget(self) -> None:
+        self._since.clear()
+
+    def look_for(self, entries: Iterable[Entry]) -> None:
+        """Call it each time that play with these entries is held up."""
+        before, self._since = self._since, {}
+        for entry in (entry for entry in entries if entry.kind == "remote"):
+            with suppress(SparringError):  # While its broker is down, a bot is not absent.
+                self._look_for(entry, before)
+
+    def _look_for(self, entry: Entry, before: dict[tuple[str, str], float]) -> None:
+        from sparring.agents.amqp.connection import LOSSES, Queues, connect, disconnect  # It needs pika.
+
+        connection, now = connect(Address.parse(entry.source)), time.monotonic()
+        with suppress(*LOSSES):
+            queues = Queues(connection)
+            for queue in (queue_of(role) for role in THEIR_NAMES if entry.role in ("", role)):
+                if queues.consumers(queue) is None:
+                    since = self._since[entry.source, queue] = before.get((entry.source, queue), now)
+                    if now - since >= PATIENCE_SECONDS:
+                        queues.ensure(queue)
+        disconnect(connection)
