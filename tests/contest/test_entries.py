@@ -120,6 +120,25 @@ def test_an_entry_is_built_once_and_plays_as_built(tmp_path):
         ] * 2
 
 
+def test_a_build_may_leave_no_more_than_an_archive_may_unpack_to(tmp_path):
+    with small_contest(tmp_path, limits={"upload_mb": 1}) as contest:
+        report = checked(contest, zipped(bot_py=RANDOM_BOT, bot_toml='build = "truncate -s 6M zeros"'))
+        assert report.problems[0].startswith("build: it left more than 5 MB")
+
+
+def test_a_build_cannot_change_an_entrys_role(tmp_path):
+    with small_contest(tmp_path, "hunt") as contest:
+        files = {"bot_toml": 'build = "cp other.toml bot.toml"', "other_toml": 'role = "submarine"'}
+        report = checked(contest, zipped(bot_py=RANDOM_BOT, **files), "aircraft")
+        assert report.problems == ["wrong role: it was sent as aircraft, but says that it plays submarine"]
+
+
+def test_a_long_file_name_keeps_its_suffix(contest):
+    tokens_for(contest, "red")
+    entry = intake.submit_file(contest, intake.Request("red"), "x" * 200 + ".py", BytesIO(b"#"))
+    assert entry.source == "x" * 97 + ".py"
+
+
 def test_neither_a_bot_nor_its_build_sees_the_contest_or_the_servers_environment(contest, monkeypatch):
     monkeypatch.setenv("PGPASSWORD", "hush")
     enter(contest, "blue")
@@ -237,6 +256,15 @@ def test_a_bot_written_for_rl_tournament_is_an_entry_like_any_other(tmp_path, ex
         assert checked(contest, (examples / "bots" / "pika_bot.py").read_text(), "pelican").problems == []
         games = round_games(contest, play_round(contest)).values()
         assert [game.ending for game in games if "red v1" in game.players] == ["finished"] * 2
+
+
+def test_such_a_bot_may_write_its_role_in_capitals(tmp_path, examples):
+    pytest.importorskip("pika")
+    entry = zipped(bot_py=(examples / "bots" / "pika_bot.py").read_text(), bot_toml='role = "Aircraft"')
+    with small_contest(tmp_path, "hunt", entries={"packages": ["pika"]}) as contest:
+        enter(contest, "red", entry)
+        checker.Checker(contest).step()
+        assert active_versions(contest) == [1]
 
 
 def test_a_saved_agent_plays_isolated_and_none_of_the_code_beside_it_runs(contest, tmp_path):

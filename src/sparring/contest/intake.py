@@ -46,7 +46,7 @@ def refuse_early(contest: Contest, request: Request) -> None:
 
 def submit_file(contest: Contest, request: Request, name: str, content: BinaryIO) -> Entry:
     """The entry's time is when its last byte had come and its archive had been found sound."""
-    settings, name = contest.settings, tidy(name.replace("\\", "/").rpartition("/")[2], 100)
+    settings, name = contest.settings, tidy(name.replace("\\", "/").rpartition("/")[2][-100:], 100)
     suffix, folder = suffix_of(name), secrets.token_hex(8)
     refuse_if_large(content.seek(0, 2), settings.limits)
     content.seek(0)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sparring.agents.bots.agent import load_bot
 from sparring.agents.bots.description import Bot
-from sparring.contest.games import seats_of
+from sparring.contest.games import choose_role, seats_of
 from sparring.contest.records import Report
 from sparring.contest.settings import Conditions
 from sparring.contest.submissions import SAVED_FILES, Submission, forbidden_imports, opened
@@ -54,8 +54,10 @@ class Trial:
     def play(self, bot: Bot, role: str) -> Report:
         try:
             agent = load_bot(bot, self.game, self.conditions.bot_limits(self.isolate))
+            # A build may have written another role into `bot.toml`, which would stop a round.
+            choose_role(self.conditions.roles, role, getattr(agent, "role", ""))
         except InputError as error:
-            if self.isolate and "isolation is not available" in str(error):
+            if self.isolate and str(error).startswith("isolation is not available"):
                 raise
             return Report([str(error)])
         seconds = self.conditions.clocks.check_seconds

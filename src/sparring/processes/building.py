@@ -1,7 +1,9 @@
 """Run a program's build command."""
 
+import io
 import os
 import sys
+import zipfile
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +45,7 @@ def build(source: Path, command: str, seconds: float, max_bytes: int, toolchain:
     ended = process.exit
     if ended and ended.fault:
         raise SparringError(f"the build {ended}")
-    if len(archive) > max_bytes:
+    if len(archive) > max_bytes or _unpacked_bytes(archive) > max_bytes:
         problem = f"it left more than {max_bytes >> 20} MB. Delete what the bot does not need at its end"
     elif ended is None:
         problem = f"not done within {seconds:g} s"
@@ -52,6 +54,14 @@ def build(source: Path, command: str, seconds: float, max_bytes: int, toolchain:
     else:
         problem = f"the command {ended}" if ended.status else ""
     return Build(b"" if problem else bytes(archive), log.text(), problem)
+
+
+def _unpacked_bytes(archive: bytearray) -> int:
+    try:
+        with zipfile.ZipFile(io.BytesIO(archive)) as packed:
+            return sum(entry.file_size for entry in packed.infolist())
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        return 0  # The build failed, or else unpacking will say what is wrong.
 
 
 def _launch(source: Path, command: str, toolchain: Toolchain | None, scratch: Scratch) -> Launch:

@@ -21,7 +21,7 @@ class BridgedPlayer(Player):
         return Replies(self._spec)
 
     def ask(self, turn: Turn) -> None:
-        if (role := self._program.role) not in ("", self._spec.seats[turn.seats.item()].role):
+        if (role := self._program.role.strip().lower()) not in ("", self._spec.seats[turn.seats.item()].role):
             raise InputError(f"{self._program.name} plays only the {role}. {ONE_ROLE_ADVICE}")
         super().ask(turn)
 
