@@ -55,6 +55,8 @@ def test_titles_in_other_scripts_stay_apart():
         b'\xef\xbb\xbfTeams\r\n\r\n"Team Name";Student;Mark\r\n'
         b"R\xc3\xa9d;Ada;1,5\r\n;;\r\nBlue;Cy;2\r\nr\xc3\xa9d ;Bob;1\r\n",
         "name\tgroup\nAda\tRéd\nBob\tRéd\nCy\tBlue".encode("utf-16"),
+        "Team ID,Name,Members\n1,Réd,Ada; Bob\n2,Blue,Cy".encode(),
+        "Team No.,Name\nRéd,Ada\nRéd,Bob\nBlue,Cy".encode(),
         "Members, TEAM\nAda; Bob, Réd\nCy, Blue".encode("cp1252"),
     ],
 )

@@ -13,7 +13,8 @@ from sparring.errors import InputError
 from sparring.formats.results_csv import safe_cell
 from sparring.formats.text import MEGABYTE, read_text
 
-_TEAM = ("team", "teamname", "teams", "group", "groupname", "name")
+_NUMBERED = [word + end for word in ("team", "group") for end in ("number", "num", "no", "nr", "id")]
+_TEAM = ("team", "teamname", "teams", "group", "groupname", "groups", *_NUMBERED, "name")
 _MEMBER = re.compile(r"(team)?(member|student|name|firstname|lastname|surname|fullname|e?mail).*")
 _HEADER_WITHIN_LINES = 50
 
@@ -23,6 +24,8 @@ def read_teams(path: Path) -> list[Team]:
     lines = read_text(path, 4 * MEGABYTE).splitlines(keepends=True)
     start, delimiter, headings = _find_header(lines, path)
     column = next(headings.index(name) for name in _TEAM if name in headings)
+    if "name" in headings and headings[column] in _NUMBERED and any(h.startswith("member") for h in headings):
+        column = headings.index("name")  # As in `Team ID,Name,Members`.
     people = [n for n, heading in enumerate(headings) if n != column and _MEMBER.fullmatch(heading)]
     rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     teams: dict[str, Team] = {}
