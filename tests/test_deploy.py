@@ -109,6 +109,11 @@ def test_every_image_of_ours_has_the_packages_version():
     assert named == {sparring.__version__}
 
 
+def test_a_new_pod_of_the_job_gets_no_new_budget():
+    flags = {word.partition("=")[0] for word in driver()["args"]}
+    assert {"--resume", "--steps"} <= flags and "--minutes" not in flags
+
+
 def test_every_command_and_setting_in_the_files_exists():
     services = read("compose.yaml")["services"].values()
     lines = [service.get("command", []) for service in services] + [driver()["args"]]

@@ -20,7 +20,8 @@ spec:
             - connect4
             - --out=/data/connect4
             - --resume
-            - --minutes=60
+            # A total for the run. --minutes would be granted afresh to each new pod.
+            - --steps=100000000
             - --cluster=sparring-head-svc:6379
             - --database=$(DATABASE_URL)
             - --files=$(FILES_URL)

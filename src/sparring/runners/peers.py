@@ -28,12 +28,17 @@ class Meeting(NamedTuple):
     port: int
 
 
+def backend_for(gpus: float) -> str:
+    """gpus: each learner's. Two with half a GPU may be given the same one, which NCCL refuses."""
+    return "cpu:gloo,cuda:nccl" if gpus > 0.5 else "gloo"
+
+
 class TorchPeers(Peers):
     """address: this node's in the cluster. Nothing listens on any other, as torch asks for no password."""
 
-    def __init__(self, rank: int, size: int, address: str, on_gpu: bool) -> None:
+    def __init__(self, rank: int, size: int, address: str, gpus: float) -> None:
         self.rank, self.size, self._address = rank, size, address
-        self._backend = "cpu:gloo,cuda:nccl" if on_gpu else "gloo"
+        self._backend = backend_for(gpus)
         self._listener: int | None = None
 
     def host(self) -> Meeting:

@@ -1,15 +1,20 @@
 """The flow of orders and experience, with simulated actors and learners."""
 
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 import simulated
 
-from sparring.errors import GameError, SparringError, SparringWarning
+from sparring.errors import GameError, InputError, SparringError, SparringWarning
 from sparring.runners.cluster.workers import WorkerLost
 from sparring.runners.local import LocalRunner
 from sparring.store.store import Store
 from sparring.training.policy_rounds import PolicyRounds
+from sparring.training.remote.blueprint import _portable, draw_up
+from sparring.training.remote.dispatch import Dispatcher
+from sparring.training.remote.group import LearnerGroup
+from sparring.training.remote.roll import Roll
 from sparring.training.request import new_run
 
 SMALL = {"algo": "ppo", "network.width": 8, "evaluation.games": 0}
@@ -108,6 +113,24 @@ def test_actors_that_always_die_are_not_replaced_for_ever(flow):
     own.site.pool.joining.append(Doomed(0))
     with pytest.raises(SparringError, match=r"actors keep dying.*it crashed"):
         own.round()
+
+
+def test_learners_that_wait_long_for_a_gpu_say_so_once(monkeypatch):
+    monkeypatch.setattr("sparring.runners.cluster.workers.SECONDS_BEFORE_WARNING", 0)
+    full, roll, stops = (
+        SimpleNamespace(room_for=lambda cores, gpus: 0),
+        Roll(None),
+        iter([False, False, True]),
+    )
+    group = LearnerGroup(full, *draw_up(new_run("mnk", SMALL)), 1, Dispatcher(simulated.Pool([]), roll), roll)
+    with pytest.warns(SparringWarning, match="still waiting .* the learner") as caught:
+        assert not group.assemble(lambda: next(stops))
+    assert len(caught) == 1
+
+
+def test_actors_do_not_share_a_bot_behind_a_broker():
+    with pytest.raises(InputError, match="one game at a time"):
+        _portable("amqp://127.0.0.1:1/bot", None)
 
 
 def test_every_result_of_a_thousand_actors_is_stored_once(tmp_path):

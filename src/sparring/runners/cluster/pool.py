@@ -9,11 +9,10 @@ from typing import Any, Self
 
 from sparring.errors import InputError, SparringError, SparringWarning
 from sparring.runners.cluster.connection import SECONDS_BETWEEN_LOOKS, Cluster
-from sparring.runners.cluster.workers import Worker, WorkerLost
+from sparring.runners.cluster.workers import Vigil, Worker, WorkerLost
 
 MAX_WORKERS = 10_000
 _MOST_FAILED_STARTS = 5
-_SECONDS_BEFORE_WARNING = 60
 _SECONDS_BETWEEN_ARRIVALS = 0.02
 
 
@@ -42,7 +41,7 @@ class Pool:
         self._numbers: Iterator[int | None] = count() if numbered else repeat(None)
         self._starting: list[Worker] = []
         self._looked = self._asked = -math.inf
-        self._staffed_at, self._was_staffed, self._failed_starts = time.monotonic(), False, 0
+        self._vigil, self._was_staffed, self._failed_starts = Vigil(self._order.name), False, 0
 
     def __enter__(self) -> Self:
         return self
@@ -61,7 +60,7 @@ class Pool:
         if now - self._looked >= SECONDS_BETWEEN_LOOKS:
             self._looked = now
             self._resize()
-            self._warn_if_idle(now)
+            self._warn_if_idle()
         if now - self._asked < _SECONDS_BETWEEN_ARRIVALS:
             return []
         self._asked = now
@@ -108,12 +107,8 @@ class Pool:
         self.drop(worker)
         return False
 
-    def _warn_if_idle(self, now: float) -> None:
+    def _warn_if_idle(self) -> None:
         if self.workers or self.most == 0:
-            self._staffed_at = now
-        elif now - self._staffed_at > _SECONDS_BEFORE_WARNING:
-            self._staffed_at = math.inf
-            message = (
-                f"still waiting for a free node to run the {self._order.name}. See `sparring cluster status`"
-            )
-            warnings.warn(message, SparringWarning, stacklevel=2)
+            self._vigil = Vigil(self._order.name)
+        else:
+            self._vigil.keep()

@@ -1,16 +1,20 @@
 """A role in a process of its own somewhere on the cluster, and its answers."""
 
+import math
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from sparring.errors import SparringError
+from sparring.errors import SparringError, SparringWarning
 from sparring.runners.cluster.census import Node
 
 if TYPE_CHECKING:
     from sparring.runners.cluster.connection import Cluster
+
+SECONDS_BEFORE_WARNING = 60
 
 Ref = Any
 """Ray's `ObjectRef`: a value in the object store, or an answer to come."""
@@ -18,6 +22,19 @@ Ref = Any
 
 class WorkerLost(SparringError):
     """A worker's process or node has died, or a value that it held is gone."""
+
+
+class Vigil:
+    """A wait for a worker to be placed, which tells the user once if it grows long."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._due = name, time.monotonic() + SECONDS_BEFORE_WARNING
+
+    def keep(self) -> None:
+        if time.monotonic() >= self._due:
+            self._due = math.inf
+            message = f"still waiting for a free node to run the {self._name}. See `sparring cluster status`"
+            warnings.warn(message, SparringWarning, stacklevel=2)
 
 
 @dataclass(frozen=True)
@@ -69,11 +86,12 @@ class Worker:
         return self._is_ready
 
     def wait_ready(self, timeout: float | None = None) -> None:
-        began = time.monotonic()
+        began, vigil = time.monotonic(), Vigil(self.name)
         while not self.ready():
             if timeout is not None and time.monotonic() - began > timeout:
                 raise SparringError(f"the cluster did not start a {self.name} within {timeout:g} s")
             self._cluster.nodes()  # Fails once the head is gone.
+            vigil.keep()
             time.sleep(0.01)
 
     def stop(self) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparring.agents.amqp.address import Address, is_address
 from sparring.agents.loading import find_saved
 from sparring.agents.saved import read_card, run_network_file
 from sparring.errors import InputError
@@ -77,6 +78,11 @@ def thaw(plan: Plan, weights: Weights) -> dict[str, Frozen]:
 
 def _portable(agent: str, cargo: Cargo) -> str:
     """Add a pinned AGENT's files to the cargo. Gives the AGENT that needs no others."""
+    if is_address(agent):
+        raise InputError(
+            f"{Address.parse(agent).name} plays one game at a time, so a cluster's actors cannot share it. "
+            "Give the bot's file or image instead"
+        )
     if agent.startswith("cmd:"):
         for word in filter(os.path.isfile, shlex.split(agent.removeprefix("cmd:"))):
             if not Path(word).is_absolute():

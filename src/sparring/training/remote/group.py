@@ -11,7 +11,7 @@ from sparring.nets.settings import Device
 from sparring.runners.cluster.cargo import Cargo
 from sparring.runners.cluster.census import Node
 from sparring.runners.cluster.connection import SECONDS_BETWEEN_LOOKS, Cluster
-from sparring.runners.cluster.workers import Worker, WorkerLost
+from sparring.runners.cluster.workers import Vigil, Worker, WorkerLost
 from sparring.runners.peers import LearnerLostError
 from sparring.training.checkpoints import RunState
 from sparring.training.remote.blueprint import Blueprint
@@ -57,7 +57,13 @@ class LearnerGroup:
         """Wait for them all to be ready and in touch. False if told to stop first."""
         if self._entries:
             return True
-        self._dispatcher.run_until(lambda: self._are_ready() or stop())
+        vigil = Vigil(LEARNER)
+
+        def is_over() -> bool:
+            vigil.keep()
+            return self._are_ready() or stop()
+
+        self._dispatcher.run_until(is_over)
         if not self._are_ready():
             return False
         self._entries = [

@@ -33,7 +33,8 @@ class LearnerHost:
 
     def take_rank(self, rank: int, size: int, address: str) -> Meeting | None:
         """Rank 0 says where to meet."""
-        self._peers = TorchPeers(rank, size, address, self._plan.placement.device == "cuda")
+        gpus = self._plan.settings.cluster.gpu_share if self._plan.placement.device == "cuda" else 0
+        self._peers = TorchPeers(rank, size, address, gpus)
         return None if rank else self._peers.host()
 
     def join(self, meeting: Meeting) -> None:
