@@ -10,6 +10,8 @@ from sqlalchemy import Engine, event
 from stores import at, game, new_run, new_tournament
 
 import sparring
+from sparring.arena import ledger
+from sparring.arena.roster import Entrant
 from sparring.arena.score import count_score
 from sparring.store.lock import lock_directory
 from sparring.store.records import Counts, Replacement, Series, Snapshot
@@ -345,3 +347,19 @@ def test_a_rosters_team_has_one_page_for_all_its_agents(tmp_path, visit):
     teams = {own["name"]: own["agents"] for own in client.json("/tournaments/cup/teams")["items"]}
     assert teams == {"warm": 3, "green": 1, "blue": 1}
     assert "Team warm" in client.get("/tournaments/cup/teams/1").text
+
+
+def test_a_stopped_tournament_says_so_until_it_is_resumed_and_keeps_its_teams(tmp_path, visit, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(ledger, "_SAVE_SECONDS", 0)
+    field = [Entrant("random", name, team=team) for name, team in zip("abc", ["red", "red", ""], strict=True)]
+    with pytest.raises(KeyboardInterrupt):
+        sparring.tournament("mnk", field, tmp_path / "cup", games=2, progress=stop)
+    client = visit(tmp_path)
+    assert client.json("/tournaments/cup")["status"] == "interrupted"
+    sparring.tournament("mnk", field, tmp_path / "cup", resume=True)
+    assert client.json("/tournaments/cup")["status"] == "ended"
+    teams = {own["name"]: own["agents"] for own in client.json("/tournaments/cup/teams")["items"]}
+    assert teams == {"red": 2, "c": 1}

@@ -88,9 +88,14 @@ def open_event(
         if store:
             described = {key: getattr(setting, key) for key in ("game", "version", "digest", "roles")}
             described |= {"format": FORMAT, "plan": plan.model_dump(), "planned_for": planned_for}
-            store.set_fact(EVENT_FACT, described | {"entered": event.players})
+            named = zip(setting.players, entrants, strict=True)
+            teams = stored.get("teams", {}) | {player.entry: own.team for player, own in named if own.team}
+            described |= {"entered": event.players, "teams": teams}
+            store.set_fact(EVENT_FACT, described | {"ended": False})
             store.add_players(setting.players)
         yield event
+        if store:
+            store.set_fact(EVENT_FACT, described | {"ended": True})
 
 
 def _for_one_machine(lineup: Lineup) -> Lineup:
