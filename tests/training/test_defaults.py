@@ -13,7 +13,7 @@ from sparring.training.request import new_run
 @pytest.mark.parametrize(
     ("game", "kind", "cost", "hottest", "temperature"),
     [
-        ("tanks", "mlp", 0.015, 3, 0.25),
+        ("tanks", "mlp", 0.008, 3, 0.25),
         ("tanks:survivor=true", "mlp", 0, 3, 0.25),
         ("tanks:observation=image", "pixels", 0.015, 3, 0.25),
         ("hunt", "mlp", 0, 10, 0.4),

@@ -74,16 +74,18 @@ STEERING = {
     "learn.weight_decay": 0.05,
     "learn.temperature": 0.25,
 }
-# With this many steps the values get good enough to lean on.
+# With this many steps the values get good enough to lean on. A sharp policy would have time to learn its own
+# habits, and then do badly against anyone else's, so it is kept noisy.
 STEERING_AT_SPEED = {
-    "network.depth": 3,
+    "learn.entropy_weight": 0.03,
+    "learn.final_entropy_weight": 0.02,
     "self_play.games": 1024,
     "self_play.round_moves": 8,
     "learn.batch": 4096,
     "learn.trace_decay": 0.5,
     "learn.averaged_share": 0.3,
 }
-DECISION_COST = 0.015
+DECISION_COST, DECISION_COST_AT_SPEED = 0.015, 0.008
 # Each head that counts earns a bonus of its own.
 MANY_UNITS = {
     "league.past_share": 0.3,
@@ -169,9 +171,10 @@ def _for_long_contests(game: Game, kind: str) -> dict[str, Any]:
         defaults |= MANY_UNITS
     if spec.simultaneous and any(role.continuous_width for role in spec.roles.values()):
         defaults |= STEERING
+        at_speed = game.compiled and kind == "mlp"
         if tuple(spec.rewards) == (OUTCOME_TERM,):
-            defaults["learn.decision_cost"] = DECISION_COST
-        if game.compiled and kind == "mlp":
+            defaults["learn.decision_cost"] = DECISION_COST_AT_SPEED if at_speed else DECISION_COST
+        if at_speed:
             defaults |= STEERING_AT_SPEED
     return defaults
 
