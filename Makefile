@@ -10,7 +10,9 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[all,dev]'
+	$(BIN)/python -m pip install --no-compile --constraint constraints.txt --editable '.[all,dev]'
+	@# On every core, where pip would use one. Some packages hold files that are not meant to compile.
+	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
 	touch $@
 
 demo: install
@@ -27,7 +29,7 @@ demo: install
 	@echo "Or open the dashboard, to see its curves and games and play it there: $(BIN)/sparring serve '$(RUN)'"
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_FLAGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS)
 
 lint: install
 	$(BIN)/ruff check

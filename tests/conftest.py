@@ -2,12 +2,14 @@ import json
 import os
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 ROOT = Path(__file__).parent.parent
+FEW_BUT_SLOW = ("test_connection", "test_faults", "test_runs_on_ray", "test_strength", "test_venue")
 
 # Compiled games are kept between test runs, apart from the user's own cache.
 os.environ["SPARRING_CACHE"] = str(ROOT / ".sparring_cache")
@@ -53,6 +55,13 @@ def examples():
 
 def pytest_addoption(parser):
     parser.addoption("--forbid-skips", action="store_true", help="fail on a skipped test, but for GPU tests")
+
+
+def pytest_collection_modifyitems(items):
+    """Long files first, so that the workers finish together. Size stands for length, but for a few."""
+    sizes = Counter(item.path for item in items)
+    sizes.update({path: 10 for path in sizes if path.stem in FEW_BUT_SLOW})
+    items.sort(key=lambda item: (-sizes[item.path], item.path))
 
 
 def _forbid_skip(config, report, needs_gpu=False):
