@@ -10,9 +10,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --no-compile --constraint constraints.txt --editable '.[all,dev]'
-	@# On every core, where pip would use one. Some packages hold files that are not meant to compile.
-	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[all,dev]'
 	touch $@
 
 demo: install
