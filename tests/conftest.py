@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -6,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from finished import Finished
 from hypothesis import settings
 
 ROOT = Path(__file__).parent.parent
@@ -21,19 +21,6 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["OMP_WAIT_POLICY"] = "passive"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
-
-
-class Finished(subprocess.CompletedProcess):
-    @property
-    def json(self):
-        assert self.returncode == 0, self.stderr
-        return json.loads(self.stdout)
-
-    def refusal(self, status=2):
-        """The message of a command that failed cleanly."""
-        assert self.returncode == status, self.stderr
-        assert "Traceback" not in self.stderr
-        return self.stderr
 
 
 @pytest.fixture(scope="session")

@@ -28,6 +28,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from finished import Finished
 
 LEFT_BEHIND = 97
 SECONDS_TO_LEAVE = 20
@@ -49,19 +50,6 @@ _UNSHARE = [
     "--mount-proc",
     "--kill-child",
 ]
-
-
-class Finished(subprocess.CompletedProcess):
-    @property
-    def json(self):
-        assert self.returncode == 0, self.stderr
-        return json.loads(self.stdout)
-
-    def refusal(self, status=2):
-        """The message of a command that failed cleanly."""
-        assert self.returncode == status, self.stderr
-        assert "Traceback" not in self.stderr, self.stderr
-        return self.stderr
 
 
 # From outside.
