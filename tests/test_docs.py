@@ -6,6 +6,9 @@ import shlex
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
+
+from sparring.cli.main import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,15 +23,18 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
-def test_a_pages_commands_run_in_order(cli, examples, tmp_path, page):
+def test_a_pages_commands_run_in_order(examples, tmp_path, monkeypatch, recwarn, page):
+    """In this process, since starting Python and torch would take longer than most of the commands."""
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(examples)
     (tmp_path / "games.csv").write_text("first,second,result\na,b,1\n")
     (tmp_path / "games.pgn").write_text(PGN)
     for number, line in enumerate("".join(blocks(page, "sh")).splitlines(), 1):
         program, *arguments = shlex.split(re.sub(r"--minutes \d+", f"--steps {1000 * number}", line))
         assert program == "sparring"
-        done = cli(*arguments, cwd=tmp_path)
-        assert (done.returncode, "forfeit" in done.stderr) == (0, False), f"{line}\n{done.stderr}"
+        done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        said = "\n".join([done.stderr, *(str(warning.message) for warning in recwarn)])
+        assert (done.exit_code, "forfeit" in said) == (0, False), f"{line}\n{said}"
         assert done.stdout
 
 
