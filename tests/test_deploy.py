@@ -1,4 +1,4 @@
-"""No engine runs these files. They are checked by the schemas and parsers that installed packages carry."""
+"""No engine runs these files. They are checked by their schemas, and by the parsers that would read them."""
 
 import json
 import re
@@ -12,6 +12,8 @@ import kubernetes_validate
 import pytest
 import typer.main
 import yaml
+from pydantic import ValidationError
+from ray_cluster import RayCluster
 
 import sparring
 from sparring.cli.main import app
@@ -69,6 +71,15 @@ def test_the_job_and_every_pod_fit_the_schemas_of_kubernetes():
     template["spec"]["toleration"] = []
     with pytest.raises(kubernetes_validate.ValidationError, match="toleration"):
         check_pod(template)
+
+
+def test_the_cluster_has_only_the_fields_and_types_of_kuberays_resource():
+    cluster = read("kubernetes/cluster.yaml")
+    RayCluster.model_validate(cluster)
+    cluster["spec"]["headGroupSpec"]["rayStartParams"]["num-cpus"] = 0
+    cluster["spec"]["workerGroupSpecs"][0]["maxReplica"] = 4
+    with pytest.raises(ValidationError, match=r"(?s)num-cpus.*maxReplica"):
+        RayCluster.model_validate(cluster)
 
 
 def test_rays_autoscaler_reads_the_cluster_as_spot_cores_and_gpus():
