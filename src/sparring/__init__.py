@@ -14,6 +14,8 @@ _EXPORTS = {
     "agents.loading": ("load_agent",),
     "arena.rating": ("rate",),
     "errors": ("InputError", "SparringError"),
+    "experiments.repeating": ("repeat",),
+    "experiments.tuning": ("tune",),
     "games.adapters.export": ("to_pettingzoo",),
     "games.checking": ("check_game",),
     "games.controls": ("Controls", "Pad", "Spot"),

@@ -21,6 +21,7 @@ from sparring.cli.cluster import cluster
 from sparring.cli.contest import contest
 from sparring.cli.dataset import dataset
 from sparring.cli.evaluate import evaluate
+from sparring.cli.experiments import repeat, tune
 from sparring.cli.export import export
 from sparring.cli.games import games
 from sparring.cli.league import league
@@ -44,7 +45,7 @@ def sparring() -> None:
 
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Train": [train, dataset, league, plot, bench],
+    "Train": [train, dataset, league, plot, tune, repeat, bench],
     "Try out": [play, analyse, evaluate, games, check],
     "Rank": [match, tournament, sprt, rate, replay],
     "Share": [serve, export, bot],

@@ -62,6 +62,15 @@ def overlay(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, 
     return merged
 
 
+def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
+    """By dotted key."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        inner = flattened(value) if isinstance(value, Mapping) else None
+        flat |= {key: value} if inner is None else {f"{key}.{name}": own for name, own in inner.items()}
+    return flat
+
+
 def validate(model: type[Model], values: Mapping[str, Any], where: str, kind: str = "setting") -> Model:
     """`values` as a `model`, or an error that names `where` and the first wrong key."""
     try:

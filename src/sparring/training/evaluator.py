@@ -12,6 +12,7 @@ from sparring.agents.saved import AgentCard, PolicySettings, as_agent, read_save
 from sparring.arena.evaluation import play_evaluation
 from sparring.errors import GameError, SparringWarning
 from sparring.games.identity import GameIdentity
+from sparring.games.interface import Game
 from sparring.play.returns import mean_return
 from sparring.search.forest import why_unsearchable
 from sparring.search.settings import SearchSettings
@@ -49,16 +50,19 @@ def agent_card(plan: Plan) -> AgentCard:
     )
 
 
+def baseline_of(game: Game) -> str:
+    """The best AGENT that needs no training, and is quick."""
+    if game.has_baseline:
+        return "scripted"
+    return "random" if why_unsearchable(game) else "mcts:sims=64" if game.compiled else "mcts:sims=8"
+
+
 class Evaluator:
     def __init__(self, store: Store, plan: Plan, stack: ExitStack) -> None:
         settings = plan.settings
         game = stack.enter_context(hosted(plan.game, settings.workers, settings.hang_seconds))
         self._store, self._plan, self._game = store, plan, game
-        names = ["random"]
-        if game.has_baseline:
-            names.append("scripted")
-        elif not why_unsearchable(game):
-            names.append("mcts:sims=64" if game.compiled else "mcts:sims=8")
+        names = ["random", baseline_of(game)]
         self._baselines = {name: load_agent(name, game) for name in names} if game.spec.teams > 1 else {}
         self._baselines |= by_name(plan.opponents)
         solved = bundled_positions(game)

@@ -1,0 +1,1 @@
+"""Many runs that answer one question: which settings are best, and by how much."""
