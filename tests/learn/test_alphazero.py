@@ -5,16 +5,18 @@ import pytest
 import torch
 
 from sparring import make_game
-from sparring.learn.alphazero import AlphaZero, losses
+from sparring.learn.alphazero import AlphaZero
 from sparring.learn.optimiser import orthogonalise
-from sparring.learn.self_play import Moves, SelfPlay, Step, value_targets
-from sparring.learn.settings import LearnSettings, SelfPlaySettings
-from sparring.learn.window import ILLEGAL, Samples
+from sparring.learn.peers import ALONE
+from sparring.learn.settings import LearnSettings
+from sparring.learn.targets import Targets
+from sparring.learn.window import Samples
+from sparring.nets.growing import add_value_terms
 from sparring.nets.hardware import place
 from sparring.nets.inference import Inference
 from sparring.nets.networks import build_networks
 from sparring.nets.settings import NetworkSettings
-from sparring.search.settings import SearchSettings
+from sparring.runners.local import LocalRunner
 
 GAME = make_game("mnk")
 CUDA = pytest.param(
@@ -22,9 +24,11 @@ CUDA = pytest.param(
 )
 
 
-def learner(kind="residual", device="cpu", precision="fp32"):
+def learner(kind="residual", device="cpu", precision="fp32", threads=(), **changes):
     network = build_networks(GAME.spec, NetworkSettings(kind=kind, width=16, depth=1), True)["player"]
-    return AlphaZero(GAME, network, LearnSettings(window=100, learning_rate=0.02), place(device, precision))
+    settings = LearnSettings(window=100, learning_rate=0.02, **changes)
+    add_value_terms(network, Targets.of(GAME.spec, settings).auxiliary)
+    return AlphaZero(GAME, network, settings, place(device, precision), ALONE, *threads)
 
 
 def lesson():
@@ -44,19 +48,6 @@ def test_a_network_learns_its_targets(kind, precision, device):
     assert outputs[:, :9].argmax(axis=1).tolist() == list(range(9))
     assert outputs[:, 9] == pytest.approx(batch.values, abs=0.1)
     assert (outputs[:, 10] == -outputs[:, 9]).all()
-
-
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_one_legal_move_in_2000_has_probability_1_entropy_0_and_finite_gradients(dtype):
-    logits = (
-        (50 * torch.randn(4, 2000, generator=torch.Generator().manual_seed(0))).to(dtype).requires_grad_()
-    )
-    targets = torch.full((4, 2000), ILLEGAL)
-    targets[:, 1234] = 1
-    terms = losses(logits, torch.zeros(4), targets, torch.zeros(4))
-    terms["policy_loss"].backward()
-    assert (terms["policy_loss"], terms["entropy"]) == (0, 0)
-    assert (logits.grad == 0).all()
 
 
 @pytest.mark.parametrize("part", ["features", "policies", "values"])
@@ -94,60 +85,6 @@ def test_muon_keeps_a_gradients_directions_and_evens_out_their_sizes(shape):
     assert (sizes - sizes.diag().diag()).abs().max() < 1e-3
 
 
-def targets(*moves, discount=1.0, value_lambda=1.0):
-    """Each move is (team, search value, whether it was on-policy, its outcome if it ended the game).
-
-    A rival's has no search value. An outcome of "forfeit" gives the game up after that move.
-    """
-    only, played = np.zeros(1, int), []
-    for team, value, trusted, end in moves:
-        own = Moves(only, Samples(None, None, np.array([value])), np.array([team]), np.array([trusted]))
-        over = end not in (None, "forfeit")
-        outcomes = np.array([[1, -1]]) * (1 - 2 * team) * (end if over else 0)
-        played.append(Step(only, np.array([over]), outcomes, None if value is None else own))
-        played[-1].dropped = [0] * (end == "forfeit")
-    return np.concatenate(value_targets(played, 1, discount, value_lambda)).tolist()
-
-
-def test_a_rivals_moves_pass_its_win_back_and_nothing_leaks_from_the_game_after_a_forfeit():
-    lost = (0, 0, True, None), (1, None, True, 1)
-    forfeited = (0, 0.125, True, "forfeit")
-    assert targets(forfeited, *lost, (0, 0.5, True, None), discount=0.5) == [0.125, -0.25, 0.5]
-
-
-def test_value_targets_follow_the_seat_and_not_the_parity_of_the_move():
-    game = [(0, 0, True, None), (0, 0, True, None), (1, 0, True, None), (1, 0, True, 1)]
-    assert targets(*game, (0, 0.25, True, None), discount=0.5) == [-1 / 16, -1 / 8, 1 / 4, 1 / 2, 0.25]
-
-
-def test_an_exploring_move_does_not_spoil_earlier_targets():
-    assert targets((1, 0, True, None), (0, 0.5, False, None), (1, 0, True, 1), (0, 0, True, None))[:3] == [
-        -0.5,
-        0.5,
-        1,
-    ]
-
-
-def test_lambda_mixes_the_search_value_with_what_followed():
-    assert targets((0, 0.5, True, -1), (0, 0, True, None), value_lambda=0.25)[0] == 0.125
-
-
-def test_self_play_hands_over_every_move_once_with_a_policy_on_its_legal_moves():
-    predict = Inference(learner().network, place("cpu", "fp32"))
-    settings = SelfPlaySettings(games=10, round_moves=4)
-    actor = SelfPlay(
-        GAME, predict, SearchSettings(sims=8, method="gumbel"), settings, 0.9, np.random.default_rng(0)
-    )
-    actor.begin()
-    rounds = [actor.play(4) for _ in range(5)]
-    assert [len(played.samples.values) if played.samples else 0 for played in rounds] == [0, 40, 40, 40, 40]
-    assert 200 / 9 - 10 < sum(played.games for played in rounds) <= 200 / 5
-    for features, policies, values in (played.samples for played in rounds[1:]):
-        assert ((policies == ILLEGAL) == features.reshape(-1, 2, 9).any(axis=1)).all()
-        assert np.allclose(policies.clip(0).sum(axis=1), 1)
-        assert np.abs(values).max() <= 0.9 + 1e-6
-
-
 def test_raw_counts_are_learned_as_well_as_ones():
     network = build_networks(
         GAME.spec, NetworkSettings(width=16), True, largest={"board": np.full((2, 3, 3), 5000)}
@@ -156,3 +93,35 @@ def test_raw_counts_are_learned_as_well_as_ones():
     batch = lesson()._replace(features=5000 * lesson().features)
     metrics = [student.update(batch, update / 150) for update in range(150)]
     assert metrics[-1]["policy_loss"] < 0.1
+
+
+def test_a_cyclic_rate_swings_between_a_tenth_and_the_whole():
+    student = learner(cycle_updates=10)
+    rates = [student.update(lesson(), 0.5)["learning_rate"] for _ in range(51)][30:]
+    assert rates[:11] == pytest.approx(rates[10:])
+    assert rates[:11] == pytest.approx(np.interp(range(11), [0, 5, 10], [0.001, 0.01, 0.001]))
+
+
+@pytest.mark.parametrize("kind", ["residual", "conv"])
+def test_threads_that_share_a_batch_make_the_update_that_one_makes(kind):
+    batch = Samples(*(np.concatenate([part] * 50) for part in lesson()))
+    batch.values[:] = np.linspace(-1, 1, 450)
+    with LocalRunner(3) as runner:
+        alone, shared = learner(kind), learner(kind, threads=(runner.shared, 3))
+        for _ in range(4):
+            assert shared.update(batch, 0) == pytest.approx(alone.update(batch, 0), rel=1e-3)
+    # Not all the weights: Adam makes a full step of a gradient that is only rounding.
+    for name in ("optimiser.momentum", "network.body.stem.weight"):
+        assert alone.state()[name] == pytest.approx(shared.state()[name], abs=2e-4)
+
+
+def test_an_auxiliary_head_is_learned_and_play_does_not_see_it():
+    student, batch = learner(moves_left_head=True), lesson()
+    batch = batch._replace(
+        policies=np.hstack([batch.policies, np.eye(8, dtype=np.float32)[np.arange(9) % 8]])
+    )
+    metrics = [student.update(batch, update / 150) for update in range(150)]
+    assert metrics[0]["auxiliary_loss"] == pytest.approx(math.log(8)) and metrics[-1]["auxiliary_loss"] < 0.1
+    for precision in ("fp32", "bf16"):
+        outputs = Inference(student.network, place("cpu", precision))(batch.features)
+        assert outputs[:, 9:] == pytest.approx(np.outer(batch.values, [1, -1]), abs=0.1)

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from sparring import State, make_game
 from sparring.learn.settings import LearnSettings
-from sparring.learn.window import ILLEGAL, SMALLEST_WINDOW, Samples, Window
+from sparring.learn.targets import ILLEGAL
+from sparring.learn.window import SMALLEST_WINDOW, Samples, Window
 
 SPEC = make_game("connect4").spec
 

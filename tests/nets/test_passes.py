@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sparring import Head, Observation, Role, Seat, Spec
 from sparring.learn.optimiser import Optimiser
 from sparring.nets.flat import FlatWeights
-from sparring.nets.fused_pass import fused_pass
+from sparring.nets.fused_pass import best_pass, can_fuse
 from sparring.nets.hardware import place
 from sparring.nets.inference import Inference
 from sparring.nets.networks import build_networks
@@ -38,12 +38,18 @@ def random_network(observations, heads, largest=(), backgrounds=(), **settings):
     rows=st.integers(1, 210),
     continuous=st.booleans(),
     dtype=st.sampled_from([np.uint8, np.float32]),
+    for_search=st.booleans(),
 )
-def test_the_fused_passes_give_torchs_outputs_and_gradients_at_any_size(sizes, rows, continuous, dtype):
+@pytest.mark.parametrize("kind", ["mlp", "residual"])
+def test_the_fused_passes_give_torchs_outputs_and_gradients_at_any_size(
+    kind, sizes, rows, continuous, dtype, for_search
+):
     inputs, moves, width, depth = sizes
     heads = {"move": Head(moves)} | ({"push": Head(2, "continuous")} if continuous else {})
     seen, largest = {"seen": Observation((inputs,))}, {"seen": np.arange(inputs) % 4}
-    network = random_network(seen, heads, largest, kind="mlp", width=width, depth=depth)
+    network = random_network(seen, heads, largest, kind=kind, width=width, depth=depth)
+    if for_search:
+        network.for_search, network.value_head.mean[:], network.value_head.scale[:] = True, 0, 1
     assert_as_torch(network, np.random.default_rng(rows).integers(3, size=(300, inputs)).astype(dtype), rows)
 
 
@@ -81,11 +87,12 @@ def test_an_images_background_is_taken_off_whether_nothing_or_all_moves(kind, dt
 
 
 def assert_as_torch(network, features, rows):
+    assert can_fuse(network, CPU)
     weights, generator = FlatWeights(network), np.random.default_rng(rows)
     slopes = generator.normal(size=(rows, network.policy_width + 2)).astype(np.float32)
     gradients, outputs = torch.ones(2, len(weights.values)), []
     for network_pass in (
-        fused_pass(network, weights, gradients[0]),
+        best_pass(network, weights, gradients[0], CPU),
         TorchPass(network, weights, gradients[1], CPU),
     ):
         network_pass.begin()
@@ -94,7 +101,10 @@ def assert_as_torch(network, features, rows):
             network_pass.backward(slopes[: len(chosen)])
         network_pass.finish()
     assert np.allclose(outputs[1], outputs[3], atol=1e-3)
-    assert np.allclose(Inference(network, CPU)(features[:rows]), outputs[2], atol=1e-3)
+    alike = np.s_[
+        :, : -1 if network.for_search else None
+    ]  # In play, the last is then the other team's value.
+    assert np.allclose(Inference(network, CPU)(features[:rows])[alike], outputs[2][alike], atol=1e-3)
     assert (gradients[0] - gradients[1]).norm() < 1e-3 * gradients[1].norm()
 
 

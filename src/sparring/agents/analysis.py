@@ -160,25 +160,25 @@ class Positions:
 class SolvedPositions(Positions):
     def __init__(self, game: Game, path: Path) -> None:
         super().__init__(game, path)
-        self._best = np.zeros((len(self.lines), game.spec.mask_width), np.bool_)
-        self._results = np.zeros(len(self.lines))
+        self.best = np.zeros((len(self.lines), game.spec.mask_width), np.bool_)
+        self.results = np.zeros(len(self.lines))
         for row, line in enumerate(self.lines):
             result = line.result.removesuffix(".0")
             if result not in RESULTS:
                 raise self._error(
                     line, "expected the moves, the best moves, and 0, 1 or 2 for a loss, draw or win"
                 )
-            self._best[row, self._moves(line, line.best)] = True
-            self._results[row] = RESULTS[result]
+            self.best[row, self._moves(line, line.best)] = True
+            self.results[row] = RESULTS[result]
         rows = np.arange(len(self.lines))
-        illegal = (self._best & ~self.batch.legal(rows, self.batch.seat)).any(axis=1)
+        illegal = (self.best & ~self.batch.legal(rows, self.batch.seat)).any(axis=1)
         if illegal.any():
             raise self._error(self.lines[illegal.argmax()], "one of its best moves is illegal")
 
     def accuracy(self, agent: Agent) -> Accuracy:
         decision = self.ask(agent)
-        right = self._best[np.arange(len(self.lines)), decision.actions[:, 0].astype(int)]
+        right = self.best[np.arange(len(self.lines)), decision.actions[:, 0].astype(int)]
         if decision.values is None:
             return Accuracy(len(self.lines), float(right.mean()), None)
         foreseen = np.sign(decision.values) * (np.abs(decision.values) >= DRAWN_BELOW)
-        return Accuracy(len(self.lines), float(right.mean()), float((foreseen == self._results).mean()))
+        return Accuracy(len(self.lines), float(right.mean()), float((foreseen == self.results).mean()))

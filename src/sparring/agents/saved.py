@@ -70,8 +70,9 @@ class Saved(NamedTuple):
 
 def save_agent(directory: Path, card: AgentCard, networks: Networks) -> None:
     """Value columns beyond the card's reward terms serve training only, and are left out."""
+    columns = 1 if card.algo == "alphazero" else len(card.rewards)
     tensors = {
-        name: (weight[: len(card.rewards)] if _is_value(name) else weight).cpu().contiguous().clone()
+        name: (weight[:columns] if _is_value(name) else weight).cpu().contiguous().clone()
         for name, weight in named_weights(networks).items()
     }
     weights = safetensors.torch.save(tensors)

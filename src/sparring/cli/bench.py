@@ -34,3 +34,6 @@ def bench(
         stdout.print(f"{found.simulations_per_second:12,.0f} simulations/s in self-play {where}")
         stdout.print(f"{found.share_outside_network:12.0%} of that time is outside the network")
         stdout.print(f"{found.trained_positions_per_second:12,.0f} positions/s in learning")
+        stdout.print(f"{found.peak_gflops:12,.0f} GFLOPS at most, in matrix products")
+        for part, rate in (("self-play", found.self_play_gflops), ("learning", found.learning_gflops)):
+            stdout.print(f"{(rate or 0) / (found.peak_gflops or 1):12.0%} of that is the network's in {part}")

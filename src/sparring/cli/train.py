@@ -44,7 +44,10 @@ def train(
         str | None, typer.Option("--from", metavar="AGENT", help="Start from a saved agent's weights.")
     ] = None,
     dataset: Annotated[
-        list[str] | None, typer.Option(metavar="DIR", help="A dataset to imitate. Give one or more.")
+        list[str] | None,
+        typer.Option(
+            metavar="PATH", help="A dataset, or a file of solved positions, to imitate. Give one or more."
+        ),
     ] = None,
     gail: Annotated[
         list[str] | None, typer.Option(metavar="DIR", help="Also reward play that looks like this dataset's.")

@@ -1,6 +1,7 @@
 """AlphaZero's learner: fit the network to the searches in the replay window."""
 
 import math
+from itertools import chain
 
 import numpy as np
 import torch
@@ -8,16 +9,23 @@ from torch import Tensor
 
 from sparring.games.interface import Game
 from sparring.learn.optimiser import Optimiser
-from sparring.learn.peers import ALONE, Peers
+from sparring.learn.peers import ALONE, Each, Peers, in_turn
 from sparring.learn.settings import LearnSettings
-from sparring.learn.window import ILLEGAL, Samples, Window
+from sparring.learn.targets import Targets, loss_slopes
+from sparring.learn.window import Samples, Window
 from sparring.nets.flat import FlatWeights
+from sparring.nets.fused_pass import best_pass, can_fuse, suits_threads
 from sparring.nets.hardware import Placement
 from sparring.nets.networks import Network
 from sparring.search.forest import why_unsearchable
 
 WARM_UP_UPDATES = 30
 MAX_GRADIENT_NORM = 2.0
+LOWEST_IN_CYCLE = 0.1
+FEWEST_THREAD_ROWS = 32
+# A compiled pass is quickest while its activations stay in a core's cache.
+FUSED_ROWS = 192
+LOSSES = ("policy_loss", "value_loss", "entropy", "auxiliary_loss")
 
 
 def why_unsuited(game: Game) -> str | None:
@@ -26,19 +34,9 @@ def why_unsuited(game: Game) -> str | None:
     return why_unsearchable(game) or (None if game.spec.uniform_moves else "its seats have unlike spaces")
 
 
-def losses(
-    logits: Tensor, values: Tensor, target_policies: Tensor, target_values: Tensor
-) -> dict[str, Tensor]:
-    """Means over the batch. Illegal moves get no probability, and no gradient."""
-    log_policy = logits.float().masked_fill(target_policies == ILLEGAL, -1e9).log_softmax(dim=1)
-    return {
-        "policy_loss": -(target_policies.clamp(min=0) * log_policy).sum(dim=1).mean(),
-        "value_loss": (values - target_values).square().mean(),
-        "entropy": -(log_policy.exp() * log_policy).detach().sum(dim=1).mean(),
-    }
-
-
 class AlphaZero:
+    """Up to `cores` threads, which `each` supplies, work out the gradient of a share of each batch."""
+
     def __init__(
         self,
         game: Game,
@@ -46,39 +44,43 @@ class AlphaZero:
         settings: LearnSettings,
         placement: Placement,
         peers: Peers = ALONE,
+        each: Each = in_turn,
+        cores: int = 1,
     ) -> None:
         self.network = network.to(placement.device)
-        self.window = Window(game.spec, settings)
-        self._settings, self._placement, self._peers = settings, placement, peers
+        self.window, self._targets = Window(game.spec, settings), Targets.of(game.spec, settings)
+        self._settings, self._peers = settings, peers
         self._weights = FlatWeights(self.network, muon=True)
         self._optimiser = Optimiser(self._weights, settings.weight_decay, placement.dtype)
+        self.shares_out = suits_threads(network, placement)
+        self._each = each if self.shares_out else in_turn
+        threads = min(cores, settings.batch // peers.size // FEWEST_THREAD_ROWS) if self.shares_out else 1
+        self._gradients = [torch.zeros_like(self._weights.values) for _ in range(max(1, threads))]
+        self._passes = [best_pass(network, self._weights, own, placement) for own in self._gradients]
+        self._rows_at_once = FUSED_ROWS if can_fuse(network, placement) else settings.batch
 
     def learning_rate(self, progress: float) -> float:
         """At that fraction of the budget."""
-        warm_up = min(1.0, (self._optimiser.steps + 1) / WARM_UP_UPDATES)
-        return self._settings.learning_rate * warm_up * max(1 - progress, 0.0)
+        steps, cycle = self._optimiser.steps, self._settings.cycle_updates
+        share = min(1.0, (steps + 1) / WARM_UP_UPDATES) * max(1 - progress, 0.0)
+        if cycle:
+            share *= 1 - (1 - LOWEST_IN_CYCLE) * abs(2 * (steps % cycle) / cycle - 1)
+        return self._settings.learning_rate * share
 
     def update(self, batch: Samples, progress: float) -> dict[str, float] | None:
         """One step, and its metrics. None if the step was refused: its loss or gradient was not finite.
 
         Its peers are given the same batch, and each works out a share.
         """
-        peers, device = self._peers, self._placement.device
-        own = slice(peers.rank, None, peers.size)
-        features, policies, values = (torch.from_numpy(array[own]).to(device) for array in batch)
-        with self._placement.autocast():
-            outputs = self.network(features)
-        terms = losses(outputs.policy, outputs.values[:, 0], policies, values)
-        share = len(values) / len(batch.values)
-        shares = peers.gather({name: share * term.item() for name, term in terms.items()})
-        metrics = {name: sum(part[name] for part in shares) for name in terms}
-        if not all(map(math.isfinite, metrics.values())):
+        peers, count = self._peers, len(batch.values)
+        shares = np.array_split(np.arange(peers.rank, count, peers.size), len(self._passes))
+        own = self._each(range(len(shares)), lambda thread: self._work(thread, batch, shares[thread]))
+        means = np.sum(list(chain.from_iterable(peers.gather(own))), axis=0) / count
+        if not np.isfinite(means).all():
             return None
-        gradient = self._weights.gradient(
-            share * (terms["policy_loss"] + self._settings.value_weight * terms["value_loss"])
-        )
-        rate = self.learning_rate(progress)
-        norm = self._optimiser.step(peers.pool([gradient]), rate, MAX_GRADIENT_NORM)
+        rate, gradients = self.learning_rate(progress), peers.pool(self._gradients)
+        norm = self._optimiser.step(gradients, rate, MAX_GRADIENT_NORM, 1 / count, self._each)
+        metrics = dict(zip(LOSSES[: None if self._targets.auxiliary else -1], means.tolist(), strict=False))
         return metrics | {"gradient_norm": norm, "learning_rate": rate} if math.isfinite(norm) else None
 
     def state(self) -> dict[str, np.ndarray]:
@@ -93,6 +95,21 @@ class AlphaZero:
             for name, tensor in self._tensors().items():
                 tensor.copy_(torch.from_numpy(state[name]))
         self.window.restore({name.removeprefix("window."): array for name, array in state.items()})
+
+    def _work(self, thread: int, batch: Samples, rows: np.ndarray) -> np.ndarray:
+        """Leave the gradient of those rows' summed loss in the thread's own. Gives the sums of `LOSSES`."""
+        network_pass, sums = self._passes[thread], np.zeros(len(LOSSES))
+        weights = float(self._settings.value_weight), float(self._settings.auxiliary_weight)
+        network_pass.begin()
+        for start in range(0, len(rows), self._rows_at_once):
+            part = rows[start : start + self._rows_at_once]
+            outputs = network_pass.forward(batch.features, part)
+            targets = batch.policies[part], batch.values[part], tuple(self._targets)
+            slopes, own = loss_slopes(outputs, *targets, *weights)
+            network_pass.backward(slopes)
+            sums += own
+        network_pass.finish()
+        return sums
 
     def _tensors(self) -> dict[str, Tensor]:
         weights = {f"network.{name}": weight for name, weight in self.network.state_dict().items()}

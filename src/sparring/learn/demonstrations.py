@@ -1,32 +1,25 @@
 """Datasets as experience: checked once, split by game, and streamed a few shards at a time."""
 
 import math
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from sparring.errors import InputError
 from sparring.games.interface import Game, features
-from sparring.games.seeds import derive, uniform
 from sparring.games.spec import Observation, Role
 from sparring.learn.experience import NO_ROW, Experience, joined
+from sparring.learn.peers import Each, in_turn
 from sparring.learn.returns import gae
-from sparring.learn.student import Each, in_turn
+from sparring.learn.sources import Shard, Solutions, holds_positions
 from sparring.store.datasets import read_manifest, require_same_game
-from sparring.store.shards import OBSERVATION_PREFIX, Columns, read_shard
+from sparring.store.shards import OBSERVATION_PREFIX, Columns
 
 # Of each role's held-out decisions, which are measured every few seconds.
 MOST_MEASURED_ROWS, MOST_MEASURED_BYTES = 16384, 8 << 20
 
 ByRole = dict[str, Experience]
-
-
-class _Source(NamedTuple):
-    path: Path
-    sha256: str | None
 
 
 class Demonstrations:
@@ -40,12 +33,16 @@ class Demonstrations:
         self, directories: Sequence[str], game: Game, discount: float, held_out: float, predicts: bool
     ) -> None:
         self._spec, self._discount, self._held_out = game.spec, discount, held_out
-        self._sources: list[_Source] = []
+        self._sources: list[Shard | Solutions] = []
         further: list[dict[str, Observation]] = []
         for directory in map(Path, directories):
+            if holds_positions(directory):
+                further.append({})
+                self._sources.append(Solutions(directory, game))
+                continue
             manifest = read_manifest(directory)
             further.append(require_same_game(directory, manifest, game))
-            self._sources += [_Source(directory / shard.file, shard.sha256) for shard in manifest.shards]
+            self._sources += [Shard(directory / shard.file, shard.sha256) for shard in manifest.shards]
         self.paired = {
             name: space
             for name, space in further[0].items()
@@ -60,20 +57,24 @@ class Demonstrations:
             raise InputError(f"{directories[0]}: all its games are held out. Lower learn.held_out")
 
     @property
+    def has_solutions(self) -> bool:
+        return any(isinstance(source, Solutions) for source in self._sources)
+
+    @property
     def paired_terms(self) -> list[str]:
         return [f"{name}[{index}]" for name, space in self.paired.items() for index in range(space.size)]
 
     def load(self, shard: int) -> ByRole:
         """The decisions to learn from."""
-        path = self._sources[shard].path
-        columns = read_shard(path, self._spec, self.paired)
-        return self._experience(columns, ~self._is_held_out(path, columns))
+        source = self._sources[shard]
+        columns = source.read(self._spec, self.paired, checked=False)
+        return self._experience(columns, source.lots(columns) >= self._held_out)
 
     def _survey(self) -> ByRole:
         samples: dict[str, list[Experience]] = {}
-        for index, (path, sha256) in enumerate(self._sources):
-            columns = read_shard(path, self._spec, self.paired, sha256)
-            held = self._is_held_out(path, columns)
+        for index, source in enumerate(self._sources):
+            columns = source.read(self._spec, self.paired, checked=True)
+            held = source.lots(columns) < self._held_out
             self.sizes.append(sum(column.nbytes for column in columns.values()))
             self.games += len(np.unique(columns["game"][~held]))
             self.decisions += int((~held).sum())
@@ -85,10 +86,6 @@ class Demonstrations:
                 share = min(room, max(room // (len(self._sources) - index), most // 8))
                 samples[role] += [select(rows, np.arange(min(share, len(rows.following))))] if share else []
         return {role: joined(parts) for role, parts in samples.items()}
-
-    def _is_held_out(self, path: Path, columns: Columns) -> np.ndarray:
-        """The same games in every run, wherever the dataset lies."""
-        return uniform(derive(zlib.crc32(path.name.encode()), columns["game"])) < self._held_out
 
     def _experience(self, columns: Columns, among: np.ndarray) -> ByRole:
         spec, found = self._spec, {}

@@ -21,10 +21,10 @@ from sparring.learn.slopes import (
     value_slopes,
 )
 from sparring.nets.flat import FlatWeights
-from sparring.nets.fused_pass import can_fuse, fused_pass
+from sparring.nets.fused_pass import best_pass
 from sparring.nets.hardware import Placement
 from sparring.nets.networks import Network
-from sparring.nets.passes import Pass, TorchPass
+from sparring.nets.passes import TorchPass
 from sparring.nets.sampling import Heads
 
 
@@ -87,12 +87,7 @@ class Desk:
             Heads.of(role),
             list(role.heads),
         )
-        self._passes: list[Pass] = [
-            fused_pass(network, weights, self.gradient)
-            if can_fuse(network, placement)
-            else TorchPass(network, weights, self.gradient, placement)
-            for network in networks
-        ]
+        self._passes = [best_pass(network, weights, self.gradient, placement) for network in networks]
 
     def work(self, lesson: Lesson, shards: Sequence[Shard], objective: Objective) -> list[dict[str, float]]:
         """Leave in `gradient` that of the sum of all the rows' losses. Gives each shard's sums of metrics."""

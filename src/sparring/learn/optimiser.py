@@ -13,6 +13,7 @@ import torch
 from numba import njit
 from torch import Tensor
 
+from sparring.learn.peers import Each, in_turn
 from sparring.nets.flat import FlatWeights
 
 MOMENTUM = 0.9
@@ -41,7 +42,12 @@ class Optimiser:
         return self._steps.item()
 
     def step(
-        self, gradients: Sequence[Tensor], learning_rate: float, most_norm: float, share: float = 1.0
+        self,
+        gradients: Sequence[Tensor],
+        learning_rate: float,
+        most_norm: float,
+        share: float = 1.0,
+        each: Each = in_turn,
     ) -> float:
         """Descend on `share` of the sum of `gradients`, clipped. The first of them is overwritten.
 
@@ -59,11 +65,16 @@ class Optimiser:
         rates = factor, size, 1.0 - learning_rate * self._weight_decay
         adam: Any = _adam if self._compiled else _torch_adam
         adam(gradient.numpy() if self._compiled else gradient, *self._arrays, *rates)
-        for weight in self._weights.matrices:
+        matrices, threads = self._weights.matrices, len(gradients)
+        shares = [matrices[first::threads] for first in range(threads)]
+        each(shares, lambda own: self._muon(own, gradient, learning_rate))
+        return norm
+
+    def _muon(self, matrices: Sequence[Tensor], gradient: Tensor, learning_rate: float) -> None:
+        for weight in matrices:
             own, past = (self._weights.part(whole, weight).flatten(1) for whole in (gradient, self._momentum))
             update = orthogonalise(own.lerp(past, MOMENTUM).to(self._dtype)).reshape(weight.shape)
             weight.data.add_(update, alpha=-learning_rate * UPDATE_SIZE * max(own.shape) ** 0.5)
-        return norm
 
 
 def _torch_adam(

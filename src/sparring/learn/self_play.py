@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,9 +10,13 @@ from sparring.agents.interface import Agent, Decision, Turn
 from sparring.agents.searching import network_agent
 from sparring.games.interface import Batch, Game, features
 from sparring.games.seeds import derive, pick, uniform
+from sparring.learn.hindsight import Moves, Step, moves_left_targets, reply_targets, value_targets
+from sparring.learn.novelty import Novelty
 from sparring.learn.places import LEARNER, Places
+from sparring.learn.retries import Retries
 from sparring.learn.settings import SelfPlaySettings
-from sparring.learn.window import ILLEGAL, Samples
+from sparring.learn.targets import ILLEGAL, Targets
+from sparring.learn.window import Samples
 from sparring.search.cache import NetworkEvaluator, Predictor
 from sparring.search.layout import UNPROVEN
 from sparring.search.settings import SearchSettings
@@ -35,30 +38,6 @@ class Searched:
     seconds: float
 
 
-class Moves(NamedTuple):
-    """The learner's moves in one step of a table. All arrays start with `[moves]`."""
-
-    slots: np.ndarray
-    samples: Samples
-    """With the search's own values."""
-    teams: np.ndarray
-    trusts_future: np.ndarray
-    """Whether what followed tells more about the position than its search did."""
-
-
-@dataclass(eq=False)
-class Step:
-    """The games that moved at once, whoever moved in them. All arrays start with `[games]`."""
-
-    slots: np.ndarray
-    over: np.ndarray
-    outcomes: np.ndarray
-    """`[games, 2]`, by team."""
-    own: Moves | None
-    dropped: list[int] = field(default_factory=list)
-    """The slots whose game was given up after this step, with no result."""
-
-
 class SelfPlay(Agent):
     """The learner's seat at its own table, and that table's recorder."""
 
@@ -73,10 +52,13 @@ class SelfPlay(Agent):
         discount: float,
         generator: np.random.Generator,
         opponents: Mapping[str, Agent] | None = None,
+        targets: Targets | None = None,
     ) -> None:
         self.game, self._settings, self._generator = game, settings, generator
         self._searcher = network_agent(self.name, game, search, predict, discount)
         self.places = Places(game, settings.games, generator, opponents or {})
+        self._targets = targets or Targets(game.spec.mask_width)
+        self._novelty = Novelty(settings.novelty) if settings.novelty else None
         self._played: list[Step] = []
         self._pending: Moves | None = None
         self._begun = False
@@ -88,6 +70,8 @@ class SelfPlay(Agent):
         self.close()
         self.turnover, self._pending = 0.0, None
         self._forest = self._searcher.remember(self._settings.games)
+        share, games = self._settings.retry_share, self._settings.games
+        self._retries = Retries(self.game, games, share, self._generator) if share else None
         self._table, self._begun = self.places.table(self, self), True
         self._start(np.arange(self._settings.games))
 
@@ -104,6 +88,8 @@ class SelfPlay(Agent):
         """Make that many moves in each game with the present weights, or fewer if told to `stop`."""
         began = time.perf_counter()
         self.evaluator.clear()
+        if self._novelty:
+            self._novelty.fade()
         self._forest.simulations = self.evaluator.predicted = 0
         while self._steps < moves * self._settings.games:
             self.places.welcome(self._table, self._steps / (moves * self._settings.games))
@@ -126,19 +112,29 @@ class SelfPlay(Agent):
         )
 
     def act(self, turn: Turn, memory: None) -> tuple[Decision, None]:
-        found = self._searcher.search(turn, self._forest, self._generator)
-        opening = self._in_opening(turn.slots)
-        at_random = opening & (self._generator.random(len(turn)) < self._settings.random_share)
-        moves = np.where(at_random, pick(turn.masks, turn.seeds), found.moves)
+        settings, generator, seen = self._settings, self._generator, features(turn.observations)
+        # All games take a quick search at once, so that their leaves stay one batch.
+        in_full = settings.full_share == 1 or generator.random() < settings.full_share
+        self._forest.limit(self._searcher.settings.sims if in_full else settings.quick_sims)
+        found = self._searcher.search(turn, self._forest, generator if in_full else None)
+        moves, opening = found.moves, self._in_opening(turn.slots)
+        if self._novelty:
+            moves = self._novelty.choose(seen, turn.masks, moves, found.policies)
+        at_random = opening & (generator.random(len(turn)) < settings.random_share)
+        moves = np.where(at_random, pick(turn.masks, turn.seeds), moves)
+        if self._retries:
+            moves = self._retries.vary(turn, moves, found.policies)
+            self._retries.note(turn, moves, found.values, ~opening)
         on_policy = found.policies[np.arange(len(turn)), moves] >= OFF_POLICY_SHARE * found.policies.max(
             axis=1
         )
         policies = np.where(turn.masks, found.policies, np.float32(ILLEGAL))
         self._pending = Moves(
             turn.slots,
-            Samples(features(turn.observations), policies, found.values),
+            Samples(seen, policies, found.values),
             self.game.spec.team_of[turn.seats],
             on_policy & (found.proofs == UNPROVEN),
+            in_full,
         )
         return self._searcher.commit(turn, self._forest, moves, found.values, found.policies), memory
 
@@ -153,8 +149,10 @@ class SelfPlay(Agent):
     def _start(self, slots: np.ndarray) -> None:
         if self._played:
             self._played[-1].dropped += slots[~self._table.batch.over(slots)].tolist()
-        self.places.draw(slots)
+        seating = self.places.draw(slots)
         self._table.start(slots, self._generator.integers(2**63, size=len(slots), dtype=np.uint64), LEARNER)
+        if self._retries:  # A rival's score would suffer, or gain, from a game that is half played.
+            self._retries.restart(self._table.batch, slots, (seating == LEARNER).all(axis=1))
 
     def _in_opening(self, slots: np.ndarray | slice) -> np.ndarray:
         batch = self._table.batch
@@ -169,33 +167,18 @@ class SelfPlay(Agent):
         """Hand over the moves that have a round of later moves behind them."""
         sizes, settings = np.array([len(step.slots) for step in self._played]), self._settings
         ripe = int((sizes.sum() - sizes.cumsum() >= settings.round_moves * settings.games).sum())
-        values = value_targets(self._played, settings.games, self._searcher.discount, settings.value_lambda)
-        done, self._played = (
-            [step.own.samples for step in self._played[:ripe] if step.own],
-            self._played[ripe:],
-        )
-        if not done:
+        steps, self._played = self._played, self._played[ripe:]
+        done = [step.own for step in steps[:ripe] if step.own]
+        if not any(own.taught for own in done):
             return None
-        return Samples(
-            np.concatenate([samples.features for samples in done]),
-            np.concatenate([samples.policies for samples in done]),
-            np.concatenate(values[: len(done)]),
-        )
 
+        def taught(parts: list[np.ndarray]) -> np.ndarray:
+            return np.concatenate([part for part, own in zip(parts, done, strict=False) if own.taught])
 
-def value_targets(steps: list[Step], slots: int, discount: float, value_lambda: float) -> list[np.ndarray]:
-    """TD(λ) over the searches' values, for each step with moves of the learner's.
-
-    An exploring move or a proof cuts the chain, and a rival's move passes it on.
-    """
-    future, targets = np.full((slots, 2), np.nan, np.float32), []
-    for step in reversed(steps):
-        future[step.dropped] = np.nan
-        if step is not steps[-1]:
-            future[step.slots] = discount * np.where(step.over[:, None], step.outcomes, future[step.slots])
-        if own := step.own:
-            values, later = own.samples.values.astype(np.float32), future[own.slots, own.teams]
-            values += value_lambda * own.trusts_future * np.nan_to_num(later - values)
-            future[own.slots, own.teams], future[own.slots, 1 - own.teams] = values, -values
-            targets.append(values)
-    return targets[::-1]
+        policies = [taught([own.samples.policies for own in done])]
+        if self._targets.reply:
+            policies.append(taught(reply_targets(steps, settings.games, self._targets.reply)))
+        if self._targets.moves_left:
+            policies.append(taught(moves_left_targets(steps, settings.games)))
+        values = value_targets(steps, settings.games, self._searcher.discount, settings.value_lambda)
+        return Samples(taught([own.samples.features for own in done]), np.hstack(policies), taught(values))

@@ -19,13 +19,12 @@ from sparring.learn.desk import Desk, Lesson, Look, Objective, Verdict
 from sparring.learn.experience import Experience, joined
 from sparring.learn.minibatches import Shard, deal_rows, deal_sequences
 from sparring.learn.optimiser import Optimiser
-from sparring.learn.peers import ALONE, Peers
+from sparring.learn.peers import ALONE, Each, Peers, in_turn
 from sparring.learn.policy_settings import PolicyLearnSettings
 from sparring.learn.returns import gae
 from sparring.learn.scales import Scales, by_rarity, moments
-from sparring.nets.custom import CustomBody
 from sparring.nets.flat import FlatWeights
-from sparring.nets.fused_pass import can_fuse
+from sparring.nets.fused_pass import can_fuse, suits_threads
 from sparring.nets.hardware import Placement
 from sparring.nets.networks import Network, named_weights
 
@@ -33,13 +32,6 @@ MAX_GRADIENT_NORM = 1.0
 # Larger shards would push their own activations out of a core's cache.
 MOST_FUSED_ROWS = 1100
 RATE_GAIN, MOST_KL_EXCESS, LEAST_RATE_SHARE = 0.01, 4, 0.01
-
-# Calls a function on each item, on a core each if it can, and gives the answers in order.
-Each = Callable[[Sequence[Any], Callable[[Any], Any]], list[Any]]
-
-
-def in_turn(items: Sequence[Any], work: Callable[[Any], Any]) -> list[Any]:
-    return [work(item) for item in items]
 
 
 class Student:
@@ -68,8 +60,7 @@ class Student:
         self._optimiser = Optimiser(self._weights, settings.weight_decay, placement.dtype)
         self._rate_limit = np.ones(1)
         self.scales = Scales(self.reward_weights, [judge.value_head for judge in self._judges])
-        # A user's module may keep statistics or draw random numbers, which threads would race for.
-        self.shares_out = placement.device == "cpu" and not isinstance(network.body, CustomBody)
+        self.shares_out = suits_threads(network, placement)
         self._share, self._desks = each if self.shares_out else in_turn, list[Desk]()
 
     @property

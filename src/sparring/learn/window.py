@@ -8,18 +8,18 @@ from numba import njit
 from sparring.games.keys import row_keys
 from sparring.games.spec import Spec
 from sparring.learn.settings import LearnSettings
+from sparring.learn.targets import ILLEGAL, Targets
 
 SMALLEST_WINDOW = 16_384
 # A repeat counts for at least this much, so that old targets fade as the network improves.
 LEAST_MERGE_WEIGHT = 0.3
-ILLEGAL = -1.0
 
 
 class Samples(NamedTuple):
     features: np.ndarray
     """`[samples, features]`"""
     policies: np.ndarray
-    """`[samples, moves]`: probabilities, and `ILLEGAL` for moves that cannot be played."""
+    """`[samples, columns]`, as `Targets` lays them out: probabilities, or `ILLEGAL` for such a move."""
     values: np.ndarray
     """`[samples]`, for the side to move."""
 
@@ -28,18 +28,21 @@ def feature_dtype(spec: Spec) -> np.dtype:
     return np.result_type(*(space.dtype for space in spec.observations.values()))
 
 
-def bytes_per_position(spec: Spec) -> int:
-    return spec.feature_count * feature_dtype(spec).itemsize + 4 * spec.mask_width + 48
+def bytes_per_position(spec: Spec, settings: LearnSettings) -> int:
+    return spec.feature_count * feature_dtype(spec).itemsize + 4 * sum(Targets.of(spec, settings)) + 48
 
 
 class Window:
     def __init__(self, spec: Spec, settings: LearnSettings) -> None:
         self._settings = settings
-        self._turns = [table if settings.symmetries else table[:1] for table in spec.symmetry_tables]
+        targets, (cells, moves) = Targets.of(spec, settings), spec.symmetry_tables
+        self._turns = [
+            table if settings.symmetries else table[:1] for table in (cells, targets.turned(moves))
+        ]
         capacity = settings.window
         self._held = Samples(
             np.zeros((capacity, self._turns[0].shape[1]), feature_dtype(spec)),
-            np.zeros((capacity, spec.mask_width), np.float32),
+            np.zeros((capacity, sum(targets)), np.float32),
             np.zeros(capacity, np.float32),
         )
         self._keys = np.zeros(capacity, np.uint64)

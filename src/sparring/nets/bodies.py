@@ -15,6 +15,7 @@ from sparring.nets.settings import NetworkSettings
 
 BOARD_CHANNELS = 4
 BOARD_SIZE = 64
+GATE_SIZE = 16
 # Planes with more cells are shrunk as an image is.
 MOST_BOARD_CELLS = 1024
 IMAGE_CHANNELS = (16, 32, 32, 32, 32)
@@ -101,6 +102,10 @@ class ResidualMLP(Body):
     def forward(self, features: Tensor) -> Encoded:
         return Encoded(self.blocks(self.stem(features)))
 
+    @property
+    def linear_layers(self) -> list[nn.Linear]:
+        return [layer for layer in self.modules() if isinstance(layer, nn.Linear)]
+
     def dense_layers(self) -> list[Dense]:
         layers = [dense(self.stem, LINEAR)]
         for block in self.blocks:
@@ -109,10 +114,22 @@ class ResidualMLP(Body):
         return layers
 
 
+class Excitation(nn.Module):
+    """Scales each channel by a gate that reads all the channels' means over the board."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.inner, self.outer = nn.Linear(width, GATE_SIZE), nn.Linear(GATE_SIZE, width)
+
+    def forward(self, cells: Tensor) -> Tensor:
+        gates = self.outer(self.inner(cells.mean(dim=(2, 3))).relu()).sigmoid()
+        return cells * (2 * gates)[:, :, None, None]
+
+
 class BoardConv(Body):
     """Residual convolutions that keep every cell."""
 
-    def __init__(self, name: str, shape: tuple[int, ...], width: int, depth: int) -> None:
+    def __init__(self, name: str, shape: tuple[int, ...], width: int, depth: int, excite: bool) -> None:
         super().__init__()
         self._name, self._shape, self.size, self.part_sizes = name, shape, BOARD_SIZE, {name: width}
         self.stem = nn.Conv2d(shape[0] + 1, width, 3, padding=1)
@@ -124,6 +141,7 @@ class BoardConv(Body):
             )
             for _ in range(depth)
         )
+        self.gates = nn.ModuleList(Excitation(width) if excite else nn.Identity() for _ in range(depth))
         self.squeeze = nn.Conv2d(width, BOARD_CHANNELS, 1)
         self.summary = nn.Linear(BOARD_CHANNELS * shape[1] * shape[2] + width, BOARD_SIZE)
 
@@ -132,8 +150,8 @@ class BoardConv(Body):
         # A plane of ones tells an empty cell from the padding beyond the edge.
         planes = torch.cat([planes, torch.ones_like(planes[:, :1])], dim=1)
         cells = self.stem(planes.contiguous(memory_format=torch.channels_last)).relu_()
-        for block in self.blocks:
-            cells = (cells + block(cells)).relu_()
+        for block, gate in zip(self.blocks, self.gates, strict=True):
+            cells = (cells + gate(block(cells))).relu_()
         whole_board = torch.cat([self.squeeze(cells).relu().flatten(1), cells.amax(dim=(2, 3))], dim=1)
         hidden = self.summary(whole_board).relu_()
         return Encoded(hidden, {self._name: cells.permute(0, 2, 3, 1).flatten(1, 2)})
@@ -239,7 +257,7 @@ def build_body(spaces: Spaces, settings: NetworkSettings) -> Body:
         features = sum(space.size for space in spaces.values())
         return (PlainMLP if settings.kind == "mlp" else ResidualMLP)(features, *sizes)
     if settings.kind == "conv" and (shape := board_shape(spaces)):
-        return BoardConv(next(iter(spaces)), shape, *sizes)
+        return BoardConv(next(iter(spaces)), shape, *sizes, settings.excite)
     return Joined(spaces, *sizes, settings.kind == "pixels")
 
 
@@ -247,6 +265,8 @@ def require_suited(spaces: Spaces, settings: NetworkSettings) -> None:
     kinds = {space.kind for space in spaces.values()}
     if settings.kind == "conv" and kinds.isdisjoint({"planes", "image"}):
         raise InputError("network.kind = 'conv' needs an observation that is planes or an image")
+    if settings.excite and not (settings.kind == "conv" and board_shape(spaces)):
+        raise InputError("network.excite needs network.kind = 'conv', and a game that is seen as one board")
     if settings.kind == "pixels" and "image" not in kinds:
         raise InputError("network.kind = 'pixels' needs an observation that is an image")
     if settings.kind == "entity" and "entities" not in kinds:

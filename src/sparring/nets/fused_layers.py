@@ -1,4 +1,4 @@
-"""Linear layers in a row, with ReLU between them, packed for compiled forward and backward passes."""
+"""Linear layers in a row, packed for compiled forward and backward passes."""
 
 import math
 from collections.abc import Sequence
@@ -24,6 +24,7 @@ from sparring.nets.products import (
     rounded_up,
 )
 
+_NO_BIAS = -1
 # A torch layer: where its weight and bias are among the flat weights, and where its outputs go.
 _PIECE = np.dtype([(name, np.int64) for name in ("weight", "bias", "outputs", "layer", "column")])
 # A layer of the pass, whose packed rows are its bias and then a row for each input.
@@ -59,7 +60,12 @@ class FusedLayers:
         sizes = [len(scale), *ends.values()]
         self._pieces = np.array(
             [
-                (weights.start(own.weight), weights.start(own.bias), own.out_features, *at)
+                (
+                    weights.start(own.weight),
+                    _NO_BIAS if own.bias is None else weights.start(own.bias),
+                    own.out_features,
+                    *at,
+                )
                 for own, *at in placed
             ],
             _PIECE,
@@ -132,7 +138,7 @@ class HeadedLayers(FusedLayers):
 
 @njit(cache=True, nogil=True)
 def run_block(stack: Stack, first: int, levels: np.ndarray, row: int, count: int, ending: int) -> None:
-    """Layers from `first` on, for `count` rows. `levels[0]` is that layer's input."""
+    """Layers from `first` on, with ReLU between them, for `count` rows. `levels[0]` is that layer's input."""
     layers, stride = stack.layers[first:], stack.packed.strides[0]
     for index in range(len(layers)):
         layer, left = layers[index], (address(levels[index, row]), stride, 4)
@@ -183,7 +189,8 @@ def _pack(
         for output in range(piece.outputs):
             column, start = np.uintp(piece.column + output), piece.weight + output * layer.inputs
             gain, offset = (gains[0, column], gains[1, column]) if is_last else (np.float32(1), np.float32(0))
-            packed[layer.packed, column] = gain * values[piece.bias + output] + offset
+            if piece.bias != _NO_BIAS:
+                packed[layer.packed, column] = gain * values[piece.bias + output] + offset
             for term in range(layer.inputs):
                 packed[np.uintp(layer.packed + 1 + term), column] = gain * values[np.uintp(start + term)]
             row = np.uintp(layer.unturned + piece.column + output)
@@ -210,6 +217,7 @@ def _unpack(
         for output in range(piece.outputs):
             column, start = np.uintp(piece.column + output), piece.weight + output * layer.inputs
             gain = gains[0, column] if is_last else np.float32(1)
-            gradient[piece.bias + output] = gain * sums[layer.packed, column]
+            if piece.bias != _NO_BIAS:
+                gradient[piece.bias + output] = gain * sums[layer.packed, column]
             for term in range(layer.inputs):
                 gradient[np.uintp(start + term)] = gain * sums[np.uintp(layer.packed + 1 + term), column]

@@ -1,22 +1,33 @@
-"""Which networks have compiled passes."""
+"""Which pass suits a network."""
 
 from torch import Tensor
 
 from sparring.nets import fused_entity_pass
-from sparring.nets.bodies import PlainMLP
+from sparring.nets.bodies import PlainMLP, ResidualMLP
+from sparring.nets.custom import CustomBody
 from sparring.nets.flat import FlatWeights
 from sparring.nets.fused_mlp_pass import MLPPass
 from sparring.nets.hardware import Placement
 from sparring.nets.networks import Network
-from sparring.nets.passes import Pass
+from sparring.nets.passes import Pass, TorchPass
 
 
 def can_fuse(network: Network, placement: Placement) -> bool:
-    if network.recurrence or network.for_search or placement != Placement("cpu", "fp32"):
+    if network.recurrence or placement != Placement("cpu", "fp32"):
         return False
-    return isinstance(network.body, PlainMLP) or fused_entity_pass.suits(network)
+    return _is_mlp(network) or (fused_entity_pass.suits(network) and not network.for_search)
 
 
-def fused_pass(network: Network, weights: FlatWeights, gradient: Tensor) -> Pass:
-    kind = MLPPass if isinstance(network.body, PlainMLP) else fused_entity_pass.EntityPass
-    return kind(network, weights, gradient)
+def best_pass(network: Network, weights: FlatWeights, gradient: Tensor, placement: Placement) -> Pass:
+    if not can_fuse(network, placement):
+        return TorchPass(network, weights, gradient, placement)
+    return (MLPPass if _is_mlp(network) else fused_entity_pass.EntityPass)(network, weights, gradient)
+
+
+def suits_threads(network: Network, placement: Placement) -> bool:
+    """A user's module may keep statistics or draw random numbers, which threads would race for."""
+    return placement.device == "cpu" and not isinstance(network.body, CustomBody)
+
+
+def _is_mlp(network: Network) -> bool:
+    return isinstance(network.body, PlainMLP | ResidualMLP)

@@ -76,7 +76,9 @@ class _TorchEngine:
         state = self._padded(memory) if memory is not None and self._network.memory_size else None
         with torch.inference_mode():
             policy, values, state = self._network(self._padded(features).to(self._dtype), state)
-            columns = [policy, values, -values] if self._network.for_search else [policy, values]
+            columns = (
+                [policy, values[:, :1], -values[:, :1]] if self._network.for_search else [policy, values]
+            )
             if memory is not None and state is not None:
                 memory[:] = state[:rows].cpu().numpy()
             return torch.cat(columns, dim=1)[:rows].cpu().numpy()

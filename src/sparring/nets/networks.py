@@ -82,7 +82,10 @@ class ValueHead(nn.Linear):
 
 
 class Network(nn.Module):
-    """terms: how many returns it estimates. With None, one value from −1 to 1: the outcome, for search."""
+    """terms: how many returns it estimates. With None, one value from −1 to 1: the outcome, for search.
+
+    Any columns that are added after that one are logits, and serve training only.
+    """
 
     def __init__(self, role: Role, scale: InputScale, body: Body, memory: str, terms: int | None) -> None:
         super().__init__()
@@ -121,7 +124,10 @@ class Network(nn.Module):
             policy = policy + nn.functional.pad(votes, (start, policy.shape[1] - start - votes.shape[1]))
         if self.spread is not None:
             policy = torch.cat([policy, self._log_spread().expand(len(policy), -1)], dim=1)
-        return Outputs(policy, raw.tanh() if self.for_search else raw * values.scale + values.mean, memory)
+        if not self.for_search:
+            return Outputs(policy, raw * values.scale + values.mean, memory)
+        auxiliary = [raw[:, 1:]] if values.out_features > 1 else []
+        return Outputs(policy, torch.cat([raw[:, :1].tanh(), *auxiliary], dim=1), memory)
 
     def dense_layers(self) -> list[Dense] | None:
         """The same function as a `FusedMLP` takes it, if this is an MLP with no memory.
@@ -136,7 +142,8 @@ class Network(nn.Module):
         spread = np.zeros(0) if self.spread is None else self._log_spread().detach().cpu().numpy()
         weight = [policy.weight, np.zeros((len(spread), self.body.size)), values.weight * scale[:, None]]
         bias = np.concatenate([policy.bias, spread, values.bias * scale + mean])
-        first, *rest = *layers, Dense(np.concatenate(weight), bias, LINEAR)
+        played = slice(self.policy_width + 1 if self.for_search else None)
+        first, *rest = *layers, Dense(np.concatenate(weight)[played], bias[played], LINEAR)
         return [first._replace(weight=first.weight * self.input.scale.cpu().numpy()), *rest]
 
     def _log_spread(self) -> Tensor:

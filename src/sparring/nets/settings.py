@@ -15,6 +15,8 @@ class NetworkSettings(Settings):
     """Units in a layer; channels of a convolutional network on a board."""
     depth: int = Field(3, ge=0, le=64)
     """Layers; or blocks of two layers, in a `residual` network and a `conv` one on a board."""
+    excite: bool = False
+    """Squeeze-and-excitation, for a `conv` network on a board: the whole board gates each channel."""
     memory: Literal["none", "gru", "lstm"] = "none"
     """A recurrent layer before the heads, which starts afresh in each game. Not for AlphaZero."""
     file: str | None = None

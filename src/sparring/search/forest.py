@@ -90,12 +90,21 @@ class Forest:
             "chance": not spec.deterministic,
         }
         self._rules = np.array([tuple(rules[name] for name in RULES.names or ())], RULES)
-        considered = min(settings.considered, spec.mask_width) if rules["gumbel"] else 0
-        self._halving = np.array([halving_turns(count, sims) for count in range(considered + 1)], np.int32)
+        self._considered = min(settings.considered, spec.mask_width) if rules["gumbel"] else 0
+        self._halvings: dict[int, np.ndarray] = {}
+        self.limit(sims)
         self._scratch = np.zeros(spec.mask_width, np.float32)
         self._queue = np.zeros(capacity, np.int64)
         self._selected = np.zeros((3, self.size * leaves), np.int64)
         self._live = np.zeros((2, self.size * leaves), np.int64)
+
+    def limit(self, sims: int) -> None:
+        """Give the next searches that many simulations, but no more than the settings do."""
+        self._rules["sims"] = sims = min(sims, self.settings.sims)
+        if sims not in self._halvings:
+            turns = [halving_turns(count, sims) for count in range(self._considered + 1)]
+            self._halvings[sims] = np.array(turns, np.int32)
+        self._halving = self._halvings[sims]
 
     def search(
         self,

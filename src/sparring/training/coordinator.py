@@ -224,7 +224,12 @@ def _notes(plan: Plan) -> list[str]:
         notes += ["The network has grown, and its outputs are as they were."] if carried.grown else []
         notes += [f"Starting afresh: {', '.join(carried.fresh)}."] if carried.fresh else []
     if shown := plan.demonstrations:
-        notes.append(f"The datasets give {shown.decisions:,} decisions from {shown.games:,} games.")
+        if shown.has_solutions:
+            notes.append(
+                f"It learns from {shown.decisions:,} solved moves, so its figures are not self-play's."
+            )
+        else:
+            notes.append(f"The datasets give {shown.decisions:,} decisions from {shown.games:,} games.")
         notes += [f"It also learns to predict '{name}', which it does not see." for name in shown.paired]
         notes += [
             f"They have none of the role '{role}'." for role in plan.networks if role not in shown.roles

@@ -100,7 +100,9 @@ CONVOLVED_IMAGE_RATE = 0.0005
 
 
 def search_defaults(game: Game, length: float, given: Mapping[str, Any]) -> dict[str, Any]:
-    window = min(LearnSettings().window, DEFAULT_WINDOW_BYTES // bytes_per_position(game.spec))
+    window = min(
+        LearnSettings().window, DEFAULT_WINDOW_BYTES // bytes_per_position(game.spec, LearnSettings())
+    )
     defaults: dict[str, Any] = {
         "search": SELF_PLAY_SEARCH,
         "self_play.opening_moves": round(length),

@@ -9,7 +9,7 @@ import torch
 from sparring.learn.demonstrations import Stream
 from sparring.learn.experience import Experience
 from sparring.learn.gail import Discriminator
-from sparring.learn.student import Each
+from sparring.learn.peers import Each
 from sparring.nets.networks import seeded
 from sparring.training.checkpoints import RunState
 from sparring.training.plan import Plan

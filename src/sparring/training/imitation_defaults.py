@@ -7,11 +7,12 @@ from typing import Any
 from sparring.formats.settings import overlay
 from sparring.games.interface import Game
 from sparring.games.survey import Survey
+from sparring.learn.sources import holds_positions
 from sparring.store.datasets import read_manifest, require_same_game
-from sparring.training.defaults import policy_defaults
+from sparring.training.defaults import policy_defaults, search_defaults
 
 MLP_DEPTH = 4
-PAIRED_VALUE_WEIGHT = 5
+PAIRED_VALUE_WEIGHT, SOLVED_VALUE_WEIGHT = 5, 1
 # The rate and the bonus that suit a new network would soon undo what was imitated.
 MOST_AFTER_IMITATION = {"learning_rate": 0.001, "entropy_weight": 0.003, "final_entropy_weight": 0.0006}
 WARMUP_UPDATES = 100
@@ -24,7 +25,14 @@ def after_imitation(defaults: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def imitation_defaults(game: Game, survey: Survey, given: Mapping[str, Any], dataset: str) -> dict[str, Any]:
-    """The network is of the kind that PPO would choose, since PPO may go on with it."""
+    """The network is of the kind that PPO would choose, since PPO may go on with it.
+
+    For solved positions it is AlphaZero's, since they are to show what that one can hold.
+    """
+    directory = Path(dataset).expanduser()
+    if holds_positions(directory):
+        network = search_defaults(game, survey.length, given).get("network", {})
+        return {"network": network, "learn": {"value_weight": SOLVED_VALUE_WEIGHT}}
     playing = policy_defaults(game, survey, given, False)
     defaults = {key: playing[key] for key in ("precision", "network", "evaluation")}
     if playing["network"]["kind"] == "mlp":
@@ -33,7 +41,6 @@ def imitation_defaults(game: Game, survey: Survey, given: Mapping[str, Any], dat
         defaults["learn.batch"] = 512
     if "discount" in playing["learn"]:
         defaults["learn.discount"] = playing["learn"]["discount"]
-    directory = Path(dataset).expanduser()
     further = require_same_game(directory, read_manifest(directory), game)
     if any(space.kind == "vector" for space in further.values()):
         defaults["learn.value_weight"] = PAIRED_VALUE_WEIGHT

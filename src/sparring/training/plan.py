@@ -13,6 +13,7 @@ from sparring.games.survey import Survey
 from sparring.learn.critic import build_critic
 from sparring.learn.demonstrations import Demonstrations
 from sparring.learn.gail import GAIL_TERM
+from sparring.learn.targets import Targets
 from sparring.learn.window import bytes_per_position
 from sparring.nets.growing import add_value_terms
 from sparring.nets.hardware import Placement, place
@@ -84,6 +85,7 @@ def make_plan(
     opponents = [load_agent(opponent, game) for opponent in settings.league.opponents]
     plan = replace(plan, opponents=opponents, league=plan_league(game, settings, opponents))
     if isinstance(settings, SearchRun):
+        add_value_terms(next(iter(networks.values())), Targets.of(spec, settings.learn).auxiliary)
         return plan
     _require_suited(game, settings)
     learn = settings.learn
@@ -115,7 +117,7 @@ def _require_room(game: Game, settings: RunSettings) -> None:
     if isinstance(settings, ImitationRun):
         return
     if isinstance(settings, SearchRun):
-        key, size = "learn.window", settings.learn.window * bytes_per_position(game.spec)
+        key, size = "learn.window", settings.learn.window * bytes_per_position(game.spec, settings.learn)
         size *= len(settings.league.learners)
     else:
         steps = settings.self_play.games * settings.self_play.round_moves

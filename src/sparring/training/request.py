@@ -20,6 +20,7 @@ from sparring.games.outside.arguments import names_outside_game
 from sparring.games.survey import Survey, survey_game
 from sparring.league.settings import LeagueSettings
 from sparring.learn.alphazero import why_unsuited
+from sparring.learn.sources import holds_positions
 from sparring.nets.settings import Device
 from sparring.store.datasets import read_manifest
 from sparring.store.runs import CHECKPOINT_DIRECTORY, RULE_DIRECTORY, SETTINGS_FILE, read_run
@@ -42,15 +43,18 @@ from sparring.training.settings import (
 Subject = str | os.PathLike[str] | Game
 BUDGET = ("minutes", "steps")
 _PRESET_CHOICES = ("preset", "opponents", "roles", "shares", "mutate")
-FIXED_FOR_LIFE = ("algo", "seed", "network", "learn.critic", "learn.optimiser")
+FIXED_FOR_LIFE = (
+    *("algo", "seed", "network"),
+    *("learn.critic", "learn.optimiser", "learn.reply_head", "learn.moves_left_head"),
+)
 
 
 def new_run(subject: Subject | None, changes: Mapping[str, Any], device: Device | None = None) -> Plan:
     named, given, where = _given(subject, changes)
     source = given.get("start_from")
     if named is None and (datasets := given.get("datasets")) and not source:
-        first = datasets[0] if isinstance(datasets, list) else datasets
-        named = read_manifest(Path(str(first)).expanduser()).game.reference
+        first = Path(str(datasets[0] if isinstance(datasets, list) else datasets)).expanduser()
+        named = None if holds_positions(first) else read_manifest(first).game.reference
     if named is None and not isinstance(source, str):
         raise InputError(f"{where}: no game is named. `sparring games` lists the built-in ones")
     game = make_game(named or game_of_saved(str(source)))

@@ -13,6 +13,7 @@ from sparring.games.interface import Game
 from sparring.learn.alphazero import AlphaZero
 from sparring.learn.peers import Peers
 from sparring.learn.self_play import Searched, SelfPlay
+from sparring.learn.targets import Targets
 from sparring.learn.window import Samples
 from sparring.nets.networks import Networks
 from sparring.runners.local import LocalRunner
@@ -45,7 +46,10 @@ class SearchTrainer:
         self.published: dict[str, Networks] = {POLICY: plan.networks}
         self.versions: dict[str, int] = {}
         network = next(iter(plan.networks.values()))
-        self.learner = AlphaZero(plan.game, network, settings.learn, plan.placement, peers)
+        threads = runner.shared, runner.cores
+        self.learner = AlphaZero(plan.game, network, settings.learn, plan.placement, peers, *threads)
+        if self.learner.shares_out:
+            runner.keep_to_one_thread()
         self._sampler, self._owed_updates = np.random.default_rng(settings.seed), 0.0
         if state:
             self.learner.restore(state.arrays)
@@ -102,7 +106,8 @@ class SearchActing:
     ) -> SelfPlay:
         settings, predict = self._settings, self._wrap(self._predict) if self._wrap else self._predict
         acting = settings.search, settings.self_play.model_copy(update={"games": size})
-        return SelfPlay(game, predict, *acting, settings.learn.discount, generator, opponents)
+        targets = Targets.of(game.spec, settings.learn)
+        return SelfPlay(game, predict, *acting, settings.learn.discount, generator, opponents, targets)
 
     def report(self, actor: Actor, played: Searched) -> tuple[Report, Samples | None]:
         sums = {

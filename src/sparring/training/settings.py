@@ -106,7 +106,7 @@ class PolicyRun(TrainSettings):
 
 class ImitationRun(TrainSettings):
     datasets: Datasets = Field([], max_length=1000)
-    """The datasets to imitate: `--dataset`. Giving any chooses this algorithm."""
+    """Datasets or files of solved positions to imitate: `--dataset`. Giving any chooses this algorithm."""
     learn: ImitationSettings = ImitationSettings()
 
     @model_validator(mode="after")

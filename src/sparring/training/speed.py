@@ -13,6 +13,7 @@ from sparring.agents.simple import RandomAgent
 from sparring.errors import InputError
 from sparring.games.interface import Game
 from sparring.games.loading import make_game
+from sparring.nets.arithmetic import operations, peak_operations
 from sparring.play.table import Table
 from sparring.processes.machine import available_cores, cpu_name
 from sparring.runners.local import LocalRunner
@@ -25,7 +26,7 @@ from sparring.training.search_rounds import SearchRounds
 
 @dataclass(frozen=True)
 class Speed:
-    """Random play is on one core, observations included. The last three are AlphaZero's alone."""
+    """Random play is on one core, observations included. The last six are AlphaZero's alone."""
 
     game: str
     cpu: str
@@ -41,6 +42,12 @@ class Speed:
     simulations_per_second: float | None = None
     share_outside_network: float | None = None
     trained_positions_per_second: float | None = None
+    peak_gflops: float | None = None
+    """Of matrix products, on the same cores or device and at the same precision."""
+    self_play_gflops: float | None = None
+    """The network's arithmetic, over all the time of self-play."""
+    learning_gflops: float | None = None
+    """That of its forward and backward passes, over all the time of an update."""
 
 
 def bench(
@@ -98,13 +105,19 @@ def _time_search(plan: Plan, runner: LocalRunner, stack: ExitStack, seconds: flo
 
     rounds = SearchRounds(plan, runner, stack, wrap=timed)
     batch, generator = plan.settings.learn.batch, np.random.default_rng(0)
-    play()  # Samples come a round late.
+    while not len(rounds.learner.window):  # Samples come a round late, or later with playout caps.
+        play()
     simulations = _rate(play, seconds, restart_clocks)
     outside = 1 - sum(timer.seconds for timer in timers) / rounds.tally.sums["acting"]
+    evaluations = simulations * rounds.tally.sums["evaluations"] / rounds.tally.sums["simulations"]
+    trained, cost = _rate(learn, seconds), operations(rounds.learner.network) / 1e9
     return {
         "simulations_per_second": simulations,
         "share_outside_network": outside,
-        "trained_positions_per_second": _rate(learn, seconds),
+        "trained_positions_per_second": trained,
+        "peak_gflops": peak_operations(plan.placement, runner.each, runner.cores, seconds) / 1e9,
+        "self_play_gflops": evaluations * cost,
+        "learning_gflops": 3 * trained * cost,  # The backward pass makes two products for each forward one.
     }
 
 
