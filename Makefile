@@ -37,3 +37,4 @@ lint: install
 
 docs: install
 	$(BIN)/python docs/write_settings.py
+	$(BIN)/python docs/write_reference.py

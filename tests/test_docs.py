@@ -1,4 +1,4 @@
-"""The manual's commands run, its links lead somewhere, and its generated page is current."""
+"""The manual's commands run, its links lead somewhere, and its generated pages are current."""
 
 import re
 import runpy
@@ -29,6 +29,10 @@ def test_a_pages_commands_run_in_order(examples, tmp_path, monkeypatch, recwarn,
     (tmp_path / "examples").symlink_to(examples)
     (tmp_path / "games.csv").write_text("first,second,result\na,b,1\n")
     (tmp_path / "games.pgn").write_text(PGN)
+    (tmp_path / "teams.csv").write_text("".join(blocks(page, "csv")))
+    for code in blocks(page, "python"):
+        if named := re.match(r"# (\w+\.py)\n", code):
+            (tmp_path / named[1]).write_text(code)
     for number, line in enumerate("".join(blocks(page, "sh")).splitlines(), 1):
         program, *arguments = shlex.split(re.sub(r"--minutes \d+", f"--steps {1000 * number}", line))
         assert program == "sparring"
@@ -55,6 +59,8 @@ def test_links_lead_to_files_and_headings(page):
             assert heading in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
 
 
-def test_the_settings_page_is_current():
-    page = runpy.run_path(str(ROOT / "docs" / "write_settings.py"))["page"]()
-    assert (ROOT / "docs" / "settings.md").read_text() == page, "run `make docs`"
+def test_the_generated_pages_are_current():
+    pages = runpy.run_path(str(ROOT / "docs" / "write_reference.py"))["pages"]()
+    pages["settings.md"] = runpy.run_path(str(ROOT / "docs" / "write_settings.py"))["page"]()
+    for name, page in pages.items():
+        assert (ROOT / "docs" / name).read_text() == page, "run `make docs`"

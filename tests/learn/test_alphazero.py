@@ -104,13 +104,13 @@ def test_a_cyclic_rate_swings_between_a_tenth_and_the_whole():
 
 @pytest.mark.parametrize("kind", ["residual", "conv"])
 def test_threads_that_share_a_batch_make_the_update_that_one_makes(kind):
-    batch = Samples(*(np.concatenate([part] * 50) for part in lesson()))
-    batch.values[:] = np.linspace(-1, 1, 450)
+    generator = np.random.default_rng(0)
+    parts = generator.integers(2, size=(450, 18)), generator.dirichlet([0.3] * 9, 450), generator.random(450)
+    batch = Samples(*(part.astype(np.float32) for part in parts))
     with LocalRunner(3) as runner:
         alone, shared = learner(kind), learner(kind, threads=(runner.shared, 3))
         for _ in range(4):
             assert shared.update(batch, 0) == pytest.approx(alone.update(batch, 0), rel=1e-3)
-    # Not all the weights: Adam makes a full step of a gradient that is only rounding.
     for name in ("optimiser.momentum", "network.body.stem.weight"):
         assert alone.state()[name] == pytest.approx(shared.state()[name], abs=2e-4)
 

@@ -276,3 +276,10 @@ def test_serve_refuses_a_missing_directory_and_a_taken_port(cli, tmp_path):
     assert "no such directory" in cli("serve", tmp_path / "none", "--port", 0).refusal()
     with listen("127.0.0.1", 0) as taken:
         assert "is in use" in cli("serve", tmp_path, "--port", taken.getsockname()[1]).refusal()
+
+
+@pytest.mark.parametrize("address", ["/", "/healthz", "/api/runs", "/nowhere"])
+def test_head_gives_the_status_that_get_does_and_no_body(visit, folder, address):
+    client = visit(folder)
+    answer = client.head(address)
+    assert (answer.status_code, answer.content) == (client.get(address).status_code, b"")

@@ -8,11 +8,12 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from rich.text import Text
 
+from sparring import __version__
 from sparring.cli.analyse import analyse
 from sparring.cli.bench import bench
 from sparring.cli.bot import bot
@@ -21,12 +22,13 @@ from sparring.cli.cluster import cluster
 from sparring.cli.contest import contest
 from sparring.cli.dataset import dataset
 from sparring.cli.evaluate import evaluate
+from sparring.cli.examples import add_examples
 from sparring.cli.experiments import repeat, tune
 from sparring.cli.export import export
 from sparring.cli.games import games
 from sparring.cli.league import league
 from sparring.cli.match import match, sprt
-from sparring.cli.output import stderr
+from sparring.cli.output import stderr, stdout
 from sparring.cli.play import play
 from sparring.cli.plot import plot
 from sparring.cli.rate import rate
@@ -36,11 +38,21 @@ from sparring.cli.tournament import tournament
 from sparring.cli.train import train
 from sparring.errors import InputError, SparringError, SparringWarning
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, add_completion=False)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        stdout.print(f"sparring {__version__}")
+        raise typer.Exit
 
 
 @app.callback()
-def sparring() -> None:
+def sparring(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
     """Train game-playing agents by self-play, and rank anyone's agents in tournaments."""
 
 
@@ -55,6 +67,7 @@ for panel, commands in COMMANDS.items():
         app.command("eval" if command is evaluate else None, rich_help_panel=panel)(command)
 app.add_typer(cluster, name="cluster", rich_help_panel="Train")
 app.add_typer(contest, name="contest", rich_help_panel="Share")
+add_examples(app)
 
 
 def main() -> None:

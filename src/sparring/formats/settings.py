@@ -22,7 +22,7 @@ class Settings(BaseModel):
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path, MEGABYTE))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:  # Not only TOMLDecodeError: a number may be too long.
         raise InputError(f"{path}: not valid TOML: {error}") from None
 
 

@@ -56,6 +56,8 @@ class Guards:
         self._hosts = {host.lower() for host in access.hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") == "HEAD":  # FastAPI's routes do not take it. The server drops the body.
+            scope = {**scope, "method": "GET"}
         # A health check may come under any name, and so is given no token.
         if scope["type"] == "lifespan" or (scope.get("method"), scope["path"]) == ("GET", "/healthz"):
             return await self._app(scope, receive, send)
