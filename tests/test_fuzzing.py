@@ -52,6 +52,7 @@ ODD_VALUES = [
     {},
 ]
 
+CONNECT4 = make_game("connect4")
 DIMS = {"minX": -2, "maxX": 1, "minY": 0, "maxY": 1}
 LEVEL = {
     "Floor": {"dims": DIMS, "tileID": 0} | {str(x): [0, 1] for x in range(-2, 2)},
@@ -80,7 +81,7 @@ FILES = {
     "results.csv": (read_results, 'first,second,result\na,"b, c",1\nd,a,1/2-1/2\n'),
     "results.pgn": (read_results, '[White "a"]\n[Black "b"]\n[Result "1-0"]\n\n1. e4 {good} e5 1-0\n\n' * 2),
     "teams.csv": (read_teams, "team,name,email\nRed,One,one@example.org\nBlue,Two,\n"),
-    "positions.txt": (lambda path: SolvedPositions(make_game("connect4"), path), "4453 25 2\n- 4 2\n"),
+    "positions.txt": (lambda path: SolvedPositions(CONNECT4, path), "4453 25 2\n- 4 2\n"),
     "level.json": (lambda path: read_level(str(path)), json.dumps(LEVEL)),
     "roster.toml": (
         find_entrants,

@@ -81,7 +81,7 @@ def tournament(
 
     agents: each an AGENT, `NAME=AGENT`, a roster file or a folder of agents.
     out: a new directory in which to store every game. With `resume=True`, one to carry on from.
-    format: one of `FORMATS`. Default: a round robin, or role against role if any agent has a role.
+    format: as on the command line. Default: a round robin, or role against role if any agent has a role.
     games: for each pairing (default 20); for an adaptive tournament, in all.
     roles: further agents that play only one role.
     progress: called about once a second with the games so far and a function that rates them.

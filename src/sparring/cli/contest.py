@@ -172,7 +172,7 @@ def kit(directory: Directory, json: JsonFlag = False) -> None:
 
 def enter(
     directory: Directory,
-    name: Annotated[str, typer.Argument(metavar="TEAM")],
+    name: Annotated[str, typer.Argument(metavar="TEAM", help="The team's name.")],
     source: Annotated[str, typer.Argument(metavar="ENTRY", help="As for `submit`, or an amqp:// address.")],
     role: entrant.Role = None,
     json: JsonFlag = False,

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 team = typer.Typer(no_args_is_help=True, help="Create teams, and give out or revoke their tokens.")
 Directory = Annotated[Path, typer.Argument(metavar="DIR", help="The contest's directory.")]
 Reason = Annotated[str, typer.Option(help="Why, for the log of the organiser's acts.")]
-_Name = Annotated[str, typer.Argument(metavar="TEAM")]
-_NameOrNone = Annotated[str | None, typer.Argument(metavar="[TEAM]")]
+_Name = Annotated[str, typer.Argument(metavar="TEAM", help="The team's name.")]
+_NameOrNone = Annotated[str | None, typer.Argument(metavar="[TEAM]", help="The team's name.")]
 _Organiser = Annotated[bool, typer.Option("--organiser", help="The organiser's own, for the site.")]
 
 
@@ -31,7 +31,7 @@ def open_contest(directory: Path) -> "Contest":
 @team.command()
 def add(
     directory: Directory,
-    names: Annotated[list[str], typer.Argument(metavar="NAME…")],
+    names: Annotated[list[str], typer.Argument(metavar="NAME…", help="A name for each team.")],
     json: JsonFlag = False,
 ) -> None:
     """Create teams, and print their tokens as CSV."""

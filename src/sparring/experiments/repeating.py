@@ -68,7 +68,8 @@ def repeat(
     """Train by each of `subjects`, which are TOML files or a game, with seeds from 0, into `out`.
 
     minutes, steps: for each run.
-    positions, against, games, sims: how agents are measured. points: how many of each run's are.
+    positions, against, games, sims: how agents are measured.
+    points: how many of each run's agents are measured.
     by: the picture's cost: `core-hours`, `cost` or `steps`.
     """
     directory, given = Path(out).expanduser(), with_budget(settings, minutes, steps)
