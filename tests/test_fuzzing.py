@@ -9,7 +9,7 @@ import warnings
 
 import pytest
 
-from sparring import InputError, make_game
+from sparring import InputError, load_agent, make_game, plot
 from sparring.agents.amqp.address import Address
 from sparring.agents.analysis import SolvedPositions
 from sparring.agents.bots.protocol import read_reply
@@ -29,6 +29,7 @@ TRIES = int(os.environ.get("FUZZ_TRIES", 300))
 ODD_TEXT = [
     *(bytes([byte]) for byte in b"\0\r\n\t ,;\"'[]{}=#\\.:/@~-\xff"),
     *b"nan inf -1 0 1e999 true null [] {} \\u0000 \\ud800 \xef\xbb\xbf \xc2\xb2 \xe2\x80\xa8".split(),
+    b"~nobody-at-all",
     b"9" * 30,
     b"9" * 5000,
     b"[" * 2000,
@@ -172,3 +173,9 @@ def test_an_outside_games_damaged_message_is_read_or_refused(name):
     assert (
         assert_read_or_refused(read, message, lambda own: damaged_message(message, own), Mismatch) > TRIES / 2
     )
+
+
+@pytest.mark.parametrize("read", [make_game, load_agent, plot])
+def test_a_path_in_an_unknown_users_home_is_refused_as_any_missing_one(read):
+    with pytest.raises(InputError, match="~nobody-at-all"):
+        read("~nobody-at-all/game.py" if read is make_game else "~nobody-at-all/run")

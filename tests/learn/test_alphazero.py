@@ -105,7 +105,11 @@ def test_a_cyclic_rate_swings_between_a_tenth_and_the_whole():
 @pytest.mark.parametrize("kind", ["residual", "conv"])
 def test_threads_that_share_a_batch_make_the_update_that_one_makes(kind):
     generator = np.random.default_rng(0)
-    parts = generator.integers(2, size=(450, 18)), generator.dirichlet([0.3] * 9, 450), generator.random(450)
+    parts = (
+        generator.integers(2, size=(1100, 18)),
+        generator.dirichlet([0.3] * 9, 1100),
+        generator.random(1100),
+    )
     batch = Samples(*(part.astype(np.float32) for part in parts))
     with LocalRunner(3) as runner:
         alone, shared = learner(kind), learner(kind, threads=(runner.shared, 3))

@@ -10,6 +10,9 @@ from PIL import Image
 import sparring
 from sparring import InputError
 from sparring.errors import SparringWarning
+from sparring.nets.arithmetic import operations
+from sparring.nets.networks import build_networks
+from sparring.nets.settings import NetworkSettings
 
 CLEAN = "121212 1 2\n12121 1 2\n4455 36 2\n445566 37 2\n"
 
@@ -140,3 +143,11 @@ def test_bench_times_play_search_and_learning(cli, finished_run, tiny_flags):
     rates = ("random_steps_per_second", "simulations_per_second", "trained_positions_per_second")
     assert all(speed[rate] > 0 for rate in rates)
     assert 0 < speed["share_outside_network"] < 1
+    assert 0 < speed["self_play_gflops"] < speed["peak_gflops"]
+
+
+def test_a_networks_arithmetic_is_two_operations_for_each_weight_of_its_matrices():
+    network = build_networks(sparring.make_game("mnk").spec, NetworkSettings(width=10, depth=2), True)[
+        "player"
+    ]
+    assert operations(network) == 2 * (18 * 10 + 4 * 10 * 10 + 10 * (9 + 1))

@@ -12,6 +12,7 @@ from sparring.agents.interface import Agent
 from sparring.agents.mixture import MixtureAgent
 from sparring.agents.simple import RandomAgent, ScriptedAgent
 from sparring.errors import InputError, unknown
+from sparring.formats.paths import user_path
 from sparring.formats.settings import parse_pairs, validate
 from sparring.games.interface import Game, with_options
 from sparring.games.loading import make_game
@@ -56,7 +57,7 @@ def load_agent(
     if is_onnx(name):
         from sparring.agents.onnx import load_onnx
 
-        return load_onnx(Path(name).expanduser(), rules, changes)
+        return load_onnx(user_path(name), rules, changes)
     if is_address(name):
         name, rules = Address.parse(name).name, rules or make_game("hunt")
     if rules is None:
@@ -104,20 +105,20 @@ def knows_its_game(agent: str) -> bool:
 
     from sparring.agents.onnx.model import CARD_KEY, Model
 
-    return CARD_KEY in Model(Path(name).expanduser()).metadata
+    return CARD_KEY in Model(user_path(name)).metadata
 
 
 def _mixed_run(name: str) -> str | None:
     """The run, if this is `RUN@nash`."""
     run, _, which = name.rpartition("@")
-    return run if which == NASH and is_saved(name) and is_run(Path(run).expanduser()) else None
+    return run if which == NASH and is_saved(name) and is_run(user_path(run)) else None
 
 
 def _nash_agent(name: str, run: str, game: Game | None, changes: dict[str, Any]) -> Agent:
     from sparring.agents.snapshots import find_nash  # SciPy is slow to import.
 
     game = game or make_game(game_of_saved(run))
-    weights = find_nash(Path(run).expanduser())
+    weights = find_nash(user_path(run))
     parts = [load_agent(with_options(f"{run}@{snapshot}", changes), game) for snapshot in weights]
     return MixtureAgent(name, parts, list(weights.values()))
 
@@ -164,7 +165,7 @@ def absolute_agent(text: str, directory: Path) -> str:
         raise InputError(f"{Address.parse(name).name}: a run stores its settings, so {advice}")
     if name.lower() in NAMED or name.startswith(PREFIXES) or is_address(name):
         return text
-    place = os.path.normpath(directory.resolve() / Path(name).expanduser())
+    place = os.path.normpath(directory.resolve() / user_path(name))
     if is_saved(name) and not _mixed_run(place):
         found, run = find_saved(place) if Path(place.partition("@")[0]).exists() else find_saved(name)
         place = f"{run}@{found.name}" if run else str(found)
@@ -178,10 +179,10 @@ def find_saved(place: str) -> tuple[Path, Path | None]:
     if not is_saved(place):
         shown = Address.parse(place).name if is_address(place) else place
         raise InputError(f"'{shown}' has no network of ours: name a run or a saved agent. {_IMITATE}")
-    directory, which = Path(place).expanduser(), "latest"
+    directory, which = user_path(place), "latest"
     if not directory.exists() and "@" in place:
         run, _, which = place.rpartition("@")
-        directory = Path(run).expanduser()
+        directory = user_path(run)
         if directory.exists() and not is_run(directory):
             raise InputError(f"{directory} is not a run, so it has no '@{which}'")
     if not directory.exists():

@@ -18,6 +18,7 @@ from sparring.arena.cores import games_at_once
 from sparring.arena.entrants import find_entrants
 from sparring.arena.reenactment import game_of_replays, reenact
 from sparring.errors import GameError, InputError, SparringWarning, unknown
+from sparring.formats.paths import user_path
 from sparring.games.actions import random_actions
 from sparring.games.interface import Batch, Game
 from sparring.games.loading import make_game
@@ -130,7 +131,7 @@ def _write(
 ) -> DatasetTotals:
     """`endings` gives how many games have just ended, and why any of them are left out."""
     done, reasons, shard_rows = 0, [], SHARD_BYTES // row_bytes(game.spec)
-    with new_dataset(out := out.expanduser(), game, players) as writer:
+    with new_dataset(out := user_path(out), game, players) as writer:
         try:
             for count, left_out in endings:
                 done += count

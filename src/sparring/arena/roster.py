@@ -14,6 +14,7 @@ from sparring.agents.bots.description import SUFFIXES, Bot, is_bot
 from sparring.agents.bots.sources import absolute, split
 from sparring.agents.interface import Agent
 from sparring.errors import InputError
+from sparring.formats.paths import user_path
 from sparring.formats.settings import Settings, read_toml, validate
 
 
@@ -81,7 +82,7 @@ def _entrant(values: Any, home: Path, where: str) -> Entrant:
     command, load = entry.command.strip(), entry.load.strip()
     if bool(command) == bool(load):
         raise InputError(f"{where}: give either 'command' or 'load'")
-    directory = home / Path(entry.directory.strip()).expanduser()
+    directory = home / user_path(entry.directory.strip())
     if not directory.is_dir():
         raise InputError(f"{where}: the directory {directory} does not exist")
     source: str | Bot = load

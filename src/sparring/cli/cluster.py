@@ -1,7 +1,6 @@
 """`sparring cluster`: start a cluster, add machines to it, and look at it."""
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,6 +10,7 @@ from rich.table import Table
 from sparring.cli.output import JsonFlag, print_json, stdout
 from sparring.cli.standings import plain
 from sparring.errors import InputError, SparringError
+from sparring.formats.paths import user_path
 from sparring.runners.cluster.addresses import DEFAULT_PORT, LOCAL, LOOPBACK, tidy_address
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ def join(
     if token_file == "-":
         token: str | None = tokens.checked_token(sys.stdin.readline(1 << 14), "stdin")
     else:
-        token = tokens.read_token(Path(token_file).expanduser()) if token_file else tokens.find_token()
+        token = tokens.read_token(user_path(token_file)) if token_file else tokens.find_token()
     with nodes.join(address, token, listen, cores=cores, gpus=gpus, price=price) as node:
         _serve(node, f"This machine has joined {address}. Cores offered: {node.cores}.", json)
 

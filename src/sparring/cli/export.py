@@ -8,6 +8,7 @@ import typer
 
 from sparring.cli.output import JsonFlag, print_json, stdout
 from sparring.errors import InputError, unknown
+from sparring.formats.paths import user_path
 
 _DEFAULT_OUT = {"submission": "submission.zip", "onnx": "agent.onnx", "container": "container"}
 _SPELLINGS = {"zip": "submission", "docker": "container"}
@@ -38,7 +39,7 @@ def export(
     if replays is not None and not site:
         raise InputError("--replays does nothing without --site")
     if site:
-        result, summary = _site(Path(subject).expanduser(), site, replays)
+        result, summary = _site(user_path(subject), site, replays)
     else:
         kind = _format(format, out)
         result, summary = _agent(subject, kind, out or Path(_DEFAULT_OUT[kind]), game, role, force)

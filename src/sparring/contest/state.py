@@ -4,7 +4,6 @@ import time
 import warnings
 from collections.abc import Callable
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 from sqlalchemy import Connection, select
@@ -12,6 +11,7 @@ from sqlalchemy import Connection, select
 from sparring.contest import schema
 from sparring.contest.settings import CONFIG_FILE, ContestSettings, read_settings
 from sparring.errors import InputError, SparringWarning
+from sparring.formats.paths import user_path
 from sparring.store.database import Database, insert
 
 DATABASE_FILE = "contest.db"
@@ -28,7 +28,7 @@ class Contest:
     """Any number of threads and processes may hold one. `place` is the directory, or the file in it."""
 
     def __init__(self, place: str | PathLike[str], clock: Callable[[], float] = time.time) -> None:
-        given = Path(place).expanduser()
+        given = user_path(place)
         self.directory = (given.parent if given.name == CONFIG_FILE else given).resolve()
         self.clock = clock
         self._file = self.directory / CONFIG_FILE

@@ -16,6 +16,7 @@ from sparring.experiments.journal import Trial, open_journal
 from sparring.experiments.picture import COSTS, draw_curves
 from sparring.experiments.runs import warm_up, with_budget
 from sparring.experiments.yardstick import Measure, measure_for, pinned_yardstick
+from sparring.formats.paths import user_path
 from sparring.store.runs import is_run
 from sparring.store.store import Store
 from sparring.training.request import new_run
@@ -72,7 +73,7 @@ def repeat(
     points: how many of each run's agents are measured.
     by: the picture's cost: `core-hours`, `cost` or `steps`.
     """
-    directory, given = Path(out).expanduser(), with_budget(settings, minutes, steps)
+    directory, given = user_path(out), with_budget(settings, minutes, steps)
     for name, count, most in (("seeds", seeds, MOST_SEEDS), ("points", points, MOST_POINTS)):
         if not 1 <= count <= most:
             raise InputError(f"{name} must be from 1 to {most:,}, not {count}")

@@ -13,6 +13,7 @@ from sparring.experiments.journal import Trial, open_journal
 from sparring.experiments.runs import warm_up, with_budget
 from sparring.experiments.space import Changes, Space
 from sparring.experiments.yardstick import measure_for, pinned_yardstick
+from sparring.formats.paths import user_path
 from sparring.formats.settings import flattened, overlay, validate
 from sparring.games.interface import with_options
 from sparring.training.request import Subject, new_run
@@ -115,7 +116,7 @@ def tune(
     minutes, steps: for each trial.
     positions, against, games, sims: how each agent is measured.
     """
-    directory, given = Path(out).expanduser(), with_budget(settings, minutes, steps)
+    directory, given = user_path(out), with_budget(settings, minutes, steps)
     if not 1 <= trials <= MOST_TRIALS:
         raise InputError(f"trials must be from 1 to {MOST_TRIALS:,}, not {trials}")
     yardstick = pinned_yardstick(positions=positions, against=against, games=games, sims=sims)

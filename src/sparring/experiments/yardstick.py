@@ -10,6 +10,7 @@ from sparring.agents.analysis import SolvedPositions, bundled_positions
 from sparring.agents.loading import absolute_agent, load_agent, split_agent
 from sparring.arena.match import match
 from sparring.errors import InputError
+from sparring.formats.paths import user_path
 from sparring.formats.settings import Settings, validate
 from sparring.games.interface import Game, with_options
 from sparring.play.returns import mean_return
@@ -45,7 +46,7 @@ def pinned_yardstick(**given: object) -> Yardstick:
     given = {key: str(own) if isinstance(own, Path) else own for key, own in given.items() if own is not None}
     asked = validate(Yardstick, given, "measure", "option")
     places = {
-        "positions": asked.positions and str(Path(asked.positions).expanduser().resolve()),
+        "positions": asked.positions and str(user_path(asked.positions).resolve()),
         "against": asked.against and absolute_agent(asked.against, Path.cwd()),
     }
     return asked.model_copy(update=places)

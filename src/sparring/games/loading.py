@@ -14,6 +14,7 @@ from typing import Any
 from pydantic import create_model
 
 from sparring.errors import InputError, unknown
+from sparring.formats.paths import user_path
 from sparring.formats.settings import Settings, parse_pairs, split_options, validate
 from sparring.games import built_in, classes, functions
 from sparring.games.adapters.arguments import LIBRARIES, parse
@@ -47,7 +48,7 @@ def make_game(game: "str | PathLike[str] | Game | Callable[..., Any]", /, **opti
         raise unknown("game", prefix, [*BUILT_IN, *(f"{kind}:" for kind in (*LIBRARIES, *PROTOCOLS))])
     name, given = _split(str(game))
     if name.endswith(".py"):
-        path = Path(name).expanduser()
+        path = user_path(name)
         with imported_file(path) as (module, sources):
             return _build(path.stem, module, {**given, **options}, sources)
     return _build(name.lower(), built_in_module(name.lower()), {**given, **options}, [])
@@ -57,7 +58,7 @@ def game_file(reference: str) -> Path | None:
     """The `.py` file that a GAME argument names, whether or not it exists."""
     if argument := parse(reference):
         return argument.file
-    return Path(split_options(reference)[0]).expanduser() if _names_file(reference) else None
+    return user_path(split_options(reference)[0]) if _names_file(reference) else None
 
 
 def relative_to(reference: str, directory: Path) -> str:

@@ -23,8 +23,8 @@ WARM_UP_UPDATES = 30
 MAX_GRADIENT_NORM = 2.0
 LOWEST_IN_CYCLE = 0.1
 FEWEST_THREAD_ROWS = 32
-# A compiled pass is quickest while its activations stay in a core's cache.
-FUSED_ROWS = 192
+# A compiled pass gains nothing from more at once, and would keep all their activations.
+FUSED_ROWS = 1024
 LOSSES = ("policy_loss", "value_loss", "entropy", "auxiliary_loss")
 
 

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from sparring.errors import InputError
+from sparring.formats.paths import user_path
 from sparring.store.files import write_file
 from sparring.store.records import Point
 from sparring.store.runs import EVALUATION_PREFIX, MEAN_RETURN, is_run, read_run
@@ -26,7 +27,7 @@ def plot(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None)
 
     Returns the file: by default, `learning-curve.png` in the run.
     """
-    run = Path(run).expanduser()
+    run = user_path(run)
     if not is_run(run):
         raise InputError(f"{run} is not a run")
     path = Path(out) if out else run / "learning-curve.png"

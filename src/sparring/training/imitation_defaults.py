@@ -1,9 +1,9 @@
 """Default settings for imitation, and for the runs that start from its result."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
+from sparring.formats.paths import user_path
 from sparring.formats.settings import overlay
 from sparring.games.interface import Game
 from sparring.games.survey import Survey
@@ -29,7 +29,7 @@ def imitation_defaults(game: Game, survey: Survey, given: Mapping[str, Any], dat
 
     For solved positions it is AlphaZero's, since they are to show what that one can hold.
     """
-    directory = Path(dataset).expanduser()
+    directory = user_path(dataset)
     if holds_positions(directory):
         network = search_defaults(game, survey.length, given).get("network", {})
         return {"network": network, "learn": {"value_weight": SOLVED_VALUE_WEIGHT}}

@@ -7,6 +7,7 @@ from typing import Any
 
 from sparring.agents.snapshots import best, head_to_head, nash_of, rate_snapshots
 from sparring.errors import InputError
+from sparring.formats.paths import user_path
 from sparring.formats.settings import read_toml
 from sparring.ratings import Rating
 from sparring.store.records import Counts, Replacement, Series, Snapshot, role_of
@@ -76,7 +77,7 @@ class LeagueReport:
 
 def league_report(run: str | os.PathLike[str]) -> LeagueReport:
     """A run's learners, ratings, payoffs, lineage and replacements. It may be under way."""
-    run = Path(run).expanduser()
+    run = user_path(run)
     if not is_run(run):
         raise InputError(f"{run} is not a run")
     game, preset = (

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sparring.agents.loading import absolute_agent
+from sparring.formats.paths import user_path
 from sparring.formats.settings import overlay
 from sparring.games.loading import relative_to
 from sparring.training.settings import RunSettings
@@ -16,7 +17,7 @@ def rebased(values: Mapping[str, Any], directory: Path) -> dict[str, Any]:
     """A settings file's values, with its paths starting from its own directory."""
     changed = _with_paths(
         values,
-        lambda file: str(directory / Path(file).expanduser()),
+        lambda file: str(directory / user_path(file)),
         lambda agent: absolute_agent(agent, directory),
     )
     return changed | ({"game": relative_to(values["game"], directory)} if "game" in values else {})
@@ -26,7 +27,7 @@ def pinned(settings: RunSettings) -> RunSettings:
     """With absolute paths, and with a run's agent named by its snapshot, so that it stays the same agent."""
     values = _with_paths(
         settings.model_dump(exclude_unset=True),
-        lambda file: str(Path(file).expanduser().resolve()),
+        lambda file: str(user_path(file).resolve()),
         lambda agent: absolute_agent(agent, Path.cwd()),
     )
     return settings.model_validate(values)

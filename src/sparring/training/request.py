@@ -10,6 +10,7 @@ from sparring.agents.bots.description import is_bot
 from sparring.agents.loading import find_saved, game_of_saved
 from sparring.agents.saved import read_card, run_network_file
 from sparring.errors import GameError, InputError, SparringWarning, unknown
+from sparring.formats.paths import user_path
 from sparring.formats.settings import dotted_keys, overlay, read_toml, validate
 from sparring.games.checking import check_game
 from sparring.games.classes import ClassGame
@@ -53,7 +54,7 @@ def new_run(subject: Subject | None, changes: Mapping[str, Any], device: Device 
     named, given, where = _given(subject, changes)
     source = given.get("start_from")
     if named is None and (datasets := given.get("datasets")) and not source:
-        first = Path(str(datasets[0] if isinstance(datasets, list) else datasets)).expanduser()
+        first = user_path(str(datasets[0] if isinstance(datasets, list) else datasets))
         named = None if holds_positions(first) else read_manifest(first).game.reference
     if named is None and not isinstance(source, str):
         raise InputError(f"{where}: no game is named. `sparring games` lists the built-in ones")
@@ -126,7 +127,7 @@ def resumed_run(
 
 def _place(agent: str) -> Path:
     """A saved agent's directory, or its run's."""
-    return Path(agent.rpartition("@")[0] or agent).expanduser().resolve()
+    return user_path(agent.rpartition("@")[0] or agent).resolve()
 
 
 def _fixed(settings: RunSettings, dotted: str) -> Any:

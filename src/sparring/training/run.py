@@ -6,10 +6,10 @@ import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from sparring.errors import InputError, SparringWarning
+from sparring.formats.paths import user_path
 from sparring.nets.settings import Device
 from sparring.processes.machine import available_cores
 from sparring.runners.local import LocalRunner
@@ -65,7 +65,7 @@ def train(
     started: the `time.monotonic()` from which `minutes` count. By default, now.
     """
     started = time.monotonic() if started is None else started
-    run, flags = Path(out).expanduser(), {"minutes": minutes, "steps": steps, "seed": seed}
+    run, flags = user_path(out), {"minutes": minutes, "steps": steps, "seed": seed}
     changes = dict(settings or {}) | {key: value for key, value in flags.items() if value is not None}
     if resume:
         take_up(run, database, files)

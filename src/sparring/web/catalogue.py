@@ -14,6 +14,7 @@ from fastapi.requests import HTTPConnection
 from starlette.convertors import StringConvertor, register_url_convertor
 
 from sparring.errors import InputError
+from sparring.formats.paths import user_path
 from sparring.store.files import DATABASE_FILE, STORAGE_FILE, has_store
 from sparring.store.runs import (
     AGENT_DIRECTORY,
@@ -62,7 +63,7 @@ register_url_convertor("kind", _Kind())
 
 class Catalogue:
     def __init__(self, directory: str | os.PathLike[str]) -> None:
-        self.root = Path(directory).expanduser().resolve()
+        self.root = user_path(directory).resolve()
         if not self.root.is_dir():
             problem = "is a file, not a directory" if self.root.exists() else "no such directory"
             raise InputError(f"{directory}: {problem}")

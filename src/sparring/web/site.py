@@ -19,6 +19,7 @@ from fastapi import FastAPI
 from starlette.types import Message
 
 from sparring.errors import InputError, SparringError, SparringWarning
+from sparring.formats.paths import user_path
 from sparring.store.files import draft_directory
 from sparring.web.app import STATIC
 from sparring.web.dashboard import create_dashboard
@@ -46,7 +47,7 @@ def export_site(directory: str | os.PathLike[str], out: str | os.PathLike[str], 
 
     Bots' logs, the workers and the Play pages are left out.
     """
-    target, app = Path(out).expanduser(), create_dashboard(directory, static=True)
+    target, app = user_path(out), create_dashboard(directory, static=True)
     if replays < 0:
         raise InputError(f"the number of replays cannot be {replays}")
     if target.exists() and (not target.is_dir() or any(target.iterdir())):

@@ -15,6 +15,7 @@ from sparring.agents.interface import NO_MOVE, Agent, Turn
 from sparring.agents.loading import find_saved, is_onnx, is_saved, load_agent, split_agent
 from sparring.agents.seated import Seated
 from sparring.errors import InputError, SparringError
+from sparring.formats.paths import user_path
 from sparring.games.interface import Game
 from sparring.games.loading import BUILT_IN, make_game
 from sparring.games.spec import Role
@@ -132,7 +133,7 @@ def _card(place: str) -> Any:
         from sparring.agents.onnx.exported import card_of
         from sparring.agents.onnx.model import CARD_KEY, Model
 
-        model = Model(Path(place).expanduser())
+        model = Model(user_path(place))
         return card_of(Path(place), model) if CARD_KEY in model.metadata else None
     return None
 
@@ -156,7 +157,7 @@ def _network_alone(argument: str, game: Game) -> Agent:
 
     place = split_agent(argument)[0]
     if is_onnx(place):
-        model = Model(path := Path(place).expanduser())
+        model = Model(path := user_path(place))
         engines: Any = onnx_engines(path, model, card_of(path, model), game)
     else:
         engines = engines_of(open_saved(argument, game))

@@ -12,6 +12,7 @@ from typing import Literal
 from sparring.agents.amqp.roles import role_named
 from sparring.errors import InputError
 from sparring.formats.imports import imported_names, parsed
+from sparring.formats.paths import user_path
 from sparring.formats.settings import Settings, read_toml, validate
 from sparring.processes.archives import unpack
 from sparring.processes.scratch import Scratch
@@ -146,7 +147,7 @@ def split(command: str) -> list[str]:
 
 def absolute(path: str | Path, directory: Path) -> Path:
     """Links are not followed: a virtual environment's Python works only under its own name."""
-    return Path(os.path.normpath(directory / os.path.expanduser(path)))  # noqa: PTH111 (it never raises)
+    return Path(os.path.normpath(directory / user_path(path)))
 
 
 def _require_file(path: Path) -> None:

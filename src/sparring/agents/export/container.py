@@ -19,6 +19,7 @@ from sparring.agents.export.choice import settled
 from sparring.agents.export.submission import bot_files
 from sparring.agents.loading import NAMED, find_saved, is_onnx, is_saved, load_agent, split_agent
 from sparring.errors import InputError
+from sparring.formats.paths import user_path
 from sparring.games.functions import FunctionGame
 from sparring.games.interface import Game, with_options
 from sparring.store.files import draft_directory
@@ -96,7 +97,7 @@ def _place_agent(agent: str, game: Game | None, draft: Path) -> tuple[str, Game,
     if is_onnx(place):
         from sparring.agents.onnx.outline import read_outline
 
-        game, file = load_agent(agent, game).game, Path(place).expanduser()
+        game, file = load_agent(agent, game).game, user_path(place)
         weights = {
             name: (file.parent / name).read_bytes() for name in read_outline(file.read_bytes()).data_files
         }
@@ -108,7 +109,7 @@ def _place_agent(agent: str, game: Game | None, draft: Path) -> tuple[str, Game,
         )
     if place.lower().endswith(".py") and not place.startswith("cmd:"):
         game = load_agent(agent, game).game
-        _write(bot_files(Path(place).expanduser()), draft / "agent")
+        _write(bot_files(user_path(place)), draft / "agent")
         return f"agent/{ENTRY_FILES[0]}", game, list(_PACKAGES)
     raise InputError(
         "a container is made of a run, a saved agent, an ONNX file, a Python bot or a built-in agent"

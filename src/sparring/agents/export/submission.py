@@ -10,6 +10,7 @@ from sparring.agents.export.choice import settled
 from sparring.agents.loading import is_saved, split_agent
 from sparring.errors import InputError, unknown
 from sparring.formats.imports import imported_neighbours
+from sparring.formats.paths import user_path
 from sparring.games.interface import Game
 from sparring.processes.scratch import Scratch
 from sparring.store.files import draft_file
@@ -24,7 +25,7 @@ def write_submission(agent: str, game: Game | None, role: str | None, out: Path)
     if is_saved(place):
         files, game = _saved_files(agent, game)
     elif place.lower().endswith(".py") and not place.startswith("cmd:"):
-        files = bot_files(Path(place).expanduser())
+        files = bot_files(user_path(place))
     else:
         raise InputError("a submission is made of a run, a saved agent or a Python bot")
     if role:

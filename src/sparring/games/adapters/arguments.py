@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from sparring.errors import InputError
+from sparring.formats.paths import user_path
 from sparring.games.interface import with_options
 
 LIBRARIES = ("gymnasium", "openspiel", "pettingzoo")
@@ -41,7 +42,7 @@ class Argument:
     @property
     def file(self) -> Path | None:
         is_file = self.library != "openspiel" and self.target.endswith(".py")
-        return Path(self.target).expanduser() if is_file else None
+        return user_path(self.target) if is_file else None
 
     @property
     def name(self) -> str:
@@ -64,7 +65,7 @@ class Argument:
         if self.file:
             return replace(self, target=str(directory / self.file))
         module, at, home = self.target.partition("@")
-        return replace(self, target=f"{module}@{directory / Path(home).expanduser()}") if at else self
+        return replace(self, target=f"{module}@{directory / user_path(home)}") if at else self
 
 
 def parse(text: str) -> Argument | None:

@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from sparring.errors import InputError, unknown
+from sparring.formats.paths import user_path
 from sparring.games.adapters.arguments import Argument, Option, python_value
 from sparring.games.blame import explain
 from sparring.games.user_files import imported_file
@@ -31,7 +32,7 @@ class Found:
 def opened(argument: Argument) -> Iterator[Found]:
     """An installed module comes before one in the current directory."""
     name, _, directory = argument.target.partition("@")
-    file, home = argument.file, Path(directory).expanduser().resolve()
+    file, home = argument.file, user_path(directory).resolve()
     if file is None:
         if not all(part.isidentifier() for part in name.split(".")):
             raise InputError(f"'{name}' is neither a module's name nor a .py file")

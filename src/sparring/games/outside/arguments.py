@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from sparring.errors import InputError
+from sparring.formats.paths import user_path
 from sparring.formats.settings import Settings, read_toml, validate
 from sparring.games.interface import with_options
 
@@ -50,7 +51,7 @@ class OutsideArgument:
 
     @property
     def directory(self) -> Path:
-        return Path(os.path.expanduser(str(self.options.get("directory", "."))))  # noqa: PTH111 (it never raises)
+        return user_path(str(self.options.get("directory", ".")))
 
     def given(self, options: Mapping[str, Any]) -> Self:
         """With these options laid over its own."""

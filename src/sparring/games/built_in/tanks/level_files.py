@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sparring.errors import InputError, unknown
+from sparring.formats.paths import user_path
 from sparring.formats.text import MEGABYTE, read_text
 
 LEVELS = Path(__file__).with_name("levels")
@@ -46,7 +47,7 @@ def locate(name: str, directory: Path) -> str:
     """The same level from anywhere: a file's path is read from `directory`."""
     if name.lower() in _ours():
         return name.lower()
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (it never raises)
+    path = user_path(name)
     is_file = path.suffix or len(path.parts) > 1 or os.path.isfile(directory / path)  # noqa: PTH113
     return os.path.normpath(directory.absolute() / path) if is_file else name
 
