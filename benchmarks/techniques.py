@@ -9,9 +9,9 @@ from functools import cache, partial
 from statistics import fmean
 
 from cases import RESULTS, run_case, run_cases
+from training import half_of_positions
 
 import sparring
-from sparring.agents.analysis import bundled_positions
 from sparring.experiments.runs import warm_up
 
 RUNS = RESULTS / "techniques" / "runs"
@@ -35,15 +35,6 @@ TECHNIQUES = {
     "evolved": EVOLVED | {"league.mutate.search.prior_temperature": [1, 2]},
     "novelty": {"self_play.novelty": 0.5},
 }
-
-
-def half_of_positions(second: bool):
-    """Settings are chosen on the first half, and results are reported on the second."""
-    lines = bundled_positions(sparring.make_game("connect4")).read_text().splitlines()
-    path, middle = RESULTS / f"positions-{1 + second}.txt", len(lines) // 2
-    path.parent.mkdir(exist_ok=True)
-    path.write_text("\n".join(lines[middle:] if second else lines[:middle]))
-    return path
 
 
 @cache

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -39,22 +40,30 @@ def train(name, game, minutes, *flags):
     return run, totals, memory
 
 
-def connect4():
-    run, totals, memory = train("connect4", "connect4", 5)
-    speed = sparring.bench("connect4", run, seconds=5, settings={"search.cache": False})
-    # Default settings were tuned on the first half of the positions.
+def half_of_positions(second: bool):
+    """Settings are chosen on the first half, and results are reported on the second."""
     lines = bundled_positions(sparring.make_game("connect4")).read_text().splitlines()
-    (run / "second-half.txt").write_text("\n".join(lines[len(lines) // 2 :]))
+    path, middle = RESULTS / f"positions-{1 + second}.txt", len(lines) // 2
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("\n".join(lines[middle:] if second else lines[:middle]))
+    return path
+
+
+def connect4(minutes=5, seed=0):
+    run, totals, memory = train(f"connect4-{minutes}-{seed}", "connect4", minutes, f"--seed={seed}")
+    speed = sparring.bench("connect4", run, seconds=5, settings={"search.cache": False})
     accuracy = sparring.evaluate(run, sims=343)
     return totals | {
         "precision": speed.precision,
         "move_accuracy": accuracy.move_accuracy,
         "result_accuracy": accuracy.result_accuracy,
-        "move_accuracy_second_half": sparring.evaluate(run, run / "second-half.txt", sims=343).move_accuracy,
+        "move_accuracy_second_half": sparring.evaluate(run, half_of_positions(True), sims=343).move_accuracy,
         "move_accuracy_network_alone": sparring.evaluate(run, sims=0).move_accuracy,
         "score_vs_mcts_1000": sparring.match("connect4", run, "mcts:sims=1000", games=400).score,
         "simulations_per_second_cache_off": round(speed.simulations_per_second),
         "share_outside_network_cache_off": speed.share_outside_network,
+        "peak_gflops": speed.peak_gflops,
+        "share_of_peak_cache_off": speed.self_play_gflops / speed.peak_gflops,
         "peak_mb": round(max(megabytes for _, megabytes in memory)),
     }
 
@@ -121,4 +130,7 @@ def ways_to_write_a_game():
 
 if __name__ == "__main__":
     cases = connect4, tic_tac_toe, memory, start_up, ways_to_write_a_game
-    run_cases("training", {case.__name__: case for case in cases})
+    longer = {
+        f"connect4_{m}_minutes_{seed}": partial(connect4, m, seed) for m, seed in ((30, 0), (60, 0), (60, 1))
+    }
+    run_cases("training", {case.__name__: case for case in cases} | longer)
