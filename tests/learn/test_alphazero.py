@@ -6,7 +6,7 @@ import torch
 
 from sparring import make_game
 from sparring.learn.alphazero import AlphaZero
-from sparring.learn.optimiser import orthogonalise
+from sparring.learn.orthogonal import orthogonalise
 from sparring.learn.peers import ALONE
 from sparring.learn.settings import LearnSettings
 from sparring.learn.targets import Targets
@@ -80,7 +80,7 @@ def test_the_learning_rate_warms_up_and_then_falls_to_nothing_with_the_budget():
 def test_muon_keeps_a_gradients_directions_and_evens_out_their_sizes(shape):
     generator = torch.Generator().manual_seed(0)
     left, _, right = torch.linalg.svd(torch.randn(shape, generator=generator), full_matrices=False)
-    sizes = left.T @ orthogonalise(left @ torch.logspace(-1, 0, 8).diag() @ right) @ right.T
+    sizes = left.T @ orthogonalise(left @ torch.logspace(-1, 0, 8).diag() @ right, torch.float32) @ right.T
     assert ((sizes.diag() > 0.6) & (sizes.diag() < 1.3)).all()
     assert (sizes - sizes.diag().diag()).abs().max() < 1e-3
 

@@ -13,13 +13,12 @@ import torch
 from numba import njit
 from torch import Tensor
 
+from sparring.learn.orthogonal import orthogonalise
 from sparring.learn.peers import Each, in_turn
 from sparring.nets.flat import FlatWeights
 
 MOMENTUM = 0.9
 SQUARE_MOMENTUM = 0.99
-NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-NEWTON_SCHULZ_STEPS = 4
 # The root mean square of an orthogonal update: about AdamW's, so that both share a learning rate.
 UPDATE_SIZE = 0.2
 
@@ -73,7 +72,9 @@ class Optimiser:
     def _muon(self, matrices: Sequence[Tensor], gradient: Tensor, learning_rate: float) -> None:
         for weight in matrices:
             own, past = (self._weights.part(whole, weight).flatten(1) for whole in (gradient, self._momentum))
-            update = orthogonalise(own.lerp(past, MOMENTUM).to(self._dtype)).reshape(weight.shape)
+            update = orthogonalise(own.lerp(past, MOMENTUM), self._dtype, self._compiled).reshape(
+                weight.shape
+            )
             weight.data.add_(update, alpha=-learning_rate * UPDATE_SIZE * max(own.shape) ** 0.5)
 
 
@@ -124,17 +125,3 @@ def _add_up(gradients: tuple[np.ndarray, ...]) -> float:
     for index in range(len(total)):
         squares += total[index] * total[index]
     return math.sqrt(squares)
-
-
-def orthogonalise(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values pushed towards 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalise(matrix.T).T
-    linear, cubic, quintic = NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(NEWTON_SCHULZ_STEPS):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(
-            matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear
-        )
-    return matrix

@@ -85,7 +85,7 @@ def _forward(
     """Tells whether all outputs are finite."""
     two_sided = outputs.shape[1] > shapes[-1, 0]
     blocks = aligned(2 * BLOCK_ROWS * row_size).reshape(2, BLOCK_ROWS, row_size)
-    stride, plain, finite = blocks.strides[1], shapes[-1, 0] - two_sided, True
+    stride, finite = blocks.strides[1], True
     places, values = np.empty(features.shape[1], np.int32), np.empty(features.shape[1], np.float32)
     flat = features.ravel()
     for first in range(0, len(features), BLOCK_ROWS):
@@ -104,13 +104,22 @@ def _forward(
                 count = list_present(flat, (first + row) * inputs, background, places, values, 0)
                 left = address(values), address(places), count
                 multiply_sparse(left, right, bias, target + row * stride, width, ending)
-        last = blocks[len(shapes) % 2]
-        for row in range(rows):
-            for column in range(plain):
-                outputs[first + row, column] = last[row, column]
-                finite &= math.isfinite(last[row, column])
-            if two_sided:
-                value = 1 - 2 / (1 + math.exp(2 * last[row, plain]))  # tanh, which is slower.
-                outputs[first + row, plain], outputs[first + row, plain + 1] = value, -value
-                finite &= math.isfinite(value)
+        finite &= give_outputs(blocks[len(shapes) % 2], two_sided, outputs[first : first + rows])
+    return finite
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def give_outputs(last: np.ndarray, two_sided: bool, outputs: np.ndarray) -> bool:
+    """Copy them from the last layer's padded rows, and tell whether all are finite."""
+    plain, one, finite = outputs.shape[1] - 2 * two_sided, np.float32(1), True
+    for row in range(len(outputs)):
+        for column in range(plain):
+            outputs[row, column] = last[row, column]
+            finite &= math.isfinite(last[row, column])
+        if two_sided:
+            value = one - np.float32(2) / (
+                one + math.exp(np.float32(2) * last[row, plain])
+            )  # A quicker tanh.
+            outputs[row, plain], outputs[row, plain + 1] = value, -value
+            finite &= math.isfinite(value)
     return finite

@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from sparring.nets import fused_entity_pass
+from sparring.nets.bf16.mlp_pass import HalfPass
 from sparring.nets.bodies import PlainMLP, ResidualMLP
 from sparring.nets.custom import CustomBody
 from sparring.nets.flat import FlatWeights
@@ -13,14 +14,18 @@ from sparring.nets.passes import Pass, TorchPass
 
 
 def can_fuse(network: Network, placement: Placement) -> bool:
-    if network.recurrence or placement != Placement("cpu", "fp32"):
+    if network.recurrence or placement.device != "cpu":
         return False
+    if placement.precision == "bf16":
+        return _is_mlp(network) and network.for_search
     return _is_mlp(network) or (fused_entity_pass.suits(network) and not network.for_search)
 
 
 def best_pass(network: Network, weights: FlatWeights, gradient: Tensor, placement: Placement) -> Pass:
     if not can_fuse(network, placement):
         return TorchPass(network, weights, gradient, placement)
+    if placement.precision == "bf16":
+        return HalfPass(network, weights, gradient)
     return (MLPPass if _is_mlp(network) else fused_entity_pass.EntityPass)(network, weights, gradient)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from sparring.errors import DivergedError
+from sparring.nets.bf16.mlp import HalfMLP
 from sparring.nets.flat import FlatWeights
 from sparring.nets.fused import BLOCK_ROWS, NOT_FINITE, FusedMLP
 from sparring.nets.fused_entity_pass import EntityPass
@@ -28,10 +29,11 @@ class Inference:
 
     def load(self, network: Network) -> None:
         """Take the network's present weights."""
-        layers = network.dense_layers() if self._placement == Placement("cpu", "fp32") else None
-        self._engine: FusedMLP | _EntityEngine | _TorchEngine
+        layers = network.dense_layers() if self._placement.device == "cpu" else None
+        self._engine: FusedMLP | HalfMLP | _EntityEngine | _TorchEngine
         if layers:
-            self._engine = FusedMLP(layers, network.for_search, network.input.background)
+            engine = FusedMLP if self._placement.precision == "fp32" else HalfMLP
+            self._engine = engine(layers, network.for_search, network.input.background)
         elif can_fuse(network, self._placement):
             self._engine = _EntityEngine(network)
         else:

@@ -1,0 +1,22 @@
+"""Which of this CPU's instructions for bf16 may be used."""
+
+import ctypes
+import sys
+from functools import cache
+
+from llvmlite import binding
+from numba import config
+
+_FEATURES = (config.CPU_FEATURES or binding.get_host_cpu_features().flatten()).split(",")
+HAS_TILES = "+amx-bf16" in _FEATURES and "+amx-tile" in _FEATURES
+HAS_PAIRS = "+avx512bf16" in _FEATURES
+
+_ARCH_PRCTL, _REQUEST_PERMISSION, _TILE_DATA = 158, 0x1023, 18
+
+
+@cache
+def may_use_tiles() -> bool:
+    """Linux kills a process that uses them without asking, and an older one refuses."""
+    if not HAS_TILES or sys.platform != "linux":
+        return False
+    return ctypes.CDLL(None).syscall(*map(ctypes.c_long, (_ARCH_PRCTL, _REQUEST_PERMISSION, _TILE_DATA))) == 0
