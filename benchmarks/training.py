@@ -9,10 +9,12 @@ import tempfile
 import time
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 
+import numpy as np
 import psutil
 from cases import RESULTS, run_cases
+from peers import peer_python
 
 import sparring
 from sparring.agents.analysis import bundled_positions
@@ -49,16 +51,36 @@ def half_of_positions(second: bool):
     return path
 
 
+def results_kept(run):
+    """The share of the second half's positions in which a win stays a win, and a draw a draw."""
+    path = RESULTS / "move-worths.jsonl"
+    if not path.exists():
+        lines = bundled_positions(sparring.make_game("connect4")).read_text().splitlines()
+        solver = [peer_python("bitbully", "bitbully==0.0.79"), Path(__file__).with_name("solver_peer.py")]
+        path.write_text(
+            subprocess.check_output(solver, input=" ".join(own.split()[0] for own in lines), text=True)
+        )
+    chosen = sparring.analyse(run, half_of_positions(True), sims=343)
+    worths = map(json.loads, path.read_text().splitlines()[-len(chosen) :])
+    return fmean(
+        np.sign(own[str(move.best - 1)]) == np.sign(max(own.values()))
+        for move, own in zip(chosen, worths, strict=True)
+    )
+
+
 def connect4(minutes=5, seed=0):
     run, totals, memory = train(f"connect4-{minutes}-{seed}", "connect4", minutes, f"--seed={seed}")
     speed = sparring.bench("connect4", run, seconds=5, settings={"search.cache": False})
-    accuracy = sparring.evaluate(run, sims=343)
+    reported = half_of_positions(True)
     return totals | {
         "precision": speed.precision,
-        "move_accuracy": accuracy.move_accuracy,
-        "result_accuracy": accuracy.result_accuracy,
-        "move_accuracy_second_half": sparring.evaluate(run, half_of_positions(True), sims=343).move_accuracy,
-        "move_accuracy_network_alone": sparring.evaluate(run, sims=0).move_accuracy,
+        "move_accuracy": sparring.evaluate(run, reported, sims=343).move_accuracy,
+        "move_accuracy_first_half": sparring.evaluate(run, half_of_positions(False), sims=343).move_accuracy,
+        "move_accuracy_no_lookahead": sparring.evaluate(
+            f"{run}:lookahead=false", reported, sims=343
+        ).move_accuracy,
+        "move_accuracy_network_alone": sparring.evaluate(run, reported, sims=0).move_accuracy,
+        "results_kept": results_kept(run),
         "score_vs_mcts_1000": sparring.match("connect4", run, "mcts:sims=1000", games=400).score,
         "simulations_per_second_cache_off": round(speed.simulations_per_second),
         "share_outside_network_cache_off": speed.share_outside_network,
@@ -130,7 +152,5 @@ def ways_to_write_a_game():
 
 if __name__ == "__main__":
     cases = connect4, tic_tac_toe, memory, start_up, ways_to_write_a_game
-    longer = {
-        f"connect4_{m}_minutes_{seed}": partial(connect4, m, seed) for m, seed in ((30, 0), (60, 0), (60, 1))
-    }
+    longer = {f"connect4_{m}_minutes_{seed}": partial(connect4, m, seed) for m in (30, 60) for seed in (0, 1)}
     run_cases("training", {case.__name__: case for case in cases} | longer)

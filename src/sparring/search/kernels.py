@@ -12,6 +12,7 @@ from numba import njit
 from numpy import float32, ndarray
 
 from sparring.search.layout import LOSS, NONE, SETTLED, UNPROVEN, WIN
+from sparring.search.prefetching import prefetch
 
 # No kernel allocates, so reference counting is off: it would cost more than the arithmetic.
 _FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"arcp", "contract", "nsz"}}
@@ -19,6 +20,8 @@ kernel = njit(cache=True, **_FLAGS)
 part = njit(forceinline=True, **_FLAGS)
 
 GUMBEL_VISITS = 50
+# Records are asked for this many trees before they are needed.
+AHEAD = 2
 LOWEST = float32(-1e30)
 
 
@@ -96,7 +99,18 @@ def select_leaves(
     """Walk down each tree to new leaves. Fills `out: [(leaf, parent, move), leaves]`, returns the count."""
     rules = settings[0]
     count = 0
-    for index in which:
+    for place, index in enumerate(which):
+        coming, later = (
+            which[min(place + AHEAD, len(which) - 1)],
+            which[min(place + 2 * AHEAD, len(which) - 1)],
+        )
+        prefetch(nodes, trees[later].root)
+        prefetch(edges, trees[later].root)
+        prefetch(root_edges, later)
+        prefetch(nodes, trees[later].cursor)
+        for choice in range(min(edges.shape[1], 8)):
+            prefetch(nodes, edges[trees[coming].root, choice].child)
+            prefetch(edges, edges[trees[coming].root, choice].child)
         tree = trees[index]
         found = 0
         while found < rules.leaves and tree.spent < rules.sims:
@@ -243,12 +257,22 @@ def _advantages(nodes: ndarray, edges: ndarray, node: int, rules: Any, out: ndar
 
 
 @part
+def _exp(power: float32) -> float32:
+    """Within 4 parts in a million, for a power from −80 to 0. The library's costs a call."""
+    twos = np.int32(power * float32(1.442695) + float32(127.5))  # Rounded, and biased as an exponent is.
+    rest = power - float32(twos - 127) * float32(0.6931472)
+    series = float32(1 / 6) + rest * (float32(1 / 24) + rest * float32(1 / 120))
+    series = float32(1) + rest * (float32(1) + rest * (float32(0.5) + rest * series))
+    return series * np.int32(twos << 23).view(float32)
+
+
+@part
 def _improve(nodes: ndarray, edges: ndarray, node: int, advantages: ndarray) -> float32:
     """Turn advantages into the weights of Gumbel search's improved policy, and return their sum."""
     total = float32(0)
     for choice in range(nodes[node].edges):
         edge = edges[node, choice]
-        weight = edge.prior * math.exp(max(advantages[choice], float32(-40)))
+        weight = edge.prior * _exp(max(advantages[choice], float32(-40)))
         advantages[choice] = float32(0) if edge.proof == LOSS else weight
         total += advantages[choice]
     return total
@@ -294,12 +318,14 @@ def _halving_choice(
 
 
 @njit(cache=True, **_FLAGS | {"nogil": False})  # Too quick to be worth waiting for Python's lock again.
-def find_live(leaves: ndarray, terminated: ndarray, truncated: ndarray, seats: ndarray, out: ndarray) -> int:
-    """Fills `out: [(leaf, seat), leaves]` with the leaves whose game goes on, and returns their count."""
+def find_live(
+    leaves: ndarray, wins: ndarray, terminated: ndarray, truncated: ndarray, seats: ndarray, out: ndarray
+) -> int:
+    """Fills `out: [(leaf, seat), leaves]` with the leaves whose result is open, and returns their count."""
     count = 0
-    for leaf in leaves:
+    for index, leaf in enumerate(leaves):
         out[0, count], out[1, count] = leaf, seats[leaf]
-        count += not (terminated[leaf] or truncated[leaf])
+        count += not (terminated[leaf] or truncated[leaf]) and wins[index] == NONE
     return count
 
 
@@ -310,6 +336,7 @@ def back_up(
     edges: ndarray,
     settings: ndarray,
     leaves: ndarray,
+    wins: ndarray,
     live: ndarray,
     seats: ndarray,
     team_of: ndarray,
@@ -319,20 +346,32 @@ def back_up(
 ) -> None:
     """Fill in new leaves and carry their values to the root.
 
-    The `live` ones have a row each in `seats`, `masks` and the evaluator's `outputs`. The others' games are
-    over, with their result in `outcomes: [nodes, teams]`.
+    The `live` ones have a row each in `masks` and the evaluator's `outputs`. The others have a winning move
+    in `wins`, or their games are over, with the result in `outcomes: [nodes, teams]`.
     """
     rules = settings[0]
     row = 0
-    for leaf in leaves:
-        node, tree = nodes[leaf], trees[leaf // rules.capacity]
-        team = team_of[seats[row]] if row < len(live) and live[row] == leaf else NONE
+    for index, leaf in enumerate(leaves):
+        node, tree = nodes[leaf], trees[np.uint32(leaf) // np.uint32(rules.capacity)]
+        coming, later = (
+            leaves[min(index + AHEAD, len(leaves) - 1)],
+            leaves[min(index + 2 * AHEAD, len(leaves) - 1)],
+        )
+        root = trees[np.uint32(later) // np.uint32(rules.capacity)].root
+        for wanted in (later, np.int64(root), np.int64(nodes[coming].parent)):
+            prefetch(nodes, wanted)
+            prefetch(edges, wanted)
+        is_live = row < len(live) and live[row] == leaf
         node.proof, node.distance, node.edges, node.side = UNPROVEN, 0, 0, 1
-        if team == NONE:
+        if not is_live and wins[index] != NONE:
+            node.side = 1 if team_of[seats[leaf]] == tree.team else -1
+            node.proof, node.distance, node.value = WIN, 1, rules.discount
+        elif not is_live:
             node.value = outcomes[leaf, tree.team]
             if rules.proofs:
                 node.proof = WIN if node.value >= 1 else LOSS if node.value <= -1 else SETTLED
         else:
+            team = team_of[seats[leaf]]
             if node.parent == NONE:
                 tree.team = team
             node.side = 1 if team == tree.team else -1
@@ -341,6 +380,11 @@ def back_up(
             )
             node.edges = _open_edges(edges, leaf, masks, outputs, row, rules)
             row += 1
+            for choice in range(node.edges if wins[index] != NONE else 0):
+                edge = edges[leaf, choice]
+                if edge.move == wins[index]:
+                    edge.value, edge.visits, edge.distance, edge.proof = 1, 1, 1, WIN
+                    node.proof, node.distance, node.value = WIN, 1, rules.discount
         if node.parent != NONE:
             edge = edges[node.parent, node.edge]
             node.sibling, edge.child = edge.child, leaf
@@ -360,7 +404,7 @@ def _open_edges(edges: ndarray, leaf: int, masks: ndarray, logits: ndarray, row:
             count += 1
     total = float32(0)
     for choice in range(count):
-        edges[leaf, choice].prior = math.exp(max(edges[leaf, choice].prior - highest, float32(-20)))
+        edges[leaf, choice].prior = _exp(max(edges[leaf, choice].prior - highest, float32(-20)))
         total += edges[leaf, choice].prior
     for choice in range(count):
         edges[leaf, choice].prior /= total

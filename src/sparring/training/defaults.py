@@ -1,5 +1,6 @@
 """The algorithm and the settings that suit a game, worked out from its traits and from random play."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,11 +12,22 @@ from sparring.learn.policy_settings import ActingSettings
 from sparring.learn.settings import LearnSettings
 from sparring.learn.window import bytes_per_position
 from sparring.nets.bodies import MOST_PIXELS, board_shape
+from sparring.processes.machine import available_cores
 from sparring.training.settings import SELF_PLAY_SEARCH, EvaluationSettings
 
 DEFAULT_WINDOW_BYTES = 256 << 20
 DEFAULT_ROUND_BYTES = 128 << 20
 MLP_CELLS = 48
+# A larger network learns more from each position, but takes a long run to repay its cost.
+LONG_CORE_MINUTES, LONG_STEPS = 50, 10_000_000
+LONG_SEARCH = {
+    "network": {"width": 256, "depth": 4},
+    "search.sims": 24,
+    "learn.batch": 4096,
+    "learn.sample_reuse": 3,
+    "learn.learning_rate": 0.008,
+    "learn.weight_decay": 0.1,
+}
 # The steps that an evaluation against one opponent should take, by whether the game is compiled.
 EVALUATION_STEPS = {True: 6000, False: 2000}
 # A bot runs a process for each game.
@@ -106,7 +118,7 @@ def search_defaults(game: Game, length: float, given: Mapping[str, Any]) -> dict
     defaults: dict[str, Any] = {
         "search": SELF_PLAY_SEARCH,
         "self_play.opening_moves": round(length),
-        "learn.discount": round(1 - min(0.5 / length, 0.05), 4),
+        "learn.discount": round(1 - min(0.75 / length, 0.05), 4),
         "learn.window": max(1, window),
     }
     if (_given(given, "network", "kind") or _large_board(game.spec)) in ("conv", True):
@@ -115,9 +127,18 @@ def search_defaults(game: Game, length: float, given: Mapping[str, Any]) -> dict
             "self_play.games": 64,
             "learn.batch": 256,
         }
+    elif game.compiled and _is_long(given):
+        defaults |= LONG_SEARCH
     if not game.compiled:
         defaults |= {"self_play.games": 64, "learn.batch": 256, "learn.sample_reuse": 16}
     return overlay({}, defaults)
+
+
+def _is_long(given: Mapping[str, Any]) -> bool:
+    """Whichever budget ends first decides."""
+    cores = float(given.get("cores") or available_cores())
+    minutes, steps = (float(given.get(name) or math.inf) for name in ("minutes", "steps"))
+    return minutes * cores >= LONG_CORE_MINUTES and steps >= LONG_STEPS
 
 
 def policy_defaults(game: Game, survey: Survey, given: Mapping[str, Any], has_bots: bool) -> dict[str, Any]:

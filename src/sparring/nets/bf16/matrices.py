@@ -52,9 +52,10 @@ def multiply(
     target: np.ndarray,
     tiles: bool,
 ) -> None:
-    """`target = ending(gain * left @ right + bias)`, for the rows of `left`. A `WIDE` target is viewed as uint16.
+    """`target = ending(gain * left @ right + bias)`, for the rows of `left`.
 
     ADDED and GATED add `extra`, or multiply by it. The ReLUs leave their slopes in it, if there is one.
+    A WIDE target is fp32, viewed as uint16.
     """
     room = aligned(SIDE * SIDE + SIDE)
     no_bias = room[SIDE * SIDE :]

@@ -1,0 +1,27 @@
+"""A forest is far larger than the processor's caches, so kernels ask for a tree's records before its turn."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+LINE_BYTES = 64
+MOST_LINES = 4
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, row: Any) -> Any:
+    """The start of `array[row]`. A row that does not exist does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        own, word = context.make_array(array)(context, builder, arguments[0]), ir.IntType(32)
+        offset = builder.mul(arguments[1], builder.extract_value(own.strides, 0))
+        start = builder.gep(builder.bitcast(own.data, cgutils.voidptr_t), [offset])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for line in range(1 if array.ndim == 1 else MOST_LINES):
+            builder.call(fetch, [builder.gep(start, [word(line * LINE_BYTES)]), word(0), word(3), word(1)])
+
+    return types.void(array, types.intp), generate
