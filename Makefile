@@ -4,7 +4,7 @@ RUN ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
 RUN := $(RUN)
 MINUTES ?= 3
 
-.PHONY: install demo test lint docs
+.PHONY: install demo test lint docs benchmarks
 
 install: .venv/installed
 
@@ -38,3 +38,10 @@ lint: install
 docs: install
 	$(BIN)/python docs/write_settings.py
 	$(BIN)/python docs/write_reference.py
+
+# Many hours, on an idle machine. Each finished case is saved, so a second call carries on.
+BENCHMARKS := adapters arena arena_cluster cluster contest dashboard games leagues learning limits playing ppo \
+	ratings search techniques training
+
+benchmarks: install
+	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done

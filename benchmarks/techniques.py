@@ -9,10 +9,11 @@ from functools import cache, partial
 from statistics import fmean
 
 from cases import RESULTS, run_case, run_cases
-from training import half_of_positions
+from training import EXAMPLES, half_of_positions
 
 import sparring
 from sparring.experiments.runs import warm_up
+from sparring.games.survey import survey_game
 
 RUNS = RESULTS / "techniques" / "runs"
 MINUTES = float(os.environ.get("SPARRING_TECHNIQUE_MINUTES", 1))
@@ -24,6 +25,8 @@ TECHNIQUES = {
     "no_merging": {"learn.merge_duplicates": False},
     "no_growing_window": {"learn.window_share": 1},
     "no_cache": {"search.cache": False},
+    "no_lookahead": {"search.lookahead": False},
+    "fp32": {"precision": "fp32"},
     "cyclic_rate": {"learn.cycle_updates": 100},
     "playout_caps": {"search.sims": 32, "self_play.full_share": 0.4, "self_play.quick_sims": 6},
     "reply_head": {"learn.reply_head": True},
@@ -64,6 +67,23 @@ def on_second_game(technique, seed):
     return {"steps": steps, "score": found.score}
 
 
+def against_plainer_defaults(game):
+    """Those have no lookahead, in training or in play, and a milder discount."""
+    discount = 1 - min(0.5 / survey_game(sparring.make_game(game)).length, 0.05)
+    plainer, runs = {"search.lookahead": False, "learn.discount": discount}, []
+    warm_up(game, {})
+    for name, settings in (("default", {}), ("plainer", plainer)):
+        shutil.rmtree(run := RUNS / f"match-{name}", ignore_errors=True)
+        sparring.train(game, run, minutes=MINUTES, settings=settings)
+        runs.append(f"{run}:sims=32,lookahead={not settings}")
+    found = sparring.match(game, *runs, games=400, seed=0)
+    return {"score": found.score, "elo_low": found.elo_low, "elo_high": found.elo_high}
+
+
+MATCHES = {
+    f"defaults_{name}_{MINUTES:g}min": partial(against_plainer_defaults, game)
+    for name, game in {"mnk9": "mnk:m=9,n=9,k=5", "kalah": str(EXAMPLES / "kalah.py")}.items()
+}
 CASES = {
     f"{game}_{technique}_{seed}_{MINUTES:g}min": partial(measure, technique, seed)
     for game, measure in (("connect4", on_connect4), ("second", on_second_game))
@@ -80,4 +100,4 @@ def table():
 
 
 if __name__ == "__main__":
-    run_cases("techniques", CASES | {f"table_{len(SEEDS)}x{MINUTES:g}min": table})
+    run_cases("techniques", CASES | MATCHES | {f"table_{len(SEEDS)}x{MINUTES:g}min": table})

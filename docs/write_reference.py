@@ -1,9 +1,9 @@
 """Write `commands.md` and `api.md` from the code. `make docs` runs this."""
 
-import dataclasses
 import inspect
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import typer.main
 
@@ -25,11 +25,21 @@ API = f"""# Python API
 
 {GENERATED}
 
-These names, all in `sparring`, are the whole public API: modules below it may change. Functions take games
-and agents as the commands do, or as the objects that `make_game` and `load_agent` return. There is
+These names, all in `sparring`, and the members listed here, are the whole public API: all else may change.
+Functions take games and agents as the commands do, or as the objects that `make_game` and `load_agent` return. There is
 [an example](training.md#from-python).
 """
 WRITING_GAMES = ("games.controls", "games.drawing", "games.kit", "games.spec")
+MEMBERS = {
+    "Agent": {"name": "What it is called in results.", "game": "The `Game` that it plays."}
+    | dict.fromkeys(["with_sims", "remember", "forget", "act", "choose"]),
+    "Game": {"name": "Without its options.", "options": "By name.", "spec": "Its `Spec`."}
+    | dict.fromkeys(["label", "reference", "compiled", "has_baseline"]),
+    "State": dict.fromkeys(["seat", "over", "outcome", "legal_moves", "play"]),
+    "Turn": {"slots": "`[rows]`: each game's place in its batch, and so in a memory.", "seats": "`[rows]`"}
+    | dict.fromkeys(["observations", "masks", "steps", "seeds", "describe", "text"]),
+    "Hexes": {"centre": None},
+}
 
 
 def commands(group=None, above="sparring"):
@@ -76,20 +86,32 @@ def own_words(thing):
     )
 
 
+def is_called(thing):
+    """Whether users call it, or build one themselves."""
+    if not inspect.isclass(thing):
+        return callable(thing)
+    return not (inspect.isabstract(thing) or issubclass(thing, Exception) or thing is sparring.Turn)
+
+
+def members(name):
+    """A field that is set as the object is built stands for itself, with the words that it has here."""
+    return {
+        key: getattr(getattr(sparring, name), key) if words is None else SimpleNamespace(__doc__=words)
+        for key, words in MEMBERS.get(name, {}).items()
+    }
+
+
 def api_section(name):
     thing = getattr(sparring, name)
     thing = getattr(thing, "py_func", thing)
     if not callable(thing):
         return f"\n### {name}\n\n`{name} = {thing}`\n"
-    is_built = not inspect.isclass(thing) or not (inspect.isabstract(thing) or issubclass(thing, Exception))
-    parts = [f"### {name}", f"`{name}{signature(thing)}`" if is_built else "", own_words(thing)]
-    if inspect.isclass(thing) and not dataclasses.is_dataclass(thing):
-        members = [
-            f"- `.{key}{signature(own) if inspect.isfunction(own) else ''}` {first_line(own)}".rstrip()
-            for key, own in vars(thing).items()
-            if not key.startswith("_") and (inspect.isfunction(own) or isinstance(own, property))
-        ]
-        parts.append("\n".join(members))
+    parts = [f"### {name}", f"`{name}{signature(thing)}`" if is_called(thing) else "", own_words(thing)]
+    listed = [
+        f"- `.{key}{signature(own) if inspect.isfunction(own) else ''}` {first_line(own)}".rstrip()
+        for key, own in members(name).items()
+    ]
+    parts.append("\n".join(listed))
     return "\n" + "\n\n".join(filter(None, parts)) + "\n"
 
 

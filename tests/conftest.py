@@ -1,11 +1,10 @@
 import os
-import subprocess
-import sys
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from finished import Finished
+from forks import Forks
 from hypothesis import settings
 
 ROOT = Path(__file__).parent.parent
@@ -26,13 +25,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def cli():
     """Run `sparring` as a user would: `cli("games", "--json").json`. Keywords go to `subprocess.run`."""
-
-    def run(*arguments, **keywords):
-        command = [sys.executable, "-m", "sparring", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=600, **keywords)
-        return Finished(done.args, done.returncode, done.stdout, done.stderr)
-
-    return run
+    with closing(Forks()) as forks:
+        yield forks.run
 
 
 @pytest.fixture(scope="session")

@@ -23,3 +23,8 @@ def test_a_person_can_take_the_second_seat(cli, last):
 def test_quit_and_the_end_of_input_end_the_game_cleanly(cli, typed):
     result = cli("play", "connect4", "mcts", "--sims", 10, "--json", input=typed).json
     assert (result["result"], result["steps"]) == ("quit", 2)
+
+
+@pytest.mark.parametrize(("game", "opponent"), [("connect4", "pretrained"), ("connect4:k=5", "scripted")])
+def test_with_no_agent_named_a_ready_one_plays(cli, game, opponent):
+    assert f"{opponent} plays" in cli("play", game, "--seat", 1, input="quit\n").stdout

@@ -44,3 +44,18 @@ def test_an_overshooting_stick_keeps_its_direction_and_other_floats_are_clipped(
     assert as_played(role, drawn).tolist() == [[-1, 0.25, -1, 0.5, 7], [0.5, -0.25, 1, 1, 0]]
     with pytest.raises(InputError, match="only a continuous head"):
         Head(2, direction=True)
+
+
+@pytest.mark.parametrize(
+    ("given", "width"),
+    [
+        ({"minutes": 5, "cores": 2}, 192),
+        ({"minutes": 30, "cores": 2}, 256),
+        ({"minutes": 30, "cores": 1}, 192),
+        ({"minutes": 30, "cores": 2, "steps": 100_000}, 192),
+        ({"steps": 20_000_000}, 256),
+        ({"minutes": 30, "cores": 2, "network.width": 64}, 64),
+    ],
+)
+def test_a_long_budget_gets_a_larger_network(given, width):
+    assert new_run("connect4", given).settings.network.width == width

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 AgentArgument = str | os.PathLike[str] | Agent
 GameArgument = str | os.PathLike[str] | Game | None
 NAMED = ("random", "scripted", "mcts")
+PRETRAINED = "pretrained"
+_PRETRAINED_DIRECTORY = Path(__file__).with_name(PRETRAINED)
 _IMITATE = "To get one that plays like it, record it with `sparring dataset`, and train with --dataset"
 ROLLOUT_SEARCH = {"sims": 1000, "cpuct": 3.0, "first_play_urgency": 0.0}
 
@@ -36,8 +38,9 @@ def load_agent(
 ) -> Agent:
     """`random`, `scripted`, `mcts:sims=N`, a saved agent, a run (`RUN`, `RUN@best|nash|NAME`) or a bot.
 
-    An `.onnx` file is an agent too. A saved agent takes options as `mcts` does: `RUN:sims=50`. It knows a
-    built-in game, and a run knows its own; all other agents need `game`. `sims` sets the simulations.
+    An `.onnx` file is an agent too, and `pretrained` is a saved one for Connect 4. A saved agent takes options
+    as `mcts` does: `RUN:sims=50`. It knows a built-in game, and a run knows its own; all other agents need
+    `game`. `sims` sets the simulations.
     """
     rules = None if game is None else make_game(game)
     if isinstance(agent, Agent):
@@ -69,6 +72,13 @@ def load_agent(
     if is_bot(name):
         return load_bot(text, rules)
     return RandomAgent(rules) if name.lower() == "random" else ScriptedAgent(rules)
+
+
+def ready_opponent(game: Game) -> str:
+    """The best AGENT for that game that needs no training."""
+    if not game.sources and game.label == make_game("connect4").label:
+        return str(_PRETRAINED_DIRECTORY) if Path(PRETRAINED).exists() else PRETRAINED
+    return "scripted" if game.has_baseline else "random"
 
 
 def refuse_other_urls(text: str) -> None:
@@ -180,6 +190,8 @@ def find_saved(place: str) -> tuple[Path, Path | None]:
         shown = Address.parse(place).name if is_address(place) else place
         raise InputError(f"'{shown}' has no network of ours: name a run or a saved agent. {_IMITATE}")
     directory, which = user_path(place), "latest"
+    if place.lower() == PRETRAINED and not directory.exists():
+        return _PRETRAINED_DIRECTORY, None
     if not directory.exists() and "@" in place:
         run, _, which = place.rpartition("@")
         directory = user_path(run)
@@ -188,7 +200,7 @@ def find_saved(place: str) -> tuple[Path, Path | None]:
     if not directory.exists():
         if os.sep in place:
             raise InputError(f"{directory}: no such agent or run")
-        raise unknown("agent", place, NAMED)
+        raise unknown("agent", place, [*NAMED, PRETRAINED])
     if is_run(directory):
         from sparring.agents.snapshots import find_snapshot  # And SciPy.
 

@@ -10,7 +10,7 @@ EXAMPLES = {
     "tune": "connect4 --out runs/tuned --minutes 1 --vary search.sims=8..64",
     "repeat": "wide.toml deep.toml --out runs/shapes --seeds 3",
     "bench": "connect4",
-    "play": "connect4 runs/first",
+    "play": "connect4 runs/first --seat 1",
     "analyse": "runs/first --positions positions.txt",
     "eval": "runs/first --sims 343",
     "games": "--json",

@@ -14,7 +14,12 @@ _ENDINGS = {"win": "You win.", "draw": "It is a draw.", "loss": "You lose.", "qu
 
 def play(
     game: Annotated[str, typer.Argument(metavar="GAME", help="A game's name, or its .py file.")],
-    agent: Annotated[str, typer.Argument(metavar="AGENT", help="Your opponent.")],
+    agent: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[AGENT]", help="Your opponent. Default: pretrained in Connect 4, else scripted or random."
+        ),
+    ] = None,
     seat: Annotated[int, typer.Option(min=0, help="Your seat. Seat 0 moves first.")] = 0,
     sims: Annotated[int | None, typer.Option(min=0, help="The agent's simulations for each move.")] = None,
     seed: Annotated[
@@ -24,7 +29,8 @@ def play(
     json: JsonFlag = False,
 ) -> None:
     """Play one game against an agent, in the terminal."""
-    from sparring.agents.loading import load_agent
+    from sparring.agents.loading import load_agent, ready_opponent
+    from sparring.games.loading import make_game
     from sparring.play.terminal import play_against
 
     console = stderr if json else stdout
@@ -38,7 +44,8 @@ def play(
             raise EOFError
         return line
 
-    opponent = load_agent(agent, game, sims=sims)
+    rules = make_game(game)
+    opponent = load_agent(ready_opponent(rules) if agent is None else agent, rules, sims=sims)
     played = play_against(opponent, seat, secrets.randbits(31) if seed is None else seed, read, console.print)
     if played.forfeit:
         console.print(f"{opponent.name} forfeits: {played.forfeit}")

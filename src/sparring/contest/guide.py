@@ -3,7 +3,6 @@
 import ast
 import inspect
 import json
-import re
 from collections.abc import Sequence
 from datetime import date, datetime
 from pathlib import Path
@@ -24,8 +23,6 @@ from sparring.games.spec import Head
 from sparring.play.table import Table
 
 _TEMPLATE = Path(__file__).with_name("guide.md.jinja")
-_MANUAL = Path(__file__).parents[3] / "docs"
-_RULES = re.compile(r"^## Rules\n(.*?)^#", re.MULTILINE | re.DOTALL)
 _SAMPLE_TURN = 3
 _MOST_STEPS = 200
 _MOST_NAMES = 40
@@ -104,16 +101,16 @@ def _value(value: Any, column: int) -> str:
 
 
 def _about(game: Game) -> str:
-    """The docstring of the game's file. A built-in game's rules too, where sparring has its manual."""
+    """The docstring of the game's file. A built-in game's rules too, where it has a page of them."""
     if game.sources:
         tree = parsed(game.sources[0])
         return (tree and ast.get_docstring(tree)) or ""
     if game.name not in BUILT_IN:
         return ""
     module = built_in_module(game.name)
-    page = _MANUAL / f"{game.name}.md"
-    rules = _RULES.search(page.read_text(encoding="utf-8")) if page.is_file() else None
-    return "\n\n".join(filter(None, [inspect.getdoc(module), rules and rules[1].strip()]))
+    page = Path(str(module.__file__)).with_name("rules.md")
+    rules = page.read_text(encoding="utf-8").strip() if page.is_file() else None
+    return "\n\n".join(filter(None, [inspect.getdoc(module), rules]))
 
 
 def _choices(head: Head, heads: dict[str, Head]) -> str:
