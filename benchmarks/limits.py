@@ -1,4 +1,4 @@
-"""Each stated limit, passed, with 2 GB of memory: is the input refused within 5 seconds, and the limit named?"""
+"""Each stated limit, passed, with 2 GB of memory: is it refused within 5 seconds, and named?"""
 
 import json
 import re
@@ -53,7 +53,9 @@ def crowded_contest(directory):
 
 
 def large_shard(directory):
-    (directory / "dataset.json").write_text(json.dumps({"format": 1, "game": "mnk", "shards": [{"file": "a.npz"}]}))
+    (directory / "dataset.json").write_text(
+        json.dumps({"format": 1, "game": "mnk", "shards": [{"file": "a.npz"}]})
+    )
     of_size("a.npz", 2100)(directory)
 
 
@@ -63,7 +65,11 @@ PLAYERS = "first,second,result\n" + "".join(f"a{number},b{number},1\n" for numbe
 LIMITS = {
     "seats": ("match game.py random random", "64", with_text("game.py", GAME.format("(1,), 2, 65"))),
     "choices": ("match game.py random random", "32768", with_text("game.py", GAME.format("(1,), 32769"))),
-    "observation": ("match game.py random random", "4194304", with_text("game.py", GAME.format("(4194305,), 2"))),
+    "observation": (
+        "match game.py random random",
+        "4194304",
+        with_text("game.py", GAME.format("(4194305,), 2")),
+    ),
     "weights": (TRAIN + "network.width=4096", "100000000", None),
     "onnx": ("match mnk big.onnx random", "512 MB", of_size("big.onnx", 513)),
     "simulations": ("match mnk mcts:sims=1000001 random", "1000000", None),

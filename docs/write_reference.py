@@ -26,8 +26,8 @@ API = f"""# Python API
 {GENERATED}
 
 These names, all in `sparring`, and the members listed here, are the whole public API: all else may change.
-Functions take games and agents as the commands do, or as the objects that `make_game` and `load_agent` return. There is
-[an example](training.md#from-python).
+Functions take games and agents as the commands do, or as the objects that `make_game` and `load_agent`
+return. There is [an example](training.md#from-python).
 """
 WRITING_GAMES = ("games.controls", "games.drawing", "games.kit", "games.spec")
 MEMBERS = {

@@ -13,7 +13,8 @@ STEPS = """
 import json, os, subprocess, sys
 
 def run(*arguments):
-    done = subprocess.run([sys.executable, "-m", "sparring", *arguments, "--json"], capture_output=True, text=True)
+    program = [sys.executable, "-m", "sparring", *arguments, "--json"]
+    done = subprocess.run(program, capture_output=True, text=True)
     return {"status": done.returncode, "error": done.stderr, "result": json.loads(done.stdout or "null")}
 
 command, first, second, spare = json.loads(sys.argv[1])

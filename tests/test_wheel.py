@@ -48,7 +48,9 @@ def test_it_trains_plays_a_tournament_and_serves_both(installed):
     assert run("train", "connect4", "--steps", "3000", "--out", "runs/first")["updates"]
     ranked = run("tournament", "connect4", "runs/first:sims=0", "pretrained:sims=0", "--out", "runs/cup")
     assert ranked["players"][0]["name"].startswith("pretrained")
-    with subprocess.Popen([*installed, "serve", "runs", "--port", "0", "--json"], stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [*installed, "serve", "runs", "--port", "0", "--json"], stdout=subprocess.PIPE
+    ) as server:
         try:
             url = json.loads(server.stdout.readline())["url"]
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -1,4 +1,4 @@
-"""Adds this version's interfaces to `surface.txt`, and its stored formats to `samples/`. It removes nothing."""
+"""Adds this version's interfaces to `surface.txt`, and its formats to `samples/`. It removes nothing."""
 
 import inspect
 import runpy
@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 import sparring
+from sparring.cli.teams import open_contest
 from sparring.contest.settings import ContestSettings
-from sparring.contest.state import open_contest
 from sparring.formats.settings import dotted_keys
 from sparring.training.settings import RUNS
 from sparring.web.contest.site import create_site
@@ -76,9 +76,13 @@ def run(command, directory):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         run("contest init cup --game mnk", scratch)
-        lines = surface(Path(scratch, "cup")) | set(SURFACE.read_text().splitlines() if SURFACE.exists() else ())
+        lines = surface(Path(scratch, "cup")) | set(
+            SURFACE.read_text().splitlines() if SURFACE.exists() else ()
+        )
     SURFACE.write_text("\n".join(sorted(lines)) + "\n")
     if not (home := SAMPLES / sparring.__version__).exists():
         home.mkdir(parents=True)
         for line in SAMPLE_COMMANDS:
             run(line, home)
+        for lock in home.glob("*/.lock"):
+            lock.unlink()

@@ -53,7 +53,9 @@ def test_an_old_dataset_is_learned_from(stored):
     assert sparring.train(None, stored / "copy", steps=300, settings=settings).updates
 
 
-@pytest.mark.parametrize("file", ["searched/run.json", "searched/agents/*/agent.json", "dataset/dataset.json"])
+@pytest.mark.parametrize(
+    "file", ["searched/run.json", "searched/agents/*/agent.json", "dataset/dataset.json"]
+)
 def test_a_file_from_a_newer_version_is_refused(stored, file):
     for path in stored.glob(file):
         path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99, "more": 1}))

@@ -216,7 +216,8 @@ def test_the_cache_saves_evaluations_and_changes_no_result():
     game = make_game("connect4")
     cached, plain = (NetworkEvaluator(game.spec, made_up_network, positions) for positions in (3000, 0))
     policies = [
-        search(State(game), evaluator, sims=1000, leaves=8)[0].policies for evaluator in (cached, plain)
+        search(State(game), evaluator, sims=1000, leaves=8, lookahead=False)[0].policies
+        for evaluator in (cached, plain)
     ]
     assert np.array_equal(*policies)
     assert cached.predicted < 0.9 * plain.predicted
@@ -350,7 +351,9 @@ def test_looking_ahead_finds_a_win_in_one_and_proves_a_threat_with_a_simulation_
 
 @pytest.mark.parametrize("name", ["connect4", "kalah.py:pits=2,stones=3"])
 @given(choices=st.lists(st.integers(0, 100), max_size=30))
-def test_a_winning_move_is_found_wherever_there_is_one_and_the_game_is_left_as_it_was(examples, name, choices):
+def test_a_winning_move_is_found_wherever_there_is_one_and_the_game_is_left_as_it_was(
+    examples, name, choices
+):
     game = make_game(f"{examples}/{name}" if ".py" in name else name)
     moves = wander(game, choices)
     state, names = State(game, moves), game.spec.move_names()

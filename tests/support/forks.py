@@ -75,7 +75,9 @@ def _serve():
 
 def _become(arguments, environment, cwd, directory):
     for number, name in enumerate(STREAMS):
-        opened = os.open(Path(directory, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND if number else os.O_RDONLY)
+        opened = os.open(
+            Path(directory, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND if number else os.O_RDONLY
+        )
         os.dup2(opened, number)
         os.close(opened)
     os.environ.clear()

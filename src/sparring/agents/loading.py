@@ -38,9 +38,9 @@ def load_agent(
 ) -> Agent:
     """`random`, `scripted`, `mcts:sims=N`, a saved agent, a run (`RUN`, `RUN@best|nash|NAME`) or a bot.
 
-    An `.onnx` file is an agent too, and `pretrained` is a saved one for Connect 4. A saved agent takes options
-    as `mcts` does: `RUN:sims=50`. It knows a built-in game, and a run knows its own; all other agents need
-    `game`. `sims` sets the simulations.
+    An `.onnx` file is an agent too, and `pretrained` is a saved one for Connect 4. A saved agent takes
+    options as `mcts` does: `RUN:sims=50`. It knows a built-in game, and a run knows its own; all other agents
+    need `game`. `sims` sets the simulations.
     """
     rules = None if game is None else make_game(game)
     if isinstance(agent, Agent):

@@ -17,7 +17,8 @@ def play(
     agent: Annotated[
         str | None,
         typer.Argument(
-            metavar="[AGENT]", help="Your opponent. Default: pretrained in Connect 4, else scripted or random."
+            metavar="[AGENT]",
+            help="Your opponent. Default: pretrained in Connect 4, else scripted or random.",
         ),
     ] = None,
     seat: Annotated[int, typer.Option(min=0, help="Your seat. Seat 0 moves first.")] = 0,

@@ -50,7 +50,7 @@ class _Layer:
             for own, listed in ((part.weight, self._matrices), (part.bias, self._biases)):
                 if own is not None:
                     listed.append(
-                        (rows, *(weights.part(whole, own).numpy() for whole in (weights.values, gradient)))
+                        (rows, weights.part(weights.values, own).numpy(), weights.part(gradient, own).numpy())
                     )
         if self._matrices[0][2].shape == self._sums.shape:
             self._sums = self._matrices[0][2]
