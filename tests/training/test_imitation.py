@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -271,3 +272,18 @@ def test_a_bad_dataset_is_refused_before_training(data, tmp_path, changes, cause
     with pytest.raises(InputError, match=cause):
         imitate("tanks", damaged, tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_threads_take_turns_at_reading_arrays_headers(data, tmp_path, monkeypatch):
+    read, inside, most = np.lib.format.read_array, [], []
+
+    def slowly(*arguments, **keywords):
+        inside.append(None)
+        time.sleep(0.002)
+        most.append(len(inside))
+        inside.pop()
+        return read(*arguments, **keywords)
+
+    monkeypatch.setattr(np.lib.format, "read_array", slowly)
+    imitate("tanks", data, tmp_path / "run", cores=2)
+    assert max(most) == 1

@@ -1,11 +1,14 @@
 """What a Python file imports, read from its text without running it."""
 
 import ast
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
 # A syntax tree can take hundreds of times the memory of its text.
 MAX_PARSED_BYTES = 2 << 20
+# In Python 3.11, two threads that build syntax trees at once can each get a SystemError.
+PARSING = threading.Lock()
 
 
 def imported_neighbours(file: Path) -> list[Path]:
@@ -31,6 +34,7 @@ def imported_names(file: Path) -> Iterator[str]:
 
 def parsed(file: Path) -> ast.Module | None:
     try:
-        return ast.parse(file.read_bytes()) if file.stat().st_size <= MAX_PARSED_BYTES else None
+        with PARSING:
+            return ast.parse(file.read_bytes()) if file.stat().st_size <= MAX_PARSED_BYTES else None
     except (SyntaxError, ValueError, OSError, RecursionError, MemoryError):
         return None  # Running it will say so.

@@ -1,5 +1,6 @@
 """Read one shard of a dataset, and check all that a learner relies on."""
 
+import io
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sparring.errors import InputError, unknown
+from sparring.formats.imports import PARSING
 from sparring.games.actions import are_legal
 from sparring.games.spec import Observation, Spec
 from sparring.store.datasets import MANIFEST_FILE, checksum
@@ -72,10 +74,7 @@ def _load(path: Path, sha256: str | None) -> Columns:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_SHARD_BYTES:
                 raise InputError(f"{path}: unpacks to more than the limit of {MAX_SHARD_BYTES >> 30} GB")
-            return {
-                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
-                for name in archive.namelist()
-            }
+            return {name.removesuffix(".npy"): _array(archive.read(name)) for name in archive.namelist()}
     except FileNotFoundError:
         raise InputError(f"{path}: missing, though {MANIFEST_FILE} lists it") from None
     except (
@@ -88,6 +87,11 @@ def _load(path: Path, sha256: str | None) -> Columns:
         MemoryError,
     ) as error:
         raise InputError(f"{path}: damaged, or not an NPZ file of plain arrays ({error})") from None
+
+
+def _array(stored: bytes) -> np.ndarray:
+    with PARSING:  # NumPy reads the header as Python.
+        return np.lib.format.read_array(io.BytesIO(stored), allow_pickle=False)
 
 
 def _converted(path: Path, name: str, array: np.ndarray, shape: tuple[int, ...], dtype: str) -> np.ndarray:

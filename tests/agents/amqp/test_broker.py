@@ -59,8 +59,9 @@ def test_a_pika_bot_plays_two_matches_and_its_password_is_kept_nowhere(
     cli, broker, url, launch, examples, tmp_path
 ):
     launch(examples / "bots" / "pika_bot.py", waits=False, AMQP_URL=url)
-    done = cli("match", "hunt", url, "random", "--games", 6, "--out", tmp_path / "match", "--json")
-    assert (done.json["games"], done.json["forfeits"]) == (6, 0)
+    # The games' seeds follow the players' names, and so the port. With this many, some are always won.
+    done = cli("match", "hunt", url, "random", "--games", 40, "--out", tmp_path / "match", "--json")
+    assert (done.json["games"], done.json["forfeits"]) == (40, 0)
     assert done.json["wins"] >= 1
     assert done.json["players"][0] == f"amqp://127.0.0.1:{broker.port}/{url.rpartition('/')[2]}"
 
