@@ -18,6 +18,7 @@ from peers import peer_python
 
 import sparring
 from sparring.agents.analysis import bundled_positions
+from sparring.nets.hardware import place
 from sparring.store.store import Store
 
 SPARRING = [sys.executable, "-m", "sparring"]
@@ -70,10 +71,9 @@ def results_kept(run):
 
 def connect4(minutes=5, seed=0):
     run, totals, memory = train(f"connect4-{minutes}-{seed}", "connect4", minutes, f"--seed={seed}")
-    speed = sparring.bench("connect4", run, seconds=5, settings={"search.cache": False})
     reported = half_of_positions(True)
     return totals | {
-        "precision": speed.precision,
+        "precision": place().precision,
         "move_accuracy": sparring.evaluate(run, reported, sims=343).move_accuracy,
         "move_accuracy_first_half": sparring.evaluate(run, half_of_positions(False), sims=343).move_accuracy,
         "move_accuracy_no_lookahead": sparring.evaluate(
@@ -82,12 +82,20 @@ def connect4(minutes=5, seed=0):
         "move_accuracy_network_alone": sparring.evaluate(run, reported, sims=0).move_accuracy,
         "results_kept": results_kept(run),
         "score_vs_mcts_1000": sparring.match("connect4", run, "mcts:sims=1000", games=400).score,
-        "simulations_per_second_cache_off": round(speed.simulations_per_second),
-        "share_outside_network_cache_off": speed.share_outside_network,
-        "peak_gflops": speed.peak_gflops,
-        "share_of_peak_cache_off": speed.self_play_gflops / speed.peak_gflops,
         "peak_mb": round(max(megabytes for _, megabytes in memory)),
     }
+
+
+def arithmetic():
+    """The shipped network in self-play with no cache, at each precision that this CPU has."""
+    figures = {}
+    for precision in dict.fromkeys(["fp32", place("cpu").precision]):
+        speed = sparring.bench("connect4", "pretrained", 4, {"search.cache": False, "precision": precision})
+        figures[f"{precision}_simulations_per_second"] = round(speed.simulations_per_second)
+        figures[f"{precision}_share_outside_network"] = speed.share_outside_network
+        figures[f"{precision}_peak_gflops"] = speed.peak_gflops
+        figures[f"{precision}_share_of_peak"] = speed.self_play_gflops / speed.peak_gflops
+    return figures
 
 
 def outcomes(agent, seat, moves=()):
@@ -151,6 +159,6 @@ def ways_to_write_a_game():
 
 
 if __name__ == "__main__":
-    cases = connect4, tic_tac_toe, memory, start_up, ways_to_write_a_game
+    cases = connect4, arithmetic, tic_tac_toe, memory, start_up, ways_to_write_a_game
     longer = {f"connect4_{m}_minutes_{seed}": partial(connect4, m, seed) for m in (30, 60) for seed in (0, 1)}
     run_cases("training", {case.__name__: case for case in cases} | longer)
