@@ -5,19 +5,20 @@ A case is one seed of one technique, on Connect 4 and then on a second game. `ta
 
 import os
 import shutil
+import subprocess
 from functools import cache, partial
 from statistics import fmean
 
 from cases import RESULTS, run_case, run_cases
-from training import EXAMPLES, half_of_positions
+from training import EXAMPLES, SPARRING, half_of_positions
 
 import sparring
 from sparring.experiments.runs import warm_up
-from sparring.games.survey import survey_game
 
 RUNS = RESULTS / "techniques" / "runs"
 MINUTES = float(os.environ.get("SPARRING_TECHNIQUE_MINUTES", 1))
 SEEDS = range(int(os.environ.get("SPARRING_TECHNIQUE_SEEDS", 2)))
+OLD_CODE = "HEAD^{/^Add tune and repeat}"  # The last commit with the untuned learner and defaults.
 SECOND_GAME = "mnk:m=6,n=6,k=4"
 EVOLVED = {"league.preset": "pbt", "league.roles.main": 4, "league.mutate.search.value_scale": [0.03, 0.3]}
 TECHNIQUES = {
@@ -25,7 +26,6 @@ TECHNIQUES = {
     "no_merging": {"learn.merge_duplicates": False},
     "no_growing_window": {"learn.window_share": 1},
     "no_cache": {"search.cache": False},
-    "no_lookahead": {"search.lookahead": False},
     "fp32": {"precision": "fp32"},
     "cyclic_rate": {"learn.cycle_updates": 100},
     "playout_caps": {"search.sims": 32, "self_play.full_share": 0.4, "self_play.quick_sims": 6},
@@ -67,21 +67,25 @@ def on_second_game(technique, seed):
     return {"steps": steps, "score": found.score}
 
 
-def against_plainer_defaults(game):
-    """Those have no lookahead, in training or in play, and a milder discount."""
-    discount = 1 - min(0.5 / survey_game(sparring.make_game(game)).length, 0.05)
-    plainer, runs = {"search.lookahead": False, "learn.discount": discount}, []
-    warm_up(game, {})
-    for name, settings in (("default", {}), ("plainer", plainer)):
-        shutil.rmtree(run := RUNS / f"match-{name}", ignore_errors=True)
-        sparring.train(game, run, minutes=MINUTES, settings=settings)
-        runs.append(f"{run}:sims=32,lookahead={not settings}")
+def against_old_defaults(game):
+    """Each side is trained by its own code, after a short run that compiles it. Today's code plays both."""
+    old, runs = RUNS / "old-code", []
+    old.mkdir(parents=True, exist_ok=True)
+    source = subprocess.check_output(["git", "archive", OLD_CODE, "src"], cwd=EXAMPLES.parent)
+    subprocess.run(["tar", "x", "--skip-old-files", "-C", old], input=source, check=True)
+    paths = {"PYTHONPATH": str(old / "src"), "SPARRING_CACHE": str(old / "cache")}
+    for name, environment in (("new", os.environ), ("old", os.environ | paths)):
+        for budget in ("--steps=10000", f"--minutes={MINUTES}"):
+            shutil.rmtree(run := RUNS / f"match-{name}", ignore_errors=True)
+            command = [*SPARRING, "train", game, "--out", run, budget]
+            subprocess.run(command, env=environment, check=True, capture_output=True)
+        runs.append(f"{run}:sims=32")
     found = sparring.match(game, *runs, games=400, seed=0)
     return {"score": found.score, "elo_low": found.elo_low, "elo_high": found.elo_high}
 
 
 MATCHES = {
-    f"defaults_{name}_{MINUTES:g}min": partial(against_plainer_defaults, game)
+    f"defaults_{name}_{MINUTES:g}min": partial(against_old_defaults, game)
     for name, game in {"mnk9": "mnk:m=9,n=9,k=5", "kalah": str(EXAMPLES / "kalah.py")}.items()
 }
 CASES = {

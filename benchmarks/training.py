@@ -76,9 +76,6 @@ def connect4(minutes=5, seed=0):
         "precision": place().precision,
         "move_accuracy": sparring.evaluate(run, reported, sims=343).move_accuracy,
         "move_accuracy_first_half": sparring.evaluate(run, half_of_positions(False), sims=343).move_accuracy,
-        "move_accuracy_no_lookahead": sparring.evaluate(
-            f"{run}:lookahead=false", reported, sims=343
-        ).move_accuracy,
         "move_accuracy_network_alone": sparring.evaluate(run, reported, sims=0).move_accuracy,
         "results_kept": results_kept(run),
         "score_vs_mcts_1000": sparring.match("connect4", run, "mcts:sims=1000", games=400).score,

@@ -216,8 +216,7 @@ def test_the_cache_saves_evaluations_and_changes_no_result():
     game = make_game("connect4")
     cached, plain = (NetworkEvaluator(game.spec, made_up_network, positions) for positions in (3000, 0))
     policies = [
-        search(State(game), evaluator, sims=1000, leaves=8, lookahead=False)[0].policies
-        for evaluator in (cached, plain)
+        search(State(game), evaluator, sims=1000, leaves=8)[0].policies for evaluator in (cached, plain)
     ]
     assert np.array_equal(*policies)
     assert cached.predicted < 0.9 * plain.predicted
@@ -336,32 +335,6 @@ def test_a_tree_past_the_memory_limit_is_refused():
     game = ClassGame("race", Race, {"width": 2000}, [])
     with pytest.raises(InputError, match=r"limit .* simulations"):
         Forest(game, 1, SearchSettings(sims=1_000_000), no_opinion)
-
-
-@pytest.mark.parametrize("method", METHODS)
-def test_looking_ahead_finds_a_win_in_one_and_proves_a_threat_with_a_simulation_a_move(method):
-    game = make_game("connect4")
-    found, forest = search(State(game, "717171"), sims=1, method=method)
-    assert (found.moves[0], found.proofs[0], forest.simulations) == (6, WIN, 0)
-    assert search(State(game, "717171"), sims=1, method=method, lookahead=False)[0].proofs[0] == UNPROVEN
-    found, forest = search(State(game, "33445"), discount=0.9, sims=7, method=method)
-    assert (found.proofs[0], found.distances[0], forest.simulations) == (LOSS, 2, 7)
-    assert found.values[0] == pytest.approx(-0.81)
-
-
-@pytest.mark.parametrize("name", ["connect4", "kalah.py:pits=2,stones=3"])
-@given(choices=st.lists(st.integers(0, 100), max_size=30))
-def test_a_winning_move_is_found_wherever_there_is_one_and_the_game_is_left_as_it_was(
-    examples, name, choices
-):
-    game = make_game(f"{examples}/{name}" if ".py" in name else name)
-    moves = wander(game, choices)
-    state, names = State(game, moves), game.spec.move_names()
-    after = {names.index(move): State(game, [*moves, move]) for move in state.legal_moves}
-    wins = [move for move, own in after.items() if own.over and own.outcome[state.seat] == 1]
-    before = state.batch.states.tobytes()
-    assert state.batch.winning_moves(ONE).tolist() == (wins[:1] or [-1])
-    assert state.batch.states.tobytes() == before
 
 
 def test_priors_are_the_softmax_of_logits_however_far_apart():

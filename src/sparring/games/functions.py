@@ -157,15 +157,6 @@ class FunctionBatch(Batch):
     def play_out(self, slots: np.ndarray) -> None:
         self._advance(self._loops.play_out, slots, self._records(np.zeros(1, self.game.mask_dtype)))
 
-    def winning_moves(self, slots: np.ndarray) -> np.ndarray:
-        if not self._compiled:
-            return super().winning_moves(slots)
-        out, mask = np.empty(len(slots), np.int64), np.empty(1, self.game.mask_dtype)
-        self._call(
-            self._loops.winning_moves, self._states, _indices(slots), np.empty_like(self._blank), mask, out
-        )
-        return out
-
     def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
         # The loops clear their outputs: `np.zeros` lets go of Python's lock, and threads then wait for it.
         out = np.empty(len(slots), self.game.observation_dtype)

@@ -178,13 +178,6 @@ class Batch(ABC):
             dice = derive(self.states["rng"][slots], self.steps[slots])
             self.branch(slots, slots, pick(self.legal(slots, self.seat[slots]), dice))
 
-    def winning_moves(self, slots: np.ndarray) -> np.ndarray:
-        """In a game of two teams and no chance, a move that wins at once, or −1.
-
-        Only a compiled game looks for one: the others' steps cost more than it would save.
-        """
-        return np.full(len(slots), -1, np.int64)
-
     def eliminated(self, slots: np.ndarray) -> np.ndarray:
         """`[slots, seats]`: who left the game for good before it was cut short, where the game says so."""
         return np.zeros((len(slots), len(self.spec.seats)), np.bool_)

@@ -193,25 +193,6 @@ def play_out(states: np.ndarray, slots: np.ndarray, scratch: np.ndarray) -> int:
 
 
 @kernel
-def winning_moves(
-    states: np.ndarray, slots: np.ndarray, trial: np.ndarray, scratch: np.ndarray, out: np.ndarray
-) -> None:
-    mask = scratch[0].only
-    for row in range(len(slots)):
-        state, out[row] = states[slots[row]], -1
-        if state.terminated or state.truncated or not fill_mask(state, int(state.seat), mask):
-            continue
-        team = TEAM_OF[state.seat]
-        for move in range(len(mask)):
-            if mask[move]:
-                trial[0] = state
-                rules.step(trial[0], move, OPTIONS)
-                if trial[0].terminated and trial[0].outcome[team] >= 1 and trial[0].outcome[1 - team] <= -1:
-                    out[row] = move
-                    break
-
-
-@kernel
 def baseline(scratch: np.ndarray, seats: np.ndarray, actions: np.ndarray) -> None:
     for row in range(len(seats)):
         action = rules.scripted(scratch[row], int(seats[row]), OPTIONS)

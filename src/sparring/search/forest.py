@@ -90,8 +90,6 @@ class Forest:
             "chance": not spec.deterministic,
         }
         self._rules = np.array([tuple(rules[name] for name in RULES.names or ())], RULES)
-        self._looks_ahead = settings.lookahead and rules["proofs"] and spec.teams == 2 and sims > 0
-        self._no_wins = np.full(self.size * leaves, NONE, np.int64)
         self._considered = min(settings.considered, spec.mask_width) if rules["gumbel"] else 0
         self._halvings: dict[int, np.ndarray] = {}
         self.limit(sims)
@@ -147,7 +145,7 @@ class Forest:
         roots = self.trees["root"][trees].astype(np.int64)
         self.pool.copy(roots, states, slots, seeds)
         if fresh.any():
-            self._evaluate(roots[fresh], are_roots=True)
+            self._evaluate(roots[fresh])
 
     def _holds(self, trees: np.ndarray, states: Batch, slots: np.ndarray) -> np.ndarray:
         """Which trees are already rooted at their position."""
@@ -160,18 +158,14 @@ class Forest:
             holds[holds] = (features(ours) == features(theirs)).all(axis=1)
         return holds
 
-    def _evaluate(self, leaves: np.ndarray, are_roots: bool = False) -> None:
+    def _evaluate(self, leaves: np.ndarray) -> None:
         pool = self.pool
-        wins = pool.winning_moves(leaves) if self._looks_ahead else self._no_wins
-        settled = self._no_wins if are_roots else wins  # A root needs its edges.
-        count = kernels.find_live(leaves, settled, pool.terminated, pool.truncated, pool.seat, self._live)
+        count = kernels.find_live(leaves, pool.terminated, pool.truncated, pool.seat, self._live)
         live, seats = self._live[0, :count], self._live[1, :count]
         masks = pool.legal(live, seats)
         outputs = self.evaluator(pool, live, seats) if count else _NO_ROWS
         arrays = self.trees, self.nodes, self.edges, self._rules
-        kernels.back_up(
-            *arrays, leaves, wins, live, pool.seat, pool.spec.team_of, pool.outcome, masks, outputs
-        )
+        kernels.back_up(*arrays, leaves, live, seats, pool.spec.team_of, pool.outcome, masks, outputs)
 
     def _noise(self, trees: np.ndarray, generator: np.random.Generator | None) -> np.ndarray:
         shape = (len(trees), self.pool.spec.mask_width)

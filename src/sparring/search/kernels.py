@@ -318,14 +318,12 @@ def _halving_choice(
 
 
 @njit(cache=True, **_FLAGS | {"nogil": False})  # Too quick to be worth waiting for Python's lock again.
-def find_live(
-    leaves: ndarray, wins: ndarray, terminated: ndarray, truncated: ndarray, seats: ndarray, out: ndarray
-) -> int:
-    """Fills `out: [(leaf, seat), leaves]` with the leaves whose result is open, and returns their count."""
+def find_live(leaves: ndarray, terminated: ndarray, truncated: ndarray, seats: ndarray, out: ndarray) -> int:
+    """Fills `out: [(leaf, seat), leaves]` with the leaves whose game goes on, and returns their count."""
     count = 0
-    for index, leaf in enumerate(leaves):
+    for leaf in leaves:
         out[0, count], out[1, count] = leaf, seats[leaf]
-        count += not (terminated[leaf] or truncated[leaf]) and wins[index] == NONE
+        count += not (terminated[leaf] or truncated[leaf])
     return count
 
 
@@ -336,7 +334,6 @@ def back_up(
     edges: ndarray,
     settings: ndarray,
     leaves: ndarray,
-    wins: ndarray,
     live: ndarray,
     seats: ndarray,
     team_of: ndarray,
@@ -346,8 +343,8 @@ def back_up(
 ) -> None:
     """Fill in new leaves and carry their values to the root.
 
-    The `live` ones have a row each in `masks` and the evaluator's `outputs`. The others have a winning move
-    in `wins`, or their games are over, with the result in `outcomes: [nodes, teams]`.
+    The `live` ones have a row each in `seats`, `masks` and the evaluator's `outputs`. The others' games are
+    over, with the result in `outcomes: [nodes, teams]`.
     """
     rules = settings[0]
     row = 0
@@ -361,17 +358,13 @@ def back_up(
         for wanted in (later, np.int64(root), np.int64(nodes[coming].parent)):
             prefetch(nodes, wanted)
             prefetch(edges, wanted)
-        is_live = row < len(live) and live[row] == leaf
+        team = team_of[seats[row]] if row < len(live) and live[row] == leaf else NONE
         node.proof, node.distance, node.edges, node.side = UNPROVEN, 0, 0, 1
-        if not is_live and wins[index] != NONE:
-            node.side = 1 if team_of[seats[leaf]] == tree.team else -1
-            node.proof, node.distance, node.value = WIN, 1, rules.discount
-        elif not is_live:
+        if team == NONE:
             node.value = outcomes[leaf, tree.team]
             if rules.proofs:
                 node.proof = WIN if node.value >= 1 else LOSS if node.value <= -1 else SETTLED
         else:
-            team = team_of[seats[leaf]]
             if node.parent == NONE:
                 tree.team = team
             node.side = 1 if team == tree.team else -1
@@ -380,11 +373,6 @@ def back_up(
             )
             node.edges = _open_edges(edges, leaf, masks, outputs, row, rules)
             row += 1
-            for choice in range(node.edges if wins[index] != NONE else 0):
-                edge = edges[leaf, choice]
-                if edge.move == wins[index]:
-                    edge.value, edge.visits, edge.distance, edge.proof = 1, 1, 1, WIN
-                    node.proof, node.distance, node.value = WIN, 1, rules.discount
         if node.parent != NONE:
             edge = edges[node.parent, node.edge]
             node.sibling, edge.child = edge.child, leaf

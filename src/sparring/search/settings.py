@@ -28,8 +28,6 @@ class SearchSettings(Settings):
     """Gumbel: values are divided by their spread, or by this if more, so that noise is not magnified."""
     proofs: bool = True
     """Prove wins, draws and losses, with their distance, from the terminal states in the tree."""
-    lookahead: bool = True
-    """With `proofs`, in a compiled game of two teams: try each move of a new leaf for an immediate win."""
     reuse: bool = True
     """Keep the subtree of the move played."""
     cache: bool = True
