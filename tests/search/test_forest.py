@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import softmax
 
 from sparring import InputError, State, Turn, make_game
 from sparring.agents.searching import network_agent
@@ -41,7 +42,8 @@ def search(state, evaluator=no_opinion, discount=1.0, noise=None, **settings):
 
 def root_edges(forest):
     root = forest.trees["root"][0]
-    return forest.edges[root, : forest.nodes["edges"][root]]
+    columns = {name: forest.edges[name][root].ravel() for name in forest.edges.dtype.names}
+    return np.rec.fromarrays(columns.values(), names=list(columns))[: forest.nodes["edges"][root]]
 
 
 def wander(game, choices):
@@ -78,38 +80,54 @@ def plain_node(game, moves):
     return PlainNode(state, moves, value, value, priors)
 
 
-def plain_simulation(node, cpuct, urgency, discount):
-    sign, total = 1 - 2 * node.state.seat, sum(child.visits for child in node.children.values())
+def plain_puct(node, values, visits, is_root):
+    untried, curiosity = (1 - 2 * node.state.seat) * node.value - 0.2, 1.5 * math.sqrt(1 + visits.sum())
+    return np.where(visits, values, untried) + curiosity * np.array([*node.priors.values()]) / (1 + visits)
 
-    def score(move):
-        child = node.children.get(move)
-        value, visits = (sign * child.value, child.visits) if child else (sign * node.value - urgency, 0)
-        return value + cpuct * node.priors[move] * math.sqrt(1 + total) / (1 + visits)
 
-    move = max(node.priors, key=score)
+def plain_gumbel(node, values, visits, is_root):
+    priors, spent = np.array([*node.priors.values()]), visits.sum()
+    tried = np.average(values, weights=priors * (visits > 0)) if spent else 0
+    untried = ((1 - 2 * node.state.seat) * node.guess / 0.9 + spent * tried) / (1 + spent)
+    values = np.where(visits, values, untried)
+    logits = np.log(priors) + values * 0.1 * (50 + visits.max()) / max(np.ptp(values), 0.2)
+    if is_root:
+        return np.where(visits == halving_turns(min(len(priors), 16), 60)[spent], logits, -np.inf)
+    return softmax(logits) - visits / (1 + spent)
+
+
+def plain_visits(node):
+    return np.array([node.children[move].visits if move in node.children else 0 for move in node.priors])
+
+
+def plain_simulation(node, scores, is_root=True):
+    values = np.array([node.children[move].value if move in node.children else 0 for move in node.priors])
+    visits = plain_visits(node)
+    move = list(node.priors)[scores(node, (1 - 2 * node.state.seat) * values, visits, is_root).argmax()]
     if move not in node.children:
         node.children[move] = plain_node(node.state.game, [*node.moves, move])
     elif not node.children[move].state.over:
-        plain_simulation(node.children[move], cpuct, urgency, discount)
+        plain_simulation(node.children[move], scores, is_root=False)
     node.children[move].visits += 1
     found = sum(child.value * child.visits for child in node.children.values())
-    node.value = (node.guess + discount * found) / (2 + total)
+    node.value = (node.guess + 0.9 * found) / (2 + visits.sum())
 
 
-@pytest.mark.parametrize("name", ["connect4", "kalah.py"])
+@pytest.mark.parametrize(("method", "scores"), [("puct", plain_puct), ("gumbel", plain_gumbel)])
+@pytest.mark.parametrize("name", ["connect4", "kalah.py", "mnk:m=5,n=5,k=4"])
 @pytest.mark.parametrize("seed", range(4))
-def test_puct_visits_what_a_plain_version_visits(examples, name, seed):
+def test_search_visits_what_a_plain_version_visits(examples, method, scores, name, seed):
     game = make_game(examples / name if name.endswith(".py") else name)
     moves = wander(game, np.random.default_rng(seed).integers(100, size=6 * seed))
     plain = plain_node(game, moves)
     for _ in range(60):
-        plain_simulation(plain, 1.5, 0.2, 0.9)
+        plain_simulation(plain, scores)
     evaluator = NetworkEvaluator(game.spec, lambda seen: made_up_network(seen, game.spec.mask_width), 0)
-    _, forest = search(
-        State(game, moves), evaluator, 0.9, sims=60, cpuct=1.5, first_play_urgency=0.2, proofs=False
-    )
-    visits = [plain.children[move].visits if move in plain.children else 0 for move in plain.priors]
-    assert root_edges(forest)["visits"].tolist() == visits
+    settings = {"sims": 60, "method": method, "cpuct": 1.5, "first_play_urgency": 0.2, "proofs": False}
+    _, forest = search(State(game, moves), evaluator, 0.9, **settings)
+    assert root_edges(forest)["visits"].tolist() == plain_visits(plain).tolist()
+    root_value = forest.nodes["value"][forest.trees["root"][0]]
+    assert root_value == pytest.approx((1 - 2 * plain.state.seat) * plain.value, abs=1e-5)
 
 
 def solver(game):

@@ -9,7 +9,8 @@ import numpy as np
 from sparring.errors import InputError
 from sparring.games.interface import Batch, Game, features
 from sparring.search import kernels
-from sparring.search.layout import EDGE, LOSS, NODE, NONE, ROOT_EDGE, RULES, TREE, WIN
+from sparring.search.lanes import LANES
+from sparring.search.layout import EDGES, LOSS, NODE, NONE, ROOT_EDGES, RULES, TREE, WALK, WIN, records
 from sparring.search.settings import SearchSettings
 
 # (pool, slots, seats) -> float32 `[slots, moves + teams]`: the logits, then a value for each team.
@@ -20,6 +21,8 @@ FOREST_BYTES = 256 << 20
 MAX_TREE_BYTES = 1 << 30
 CLASS_STATE_BYTES = 2048
 GOOD_BATCH = 32
+# As many simulations move together as keep their records in the first cache.
+WAVE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +65,8 @@ class Forest:
         self.settings, self.evaluator = settings, evaluator
         self.reuses = settings.reuse and spec.deterministic and spec.teams == 2
         state_bytes = game.batch(0).states.itemsize if game.compiled else CLASS_STATE_BYTES
-        node_bytes = NODE.itemsize + spec.mask_width * EDGE.itemsize + state_bytes
+        blocks = math.ceil(spec.mask_width / LANES)
+        node_bytes = NODE.itemsize + blocks * EDGES.itemsize + state_bytes
         if node_bytes * sims > MAX_TREE_BYTES:
             raise InputError(
                 f"the limit for {game.label} is {MAX_TREE_BYTES // node_bytes} simulations, not {sims}"
@@ -75,9 +79,9 @@ class Forest:
         self.pool = game.batch(self.size * capacity + 1)  # One slot alone would be another type to Numba.
         self.trees = np.zeros(self.size, TREE)
         self.trees["root"] = NONE
-        self.nodes = np.zeros(self.pool.size, NODE)
-        self.edges = np.zeros((self.pool.size, spec.mask_width), EDGE)
-        self._root_edges = np.zeros((self.size, spec.mask_width), ROOT_EDGE)
+        self.nodes = records((self.pool.size,), NODE)
+        self.edges = records((self.pool.size, blocks), EDGES)
+        self._root_edges = records((self.size, blocks), ROOT_EDGES)
 
         leaves = settings.leaves or max(1, min(math.ceil(GOOD_BATCH / self.size), sims // 32))
         rules = settings.model_dump() | {
@@ -93,7 +97,8 @@ class Forest:
         self._considered = min(settings.considered, spec.mask_width) if rules["gumbel"] else 0
         self._halvings: dict[int, np.ndarray] = {}
         self.limit(sims)
-        self._scratch = np.zeros(spec.mask_width, np.float32)
+        self._scratch = np.zeros((blocks, LANES), np.float32)
+        self._walks = np.zeros(WAVE, WALK)
         self._queue = np.zeros(capacity, np.int64)
         self._selected = np.zeros((3, self.size * leaves), np.int64)
         self._live = np.zeros((2, self.size * leaves), np.int64)
@@ -118,7 +123,8 @@ class Forest:
         self._plant(trees, states, slots, seeds)
         arrays = self.trees, self.nodes, self.edges, self._root_edges, self._rules
         kernels.bias_roots(*arrays, trees, self._noise(trees, noise))
-        while count := kernels.select_leaves(*arrays, self._halving, trees, self._scratch, self._selected):
+        room = self._scratch, self._walks, self._selected
+        while count := kernels.select_leaves(*arrays, self._halving, trees, *room):
             leaves, parents, moves = (part[:count] for part in self._selected)
             self.pool.branch(leaves, parents, moves)
             self._evaluate(leaves)
@@ -164,7 +170,7 @@ class Forest:
         live, seats = self._live[0, :count], self._live[1, :count]
         masks = pool.legal(live, seats)
         outputs = self.evaluator(pool, live, seats) if count else _NO_ROWS
-        arrays = self.trees, self.nodes, self.edges, self._rules
+        arrays = self.trees, self.nodes, self.edges, self._rules, self._walks
         kernels.back_up(*arrays, leaves, live, seats, pool.spec.team_of, pool.outcome, masks, outputs)
 
     def _noise(self, trees: np.ndarray, generator: np.random.Generator | None) -> np.ndarray:

@@ -1,6 +1,11 @@
 """The compiled steps of a simulation. They never call the game or the network.
 
-`nodes` is `[nodes]`, `edges` is `[nodes, moves]`, `root_edges` is `[trees, moves]`; see `layout.py`.
+`nodes` is `[nodes]`, `edges` is `[nodes, blocks]` and `root_edges` is `[trees, blocks]`; see `layout.py`.
+`scores` is room for a number for each of a node's edges: `[blocks, LANES]`.
+
+A wave of simulations, each in a tree of its own, moves one level at a time. So the processor overlaps
+their arithmetic, and each one's next records are fetched while the others work.
+
 Kernels that call each other share this file, because Numba's disk cache notices edits in one file only.
 """
 
@@ -11,18 +16,48 @@ import numpy as np
 from numba import njit
 from numpy import float32, ndarray
 
+from sparring.search.lanes import (
+    LANES,
+    counting,
+    exp,
+    first,
+    highest,
+    larger,
+    load,
+    spread,
+    store,
+    total,
+    where,
+)
 from sparring.search.layout import LOSS, NONE, SETTLED, UNPROVEN, WIN
 from sparring.search.prefetching import prefetch
 
 # No kernel allocates, so reference counting is off: it would cost more than the arithmetic.
 _FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"arcp", "contract", "nsz"}}
 kernel = njit(cache=True, **_FLAGS)
-part = njit(forceinline=True, **_FLAGS)
+part = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_FLAGS)
 
-GUMBEL_VISITS = 50
-# Records are asked for this many trees before they are needed.
-AHEAD = 2
-LOWEST = float32(-1e30)
+GUMBEL_VISITS = float32(50)
+LOWEST, ONE = float32(-1e30), float32(1)
+# Where an edge has led a simulation: to a node, a missing leaf, a known result, or nowhere.
+DEEPER, NEW, KNOWN, STUCK = range(4)
+
+
+@part
+def _blocks(node: Any) -> int:
+    return np.uint32(node.edges + LANES - 1) // LANES
+
+
+@njit(inline="always")  # A call would return a copy of the record.
+def _edge(edges: ndarray, node: int, choice: int) -> tuple[Any, int]:
+    """Its block, and its lane there."""
+    return edges[np.uint32(node), np.uint32(choice) // LANES], choice & (LANES - 1)
+
+
+@part
+def _fetch(nodes: ndarray, edges: ndarray, node: int) -> None:
+    prefetch(nodes, node)
+    prefetch(edges, node)
 
 
 @kernel
@@ -48,13 +83,14 @@ def plant_roots(
             done += 1
             nodes[node].epoch = tree.epoch
             for choice in range(nodes[node].edges):
-                edge = edges[node, choice]
-                if edge.child != NONE and kept < room:
-                    queue[kept] = edge.child
+                block, lane = _edge(edges, node, choice)
+                if block.child[lane] != NONE and kept < room:
+                    queue[kept] = block.child[lane]
+                    _fetch(nodes, edges, queue[kept])
                     kept += 1
-                elif edge.child != NONE:
-                    edge.child = NONE
-                    edge.visits = edge.visits if edge.proof != UNPROVEN else 0
+                elif block.child[lane] != NONE:
+                    block.child[lane] = NONE
+                    block.visits[lane] *= block.proof[lane] != UNPROVEN
 
 
 @kernel
@@ -71,17 +107,17 @@ def bias_roots(
     rules = settings[0]
     for row, index in enumerate(which):
         root = trees[index].root
-        total = 0.0
+        all_noise = 0.0
         for choice in range(nodes[root].edges):
-            total += noise[row, choice]
+            all_noise += noise[row, choice]
         for choice in range(nodes[root].edges):
-            prior = edges[root, choice].prior
+            (block, lane), (extra, _) = _edge(edges, root, choice), _edge(root_edges, index, choice)
+            prior = block.prior[lane]
             if rules.gumbel:
                 prior = math.log(prior) + noise[row, choice]
-            elif total > 0:
-                prior += rules.noise_share * (noise[row, choice] / total - prior)
-            root_edges[index, choice].bias = prior
-            root_edges[index, choice].spent = 0
+            elif all_noise > 0:
+                prior += rules.noise_share * (noise[row, choice] / all_noise - prior)
+            extra.bias[lane], extra.spent[lane] = prior, 0
 
 
 @kernel
@@ -93,228 +129,230 @@ def select_leaves(
     settings: ndarray,
     halving: ndarray,
     which: ndarray,
-    scratch: ndarray,
+    scores: ndarray,
+    walks: ndarray,
     out: ndarray,
 ) -> int:
     """Walk down each tree to new leaves. Fills `out: [(leaf, parent, move), leaves]`, returns the count."""
-    rules = settings[0]
-    count = 0
-    for place, index in enumerate(which):
-        coming, later = (
-            which[min(place + AHEAD, len(which) - 1)],
-            which[min(place + 2 * AHEAD, len(which) - 1)],
-        )
-        prefetch(nodes, trees[later].root)
-        prefetch(edges, trees[later].root)
-        prefetch(root_edges, later)
-        prefetch(nodes, trees[later].cursor)
-        for choice in range(min(edges.shape[1], 8)):
-            prefetch(nodes, edges[trees[coming].root, choice].child)
-            prefetch(edges, edges[trees[coming].root, choice].child)
-        tree = trees[index]
-        found = 0
-        while found < rules.leaves and tree.spent < rules.sims:
-            node, choice = _descend(tree, index, nodes, edges, root_edges, rules, halving, scratch)
-            if node == NONE:
-                break
-            if choice == NONE:
-                continue
-            while nodes[tree.cursor].epoch == tree.epoch:
-                tree.cursor += 1
-            leaf = tree.cursor
-            tree.cursor += 1
-            nodes[leaf].parent, nodes[leaf].edge = node, choice
-            out[0, count], out[1, count], out[2, count] = leaf, node, edges[node, choice].move
-            count += 1
-            found += 1
+    rules, count = settings[0], 0
+    for start in range(0, len(which), len(walks)):
+        walking = 0
+        for place in range(start, min(start + len(walks), len(which))):
+            later = trees[which[min(place + len(walks), len(which) - 1)]]
+            _fetch(nodes, edges, later.root)
+            prefetch(nodes, later.cursor)
+            walk, tree = walks[walking], trees[which[place]]
+            walk.tree, walk.node, walk.leaves = which[place], tree.root, 0
+            walking += _goes_on(tree, nodes, rules)
+        while walking:
+            for place in range(walking):
+                walk = walks[place]
+                walk.choice = _choose(
+                    walk, trees[walk.tree], nodes, edges, root_edges, rules, halving, scores
+                )
+            kept = 0
+            for place in range(walking):
+                walk = walks[place]
+                tree = trees[walk.tree]
+                reached = _take_edge(walk, tree, nodes, edges, rules)
+                goes_on = reached == DEEPER
+                if reached in (NEW, KNOWN):
+                    extra, lane = _edge(root_edges, walk.tree, walk.first)
+                    extra.spent[lane] += 1
+                    tree.spent += 1
+                    if reached == KNOWN:
+                        _climb(nodes, edges, walk.node, walk.choice, rules)
+                    else:
+                        block, lane = _edge(edges, walk.node, walk.choice)
+                        out[0, count] = _new_leaf(walk, tree, nodes)
+                        out[1, count], out[2, count] = walk.node, block.move[lane]
+                        count += 1
+                    walk.node = tree.root
+                    goes_on = walk.leaves < rules.leaves and _goes_on(tree, nodes, rules)
+                walks[kept] = walk
+                kept += goes_on
+            walking = kept
     return count
 
 
 @part
-def _descend(
-    tree: Any,
-    index: int,
-    nodes: ndarray,
-    edges: ndarray,
-    root_edges: ndarray,
-    rules: Any,
-    halving: ndarray,
-    scratch: ndarray,
-) -> tuple[int, int]:
-    """One simulation's way down, to the node and edge that need a new leaf.
-
-    The edge is NONE if it ended at a known result. The node is NONE too if there was nowhere to go.
-    """
-    node, first = int(tree.root), NONE
-    if nodes[node].proof == WIN and nodes[node].distance == 1:
-        return NONE, NONE
-    while True:
-        at_root = first == NONE
-        if not rules.gumbel:
-            choice = _puct_choice(nodes, edges, node, root_edges, index if at_root else NONE, rules)
-        else:
-            _advantages(nodes, edges, node, rules, scratch)
-            if at_root:
-                turn = halving[min(nodes[node].edges, len(halving) - 1), tree.spent]
-                choice = _halving_choice(nodes, edges, node, root_edges, index, turn, rules, scratch)
-            else:
-                choice = _gumbel_choice(nodes, edges, node, rules, scratch)
-        if choice == NONE:
-            while nodes[node].parent != NONE:
-                edges[nodes[node].parent, nodes[node].edge].pending -= 1
-                node = nodes[node].parent
-            return NONE, NONE
-        first = choice if at_root else first
-        edge = edges[node, choice]
-        child = _sampled_child(nodes, edge) if rules.chance else edge.child
-        edge.pending += 1
-        known = edge.proof != UNPROVEN or (child != NONE and nodes[child].edges == 0)
-        if known or child == NONE:
-            tree.spent += 1
-            root_edges[index, first].spent += 1
-            if known:
-                _climb(nodes, edges, node, choice, rules)
-            return node, NONE if known else choice
-        node = child
+def _goes_on(tree: Any, nodes: ndarray, rules: Any) -> bool:
+    """A proven root goes on looking, for a faster win."""
+    return tree.spent < rules.sims and not (nodes[tree.root].proof == WIN and nodes[tree.root].distance == 1)
 
 
 @part
-def _sampled_child(nodes: ndarray, edge: Any) -> int:
+def _take_edge(walk: Any, tree: Any, nodes: ndarray, edges: ndarray, rules: Any) -> int:
+    """Unless it goes `DEEPER`, the walk is left at the edge that it ended with."""
+    node = nodes[walk.node]
+    if node.edges == 0:
+        walk.node, walk.choice = node.parent, node.edge
+        return KNOWN
+    if walk.choice == NONE:
+        while node.parent != NONE:
+            block, lane = _edge(edges, node.parent, node.edge)
+            block.pending[lane] -= 1
+            node = nodes[node.parent]
+        return STUCK
+    walk.first = walk.choice if walk.node == tree.root else walk.first
+    block, lane = _edge(edges, walk.node, walk.choice)
+    child = _sampled_child(nodes, block, lane) if rules.chance else block.child[lane]
+    block.pending[lane] += 1
+    if block.proof[lane] != UNPROVEN:
+        return KNOWN
+    if child == NONE:
+        return NEW
+    walk.node = child
+    _fetch(nodes, edges, child)
+    return DEEPER
+
+
+@part
+def _new_leaf(walk: Any, tree: Any, nodes: ndarray) -> int:
+    while nodes[tree.cursor].epoch == tree.epoch:
+        tree.cursor += 1
+    leaf = tree.cursor
+    nodes[leaf].parent, nodes[leaf].edge = walk.node, walk.choice
+    tree.cursor += 1
+    walk.leaves += 1
+    return leaf
+
+
+@part
+def _sampled_child(nodes: ndarray, block: Any, lane: int) -> int:
     """A move with dice keeps √visits sampled results, and visits them in turn. NONE asks for one more."""
-    samples, child = 0, edge.child
+    samples, child = 0, block.child[lane]
     while child != NONE:
         samples += 1
         child = nodes[child].sibling
-    visits = edge.visits + edge.pending
+    visits = block.visits[lane] + block.pending[lane]
     if samples * samples <= visits:
         return NONE
-    child = edge.child
+    child = block.child[lane]
     for _ in range(visits % samples):
         child = nodes[child].sibling
     return child
 
 
 @part
-def _is_open(edge: Any, node: Any) -> bool:
-    """Whether a simulation may take the edge. A proven root goes on looking, for a faster win."""
-    if edge.proof != UNPROVEN:
-        return edge.proof == SETTLED and node.proof == UNPROVEN
-    return edge.child != NONE or edge.pending == 0
-
-
-@part
-def _pending_value(edge: Any) -> float32:
-    """Virtual loss: a pending simulation counts as lost for whoever chooses here."""
-    if edge.pending == 0:
-        return edge.value
-    return (edge.value * float32(edge.visits) - float32(edge.pending)) / float32(edge.visits + edge.pending)
-
-
-@part
-def _puct_choice(
-    nodes: ndarray, edges: ndarray, node: int, root_edges: ndarray, tree: int, rules: Any
-) -> int:
-    visits = 1
-    for choice in range(nodes[node].edges):
-        visits += edges[node, choice].visits + edges[node, choice].pending
-    curiosity = rules.cpuct * math.sqrt(float32(visits))
-    untried = nodes[node].value - rules.first_play_urgency
-    best, best_score = NONE, LOWEST
-    for choice in range(nodes[node].edges):
-        edge = edges[node, choice]
-        prior = edge.prior if tree == NONE else root_edges[tree, choice].bias
-        value = _pending_value(edge) if edge.visits else untried
-        score = value + curiosity * prior / float32(1 + edge.visits + edge.pending)
-        if score > best_score and _is_open(edge, nodes[node]):
-            best, best_score = choice, score
-    return best
-
-
-@part
-def _advantages(nodes: ndarray, edges: ndarray, node: int, rules: Any, out: ndarray) -> None:
-    """What Gumbel search adds to each log-prior: the completed values, rescaled so that the best is 0."""
-    count = nodes[node].edges
-    visits, most = 0, 0
-    tried, tried_value = float32(1e-30), float32(0)
-    for choice in range(count):
-        edge = edges[node, choice]
-        if edge.visits and edge.proof != LOSS:
-            visits += edge.visits
-            tried += edge.prior
-            tried_value += edge.prior * edge.value
-        most = max(most, edge.visits)
-    untried = (nodes[node].guess / rules.discount + float32(visits) * tried_value / tried) / float32(
-        1 + visits
-    )
-    low, high = float32(2), float32(-2)
-    for choice in range(count):
-        value = _pending_value(edges[node, choice]) if edges[node, choice].visits else untried
-        out[choice] = value
-        low, high = min(low, value), max(high, value)
-    scale = float32(GUMBEL_VISITS + most) * rules.value_scale / max(high - low, rules.value_floor)
-    for choice in range(count):
-        out[choice] = (out[choice] - high) * scale
-
-
-@part
-def _exp(power: float32) -> float32:
-    """Within 4 parts in a million, for a power from −80 to 0. The library's costs a call."""
-    twos = np.int32(power * float32(1.442695) + float32(127.5))  # Rounded, and biased as an exponent is.
-    rest = power - float32(twos - 127) * float32(0.6931472)
-    series = float32(1 / 6) + rest * (float32(1 / 24) + rest * float32(1 / 120))
-    series = float32(1) + rest * (float32(1) + rest * (float32(0.5) + rest * series))
-    return series * np.int32(twos << 23).view(float32)
-
-
-@part
-def _improve(nodes: ndarray, edges: ndarray, node: int, advantages: ndarray) -> float32:
-    """Turn advantages into the weights of Gumbel search's improved policy, and return their sum."""
-    total = float32(0)
-    for choice in range(nodes[node].edges):
-        edge = edges[node, choice]
-        weight = edge.prior * _exp(max(advantages[choice], float32(-40)))
-        advantages[choice] = float32(0) if edge.proof == LOSS else weight
-        total += advantages[choice]
-    return total
-
-
-@part
-def _gumbel_choice(nodes: ndarray, edges: ndarray, node: int, rules: Any, scratch: ndarray) -> int:
-    """The move whose share of the visits lags furthest behind the improved policy."""
-    total = _improve(nodes, edges, node, scratch)
-    visits = 1
-    for choice in range(nodes[node].edges):
-        visits += edges[node, choice].visits + edges[node, choice].pending
-    due = float32(visits) / total
-    best, best_score = NONE, LOWEST
-    for choice in range(nodes[node].edges):
-        edge = edges[node, choice]
-        score = scratch[choice] * due - float32(edge.visits + edge.pending)
-        if score > best_score and _is_open(edge, nodes[node]):
-            best, best_score = choice, score
-    return best
-
-
-@part
-def _halving_choice(
+def _choose(
+    walk: Any,
+    tree: Any,
     nodes: ndarray,
     edges: ndarray,
-    root: int,
     root_edges: ndarray,
-    tree: int,
-    turn: int,
     rules: Any,
-    advantages: ndarray,
+    halving: ndarray,
+    scores: ndarray,
 ) -> int:
-    """Sequential halving: the best move with `turn` simulations so far, if proofs have left one open."""
+    """The edge with the best score among those that a simulation may take, or NONE."""
+    index = np.uint32(walk.node)
+    node, own, extras, at_root = nodes[index], edges[index], root_edges[walk.tree], index == tree.root
+    if not rules.gumbel:
+        _puct_scores(node, own, extras, at_root, rules, scores)
+    else:
+        _advantages(node, own, rules, scores)
+        if at_root:
+            _halving_scores(node, extras, halving[min(node.edges, len(halving) - 1), tree.spent], scores)
+        else:
+            _gumbel_scores(node, own, scores)
     best, best_score = NONE, LOWEST
-    for choice in range(nodes[root].edges):
-        score = root_edges[tree, choice].bias + advantages[choice]
-        if root_edges[tree, choice].spent != turn:
-            score -= float32(1e4)
-        if score > best_score and _is_open(edges[root, choice], nodes[root]):
-            best, best_score = choice, score
+    for at in range(_blocks(node)):
+        block, proof = own[at], load(own[at].proof)
+        is_open = (proof == UNPROVEN) & ((load(block.child) != NONE) | (load(block.pending) == 0))
+        score = where(is_open | (proof == SETTLED) & (node.proof == UNPROVEN), load(scores[at]), LOWEST)
+        top = highest(score)
+        if top > best_score:
+            best, best_score = at * LANES + first(score == top), top
     return best
+
+
+@part
+def _completed_values(block: Any, untried: float32) -> Any:
+    """With virtual loss: a pending simulation counts as lost for whoever chooses here."""
+    value, visits, pending = load(block.value), load(block.visits), load(block.pending)
+    return where(visits > 0, value - (value + 1) * (pending / (visits + pending)), untried)
+
+
+@part
+def _begun(block: Any) -> Any:
+    return load(block.visits) + load(block.pending)
+
+
+@part
+def _all_begun(node: Any, own: ndarray) -> float32:
+    begun = spread(0)
+    for at in range(_blocks(node)):
+        begun += _begun(own[at])
+    return total(begun)
+
+
+@part
+def _puct_scores(node: Any, own: ndarray, extras: ndarray, at_root: bool, rules: Any, out: ndarray) -> None:
+    curiosity = rules.cpuct * math.sqrt(ONE + _all_begun(node, own))
+    for at in range(_blocks(node)):
+        prior = load(extras[at].bias) if at_root else load(own[at].prior)
+        value = _completed_values(own[at], node.value - rules.first_play_urgency)
+        store(out[at], value + curiosity * prior / (1 + _begun(own[at])))
+
+
+@part
+def _advantages(node: Any, own: ndarray, rules: Any, out: ndarray) -> None:
+    """What Gumbel search adds to each log-prior: the completed values, rescaled so that the best is 0."""
+    visits, most, tried, tried_value = spread(0), spread(0), spread(1e-30), spread(0)
+    for at in range(_blocks(node)):
+        block = own[at]
+        counted = where(load(block.proof) != LOSS, load(block.visits), 0)
+        prior = where(counted > 0, load(block.prior), 0)
+        visits += counted
+        tried += prior
+        tried_value += prior * load(block.value)
+        most = larger(most, load(block.visits))
+    count = total(visits)
+    untried = (node.guess / rules.discount + count * total(tried_value) / total(tried)) / (ONE + count)
+    high = negated_low = spread(-2)
+    for at in range(_blocks(node)):
+        value, exists = _completed_values(own[at], untried), load(own[at].prior) > 0
+        store(out[at], value)
+        high, negated_low = (
+            larger(high, where(exists, value, -2)),
+            larger(negated_low, where(exists, 0 - value, -2)),
+        )
+    best = highest(high)
+    scale = (
+        (GUMBEL_VISITS + highest(most))
+        * rules.value_scale
+        / max(best + highest(negated_low), rules.value_floor)
+    )
+    for at in range(_blocks(node)):
+        store(out[at], (load(out[at]) - best) * scale)
+
+
+@part
+def _improve(node: Any, own: ndarray, advantages: ndarray) -> float32:
+    """Turn advantages into the weights of Gumbel search's improved policy, and return their sum."""
+    weights = spread(0)
+    for at in range(_blocks(node)):
+        weight = load(own[at].prior) * exp(larger(load(advantages[at]), -40))
+        store(advantages[at], where(load(own[at].proof) != LOSS, weight, 0))
+        weights += load(advantages[at])
+    return total(weights)
+
+
+@part
+def _gumbel_scores(node: Any, own: ndarray, advantages: ndarray) -> None:
+    """How far each move's share of the visits lags behind the improved policy."""
+    due = (ONE + _all_begun(node, own)) / _improve(node, own, advantages)
+    for at in range(_blocks(node)):
+        store(advantages[at], load(advantages[at]) * due - _begun(own[at]))
+
+
+@part
+def _halving_scores(root: Any, extras: ndarray, turn: int, advantages: ndarray) -> None:
+    """Sequential halving: the moves with `turn` simulations so far come before all others."""
+    for at in range(_blocks(root)):
+        score = load(extras[at].bias) + load(advantages[at])
+        store(advantages[at], where(load(extras[at].spent) == turn, score, score - 1e4))
 
 
 @njit(cache=True, **_FLAGS | {"nogil": False})  # Too quick to be worth waiting for Python's lock again.
@@ -333,6 +371,7 @@ def back_up(
     nodes: ndarray,
     edges: ndarray,
     settings: ndarray,
+    walks: ndarray,
     leaves: ndarray,
     live: ndarray,
     seats: ndarray,
@@ -346,108 +385,137 @@ def back_up(
     The `live` ones have a row each in `seats`, `masks` and the evaluator's `outputs`. The others' games are
     over, with the result in `outcomes: [nodes, teams]`.
     """
-    rules = settings[0]
-    row = 0
-    for index, leaf in enumerate(leaves):
-        node, tree = nodes[leaf], trees[np.uint32(leaf) // np.uint32(rules.capacity)]
-        coming, later = (
-            leaves[min(index + AHEAD, len(leaves) - 1)],
-            leaves[min(index + 2 * AHEAD, len(leaves) - 1)],
-        )
-        root = trees[np.uint32(later) // np.uint32(rules.capacity)].root
-        for wanted in (later, np.int64(root), np.int64(nodes[coming].parent)):
-            prefetch(nodes, wanted)
-            prefetch(edges, wanted)
-        team = team_of[seats[row]] if row < len(live) and live[row] == leaf else NONE
-        node.proof, node.distance, node.edges, node.side = UNPROVEN, 0, 0, 1
-        if team == NONE:
-            node.value = outcomes[leaf, tree.team]
-            if rules.proofs:
-                node.proof = WIN if node.value >= 1 else LOSS if node.value <= -1 else SETTLED
-        else:
-            if node.parent == NONE:
-                tree.team = team
-            node.side = 1 if team == tree.team else -1
-            node.guess = node.value = (
-                node.side * outputs[row, masks.shape[1] + (tree.team - team) % outcomes.shape[1]]
-            )
-            node.edges = _open_edges(edges, leaf, masks, outputs, row, rules)
-            row += 1
-        if node.parent != NONE:
-            edge = edges[node.parent, node.edge]
-            node.sibling, edge.child = edge.child, leaf
-            _climb(nodes, edges, node.parent, node.edge, rules)
+    rules, row = settings[0], 0
+    for start in range(0, len(leaves), len(walks)):
+        climbing = 0
+        for place in range(start, min(start + len(walks), len(leaves))):
+            _fetch(nodes, edges, leaves[min(place + len(walks), len(leaves) - 1)])
+            leaf = leaves[place]
+            node, tree = nodes[leaf], trees[np.uint32(leaf) // np.uint32(rules.capacity)]
+            _fetch(nodes, edges, node.parent)
+            node.proof, node.distance, node.edges, node.side = UNPROVEN, 0, 0, 1
+            if row < len(live) and live[row] == leaf:
+                team = team_of[seats[row]]
+                if node.parent == NONE:
+                    tree.team = team
+                node.side = 1 if team == tree.team else -1
+                column = tree.team - team + outcomes.shape[1] * (tree.team < team)
+                node.guess = node.value = float32(node.side) * outputs[row, masks.shape[1] + column]
+                _open_edges(node, edges[leaf], masks[row], outputs[row], rules)
+                row += 1
+            else:
+                node.value = outcomes[leaf, tree.team]
+                if rules.proofs:
+                    node.proof = WIN if node.value >= 1 else LOSS if node.value <= -1 else SETTLED
+            walks[climbing].node = leaf
+            climbing += node.parent != NONE
+        for place in range(climbing):
+            leaf = walks[place].node
+            block, lane = _edge(edges, nodes[leaf].parent, nodes[leaf].edge)
+            nodes[leaf].sibling, block.child[lane] = block.child[lane], leaf
+        _climb_together(nodes, edges, walks, climbing, rules)
 
 
 @part
-def _open_edges(edges: ndarray, leaf: int, masks: ndarray, logits: ndarray, row: int, rules: Any) -> int:
+def _open_edges(node: Any, own: ndarray, mask: ndarray, logits: ndarray, rules: Any) -> None:
     """An edge for each legal move, with the softmax of their logits as priors."""
-    count, highest = 0, LOWEST
-    for move in range(masks.shape[1]):
-        if masks[row, move]:
-            edge = edges[leaf, count]
-            edge.move, edge.prior, edge.child = move, logits[row, move] / rules.prior_temperature, NONE
-            edge.value, edge.visits, edge.pending, edge.distance, edge.proof = 0, 0, 0, 0, UNPROVEN
-            highest = max(highest, edge.prior)
-            count += 1
-    total = float32(0)
-    for choice in range(count):
-        edges[leaf, choice].prior = _exp(max(edges[leaf, choice].prior - highest, float32(-20)))
-        total += edges[leaf, choice].prior
-    for choice in range(count):
-        edges[leaf, choice].prior /= total
-    return count
+    count = 0
+    for move in range(len(mask)):
+        block, lane = own[np.uint32(count) // LANES], count & (LANES - 1)
+        block.move[lane], block.prior[lane] = move, logits[move]
+        count += mask[move]
+    node.edges = count
+    top, weights = spread(LOWEST), spread(0)
+    for at in range(_blocks(node)):
+        top = larger(top, where(count - at * LANES > counting(), load(own[at].prior), LOWEST))
+    best = highest(top)
+    for at in range(_blocks(node)):
+        block, exists = own[at], count - at * LANES > counting()
+        weight = where(exists, exp(larger((load(block.prior) - best) / rules.prior_temperature, -20)), 0)
+        weights += weight
+        store(block.prior, weight)
+        store(block.value, 0)
+        store(block.visits, 0)
+        store(block.child, NONE)
+        store(block.pending, 0)
+        store(block.distance, 0)
+        store(block.proof, where(exists, UNPROVEN, LOSS))
+    all_weight = total(weights)
+    for at in range(_blocks(node)):
+        store(own[at].prior, load(own[at].prior) / all_weight)
+
+
+@part
+def _climb_together(nodes: ndarray, edges: ndarray, walks: ndarray, climbing: int, rules: Any) -> None:
+    """`_climb`, from the edges that lead to the nodes of the first walks."""
+    while climbing:
+        for place in range(climbing):
+            below = nodes[np.uint32(walks[place].node)]
+            _refresh_edge(nodes, edges, below.parent, below.edge)
+            _fetch(nodes, edges, nodes[np.uint32(below.parent)].parent)
+            walks[place].node = below.parent
+        kept = 0
+        for place in range(climbing):
+            index = np.uint32(walks[place].node)
+            _summarise(nodes, edges, index, rules)
+            walks[kept].node = index
+            kept += nodes[index].parent != NONE
+        climbing = kept
 
 
 @njit(**_FLAGS)
 def _climb(nodes: ndarray, edges: ndarray, node: int, choice: int, rules: Any) -> None:
     """End a simulation: refresh each edge and node from this edge up to the root."""
     while node != NONE:
-        edge = edges[node, choice]
-        edge.visits += 1
-        edge.pending -= 1
-        total, samples, child = float32(0), 0, edge.child
-        while child != NONE:
-            below = nodes[child]
-            # Values follow the side to move, not the depth: a seat may move twice running.
-            flip = below.side * nodes[node].side
-            total += float32(flip) * below.value
-            samples += 1
-            if below.proof != UNPROVEN:
-                edge.proof = SETTLED if below.proof == SETTLED else flip * below.proof
-                edge.distance = below.distance + 1
-            child = below.sibling
-        if samples:
-            edge.value = total / float32(samples)
-        _summarise(nodes, edges, node, rules)
+        _refresh_edge(nodes, edges, node, choice)
+        _summarise(nodes, edges, np.uint32(node), rules)
         node, choice = nodes[node].parent, nodes[node].edge
+
+
+@part
+def _refresh_edge(nodes: ndarray, edges: ndarray, node: int, choice: int) -> None:
+    block, lane = _edge(edges, node, choice)
+    block.visits[lane] += 1
+    block.pending[lane] -= 1
+    values, samples, child = float32(0), 0, block.child[lane]
+    while child != NONE:
+        below = nodes[np.uint32(child)]
+        # Values follow the side to move, not the depth: a seat may move twice running.
+        flip = below.side * nodes[np.uint32(node)].side
+        values += float32(flip) * below.value
+        samples += 1
+        if below.proof != UNPROVEN:
+            block.proof[lane] = SETTLED if below.proof == SETTLED else flip * below.proof
+            block.distance[lane] = below.distance + 1
+        child = below.sibling
+    if samples:
+        block.value[lane] = values / float32(samples)
 
 
 @part
 def _summarise(nodes: ndarray, edges: ndarray, index: int, rules: Any) -> None:
     """A node's value: exact if proven, else the mean over its visits, leaving out moves proven to lose."""
-    node = nodes[index]
-    total, visits, proven, best = float32(0), 0, 0, NONE
+    node, values, visits, has_doubt, has_win = nodes[index], spread(0), spread(0), False, False
+    for at in range(_blocks(node)):
+        block = edges[index, at]
+        proof = load(block.proof)
+        counted = where(proof != LOSS, load(block.visits), 0)
+        values += counted * load(block.value)
+        visits += counted
+        has_doubt |= first(proof == UNPROVEN) < LANES
+        has_win |= first(proof == WIN) < LANES
+    if has_doubt and not has_win:
+        node.value = (node.guess + rules.discount * total(values)) / (ONE + total(visits))
+        return
+    best = -np.inf
     for choice in range(node.edges):
-        edge = edges[index, choice]
-        if edge.proof != LOSS:
-            total += edge.value * float32(edge.visits)
-            visits += edge.visits
-        if edge.proof != UNPROVEN:
-            proven += 1
-            if best == NONE or _merit(edge) > _merit(edges[index, best]):
-                best = choice
-    if best != NONE and (proven == node.edges or edges[index, best].proof == WIN):
-        node.proof, node.distance = edges[index, best].proof, edges[index, best].distance
-        node.value = rules.discount * edges[index, best].value
-    else:
-        node.value = (node.guess + rules.discount * total) / float32(1 + visits)
-
-
-@part
-def _merit(edge: Any) -> float:
-    """Orders proven moves: the fastest win, then other results by value, then the slowest loss."""
-    return edge.value if edge.proof == SETTLED else edge.proof * (1e5 - edge.distance)
+        block, lane = _edge(edges, index, choice)
+        proof, distance = block.proof[lane], block.distance[lane]
+        # The fastest win comes first, then other results by value, then the slowest loss.
+        merit = block.value[lane] if proof == SETTLED else proof * (1e5 - distance)
+        if merit > best and proof != UNPROVEN:
+            best, node.proof, node.distance = merit, proof, distance
+            node.value = rules.discount * block.value[lane]
 
 
 @kernel
@@ -458,7 +526,7 @@ def read_roots(
     root_edges: ndarray,
     settings: ndarray,
     which: ndarray,
-    scratch: ndarray,
+    scores: ndarray,
     policies: ndarray,
     moves: ndarray,
     values: ndarray,
@@ -466,49 +534,60 @@ def read_roots(
     """Each search's improved policy, its chosen move, and the value of best play."""
     rules = settings[0]
     for row, index in enumerate(which):
-        root = trees[index].root
-        count = nodes[root].edges
-        chosen, chosen_score = 0, -np.inf
+        root, own = nodes[trees[index].root], edges[trees[index].root]
+        chosen = _chosen_move(root, own, root_edges[index], rules, scores)
         if rules.gumbel:
-            _advantages(nodes, edges, root, rules, scratch)
-        for choice in range(count):
-            edge, extra = edges[root, choice], root_edges[index, choice]
-            if rules.gumbel:
-                score = 1e4 * extra.spent + extra.bias + scratch[choice]
-            else:
-                score = edge.visits + (edge.value / 4 if edge.visits else edge.prior / 2)
-            if score > chosen_score and edge.proof != LOSS:
-                chosen, chosen_score = choice, score
-        if rules.gumbel:
-            _improve(nodes, edges, root, scratch)
-        best, total = 0, 0.0
-        for choice in range(count):
-            edge = edges[root, choice]
-            if nodes[root].proof != UNPROVEN:
-                scratch[choice] = _attains(edge, nodes[root], rules)
+            _improve(root, own, scores)
+        best, best_merit, all_weight = (0, 0), (-ONE, -ONE), 0.0
+        for choice in range(root.edges):
+            at, lane = divmod(choice, LANES)
+            block = own[at]
+            if root.proof != UNPROVEN:
+                scores[at, lane] = _attains(block, lane, root, rules)
             elif not rules.gumbel:
-                scratch[choice] = (edge.visits + 1e-3 * edge.prior) * (edge.proof != LOSS)
-            total += scratch[choice]
-            if scratch[choice] > scratch[best] or (
-                scratch[choice] == scratch[best] and edge.prior > edges[root, best].prior
-            ):
-                best = choice
-        for choice in range(count):
-            policies[row, edges[root, choice].move] = scratch[choice] / total
-        moves[row] = edges[root, chosen if nodes[root].proof == UNPROVEN else best].move
-        values[row] = (
-            rules.discount * edges[root, best].value if edges[root, best].visits else nodes[root].value
-        )
+                scores[at, lane] = (block.visits[lane] + 1e-3 * block.prior[lane]) * (
+                    block.proof[lane] != LOSS
+                )
+            all_weight += scores[at, lane]
+            merit = scores[at, lane], block.prior[lane]
+            if merit > best_merit:
+                best, best_merit = (at, lane), merit
+        for choice in range(root.edges):
+            at, lane = divmod(choice, LANES)
+            policies[row, own[at].move[lane]] = scores[at, lane] / all_weight
+        block, lane = own[best[0]], best[1]
+        moves[row] = chosen if root.proof == UNPROVEN else block.move[lane]
+        values[row] = rules.discount * block.value[lane] if block.visits[lane] else root.value
 
 
 @part
-def _attains(edge: Any, root: Any, rules: Any) -> bool:
+def _chosen_move(root: Any, own: ndarray, extras: ndarray, rules: Any, advantages: ndarray) -> int:
+    """The most searched of the moves that are not proven to lose. Gumbel leaves its `advantages` behind."""
+    if rules.gumbel:
+        _advantages(root, own, rules, advantages)
+    chosen, chosen_score = own[0].move[0], -np.inf
+    for choice in range(root.edges):
+        at, lane = divmod(choice, LANES)
+        block, extra = own[at], extras[at]
+        if rules.gumbel:
+            score = 1e4 * extra.spent[lane] + extra.bias[lane] + advantages[at, lane]
+        else:
+            score = block.visits[lane] + (
+                block.value[lane] / 4 if block.visits[lane] else block.prior[lane] / 2
+            )
+        if score > chosen_score and block.proof[lane] != LOSS:
+            chosen, chosen_score = block.move[lane], score
+    return chosen
+
+
+@part
+def _attains(block: Any, lane: int, root: Any, rules: Any) -> bool:
     """Whether the move gets a proven root its result: the fastest win, or the slowest loss."""
-    if edge.proof != root.proof:
+    if block.proof[lane] != root.proof:
         return False
     if root.proof == SETTLED:
-        return rules.discount * edge.value >= root.value - 1e-6
-    return edge.distance == root.distance
+        return rules.discount * block.value[lane] >= root.value - 1e-6
+    return block.distance[lane] == root.distance
 
 
 @kernel
@@ -517,6 +596,7 @@ def follow_moves(trees: ndarray, nodes: ndarray, edges: ndarray, which: ndarray,
     for row, index in enumerate(which):
         root, child = trees[index].root, NONE
         for choice in range(nodes[root].edges if root != NONE else 0):
-            if edges[root, choice].move == moves[row]:
-                child = edges[root, choice].child
+            block, lane = _edge(edges, root, choice)
+            if block.move[lane] == moves[row]:
+                child = block.child[lane]
         trees[index].root = child if child != NONE and nodes[child].edges > 0 else NONE

@@ -1,6 +1,11 @@
 """The records that trees are made of. A node's index is also the slot of its state in the pool of games."""
 
+import math
+
 import numpy as np
+
+from sparring.search.lanes import LANES
+from sparring.search.prefetching import LINE_BYTES
 
 NONE = -1
 
@@ -34,25 +39,42 @@ NODE = np.dtype(
     align=True,
 )
 
-EDGE = np.dtype(
+# A block of a node's edges, in three cache lines. Lanes past its last edge are losses with a prior of 0.
+EDGES = np.dtype(
     [
-        ("prior", np.float32),
-        ("value", np.float32),  # For the side that makes the move.
-        ("visits", np.int32),
-        ("child", np.int32),
-        ("move", np.int16),
-        ("pending", np.int16),  # Simulations through here whose leaf is still being evaluated.
-        ("distance", np.int16),
-        ("proof", np.int8),
+        ("prior", np.float32, (LANES,)),
+        ("value", np.float32, (LANES,)),  # For the side that makes the move.
+        ("visits", np.int32, (LANES,)),
+        ("child", np.int32, (LANES,)),
+        ("move", np.int16, (LANES,)),
+        ("pending", np.int16, (LANES,)),  # Simulations through here whose leaf is still being evaluated.
+        ("distance", np.int16, (LANES,)),
+        ("proof", np.int16, (LANES,)),
     ],
     align=True,
 )
 
-# What an edge has only while it leaves a root.
-ROOT_EDGE = np.dtype(
+# What edges have only while they leave a root.
+ROOT_EDGES = np.dtype(
     [
-        ("bias", np.float32),  # PUCT: the prior with its noise. Gumbel: the log-prior with its noise.
-        ("spent", np.int32),
+        (
+            "bias",
+            np.float32,
+            (LANES,),
+        ),  # PUCT: the prior with its noise. Gumbel: the log-prior with its noise.
+        ("spent", np.int32, (LANES,)),
+    ],
+    align=True,
+)
+
+# A simulation on its way down a tree, or back up.
+WALK = np.dtype(
+    [
+        ("tree", np.int32),
+        ("node", np.int32),
+        ("choice", np.int32),  # The edge that it takes there.
+        ("first", np.int32),  # The edge that it took at the root.
+        ("leaves", np.int32),  # How many the tree has found for the coming batch.
     ],
     align=True,
 )
@@ -76,3 +98,10 @@ RULES = np.dtype(
     ],
     align=True,
 )
+
+
+def records(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Zeros that begin on a cache line."""
+    size = math.prod(shape) * dtype.itemsize
+    spare = np.zeros(size + LINE_BYTES, np.uint8)
+    return spare[-spare.ctypes.data % LINE_BYTES :][:size].view(dtype).reshape(shape)

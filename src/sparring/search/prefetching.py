@@ -8,12 +8,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 LINE_BYTES = 64
-MOST_LINES = 4
+BLOCK_LINES = 3
 
 
 @intrinsic
 def prefetch(_: Any, array: Any, row: Any) -> Any:
-    """The start of `array[row]`. A row that does not exist does no harm."""
+    """`array[row]`, or its first block of edges. A row that does not exist does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         own, word = context.make_array(array)(context, builder, arguments[0]), ir.IntType(32)
@@ -21,7 +21,7 @@ def prefetch(_: Any, array: Any, row: Any) -> Any:
         start = builder.gep(builder.bitcast(own.data, cgutils.voidptr_t), [offset])
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for line in range(1 if array.ndim == 1 else MOST_LINES):
+        for line in range(1 if array.ndim == 1 else BLOCK_LINES):
             builder.call(fetch, [builder.gep(start, [word(line * LINE_BYTES)]), word(0), word(3), word(1)])
 
     return types.void(array, types.intp), generate
