@@ -40,8 +40,8 @@ docs: install
 	$(BIN)/python docs/write_reference.py
 
 # Many hours, on an idle machine. Each finished case is saved, so a second call carries on.
-BENCHMARKS := adapters arena arena_cluster cluster contest dashboard games leagues learning limits playing ppo \
-	ratings search techniques training
+BENCHMARKS := adapters arena arena_cluster cluster contest dashboard games installing leagues learning limits \
+	playing ppo ratings search soak techniques training
 
 benchmarks: install
 	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done

@@ -55,7 +55,7 @@ def served(game: str) -> Iterator[tuple[str, str]]:
     command = [sys.executable, "-m", "sparring", "serve", str(RUNS / game), "--port", "0", "--json"]
     token = os.urandom(16).hex()
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, env=os.environ | {"SPARRING_TOKEN": token}
+        command, stdout=subprocess.PIPE, env=os.environ | {"SPARRING_DASHBOARD_TOKEN": token}
     ) as server:
         try:
             yield json.loads(server.stdout.readline())["url"].rstrip("/"), token

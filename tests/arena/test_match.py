@@ -258,3 +258,14 @@ def test_a_resumed_match_keeps_its_limit_on_games_at_once(connect4, bot, tmp_pat
     sparring.match(connect4, teller, "random", 6, out=tmp_path / "out", resume=True)
     logs = [log for _, replay in stored(tmp_path / "out")[2:] for log in replay.logs.values()]
     assert len({log.split()[0] for log in logs}) == 1
+
+
+def test_a_users_own_agent_forfeits_by_an_illegal_move():
+    class Stubborn(sparring.Agent):
+        game, name = sparring.make_game("mnk"), "stubborn"
+
+        def act(self, turn, memory):
+            return sparring.Decision(np.zeros((len(turn), 1), np.float32)), memory
+
+    with pytest.warns(match="forfeit"):
+        assert sparring.match("mnk", Stubborn(), "random", games=4, opening_moves=0).score == 0

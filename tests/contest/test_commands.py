@@ -125,6 +125,25 @@ def test_a_users_game_and_practice_bots_travel_with_the_kit(tmp_path, examples):
     )
 
 
+def test_the_kit_keeps_a_practice_agents_options_and_only_announced_levels(tmp_path):
+    config, kit = init_contest(tmp_path, "connect4")
+    config.write_text(config.read_text().replace("practice = [", 'practice = ["easy=pretrained:sims=2", '))
+    contest_command("kit", tmp_path)
+    assert "baselines/easy:sims=2" in (kit / "rules.json").read_text()
+    assert (kit / "baselines" / "easy" / "agent.json").is_file()
+
+    config, kit = init_contest(tmp_path / "tanks", "tanks")
+    level = next((kit / "game" / "levels").glob("*.json")).read_text()
+    for name, announce in (("open", "true"), ("secret", "false")):
+        config.with_name(f"{name}.json").write_text(level)
+        lines = f'name = "{name}"', f'at = "0{len(name)}:00"', f"announce = {announce}"
+        config.write_text(
+            "\n".join([config.read_text(), "[[round]]", *lines, f'options.level = "{name}.json"'])
+        )
+    contest_command("kit", config.parent)
+    assert {file.stem for file in kit.glob("*.json")} == {"rules", "open"}
+
+
 def test_the_kits_wheel_installs_a_whole_sparring(tmp_path):
     (wheel,) = init_contest(tmp_path / "cup", "connect4")[1].glob("*.whl")
     target = tmp_path / "site"

@@ -170,3 +170,32 @@ def test_drawing_code_may_read_fields_by_key(edited):
     assert (
         str(State(edited("kalah.py", "state.board[1, ::-1]", "state['board'][1, ::-1]")[0])).count("4") == 12
     )
+
+
+ODD_GAME = """
+from __future__ import annotations
+class Odd:
+    moves = (("a", 1), ("a", 2))
+    def __init__(self, ranks="A,K,Q", limit=float("inf"), komi: float = 7):
+        self.seat, self.scores = 0, None
+    def legal_moves(self): return self.moves
+    def apply(self, move): self.scores = (move[1], 1.5)
+    def outcome(self): return self.scores
+    def observe(self, seat): return [1]
+"""
+
+
+def test_options_with_commas_infinities_and_postponed_types_survive_a_reload(tmp_path):
+    (tmp_path / "odd.py").write_text(ODD_GAME)
+    game = make_game(f"{tmp_path / 'odd.py'}:komi=6.5")
+    assert make_game(game.reference).options == game.options == {"ranks": "A,K,Q", "komi": 6.5}
+
+
+def test_a_state_takes_a_games_own_tuple_moves(tmp_path):
+    (tmp_path / "odd.py").write_text(ODD_GAME)
+    assert list(State(tmp_path / "odd.py", [("a", 2)]).outcome) == [1, -1]
+
+
+def test_a_description_that_json_cannot_hold_is_a_problem_and_no_crash(tmp_path):
+    (tmp_path / "odd.py").write_text(ODD_GAME + "    def describe(self, seat): return {(0, 1): 'X'}")
+    assert "plain values" in check_game(make_game(tmp_path / "odd.py"))[0]

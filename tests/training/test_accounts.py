@@ -40,3 +40,15 @@ def test_on_a_cluster_each_core_is_charged_once_and_a_priced_node_at_its_own_pri
     assert uses["learner"] == pytest.approx((1800, 0, 0.125), rel=0.01)
     assert uses["inference"] == (360, pytest.approx(1800, rel=0.01), None)
     assert sum(use.core_seconds for use in roll.take_uses()) < 60
+
+
+@pytest.mark.parametrize("gpus", [0, 0.5, 1])
+def test_a_gpu_node_that_is_all_in_use_costs_its_price_once(gpus):
+    node, roll = Node("a", "", "gpu", 2, 1, price=3), rolls.Roll(None)
+    for entry in (
+        roll.add("", "actor", node, 1),
+        roll.add("", "actor", node, 2),
+        roll.add("", "learner", node, 3, gpus=gpus),
+    ):
+        entry.charged_until -= 3600
+    assert sum(use[3] or 0 for use in roll.take_uses()) == pytest.approx(3, rel=0.01)

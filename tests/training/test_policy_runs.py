@@ -162,6 +162,10 @@ def test_a_users_network_trains_under_every_learner_and_is_never_run_on_a_cards_
     with pytest.raises(InputError, match=r"needs the code of its network.*:network=network.py"):
         load_agent(alone)
     assert load_agent(f"{alone}:network={file}").fingerprint == load_agent(run).fingerprint
+    file.write_text(file.read_text().replace("nn.Linear(128, 256)", "nn.Linear(128, 64)"))
+    with pytest.raises(InputError, match="changed since the checkpoint"):
+        sparring.train(None, run, steps=7000, resume=True)
+    assert load_agent(run).choose("a1") != "a1"
     file.unlink()
     assert sparring.train(None, run, steps=7000, resume=True).steps >= 7000
 

@@ -4,6 +4,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import httpx
@@ -257,7 +258,8 @@ def test_bodies_are_capped_whether_or_not_they_declare_a_length():
     assert client.post("/api/upload", content=b"." * 1000, headers=BEARER).json() == 1000
 
 
-def test_serve_answers_until_ctrl_c(folder):
+@pytest.mark.parametrize("presses", [1, 2])
+def test_serve_answers_until_ctrl_c(folder, presses):
     command = [sys.executable, "-m", "sparring", "serve", folder / "cup", "--port", "0", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
         try:
@@ -265,7 +267,9 @@ def test_serve_answers_until_ctrl_c(folder):
             with httpx.Client(base_url=url, follow_redirects=True, timeout=60, trust_env=False) as client:
                 assert client.get("/healthz").json()["status"] == "ok"
                 assert client.get("/").url.path == "/tournaments/cup"
-            server.send_signal(signal.SIGINT)
+            for _ in range(presses):
+                server.send_signal(signal.SIGINT)
+                time.sleep(0.03)
             assert (server.communicate(timeout=60)[1], server.returncode) == ("", 130)
         finally:
             server.kill()

@@ -12,6 +12,7 @@ from sparring.agents.interface import Agent, Decision, Turn
 from sparring.agents.loading import AgentArgument, GameArgument, load_agent
 from sparring.agents.slow import SlowAgent
 from sparring.errors import InputError
+from sparring.formats.paths import user_path
 from sparring.formats.positions import PositionLine, read_positions
 from sparring.games.interface import Batch, Game
 from sparring.games.state import START, find_move, has_short_moves, split_moves
@@ -49,7 +50,7 @@ def analyse(
 ) -> list[Analysis]:
     """The agent's move, value and policy in each position of a file."""
     player = load_agent(agent, game, sims)
-    read = Positions(player.game, Path(positions))
+    read = Positions(player.game, user_path(positions))
     decision = read.ask(player)
     analyses = []
     for row, line in enumerate(read.lines):
@@ -70,7 +71,7 @@ def evaluate(
 ) -> Accuracy:
     """The agent's accuracy on solved positions; by default, those that come with its game."""
     player = load_agent(agent, game, sims)
-    path = Path(positions) if positions else bundled_positions(player.game)
+    path = user_path(positions) if positions else bundled_positions(player.game)
     if path is None:
         raise InputError(f"no solved positions come with {player.game.label}. Give a file with --positions")
     return SolvedPositions(player.game, path).accuracy(player)

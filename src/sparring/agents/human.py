@@ -20,6 +20,7 @@ _WAYS_TO_QUIT = (QUIT, "q", "exit")
 class HumanAgent(Agent):
     """`read` takes a prompt and returns a line, like `input`. To quit is to forfeit."""
 
+    trusted = True
     name = "human"
 
     def __init__(self, game: Game, read: Callable[[str], str], show: Callable[[str], None]) -> None:
@@ -61,6 +62,7 @@ class HumanAgent(Agent):
 class Visitor(Agent):
     """Plays `action`, which is set from outside before each of its turns."""
 
+    trusted = True
     name = "human"
 
     def __init__(self, game: Game) -> None:

@@ -135,7 +135,7 @@ class Agent(ABC):
     """Whether the same position always gets the same action."""
     recurrent: bool = False
     """Whether what it saw earlier in a game bears on its actions."""
-    trusted: bool = True
+    trusted: bool = False
     """Whether its actions are legal by construction, so that nobody needs to check them."""
 
     @property

@@ -17,6 +17,8 @@ _LABEL = 1 << 62
 class MixtureAgent(Agent):
     """Each team draws its own, from the game's seed, and keeps it to the end. They must be network agents."""
 
+    trusted = True
+
     def __init__(self, name: str, agents: Sequence[Agent], weights: Sequence[float]) -> None:
         self.name, self.game, self.agents = name, agents[0].game, list(agents)
         self.weights = np.array(weights) / sum(weights)

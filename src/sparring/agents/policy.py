@@ -40,6 +40,8 @@ class PolicyAgent(Agent):
     searcher: makes an agent that searches with the same network, given the simulations.
     """
 
+    trusted = True
+
     def __init__(
         self,
         name: str,

@@ -24,13 +24,12 @@ from sparring.games.interface import Game
 from sparring.nets.hardware import place
 from sparring.nets.inference import Inference
 from sparring.nets.networks import MAX_WEIGHTS, Networks, build_networks, named_weights
-from sparring.nets.settings import NetworkSettings, Precision
+from sparring.nets.settings import Device, NetworkSettings, Precision
 from sparring.search.settings import SearchSettings
 from sparring.store.files import draft_directory
-from sparring.store.runs import CARD_FILE, NETWORK_DIRECTORY
+from sparring.store.runs import CARD_FILE, NETWORK_DIRECTORY, WEIGHTS_FILE
 
 AGENT_FORMAT = 1
-WEIGHTS_FILE = "weights.safetensors"
 
 
 class PolicySettings(Settings):
@@ -149,15 +148,17 @@ def read_saved(
     return Saved(card, game, networks)
 
 
-def as_agent(saved: Saved, name: str, changes: Mapping[str, Any]) -> Agent:
+def as_agent(saved: Saved, name: str, changes: Mapping[str, Any], device: Device = "auto") -> Agent:
     """`changes` are to its settings of search or of its policy. With `sims`, a policy can search too."""
     rest = dict(changes)
     precision = validate(_Arithmetic, {"precision": rest.pop("precision", None)}, name, "option").precision
-    return assemble(saved.card, saved.game, engines_of(saved, precision), name, rest)
+    return assemble(saved.card, saved.game, engines_of(saved, precision, device), name, rest)
 
 
-def engines_of(saved: Saved, precision: Precision | None = None) -> dict[str, Inference]:
-    placement = place(precision=precision or ("auto" if saved.card.search else "fp32"))
+def engines_of(
+    saved: Saved, precision: Precision | None = None, device: Device = "auto"
+) -> dict[str, Inference]:
+    placement = place(device, precision or ("auto" if saved.card.search else "fp32"))
     return {role: Inference(network, placement) for role, network in saved.networks.items()}
 
 

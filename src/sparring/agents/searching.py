@@ -26,6 +26,7 @@ class SearchAgent(Agent):
     `make_evaluator` takes the game, and the number of positions to cache.
     """
 
+    trusted = True
     explores = False
     """Whether its roots get noise, as they do in self-play."""
 

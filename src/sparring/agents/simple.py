@@ -9,6 +9,7 @@ from sparring.games.interface import Game
 
 
 class RandomAgent(Agent):
+    trusted = True
     name = "random"
 
     def __init__(self, game: Game) -> None:

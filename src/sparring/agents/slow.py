@@ -50,6 +50,7 @@ class Session(Protocol):
 
 
 class SlowAgent(Agent):
+    trusted = True
     role: str = ""
     """The one role that it plays, if it says so."""
     per_match: bool = False

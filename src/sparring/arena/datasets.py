@@ -77,7 +77,10 @@ def record_dataset(
     players = _kept(names, only)
     numbers = np.array([players.index(name) if name in players else NOBODY for name in names])
     if opening_moves is None:
-        repeats = spec.deterministic and all(agent.deterministic for agent in seated)
+        paired = zip(entrants, seated, strict=True)
+        repeats = spec.deterministic and all(
+            own.deterministic or agent.deterministic for own, agent in paired
+        )
         opening_moves = min(VARIED_OPENING, spec.max_steps // 4) * repeats
     size = slots_that_fit(spec)
     if any(isinstance(agent, SlowAgent) for agent in seated):
@@ -98,7 +101,9 @@ def convert_replays(
 ) -> DatasetTotals:
     """The stored games of matches, tournaments and runs. `game` is needed if it is a user's file."""
     with ExitStack() as stack:
-        stores = [stack.enter_context(Store(directory, read_only=True)) for directory in directories]
+        stores = [
+            stack.enter_context(Store(user_path(directory), read_only=True)) for directory in directories
+        ]
         stored = [(store, *item) for store in stores for item in store.results().items()]
         if not stored:
             raise InputError(f"{directories[0]} holds no games")

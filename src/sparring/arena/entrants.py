@@ -8,11 +8,10 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from sparring.agents.amqp.images import parse_image, role_of_image
 from sparring.agents.interface import Agent
 from sparring.agents.loading import AgentArgument
 from sparring.arena.folders import read_folder
-from sparring.arena.roster import Entrant, read_roster
+from sparring.arena.roster import Entrant, read_roster, tagged
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.game_records import clean_text
 from sparring.store.records import Player
@@ -45,9 +44,10 @@ def _expand(argument: AgentArgument | Entrant) -> list[Entrant]:
         if len(found) > 1:
             raise InputError(f"{text}: one name cannot be given to {len(found)} agents")
         return [replace(found[0], name=named[1])]
-    if text.startswith("docker:") and (role := role_of_image(image := text[7:].partition(" ")[0])):
-        return [Entrant(text, role=role, team=parse_image(image).team)]
-    if text.startswith(("cmd:", "docker:")) or not os.path.lexists(text):
+    if text.startswith("docker:"):
+        role, team = tagged(text)
+        return [Entrant(text, role=role, team=team)]
+    if text.startswith("cmd:") or not os.path.lexists(text):
         return read_roster(Path(text)) if re.fullmatch(r"[^\s:]+\.toml", text) else [Entrant(text)]
     path = Path(text)
     if path.suffix.lower() == ".toml":

@@ -1,7 +1,5 @@
 """The games with which a run measures its agents."""
 
-import math
-
 from sparring.agents.interface import Agent
 from sparring.arena.fixtures import Pairing
 from sparring.arena.hall import MAX_SLOTS, Hall
@@ -16,20 +14,17 @@ def play_evaluation(
     first: tuple[str, Agent],
     second: tuple[str, Agent],
     games: int,
-    seed: int = 0,
-    seconds: float = math.inf,
     opening_moves: int | None = None,
 ) -> Counts:
     """The first's score in `games` games between two `(player name, agent)`, in pairs with swapped seats.
 
-    Each game is stored with its replay. Those already stored for these names and this seed are counted,
-    and not played again. After `seconds` no new game starts, and those under way are played out.
+    Each game is stored with its replay. Those already stored for these names are not played again.
     """
     (name, agent), (other, _) = first, second
     if name == other:
         raise ValueError(f"both players are named '{name}'")
-    pairing = Pairing((name, other), agent.game.spec.teams, seed)
+    pairing = Pairing((name, other), agent.game.spec.teams, 0)
     hall = Hall(agent.game, dict([first, second]), min(games, MAX_SLOTS), opening_moves)
-    with Ledger(hall, store, store.results(pairing.key).values(), seconds) as ledger:
+    with Ledger(hall, store, store.results(pairing.key).values()) as ledger:
         ledger.play(pairing.fixtures(range(games)))
     return count_score((result for result in ledger.results.values() if result.number < games), name)

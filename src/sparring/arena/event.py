@@ -17,6 +17,7 @@ from sparring.arena.plan import FORMAT, Plan, make_plan
 from sparring.arena.roster import Entrant
 from sparring.arena.setting import Lineup, Setting, set_up
 from sparring.errors import InputError, SparringWarning
+from sparring.formats.paths import user_path
 from sparring.games.interface import Game
 from sparring.games.loading import make_game
 from sparring.processes.machine import available_cores
@@ -64,7 +65,7 @@ def open_event(
         raise InputError(f"--minutes must be above 0, not {minutes:g}")
     if resume and out is None:
         raise InputError("--resume needs --out, the directory to carry on from")
-    directory = None if out is None else Path(out)
+    directory = None if out is None else user_path(out)
     with ExitStack() as stack:
         store = stack.enter_context(open_directory(directory, bool(resume), *urls)) if directory else None
         stored = (store.fact(EVENT_FACT) if store else None) or {}

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from sparring.agents.bots.description import Bot
 from sparring.agents.bots.scripts import script_commands
-from sparring.agents.bots.sources import MANIFEST, absolute, manifest_command, split
+from sparring.agents.bots.sources import ENTRY_FILES, MANIFEST, absolute, manifest_command, split
 from sparring.arena.roster import Entrant, read_roster
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.text import MEGABYTE, read_text
 from sparring.store.runs import CARD_FILE, is_run
 from sparring.store.store import has_store
 
-_ENTRY_STEMS = ("bot", "main", "agent")
+_ENTRY_STEMS = [Path(name).stem for name in ENTRY_FILES]
 _MOST_NAMED = 20
 _ROSTER_HEADING = re.compile(r"^\s*(\[+\s*agents?\s*\]|agent\s*=)", re.MULTILINE)
 

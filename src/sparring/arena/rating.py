@@ -12,6 +12,7 @@ import numpy as np
 from sparring.arena.evidence import EVENT_FACT, count_repeats, role_labels, warn_of_repeats
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.game_records import GameRecords
+from sparring.formats.paths import user_path
 from sparring.formats.results import read_results, write_results
 from sparring.ratings import (
     DEFAULT_PRIOR,
@@ -79,7 +80,7 @@ class Standings:
         games = self.results.without_self_play()
         count = 1 if games.count is None else games.count
         first, second = np.repeat(games.first, count), np.repeat(games.second, count)
-        write_results(Path(path), GameRecords(games.names, first, second, np.repeat(games.score, count)))
+        write_results(user_path(path), GameRecords(games.names, first, second, np.repeat(games.score, count)))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -115,9 +116,9 @@ def rate(
     seat_advantage: whether to fit an advantage for the first seat.
     prior: virtual draws a player, which keep ratings finite. 0 is plain maximum likelihood.
     """
-    if Path(source).is_dir():
-        return _rate_directory(Path(source), anchor, seat_advantage, prior)
-    records = read_results(Path(source))
+    if user_path(source).is_dir():
+        return _rate_directory(user_path(source), anchor, seat_advantage, prior)
+    records = read_results(user_path(source))
     results = Results(records.names, records.first, records.second, records.score)
     return rate_results(results, anchor, seat_advantage, prior, records.unfinished)
 

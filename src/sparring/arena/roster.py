@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from sparring.agents.amqp.address import is_address
+from sparring.agents.amqp.images import parse_image, role_of_image
 from sparring.agents.bots.description import SUFFIXES, Bot, is_bot
 from sparring.agents.bots.sources import absolute, split
 from sparring.agents.interface import Agent
@@ -95,7 +96,16 @@ def _entrant(values: Any, home: Path, where: str) -> Entrant:
         raise InputError(f"{where}: only a 'command' has an environment")
     elif os.path.lexists(directory / re.split("[@:]", load)[0]) and not load.startswith("~"):
         source = str(directory / load)
-    return Entrant(source, entry.name, entry.role.strip(), entry.deterministic, entry.team.strip())
+    role, team = tagged(command or load)
+    return Entrant(
+        source, entry.name, entry.role.strip() or role, entry.deterministic, entry.team.strip() or team
+    )
+
+
+def tagged(agent: str) -> tuple[str, str]:
+    """The role and the team in the name of an rl_tournament image. Other agents have neither."""
+    role = agent.startswith("docker:") and role_of_image(image := agent[7:].partition(" ")[0])
+    return (role, parse_image(image).team) if role else ("", "")
 
 
 def _with_full_paths(command: str, home: Path, where: str) -> str:

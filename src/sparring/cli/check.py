@@ -1,5 +1,6 @@
 """`sparring check`"""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
@@ -35,9 +36,13 @@ def check(
         played = f" played {report.games} games with no fault" if report.games else " passes every check"
         stdout.print(Text.assemble(("ok: ", "bold green"), report.subject, played))
     else:
-        for problem in report.problems:
-            stdout.print(Text.assemble(("problem: ", "bold red"), problem))
-        if report.log:
-            stdout.print("\nThe end of its log:", *report.log.splitlines()[-LOG_LINES:], sep="\n  ")
+        print_problems(report.problems, report.log)
     if not report.ok:
         raise typer.Exit(1 if report.loaded else 2)
+
+
+def print_problems(problems: Iterable[str], log: str) -> None:
+    for problem in problems:
+        stdout.print(Text.assemble(("problem: ", "bold red"), problem))
+    if log:
+        stdout.print("\nThe end of its log:", *log.splitlines()[-LOG_LINES:], sep="\n  ")

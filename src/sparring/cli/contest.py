@@ -263,7 +263,9 @@ def acts(directory: Directory, json: JsonFlag = False) -> None:
 
 def standings(
     directory: Directory,
-    round_: Annotated[int | None, typer.Option("--round", help="Default: the last that is finished.")] = None,
+    round_: Annotated[
+        int | None, typer.Argument(metavar="[ROUND]", help="Its number. Default: the last that is finished.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(help="Write every column to this CSV file, for grading.")
     ] = None,
@@ -296,7 +298,7 @@ def _round_to_grade(opened: "Contest", number: int | None) -> "Round":
     if number is not None:
         return find_round(opened, number)
     if (round_ := latest_round(opened)) is None:
-        raise InputError("no round is finished yet. Name one with --round to see how it stands")
+        raise InputError("no round is finished yet. Give a round's number to see how it stands")
     for later in open_rounds(opened):
         stderr.print(f"warning: round {later.id} ({later.name}) is still {later.status}")
     return round_

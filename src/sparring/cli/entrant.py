@@ -10,13 +10,13 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from sparring.cli.check import print_problems
 from sparring.cli.output import JsonFlag, SeedOption, print_json, stderr, stdout
 from sparring.errors import InputError
 
 if TYPE_CHECKING:
     from sparring.contest.client import Client
 
-LOG_LINES = 20
 Role = Annotated[str | None, typer.Option(help="The role that it plays, in a contest that has roles.")]
 _File = Annotated[
     Path, typer.Argument(metavar="ENTRY", help="A .py or .zip file, a directory, or a saved agent.")
@@ -183,11 +183,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 def _print_report(subject: str, report: Mapping[str, Any]) -> None:
     if not report["problems"]:
         return stdout.print(Text.assemble(("ok: ", "bold green"), f"{subject} passed its check"))
-    for problem in report["problems"]:
-        stdout.print(Text.assemble(("problem: ", "bold red"), f"{subject}: {problem}"))
-    if report["log"]:
-        stdout.print("\nThe end of its log:", *report["log"].splitlines()[-LOG_LINES:], sep="\n  ")
-    return None
+    return print_problems((f"{subject}: {own}" for own in report["problems"]), report["log"])
 
 
 def _client(url: str | None, token: str | None, kit: Path) -> "Client":

@@ -61,6 +61,8 @@ def evaluate(
         )
     elif player.game.spec.teams == 1 and not positions:
         figures, lines = _mean_return(player, RETURN_GAMES if games is None else games, seed)
+    elif games is not None:
+        raise InputError("--games does nothing with solved positions. To play games, use `sparring match`")
     else:
         figures, lines = _accuracy(player, positions)
     if json:

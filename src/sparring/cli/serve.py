@@ -12,7 +12,7 @@ import typer
 from sparring.cli.output import JsonFlag, print_json, stdout
 from sparring.errors import InputError
 
-TOKEN_VARIABLE = "SPARRING_TOKEN"
+TOKEN_VARIABLE = "SPARRING_DASHBOARD_TOKEN"
 
 
 def serve(

@@ -9,7 +9,7 @@ from pathlib import Path
 from sparring import __version__
 from sparring.agents.amqp.address import is_address
 from sparring.agents.bots.description import PREFIXES
-from sparring.agents.loading import NAMED, absolute_agent, find_saved
+from sparring.agents.loading import NAMED, absolute_agent, find_saved, split_agent
 from sparring.contest.field import named_baselines
 from sparring.contest.games import GAME_DIRECTORY, game_for, portable
 from sparring.contest.guide import write_guide
@@ -18,7 +18,7 @@ from sparring.contest.settings import ContestSettings
 from sparring.contest.state import KIT_DIRECTORY
 from sparring.contest.submissions import SAVED_FILES
 from sparring.errors import InputError
-from sparring.games.interface import Game
+from sparring.games.interface import Game, with_options
 from sparring.games.loading import BUILT_IN, built_in_module, relative_to
 from sparring.processes.archives import pack, visible_files
 from sparring.store.files import write_file
@@ -42,7 +42,9 @@ def write_kit(directory: Path, settings: ContestSettings) -> Path:
         modules=settings.entries.toolchain.modules(),
         rounds={planned.name: planned.public_options for planned in settings.round},
     )
-    for place, path in (files | agent_files | _built_in_sources(game)).items():
+    for place, path in (
+        files | agent_files | _announced_files(rules, directory) | _built_in_sources(game)
+    ).items():
         write_file(kit / place, path.read_bytes())
     if not (kit / "bot.py").exists():
         write_file(kit / "bot.py", STARTER_BOT.read_bytes())
@@ -72,14 +74,22 @@ def _practice(settings: ContestSettings, directory: Path) -> tuple[tuple[str, ..
         if agent.partition(":")[0].lower() in NAMED:
             agents.append(agent if name == agent else f"{name}={agent}")
             continue
-        source = Path(absolute_agent(agent, directory))
+        found, options = split_agent(absolute_agent(agent, directory))
+        source = Path(found)
         place = f"baselines/{name.replace(os.sep, '-').replace(':', '-').replace('@', '-')}"
         if source.is_file():
             files[place := place + source.suffix] = source
         else:
             files |= {f"{place}/{file}": find_saved(str(source))[0] / file for file in SAVED_FILES}
-        agents.append(place)
+        agents.append(with_options(place, options))
     return tuple(agents), files
+
+
+def _announced_files(rules: Rules, directory: Path) -> dict[str, Path]:
+    """Those of the contest's own that a round's public options name, such as a level."""
+    named = {value for own in rules.rounds.values() for value in own.values() if isinstance(value, str)}
+    inside = (name for name in named if not Path(name).is_absolute() and ".." not in Path(name).parts)
+    return {name: directory / name for name in inside if os.path.isfile(directory / name)}  # noqa: PTH113
 
 
 def _built_in_sources(game: Game) -> dict[str, Path]:

@@ -15,9 +15,9 @@ from sparring.contest.settings import Limits
 from sparring.errors import InputError
 from sparring.formats.imports import MAX_PARSED_BYTES, imported_neighbours, parsed
 from sparring.processes.archives import pack, unpack, visible_files
-from sparring.store.runs import CARD_FILE, is_run
+from sparring.store.runs import CARD_FILE, WEIGHTS_FILE, is_run
 
-SAVED_FILES = (CARD_FILE, "weights.safetensors")
+SAVED_FILES = (CARD_FILE, WEIGHTS_FILE)
 SUFFIXES = (".py", ".zip")
 
 

@@ -29,7 +29,7 @@ def main(job: str, directory: str) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     start_logging()
     warnings.simplefilter("ignore", SparringWarning)  # Forfeits and the like are in the standings.
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
+    with ExitStack() as stack:
         try:
             contest, cluster = stack.enter_context(Contest(directory)), None
             if job == "games" and contest.settings.hosting.cluster:
@@ -56,4 +56,5 @@ def _leave_with_server(lifeline: int) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with suppress(KeyboardInterrupt):
+        main(*sys.argv[1:])

@@ -1,5 +1,6 @@
 """Settings from TOML files and `key=value` text, checked by pydantic models."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -38,15 +39,10 @@ def parse_pairs(pairs: Iterable[str], where: str) -> dict[str, str]:
 
 
 def split_options(text: str) -> tuple[str, dict[str, str]]:
-    """`mnk:m=5,n=5` as `("mnk", {"m": "5", "n": "5"})`. A colon inside a path is left alone."""
-    if ".py:" in text:
-        name, _, options = text.partition(".py:")
-        name += ".py"
-    elif text.endswith(".py"):
-        name, options = text, ""
-    else:
-        name, _, options = text.partition(":")
-    return name.strip(), parse_pairs(filter(str.strip, options.split(",")), text)
+    """`kalah.py:pits=3` as `("kalah.py", {"pits": "3"})`. A path may hold a colon, and a value a comma."""
+    stem, mark, options = text.partition(".py:")
+    pairs = re.split(r",(?=\s*(?:\w+\s*=|,|$))", options)
+    return (f"{stem}.py" if mark else text).strip(), parse_pairs(filter(str.strip, pairs), text)
 
 
 def overlay(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -139,7 +139,7 @@ def _show(batch: Batch, slot: int) -> None:
     batch.text(slot)
     try:
         json.dumps([batch.picture(slot), batch.describe(slot, 0)], default=lambda array: array.tolist())
-    except AttributeError as error:
+    except (AttributeError, TypeError, ValueError) as error:
         raise GameError(
             f"{batch.game.label}: `picture` and `describe` must give plain values: {error}"
         ) from None

@@ -14,7 +14,7 @@ from sparring.errors import GameError, InputError
 from sparring.games.blame import explain
 from sparring.games.controls import Spot
 from sparring.games.drawing import Picture
-from sparring.games.interface import Batch, Game, status_fields
+from sparring.games.interface import Batch, Game, status_dtype
 from sparring.games.options import declared_defaults
 from sparring.games.seeds import derive
 from sparring.games.spec import turn_based
@@ -68,7 +68,7 @@ class ClassBatch(Batch):
     game: ClassGame
 
     def __init__(self, game: ClassGame, size: int) -> None:
-        super().__init__(game, np.zeros(size, np.dtype(status_fields(game.spec), align=True)))
+        super().__init__(game, np.zeros(size, status_dtype(game.spec)))
         self._objects: list[Any] = [None] * size
         self._clone = getattr(game.rules, "copy", copy.deepcopy)
         self._dice = self.states["rng"]

@@ -84,6 +84,10 @@ class Game(ABC):
         return with_options(str(self.sources[0]) if self.sources else self.name, self.options)
 
 
+def status_dtype(spec: Spec) -> np.dtype:
+    return np.dtype(status_fields(spec), align=True)
+
+
 def with_options(name: str, options: Mapping[str, Any]) -> str:
     listed = ",".join(f"{key}={value}" for key, value in options.items())
     return f"{name}:{listed}" if listed else name

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import math
 import pkgutil
 import re
 from collections.abc import Callable, Mapping
@@ -133,8 +134,11 @@ def _options(taker: type | None, given: Mapping[str, Any], where: str) -> dict[s
             continue
         if parameter.default is parameter.empty:
             raise InputError(f"{where}: the option '{name}' needs a default")
-        if isinstance(parameter.default, bool | int | float | str):
-            kind = float if parameter.annotation is float else type(parameter.default)
+        if isinstance(parameter.default, bool | int | float | str) and parameter.default not in (
+            math.inf,
+            -math.inf,
+        ):
+            kind = float if parameter.annotation in (float, "float") else type(parameter.default)
             fields[name] = (kind, parameter.default)
     spelling = {name.lower(): name for name in fields}
     values = {spelling.get(key.lower(), key): value for key, value in given.items()}

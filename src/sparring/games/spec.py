@@ -67,7 +67,7 @@ class Head:
     def __post_init__(self) -> None:
         _require(0 < self.size <= MAX_HEAD_SIZE, f"a head has 1 to {MAX_HEAD_SIZE} choices, not {self.size}")
         _require(self.kind == "continuous" or not self.direction, "only a continuous head is a direction")
-        names = tuple(map(_move_name, self.names or range(self.size)))
+        names = tuple(map(move_name, self.names or range(self.size)))
         _require(len(set(names)) == len(names) == self.size, "a head needs one distinct name per choice")
         object.__setattr__(self, "names", names)
 
@@ -257,16 +257,16 @@ def turn_based(
     """
     if not isinstance(observation, Observation):
         observation = Observation(tuple(observation), kind="planes" if len(observation) == 3 else "vector")
-    names = tuple(map(_move_name, moves)) if isinstance(moves, Iterable) else ()
+    names = tuple(map(move_name, moves)) if isinstance(moves, Iterable) else ()
     head = Head(len(names), names=names) if isinstance(moves, Iterable) else Head(moves)
     role = Role({"board": observation}, {"move": head})
     return Spec([Seat(team) for team in range(min(seats, MAX_SEATS + 1))], {"player": role}, **traits)
 
 
-def _move_name(move: object) -> str:
+def move_name(move: object) -> str:
     """A name with no space or comma, since those separate the moves of a position."""
     if isinstance(move, tuple):
-        return "-".join(map(_move_name, move))
+        return "-".join(map(move_name, move))
     return "_".join(str(move).replace(",", " ").split())
 
 

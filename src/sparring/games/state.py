@@ -9,7 +9,7 @@ import numpy as np
 from sparring.errors import InputError
 from sparring.games.interface import Game
 from sparring.games.loading import make_game
-from sparring.games.spec import Spec
+from sparring.games.spec import Spec, move_name
 
 START = "-"
 _ONLY = np.zeros(1, np.int64)
@@ -57,7 +57,7 @@ class State:
         spec = self.game.spec
         if self.over:
             raise InputError(f"'{move}' is played after the game is over")
-        index = find_move(spec, self.seat, str(move))
+        index = find_move(spec, self.seat, move_name(move))
         if index is None or spec.move_names(self.seat)[index] not in self.legal_moves:
             raise InputError(f"'{move}' is not a legal move. Legal: {' '.join(self.legal_moves)}")
         self.batch.step(_ONLY, np.full((1, len(spec.seats), 1), index, np.float32))

@@ -41,6 +41,7 @@ class Played:
 class PolicyActor(Agent):
     """The learner's seat at its own table, and that table's recorder."""
 
+    trusted = True
     name = "learner"
 
     def __init__(

@@ -41,6 +41,7 @@ class Searched:
 class SelfPlay(Agent):
     """The learner's seat at its own table, and that table's recorder."""
 
+    trusted = True
     name = "self-play"
 
     def __init__(

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sparring.errors import InputError
 from sparring.games.keys import row_keys
 from sparring.games.spec import Role, Spec
 from sparring.learn.average import Average
@@ -26,7 +27,7 @@ from sparring.learn.scales import Scales, by_rarity, moments
 from sparring.nets.flat import FlatWeights
 from sparring.nets.fused_pass import can_fuse, suits_threads
 from sparring.nets.hardware import Placement
-from sparring.nets.networks import Network, named_weights
+from sparring.nets.networks import OTHER_SHAPE, Network, named_weights
 
 MAX_GRADIENT_NORM = 1.0
 # Larger shards would push their own activations out of a core's cache.
@@ -125,9 +126,10 @@ class Student:
     def restore(self, stored: Mapping[str, np.ndarray]) -> None:
         """A moving copy that is new since the checkpoint starts from the learner."""
         for name, tensor in self.tensors().items():
-            tensor.copy_(
-                torch.from_numpy(stored[name if name in stored else name.replace("copy.", "network.", 1)])
-            )
+            array = stored.get(name, stored.get(name.replace("copy.", "network.", 1)))
+            if array is None or array.shape != tensor.shape:
+                raise InputError(OTHER_SHAPE)
+            tensor.copy_(torch.from_numpy(array))
 
     def _each(self, items: Sequence[Any], work: Callable[[Any], Any]) -> list[Any]:
         """There are no items where only its peers were given decisions of this role."""

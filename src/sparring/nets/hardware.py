@@ -10,7 +10,7 @@ from sparring.nets.settings import Device, Precision
 
 @dataclass(frozen=True)
 class Placement:
-    device: str
+    device: Device
     precision: str
 
     @property

@@ -20,6 +20,9 @@ from sparring.nets.settings import NetworkSettings
 
 MAX_WEIGHTS = 100_000_000
 FIRST_SPREAD = 0.5
+OTHER_SHAPE = (
+    "the network's shape or the reward terms have changed since the checkpoint. Undo that, or use --from"
+)
 
 
 class Outputs(NamedTuple):

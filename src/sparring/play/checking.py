@@ -18,7 +18,7 @@ from sparring.agents.interface import Agent
 from sparring.agents.loading import load_agent, refuse_other_urls
 from sparring.agents.simple import RandomAgent
 from sparring.errors import InputError, unknown
-from sparring.formats.text import MEGABYTE, read_text
+from sparring.formats.imports import parsed
 from sparring.games.adapters.arguments import parse
 from sparring.games.checking import check_game
 from sparring.games.loading import BUILT_IN, make_game
@@ -141,10 +141,7 @@ def _names_a_game(subject: str, file: Path) -> bool:
 
 def _looks_like_a_bot(file: Path) -> bool:
     """Judged without running it: a bot that speaks the protocol would wait for input."""
-    try:
-        nodes = list(ast.walk(ast.parse(read_text(file, 16 * MEGABYTE))))
-    except (SyntaxError, InputError):
-        return False
+    nodes = list(ast.walk(tree)) if (tree := parsed(file)) else []
     names = {getattr(node, key, None) for node in nodes for key in ("name", "attr", "id")}
     functions = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
     return ("act" in functions or bool(names & {"stdin", "input", "pika"})) and "observe" not in functions

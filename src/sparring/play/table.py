@@ -220,17 +220,17 @@ class Table:
         self._accept(self.agents[index], turn, decision)
 
     def _accept(self, agent: Agent, turn: Turn, decision: Decision) -> None:
-        forfeits = dict(decision.forfeits)
-        if not agent.trusted:
-            legal = are_legal(self.batch.spec, turn.seats, turn.masks, decision.actions)
-            for row in np.flatnonzero(~legal).tolist():
-                forfeits.setdefault(row, f"illegal action {decision.actions[row].tolist()}")
-        for row, reason in forfeits.items():
-            self.forfeits.setdefault(int(turn.slots[row]), Forfeit(int(turn.seats[row]), reason))
-            self.playing[turn.slots[row]] = False
         shape = len(turn), self._actions.shape[2]
         if (actions := np.ascontiguousarray(decision.actions, np.float32)).shape != shape:
             raise SparringError(f"{agent.name} gave actions shaped {actions.shape}, not {shape}")
+        forfeits = dict(decision.forfeits)
+        if not agent.trusted:
+            legal = are_legal(self.batch.spec, turn.seats, turn.masks, actions)
+            for row in np.flatnonzero(~legal).tolist():
+                forfeits.setdefault(row, f"illegal action {actions[row].tolist()}")
+        for row, reason in forfeits.items():
+            self.forfeits.setdefault(int(turn.slots[row]), Forfeit(int(turn.seats[row]), reason))
+            self.playing[turn.slots[row]] = False
         place_actions(self._actions, turn.slots, turn.seats, actions)
         if self._recorder:
             self._recorder.decided(turn, decision)

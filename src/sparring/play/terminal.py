@@ -8,7 +8,7 @@ import numpy as np
 
 from sparring.agents.human import HumanAgent, view
 from sparring.agents.interface import Agent, Decision, Turn
-from sparring.errors import InputError
+from sparring.errors import GameError, InputError
 from sparring.games.interface import Batch
 from sparring.play.table import Table
 
@@ -43,6 +43,8 @@ def play_against(
         commentary.mover = int(table.batch.seat[0])
         while table.playing[0]:
             table.advance()
+    if lost := table.batch.why_lost(0):
+        raise GameError(lost)
     forfeit = table.forfeits.get(0)
     result: Result
     if forfeit is None:

@@ -68,7 +68,9 @@ class Sandbox:
             f"--fsize={caps.disk_bytes}", f"--nofile={_OPEN_FILES}", "--core=0", "--",
             # The program's variables come last, so that none (LD_PRELOAD) acts on the tools before it.
             _tool("env"), "-i", "--", f"PATH={SEARCH_PATH}", "HOME=/tmp", "LANG=C.UTF-8",
-            *(f"{name}={value}" for name, value in environment.items()), *arguments,
+            *(f"{name}={value}" for name, value in environment.items()),
+            # `env` would take a program with = in its path for one more variable.
+            *([_tool("prlimit"), "--"] if "=" in arguments[0] else []), *arguments,
         ]
         # fmt: on
         outside = self._leave_root() if os.geteuid() == 0 else []

@@ -14,6 +14,7 @@ from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats, Ints
 
 LEAST_NASH_WEIGHT = 1e-3
 MOST_CONTENDERS = 128
+_FALSE_ALARM = 0.05
 
 
 @dataclass(frozen=True)
@@ -87,16 +88,16 @@ def nash_among(margins: Floats, games: Floats, elo: Floats, wary: bool = True) -
     return mixture / mixture.sum()
 
 
-def find_cycle(table: CrossTable, false_alarm: float = 0.05) -> tuple[str, ...]:
+def find_cycle(table: CrossTable) -> tuple[str, ...]:
     """A shortest cycle of players who each beat the next by more than luck explains, or () if none.
 
     If the players have a true order, any cycle holds a pair that came out the wrong way round. Each
-    pair gets a sign test, with `false_alarm` shared among the pairs.
+    pair gets a sign test, with `_FALSE_ALARM` shared among the pairs.
     """
     wins = np.rint(table.wins).astype(int)
     decisive = wins + wins.T
     pairs = max(int(np.count_nonzero(decisive)) // 2, 1)
-    beats = (wins > wins.T) & (bdtrc(wins - 1, decisive, 0.5) < false_alarm / pairs)
+    beats = (wins > wins.T) & (bdtrc(wins - 1, decisive, 0.5) < _FALSE_ALARM / pairs)
     return tuple(table.names[player] for player in _shortest_cycle(beats))
 
 

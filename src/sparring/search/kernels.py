@@ -44,7 +44,7 @@ DEEPER, NEW, KNOWN, STUCK = range(4)
 
 
 @part
-def _blocks(node: Any) -> int:
+def _blocks(node: Any) -> Any:
     return np.uint32(node.edges + LANES - 1) // LANES
 
 

@@ -11,9 +11,9 @@ from sparring.store.files import DRAFT_PREFIX, draft_directory, draft_file
 from sparring.store.outages import Outage
 from sparring.store.urls import BUCKET_EXTRAS
 
-# We do the waiting ourselves, so that a wrong address fails in seconds.
+# We do the waiting ourselves, so that a wrong S3 address fails in seconds.
 _S3 = {"config_kwargs": {"connect_timeout": 5, "read_timeout": 20, "retries": {"total_max_attempts": 1}}}
-_OPTIONS: dict[str, dict[str, Any]] = {"s3": _S3, "gs": {"timeout": 20}, "file": {"auto_mkdir": True}}
+_OPTIONS: dict[str, dict[str, Any]] = {"s3": _S3, "gs": {}, "file": {"auto_mkdir": True}}
 
 
 class Bucket:

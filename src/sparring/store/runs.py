@@ -20,7 +20,7 @@ RULE_DIRECTORY = "rule"
 # What a run needs, beside its checkpoint, to carry on elsewhere. The file that makes it a run is last.
 DESCRIPTION = (SETTINGS_FILE, GAME_DIRECTORY, NETWORK_DIRECTORY, RULE_DIRECTORY, RUN_FILE)
 AGENT_DIRECTORY = "agents"
-CARD_FILE = "agent.json"
+CARD_FILE, WEIGHTS_FILE = "agent.json", "weights.safetensors"
 CHECKPOINT_DIRECTORY = "checkpoints"
 EVALUATION_PREFIX = "eval/"
 MEAN_RETURN = "mean_return"

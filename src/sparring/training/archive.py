@@ -7,11 +7,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 from sparring.agents.interface import Agent
-from sparring.agents.saved import WEIGHTS_FILE, read_card, read_saved, read_weights, save_agent
+from sparring.agents.saved import read_card, read_saved, read_weights, save_agent
 from sparring.league.league import Learner
 from sparring.nets.networks import Networks, named_weights
 from sparring.store.records import Point, Replacement, Snapshot
-from sparring.store.runs import AGENT_DIRECTORY
+from sparring.store.runs import AGENT_DIRECTORY, WEIGHTS_FILE
 from sparring.store.store import Store
 from sparring.training.evaluator import agent_card
 from sparring.training.plan import Plan

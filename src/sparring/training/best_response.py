@@ -73,6 +73,8 @@ def exploitability(
     given = {"algo": "ppo", "league.opponents": "random", "seed": seed, **budget}
     given |= WITH_BOTS if isinstance(target, SlowAgent) else {}
     plan = replace(new_run(target.game, given | dict(settings or {})), opponents=[target])
+    if plan.settings.algo not in ("ppo", "vtrace"):
+        raise InputError(f"a best response is trained by ppo or vtrace, not {plan.settings.algo}")
     response, trained = _train_response(plan, progress)
     teams = np.arange(games - games % spec.teams) % spec.teams
     seating = (spec.team_of == teams[:, None]).astype(np.int64)

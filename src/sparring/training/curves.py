@@ -30,7 +30,7 @@ def plot(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None)
     run = user_path(run)
     if not is_run(run):
         raise InputError(f"{run} is not a run")
-    path = Path(out) if out else run / "learning-curve.png"
+    path = user_path(out) if out else run / "learning-curve.png"
     if (kind := path.suffix.lower().lstrip(".")) not in FORMATS:
         raise InputError(f"{path}: the picture's name ends in one of {', '.join(FORMATS)}")
     with Store(run, read_only=True) as store:

@@ -103,4 +103,6 @@ class Evaluator:
 
     def _load(self, name: str) -> Agent:
         saved = read_saved(self._directory(name), name, self._game, self._store.directory)
-        return as_agent(saved, name, {"sims": self._plan.settings.evaluation.sims})
+        return as_agent(
+            saved, name, {"sims": self._plan.settings.evaluation.sims}, self._plan.placement.device
+        )

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from sparring.nets.networks import Networks, named_weights
+from sparring.errors import InputError
+from sparring.nets.networks import OTHER_SHAPE, Networks, named_weights
 from sparring.store.records import MAIN, Point
 from sparring.training.checkpoints import RunState
 
@@ -49,6 +50,9 @@ def past_weights(part: RunState, like: Networks) -> Iterator[tuple[int, Networks
 
 
 def restore_first_weights(networks: Networks, state: RunState) -> None:
+    stored = {key: own.shape for key, own in state.arrays.items() if key.startswith(_FIRST)}
+    if stored != {key: own.shape for key, own in _arrays(networks, _FIRST)}:
+        raise InputError(OTHER_SHAPE)
     _fill(networks, state, _FIRST)
 
 

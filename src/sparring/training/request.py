@@ -146,7 +146,7 @@ def _given(subject: Subject | None, changes: Mapping[str, Any]) -> tuple[Subject
         if subject and "game" in given:
             raise InputError("the game is named twice: as an argument, and as a setting")
         return subject or given.get("game"), given, "settings"
-    path = Path(str(subject))
+    path = user_path(str(subject))
     in_file = overlay({}, read_toml(path))
     if not isinstance(in_file.get("game", ""), str):
         raise InputError(f"{path}: 'game' is text, such as \"mnk:m=5,n=5,k=4\"")

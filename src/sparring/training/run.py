@@ -82,9 +82,7 @@ def train(
         if not resuming:
             refuse_if_taken(run)  # Another process may have got there while the game compiled.
         choose_storage(run, database, files)
-        if resuming:
-            update_copies(run, plan)
-        else:
+        if not resuming:
             if resume:
                 warnings.warn(
                     f"{run} holds no run to resume, so a new one starts", SparringWarning, stacklevel=2
@@ -92,6 +90,8 @@ def train(
             create_run(run, plan, site.cores)
         store, runner = stack.enter_context(Store(run)), stack.enter_context(LocalRunner(own_cores))
         coordinator = Coordinator(store, plan, runner, site, stack, started, progress)
+        if resuming:  # Only now is it known that the checkpoint suits any files that have changed.
+            update_copies(run, plan)
         point = coordinator.run()
     counts = point.seconds, point.games, point.steps, point.updates
     return Totals(str(run), *counts, plan.settings.algo, coordinator.metrics, plan.carried)

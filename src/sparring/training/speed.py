@@ -62,6 +62,8 @@ def bench(
     rules = make_game(game)
     plan = new_run(rules, dict(settings or {}) | ({"start_from": os.fspath(agent)} if agent else {}))
     algo, cores = plan.settings.algo, plan.settings.cores or available_cores()
+    if algo == "imitation":
+        raise InputError("imitation plays no games, so there is nothing to time")
     with LocalRunner(cores) as runner, ExitStack() as stack:
         figures = (_time_search if algo == "alphazero" else _time_policy)(plan, runner, stack, seconds)
     hardware = cores, plan.placement.device, plan.placement.precision

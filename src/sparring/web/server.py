@@ -3,6 +3,7 @@
 import errno
 import ipaddress
 import socket
+from types import FrameType
 
 import uvicorn
 from fastapi import FastAPI
@@ -44,4 +45,11 @@ def make_server(app: FastAPI) -> uvicorn.Server:
     config = uvicorn.Config(
         app, log_level="warning", access_log=False, ws_max_size=MAX_MESSAGE_BYTES, timeout_graceful_shutdown=3
     )
-    return uvicorn.Server(config)
+    return _Server(config)
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """At a second Ctrl-C, uvicorn would cancel the application, and print a traceback."""
+        if not self.should_exit:
+            super().handle_exit(sig, frame)

@@ -1,15 +1,19 @@
 import socket
 from pathlib import Path
+from unittest.mock import Mock
 from urllib.parse import quote
 
+import pika
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import sparring
 from sparring.agents.amqp.address import Address
+from sparring.agents.amqp.connection import Queues
 from sparring.agents.amqp.images import parse_image
 from sparring.agents.loading import absolute_agent
+from sparring.arena.entrants import find_entrants
 from sparring.errors import InputError, SparringError
 
 pytestmark = pytest.mark.filterwarnings("ignore:BlockingConnection is deprecated")
@@ -84,3 +88,18 @@ def test_an_images_name_gives_its_team_and_role(reference, parts):
 def test_a_malformed_image_is_refused(reference):
     with pytest.raises(InputError, match="REGISTRY/TEAM:TAG"):
         parse_image(reference)
+
+
+def test_a_broker_that_forbids_transient_queues_is_explained():
+    broker = Mock()
+    refusal = pika.exceptions.ConnectionClosedByBroker(541, "INTERNAL_ERROR")
+    broker.channel().queue_declare.side_effect = pika.exceptions.ChannelClosedByBroker(404, ""), refusal
+    with pytest.raises(InputError, match="transient_nonexcl_queues = true"):
+        Queues(broker).ensure("rpc_queue_pelican")
+
+
+def test_an_image_in_a_roster_has_the_role_and_team_of_its_name(tmp_path):
+    image = "docker:registry.example.org/red:pelican_latest"
+    (tmp_path / "roster.toml").write_text(f'[[agent]]\nload = "{image}"')
+    entrants = find_entrants([image, tmp_path / "roster.toml"])
+    assert {(own.role, own.team) for own in entrants} == {("aircraft", "red")}

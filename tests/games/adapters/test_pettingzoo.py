@@ -92,6 +92,7 @@ def test_unlike_agents_become_roles_and_names_make_teams():
         ("pettingzoo.classic.tictactoe_v3:teams=one", [0, 0]),
         ("mpe2.simple_spread_v4:N=2", [0, 0]),
         ("mpe2.simple_speaker_listener_v4", [0, 0]),
+        ("mpe2.collect_treasure_v1", [0] * 8),
         ("mpe2.simple_adversary_v3:teams=a-a-b", [0, 0, 1]),
     ],
 )
@@ -141,3 +142,9 @@ def test_commands_play_and_show_a_pettingzoo_game(cli, tmp_path):
     assert ". . .\n" in cli("replay", tmp_path / "match", 1).stdout
     played = cli("play", game, "random", "--seat", 0, input="4\nquit\n")
     assert played.returncode == 0 and played.stdout.count("X") == played.stdout.count("O") == 1
+
+
+def test_a_factory_that_is_a_closure_is_found_by_its_module():
+    from mpe2 import simple_spread_v4
+
+    assert make_game(simple_spread_v4.parallel_env).spec.teams == 1

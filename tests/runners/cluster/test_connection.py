@@ -20,7 +20,7 @@ from sparring.runners.cluster.cargo import pack
 from sparring.runners.cluster.connection import open_cluster
 from sparring.runners.cluster.pool import Pool
 from sparring.runners.cluster.tokens import find_token
-from sparring.runners.cluster.workers import WorkerLost, future
+from sparring.runners.cluster.workers import WorkerLost, future, get
 
 
 class Reader:
@@ -124,16 +124,16 @@ def test_workers_get_their_files_refuse_other_versions_and_come_back(tmp_path):
             with pytest.warns(SparringWarning, match="is refused: it has sparring 9.9-"):
                 wait_for(lambda: [pool.refresh()] and pool.workers and len(cluster.nodes()) == 2)
             (worker,) = pool.workers
-            text, pid, environment = cluster.get(worker.call("look"))
+            text, pid, environment = get(worker.call("look"))
             assert (text, pid, worker.node.id, worker.node.price) == ("shipped", worker.pid, first.id, 0.25)
             token = find_token()
             assert token not in str(environment)
-            assert [cluster.get(ref) for ref in worker.call("halves", returns=2)] == [1, 2]
+            assert [get(ref) for ref in worker.call("halves", returns=2)] == [1, 2]
             with pytest.raises(InputError, match="not that"):
                 future(worker.call("refuse")).result()
             psutil.Process(pid).kill()
             with pytest.raises(WorkerLost):
-                cluster.get(worker.call("look"))
+                get(worker.call("look"))
             pool.drop(worker)
             assert wait_for(pool.refresh)[0].pid != pid
 
@@ -142,7 +142,7 @@ def test_workers_get_their_files_refuse_other_versions_and_come_back(tmp_path):
         server = cluster.start(Reader, files / "note.txt", cargo=cargo, cores=0, restarts=True)
         server.wait_ready()
         psutil.Process(server.pid).kill()
-        text, pid, _ = cluster.get(server.call("look"))
+        text, pid, _ = get(server.call("look"))
         assert text == "shipped" and pid != server.pid
 
         game = sparring.make_game("connect4")

@@ -15,7 +15,8 @@ except ImportError:
 LOSSES = (pika.exceptions.AMQPError, AMQPConnectorException, OSError)
 """All that pika raises when a broker is gone."""
 SILENT_SECONDS = 10
-_NOT_FOUND = 404
+_NOT_FOUND, _INTERNAL_ERROR = 404, 541
+_PERMISSION = "deprecated_features.permit.transient_nonexcl_queues = true"
 
 
 class BrokerError(SparringError):
@@ -70,8 +71,15 @@ class Queues:
 
     def ensure(self, queue: str) -> None:
         """One that exists is left as it is, whatever options it was declared with."""
-        if self.consumers(queue) is None:
+        if self.consumers(queue) is not None:
+            return
+        try:
             self._channel.queue_declare(queue)
+        except pika.exceptions.ConnectionClosedByBroker as error:
+            if error.reply_code != _INTERNAL_ERROR:
+                raise
+            advice = f"From 4.3, RabbitMQ needs `{_PERMISSION}` in rabbitmq.conf"
+            raise InputError(f"the broker refuses to make the queue '{queue}'. {advice}") from None
 
     def purge(self, queue: str) -> None:
         if self.consumers(queue) is not None:

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from sparring.errors import InputError
-from sparring.games.interface import Batch, Game, status_fields
+from sparring.games.interface import Batch, Game, status_dtype
 from sparring.games.spec import Head, Observation, Role, Seat, Spec
 
 
@@ -36,7 +36,7 @@ class DescribedGame(Game):
         )
 
     def batch(self, size: int) -> "DescribedBatch":
-        return DescribedBatch(self, np.zeros(size, np.dtype(status_fields(self.spec), align=True)))
+        return DescribedBatch(self, np.zeros(size, status_dtype(self.spec)))
 
 
 def _head(names: list[str], when: list[Any] | None, **rest: Any) -> Head:

@@ -16,7 +16,7 @@ from sparring.formats.paths import user_path
 from sparring.formats.settings import Settings, read_toml, validate
 from sparring.processes.archives import unpack
 from sparring.processes.scratch import Scratch
-from sparring.store.runs import CARD_FILE, is_run
+from sparring.store.runs import CARD_FILE, WEIGHTS_FILE, is_run
 
 MANIFEST = "bot.toml"
 ENTRY_FILES = ("bot.py", "main.py", "agent.py")
@@ -24,7 +24,6 @@ SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".jar", ".rb", ".pl", ".sh")
 HOST_MODULES = ("collections", "io", "json", "math", "os", "random", "re", "sys", "time")
 """What the host has imported, itself or through others, before it loads a bot."""
 _HOST = Path(__file__).with_name("host.py")
-_WEIGHTS_FILE = "weights.safetensors"
 
 
 @dataclass(frozen=True)
@@ -95,7 +94,7 @@ def archive_source(archive: Path, scratch: Scratch, hosted: bool, game: Sequence
         return source
     scripts = [entry for entry in entries if entry.suffix == ".py" and entry.is_file()]
     named = [top / name for name in ENTRY_FILES if top / name in scripts]
-    if not named and (top / CARD_FILE).is_file() and (top / _WEIGHTS_FILE).is_file():
+    if not named and (top / CARD_FILE).is_file() and (top / WEIGHTS_FILE).is_file():
         if is_run(top):  # It would load its own code.
             raise InputError(f"{archive}: it holds a run. Make a submission of it with `sparring export`")
         # With -P, no file of the archive can be imported.

@@ -72,7 +72,9 @@ def write_container(agent: str, game: Game | None, out: Path) -> Game:
         (draft / "requirements.txt").write_text("".join(f"{_pinned(name)}\n" for name in sorted(packages)))
         text = _DOCKERFILE.format(
             python=f"{sys.version_info.major}.{sys.version_info.minor}",
-            warm_up=f"{shlex.join(command)} < hello.json | grep '\"ready\"'" if speaks_lines else "true",
+            warm_up=f"{shlex.join(command)} < hello.json | awk '1; /\"ready\"/ {{ok=1}} END {{exit !ok}}'"
+            if speaks_lines
+            else "true",
             command=json.dumps(command),
         )
         (draft / "Dockerfile").write_text(text)

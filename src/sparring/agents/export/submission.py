@@ -1,7 +1,6 @@
 """A zip that a contest takes as it is."""
 
 import json
-import zipfile
 from pathlib import Path
 
 from sparring.agents.amqp.roles import role_named
@@ -12,11 +11,9 @@ from sparring.errors import InputError, unknown
 from sparring.formats.imports import imported_neighbours
 from sparring.formats.paths import user_path
 from sparring.games.interface import Game
+from sparring.processes.archives import pack
 from sparring.processes.scratch import Scratch
-from sparring.store.files import draft_file
-
-# With one date for all, the same agent always gives the same bytes, and so the same hash in a contest.
-_DATE = (2000, 1, 1, 0, 0, 0)
+from sparring.store.files import write_file
 
 
 def write_submission(agent: str, game: Game | None, role: str | None, out: Path) -> list[str]:
@@ -32,11 +29,7 @@ def write_submission(agent: str, game: Game | None, role: str | None, out: Path)
         if game and role not in game.spec.roles and (role := role_named(role)) not in game.spec.roles:
             raise unknown("role", role, game.spec.roles)
         files[MANIFEST] = f"role = {json.dumps(role)}\n".encode()
-    with draft_file(out) as draft, zipfile.ZipFile(draft, "w") as archive:
-        for name, content in files.items():
-            entry = zipfile.ZipInfo(name, _DATE)
-            entry.external_attr = 0o644 << 16
-            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    write_file(out, pack(files))
     return list(files)
 
 

@@ -47,8 +47,6 @@ def load_onnx(path: Path, game: Game | None, options: Mapping[str, Any]) -> Agen
 class OnnxAgent(Agent):
     """The model must fit a role, but need not fit them all: only sitting in another is an error."""
 
-    trusted = False
-
     def __init__(self, name: str, game: Game, model: Model, settings: OnnxSettings) -> None:
         self.name, self.game, self._model, self._settings = name, game, model, settings
         self.deterministic = not (settings.temperature or model.random)

@@ -18,7 +18,7 @@ from sparring.games.adapters.quiet import prints_to_stderr
 from sparring.games.adapters.roles import Translation, translate
 from sparring.games.adapters.teams import outcomes
 from sparring.games.blame import explain
-from sparring.games.interface import Batch, status_fields
+from sparring.games.interface import Batch, status_dtype
 from sparring.games.spec import Seat, Spec
 
 SEED_LIMIT = 1 << 31
@@ -69,7 +69,7 @@ class EnvironmentBatch(Batch):
     game: EnvironmentGame
 
     def __init__(self, game: EnvironmentGame, size: int) -> None:
-        super().__init__(game, np.zeros(size, np.dtype(status_fields(game.spec), align=True)))
+        super().__init__(game, np.zeros(size, status_dtype(game.spec)))
         self.returns = np.zeros((size, len(game.agents)))
         self._episodes: dict[int, Episode] = {}
         self._blank = np.zeros(1, self.states.dtype).view(self._raw.dtype)

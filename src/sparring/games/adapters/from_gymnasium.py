@@ -104,6 +104,8 @@ def _game(
     except Exception as error:
         raise refusal(error, given, [*declared, "max_steps"], homes) from error
     limit = own.get("max_steps") or getattr(getattr(env, "spec", None), "max_episode_steps", None)
+    if not limit and isinstance(asked := given.get("max_steps"), int):  # An option of its own.
+        limit = min(max(asked, GENEROUS_STEPS), 1 << 30)
     close(env)
     game = EnvironmentGame(
         argument, sources, homes, build, GymnasiumEpisode, spaces, int(limit or GENEROUS_STEPS)

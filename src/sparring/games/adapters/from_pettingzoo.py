@@ -30,7 +30,8 @@ APIS: dict[str, type[Episode]] = {"aec": CycleEpisode, "parallel": ParallelEpiso
 
 # Their agents work together, but are not always paid alike, so play alone would not show it.
 _COOPERATIVE = re.compile(
-    r"pettingzoo\.(butterfly|sisl|classic\.hanabi)\.|(mpe2|pettingzoo\.mpe)\.simple_(spread|reference|formation|line)"
+    r"pettingzoo\.(butterfly|sisl|classic\.hanabi)\."
+    r"|(mpe2|pettingzoo\.mpe)\.(collect_treasure|simple_(spread|reference|formation|line))"
 )
 
 
@@ -103,7 +104,7 @@ def _game(
     except Exception as error:
         raise refusal(error, given, [*declared, *OPTIONS], homes) from error
     api, core = APIS[_api(env)], getattr(env, "unwrapped", env)
-    cycles = getattr(core, "max_cycles", 0)
+    cycles = getattr(core, "max_cycles", 0) or given.get("max_steps", 0)
     turns = (cycles + 1) * (1 if api.simultaneous else len(spaces)) if isinstance(cycles, int) else 0
     limit = int(own.get("max_steps", min(max(GENEROUS_STEPS, turns), 1 << 30)))
     close(env)

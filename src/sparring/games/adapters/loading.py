@@ -1,6 +1,7 @@
 """From an adapter's GAME argument to a game."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
@@ -27,11 +28,20 @@ def adapt(argument: Argument) -> Game:
 
 def argument_for(factory: Callable[..., Any], options: Mapping[str, Any]) -> Argument:
     """How any process can find an environment's class or function again."""
-    place = place_of(factory)
+    place = place_of(factory) or _exported(factory)
     if place is None:
         name = getattr(factory, "__name__", repr(factory))
         raise InputError(f"{name} must be defined at the top level of a file, so that workers can import it")
     return Argument(_library_of(factory, options), *place)
+
+
+def _exported(factory: Callable[..., Any]) -> tuple[str, str] | None:
+    """PettingZoo's factories are closures, which only their modules name."""
+    for name, module in list(sys.modules.items()):
+        for entry in ("parallel_env", "env"):
+            if name != "__main__" and getattr(module, "__dict__", {}).get(entry) is factory:
+                return name, entry
+    return None
 
 
 def _library_of(factory: Callable[..., Any], options: Mapping[str, Any]) -> str:

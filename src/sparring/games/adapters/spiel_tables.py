@@ -10,7 +10,7 @@ from sparring.games import kit
 from sparring.games.adapters.spiel import CHANCE, OBSERVATION, TERMINAL, SpielBatch, SpielGame, acting_seats
 from sparring.games.adapters.spiel_tree import NONE, Tree
 from sparring.games.adapters.teams import outcomes
-from sparring.games.interface import status_fields
+from sparring.games.interface import status_dtype
 from sparring.games.spec import Spec
 
 # A state as 64-bit words. All after the seed depends on the node alone, so a step copies it from a table.
@@ -114,7 +114,7 @@ class TabledBatch(SpielBatch):
 
 def _state_dtype(spec: Spec) -> np.dtype:
     """The node's word has no name: a critic reads a state's named fields, and a node's number is noise."""
-    status = np.dtype(status_fields(spec), align=True)
+    status = status_dtype(spec)
     names = list(status.names or ())
     return np.dtype(
         {"names": names, "formats": [status[name] for name in names], "itemsize": status.itemsize + 8},

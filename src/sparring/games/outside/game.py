@@ -8,7 +8,7 @@ import numpy as np
 
 from sparring.errors import GameError, InputError
 from sparring.games.drawing import Picture
-from sparring.games.interface import Batch, Game, status_fields
+from sparring.games.interface import Batch, Game, status_dtype
 from sparring.games.outside.arguments import OutsideArgument
 from sparring.games.outside.frames import Frame, View
 from sparring.games.outside.pool import Holder, Pool
@@ -69,7 +69,7 @@ class OutsideBatch(Batch):
 
     def __init__(self, game: OutsideGame, size: int) -> None:
         spec = game.spec
-        super().__init__(game, np.zeros(size, np.dtype(status_fields(spec), align=True)))
+        super().__init__(game, np.zeros(size, status_dtype(spec)))
         number, seats = next(_batch_numbers), (size, len(spec.seats))
         self._holders = [Holder(number, slot) for slot in range(size)]
         self._blank = np.zeros(1, self.states.dtype).view(self._raw.dtype)

@@ -10,10 +10,10 @@ import numpy as np
 
 from sparring.errors import InputError, SparringError
 from sparring.games.blame import explain
-from sparring.games.interface import Batch, Game
+from sparring.games.interface import Batch, Game, status_dtype
 from sparring.games.loading import make_game
 from sparring.games.workers.hangs import answer_probes
-from sparring.games.workers.wire import Answer, pack_picture, signature, status_dtype
+from sparring.games.workers.wire import Answer, pack_picture, signature
 from sparring.processes.channel import Channel, Message
 
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from sparring.errors import GameError, InputError
 from sparring.games.drawing import Picture
-from sparring.games.interface import Batch, Game
-from sparring.games.workers.wire import Answer, status_dtype, unpack_picture
+from sparring.games.interface import Batch, Game, status_dtype
+from sparring.games.workers.wire import Answer, unpack_picture
 from sparring.games.workers.worker import Worker
 
 _batch_numbers = count()

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparring.games.drawing import Picture, shapes_as_json, shapes_from_json
-from sparring.games.interface import status_fields
 from sparring.games.spec import Spec
 
 
@@ -20,10 +19,6 @@ class Answer(NamedTuple):
     value: Any = None
     """JSON values."""
     arrays: Sequence[np.ndarray] = ()
-
-
-def status_dtype(spec: Spec) -> np.dtype:
-    return np.dtype(status_fields(spec), align=True)
 
 
 def signature(spec: Spec) -> str:

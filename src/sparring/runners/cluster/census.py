@@ -40,7 +40,8 @@ class Group:
 
     def room_for(self, cores: float, gpus: float) -> float:
         """How many workers of that size fit."""
-        fits = [(have + 1e-9) // need for have, need in ((self.cores, cores), (self.gpus, gpus)) if need]
+        fits = [(self.cores + 1e-9) // cores] if cores else []
+        fits += [self.gpus * ((1 + 1e-9) // gpus)] if gpus else []  # A share cannot span two GPUs.
         each = min(fits, default=math.inf if self.cores else 0)
         return each and self.count and each * self.count
 

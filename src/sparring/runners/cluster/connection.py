@@ -8,7 +8,7 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -159,26 +159,6 @@ class Cluster:
 
     def put(self, value: Any) -> Ref:
         return workers.put(value)
-
-    def wait(self, refs: Sequence[Ref], timeout: float | None = None) -> list[Ref]:
-        """Those that are ready, as soon as one is or the time is up."""
-        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        while True:
-            self.nodes()
-            seconds = max(0, min(SECONDS_BETWEEN_LOOKS, deadline - time.monotonic()))
-            if not refs:
-                time.sleep(seconds)
-                return []
-            if self._ray.wait(list(refs), timeout=seconds)[0]:
-                return self._ray.wait(list(refs), num_returns=len(refs), timeout=0)[0]
-            if time.monotonic() >= deadline:
-                return []
-
-    def get(self, ref: Ref, timeout: float | None = None) -> Any:
-        """As `workers.get`, but it does not wait for ever on a cluster whose head is gone."""
-        if not self.wait([ref], timeout):
-            raise TimeoutError("no answer in time")
-        return workers.get(ref)
 
     def _look(self) -> None:
         began = time.monotonic()

@@ -17,7 +17,7 @@ _SECONDS_BETWEEN_ARRIVALS = 0.02
 
 
 class Pool:
-    """most: the most workers; it may be changed. spare: cores to leave to others.
+    """most: the most workers; it may be changed.
 
     numbered: whether each worker gets a number of its own as its factory's last argument.
     needs: as `Cluster.start` takes them.
@@ -29,7 +29,6 @@ class Pool:
         factory: Callable[..., Any],
         *arguments: Any,
         most: int | None = None,
-        spare: float = 0,
         numbered: bool = False,
         **needs: Any,
     ) -> None:
@@ -37,7 +36,6 @@ class Pool:
         self.workers: list[Worker] = []
         """Those that are ready."""
         self._cluster, self._order = cluster, cluster.order(factory, *arguments, **needs)
-        self._spare = spare
         self._numbers: Iterator[int | None] = count() if numbered else repeat(None)
         self._starting: list[Worker] = []
         self._looked = self._asked = -math.inf
@@ -85,8 +83,6 @@ class Pool:
     def _resize(self) -> None:
         order = self._order
         room = self._cluster.room_for(order.cores, order.gpus, order.refusals)
-        if order.cores and room:
-            room = max(1, room - math.ceil(self._spare / order.cores))
         size = min(room, MAX_WORKERS if self.most is None else self.most)
         while self._starting and self.wanted > size:
             self.drop(self._starting[-1])

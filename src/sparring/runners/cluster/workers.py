@@ -85,11 +85,9 @@ class Worker:
         self._is_ready = not refusal
         return self._is_ready
 
-    def wait_ready(self, timeout: float | None = None) -> None:
-        began, vigil = time.monotonic(), Vigil(self.name)
+    def wait_ready(self) -> None:
+        vigil = Vigil(self.name)
         while not self.ready():
-            if timeout is not None and time.monotonic() - began > timeout:
-                raise SparringError(f"the cluster did not start a {self.name} within {timeout:g} s")
             self._cluster.nodes()  # Fails once the head is gone.
             vigil.keep()
             time.sleep(0.01)

@@ -43,6 +43,7 @@ class Standing(NamedTuple):
 class Guest(Agent):
     """Stands for an agent that each actor builds for itself. With no weights, it is the learner as it is."""
 
+    trusted = True
     name: str
     learner: str
     weights: Posted | None = None

@@ -65,6 +65,9 @@ class Roll:
         """An actor holds its core, busy or not. The CPU time of the others on its node comes out of that."""
         now, uses, self._own.cpu_seconds = time.monotonic(), [], time.process_time()
         held: dict[Node | None, float] = defaultdict(float)
+        gpus: dict[Node | None, float] = defaultdict(float)
+        for entry in self._entries:
+            gpus[entry.node] += entry.health.gpus
         for entry in [*self._entries, *self._gone]:
             health, seconds, cpu = (
                 entry.health,
@@ -74,14 +77,17 @@ class Roll:
             entry.charged_until, entry.charged_cpu = now, entry.cpu_seconds
             held[entry.node] += seconds if health.role == ACTOR else -cpu
             if health.role != ACTOR:
-                uses.append(_use(health.role, entry.node, cpu, health.gpus * seconds))
+                uses.append(_use(health.role, entry.node, cpu, health.gpus * seconds, gpus[entry.node]))
         self._gone.clear()
-        return uses + [_use(ACTOR, node, seconds, 0) for node, seconds in held.items() if seconds > 0]
+        return uses + [
+            _use(ACTOR, node, seconds, 0, gpus[node]) for node, seconds in held.items() if seconds > 0
+        ]
 
 
-def _use(role: str, node: Node | None, core_seconds: float, gpu_seconds: float) -> Use:
-    """A machine's own price is shared out by cores, or by GPUs where the role uses one."""
+def _use(role: str, node: Node | None, core_seconds: float, gpu_seconds: float, held_gpus: float) -> Use:
+    """A machine's own price goes first by the GPUs that are held, and what is left of it by cores."""
     if not (node and node.price):
         return Use(role, core_seconds, gpu_seconds)
-    share = gpu_seconds / node.gpus if gpu_seconds else core_seconds / max(node.cores, 1)
+    left = 1 - held_gpus / node.gpus if node.gpus else 1
+    share = gpu_seconds / node.gpus if gpu_seconds else left * core_seconds / max(node.cores, 1)
     return Use(role, core_seconds, gpu_seconds, node.price * share / 3600)

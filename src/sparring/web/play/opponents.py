@@ -18,7 +18,7 @@ from sparring.agents.snapshots import latest
 from sparring.errors import SparringError
 from sparring.games.interface import Game
 from sparring.store.records import Snapshot
-from sparring.store.runs import CARD_FILE
+from sparring.store.runs import CARD_FILE, WEIGHTS_FILE
 from sparring.web.results import results_of
 from sparring.web.source import Source
 from sparring.web.summaries import settings_of
@@ -85,8 +85,6 @@ def load_opponent(opponent: Opponent, game: Game, options: Mapping[str, Any]) ->
     run, snapshot = opponent.run, opponent.snapshot
     if not (run and snapshot):
         return load_agent(opponent.name, game, options.get("sims"))
-    from sparring.agents.saved import WEIGHTS_FILE  # Torch is slow to import.
-
     directory = run.file(snapshot.directory)
     run.store.fetch(snapshot.directory)
     weights, _ = (run.file(directory / name) for name in (WEIGHTS_FILE, CARD_FILE))
