@@ -68,24 +68,30 @@ def on_second_game(technique, seed):
 
 
 def against_old_defaults(game):
-    """Each side is trained by its own code, after a short run that compiles it. Today's code plays both."""
-    old, runs = RUNS / "old-code", []
+    """Each side is trained by its own code, and today's plays both. The seeds share 400 games."""
+    old, scores = RUNS / "old-code", []
     old.mkdir(parents=True, exist_ok=True)
     source = subprocess.check_output(["git", "archive", OLD_CODE, "src"], cwd=EXAMPLES.parent)
     subprocess.run(["tar", "x", "--skip-old-files", "-C", old], input=source, check=True)
-    paths = {"PYTHONPATH": str(old / "src"), "SPARRING_CACHE": str(old / "cache")}
-    for name, environment in (("new", os.environ), ("old", os.environ | paths)):
-        for budget in ("--steps=10000", f"--minutes={MINUTES}"):
-            shutil.rmtree(run := RUNS / f"match-{name}", ignore_errors=True)
-            command = [*SPARRING, "train", game, "--out", run, budget]
-            subprocess.run(command, env=environment, check=True, capture_output=True)
-        runs.append(f"{run}:sims=32")
-    found = sparring.match(game, *runs, games=400, seed=0)
-    return {"score": found.score, "elo_low": found.elo_low, "elo_high": found.elo_high}
+    sides = {"new": {}, "old": {"PYTHONPATH": str(old / "src"), "SPARRING_CACHE": str(old / "cache")}}
+
+    def train(side, *flags):
+        shutil.rmtree(run := RUNS / f"match-{side}", ignore_errors=True)
+        command = [*SPARRING, "train", game, "--out", run, *flags]
+        subprocess.run(command, env=os.environ | sides[side], check=True, capture_output=True)
+        return f"{run}:sims=32"
+
+    for side in sides:
+        train(side, "--steps=3000")  # Fills the compile cache.
+    for seed in SEEDS:
+        order = sorted(sides, reverse=seed % 2 == 1)
+        agents = {side: train(side, f"--minutes={MINUTES}", f"--seed={seed}") for side in order}
+        scores.append(sparring.match(game, agents["new"], agents["old"], games=400 // len(SEEDS)).score)
+    return {"score": fmean(scores), "by_seed": scores}
 
 
 MATCHES = {
-    f"defaults_{name}_{MINUTES:g}min": partial(against_old_defaults, game)
+    f"defaults_{name}_{len(SEEDS)}x{MINUTES:g}min": partial(against_old_defaults, game)
     for name, game in {"mnk9": "mnk:m=9,n=9,k=5", "kalah": str(EXAMPLES / "kalah.py")}.items()
 }
 CASES = {
