@@ -179,7 +179,7 @@ def test_a_python_bot_is_packed_with_its_modules_and_role(tmp_path):
     write_submission(
         str(tmp_path / "mine.py"), hunt := sparring.make_game("hunt"), "panther", tmp_path / "a.zip"
     )
-    assert zipfile.ZipFile(tmp_path / "a.zip").namelist() == ["bot.py", "helper.py", "bot.toml"]
+    assert zipfile.ZipFile(tmp_path / "a.zip").namelist() == ["bot.py", "bot.toml", "helper.py"]
     bot = load_bot(str(tmp_path / "a.zip"), hunt, BotLimits(**PATIENT))
     assert (bot.role, check_agent(bot, 1).ok) == ("submarine", True)
 

@@ -1,0 +1,21 @@
+import subprocess
+import sys
+
+PROGRAM = """
+import signal, time
+from sparring.processes.interrupts import repeat_dropped_interrupts
+class Unlucky:
+    def __del__(self): raise KeyboardInterrupt
+signal.signal(signal.SIGINT, signal.default_int_handler)
+repeat_dropped_interrupts()
+try:
+    Unlucky()
+    time.sleep(30)
+except KeyboardInterrupt:
+    print("stopped")
+"""
+
+
+def test_a_ctrl_c_that_lands_in_a_finaliser_still_stops_the_program_quietly():
+    done = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True, check=True)
+    assert (done.stdout, done.stderr) == ("stopped\n", "")
