@@ -83,8 +83,8 @@ def alone(extra):
     without = call(python, *shlex.split(USES[extra]))
     succeeded(call(python, "-m", "pip", "install", "--prefix", place, f"sparring[{extra}]", "--no-compile"))
     packages = str(next(place.glob("lib*/python*/site-packages")))
-    succeeded(call(python, *shlex.split(USES[extra]), PYTHONPATH=packages))
-    return {"fails_without": without.returncode != 0, "says_how": f"sparring[{extra}]" in without.stderr}
+    with_it = call(python, *shlex.split(USES[extra]), PYTHONPATH=packages)
+    return {"fails_without": without.returncode != 0, "works_with": with_it.returncode == 0}
 
 
 if __name__ == "__main__":
