@@ -116,9 +116,10 @@ def rate(
     seat_advantage: whether to fit an advantage for the first seat.
     prior: virtual draws a player, which keep ratings finite. 0 is plain maximum likelihood.
     """
-    if user_path(source).is_dir():
-        return _rate_directory(user_path(source), anchor, seat_advantage, prior)
-    records = read_results(user_path(source))
+    path = user_path(source)
+    if path.is_dir():
+        return _rate_directory(path, anchor, seat_advantage, prior)
+    records = read_results(path)
     results = Results(records.names, records.first, records.second, records.score)
     return rate_results(results, anchor, seat_advantage, prior, records.unfinished)
 

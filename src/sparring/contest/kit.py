@@ -42,9 +42,8 @@ def write_kit(directory: Path, settings: ContestSettings) -> Path:
         modules=settings.entries.toolchain.modules(),
         rounds={planned.name: planned.public_options for planned in settings.round},
     )
-    for place, path in (
-        files | agent_files | _announced_files(rules, directory) | _built_in_sources(game)
-    ).items():
+    copied = files | agent_files | _announced_files(rules, directory) | _built_in_sources(game)
+    for place, path in copied.items():
         write_file(kit / place, path.read_bytes())
     if not (kit / "bot.py").exists():
         write_file(kit / "bot.py", STARTER_BOT.read_bytes())
@@ -80,7 +79,8 @@ def _practice(settings: ContestSettings, directory: Path) -> tuple[tuple[str, ..
         if source.is_file():
             files[place := place + source.suffix] = source
         else:
-            files |= {f"{place}/{file}": find_saved(str(source))[0] / file for file in SAVED_FILES}
+            saved, _ = find_saved(str(source))
+            files |= {f"{place}/{file}": saved / file for file in SAVED_FILES}
         agents.append(with_options(place, options))
     return tuple(agents), files
 

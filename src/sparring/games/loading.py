@@ -134,10 +134,8 @@ def _options(taker: type | None, given: Mapping[str, Any], where: str) -> dict[s
             continue
         if parameter.default is parameter.empty:
             raise InputError(f"{where}: the option '{name}' needs a default")
-        if isinstance(parameter.default, bool | int | float | str) and parameter.default not in (
-            math.inf,
-            -math.inf,
-        ):
+        is_plain = isinstance(parameter.default, bool | int | float | str)
+        if is_plain and parameter.default not in (math.inf, -math.inf):
             kind = float if parameter.annotation in (float, "float") else type(parameter.default)
             fields[name] = (kind, parameter.default)
     spelling = {name.lower(): name for name in fields}
