@@ -40,7 +40,9 @@ def look(run, processes):
         "pool_snapshots": len({file.parent for file in pooled}),
         "pool_disk_mb": megabytes(pooled),
         "milestones_disk_mb": megabytes(set(weights) - set(pooled)),
-        "other_disk_mb": megabytes(set(files) - set(weights)),
+        "checkpoints_disk_mb": megabytes(file for file in files if file.parent.name == "checkpoints"),
+        "replays_disk_mb": megabytes(file for file in files if file.parent.name == "replays"),
+        "database_and_rest_disk_mb": megabytes(file for file in files if file.parent == run),
     }
 
 

@@ -2,12 +2,11 @@ import subprocess
 import sys
 
 PROGRAM = """
-import signal, time
-from sparring.processes.interrupts import repeat_dropped_interrupts
+import time
+from sparring.processes.interrupts import stop_on_signals
 class Unlucky:
     def __del__(self): raise KeyboardInterrupt
-signal.signal(signal.SIGINT, signal.default_int_handler)
-repeat_dropped_interrupts()
+stop_on_signals()
 try:
     Unlucky()
     time.sleep(30)

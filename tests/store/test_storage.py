@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from postgres import PASSWORD
+from seaweed import FOLDER_KEY
 
 from sparring.errors import InputError, SparringError, SparringWarning
 from sparring.store.records import Point, Result
@@ -171,6 +172,17 @@ def test_a_wrong_database_is_refused_with_the_cause_and_no_password(postgres, di
         with pytest.raises(InputError, match=cause) as refusal:
             choose_storage(directory, url, None)
         assert PASSWORD not in str(refusal.value) and not directory.exists()
+
+
+def test_a_key_that_reaches_only_its_folder_is_enough(bucket, directory, monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", FOLDER_KEY)
+    with pytest.raises(InputError, match="Check the credentials"):
+        choose_storage(directory, None, bucket.url + "-of-others")
+    choose_storage(directory, None, bucket.url)
+    with Store(directory) as store:
+        store.add_games([game(0)])
+        shutil.rmtree(directory / "replays")
+        assert store.game(1)[1] == REPLAY
 
 
 def test_a_wrong_bucket_is_refused_with_the_cause(bucket, directory, closed_port, monkeypatch):

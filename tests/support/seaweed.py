@@ -13,6 +13,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from services import Service, free_ports
 
 KEY, SECRET, BUCKET = "sparring", "s3cret-key-for-tests", "sparring"
+FOLDER_KEY = "limited"  # It reaches only the folder of `url`.
 INSTALLED = Path(__file__).parents[2] / ".tools" / "seaweedfs" / "bin"
 
 
@@ -28,7 +29,12 @@ class Seaweed(Service):
         home = Path(directory).absolute() / "seaweed"
         home.mkdir(parents=True)
         user = {"name": KEY, "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
-        (home / "users.json").write_text(json.dumps({"identities": [user]}))
+        limited = {
+            "name": FOLDER_KEY,
+            "credentials": [{"accessKey": FOLDER_KEY, "secretKey": SECRET}],
+            "actions": [f"{action}:{BUCKET}/runs/*" for action in ("Read", "Write", "List")],
+        }
+        (home / "users.json").write_text(json.dumps({"identities": [user, limited]}))
         parts = [
             f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
         ]

@@ -78,8 +78,10 @@ def test_a_resumed_run_carries_on_with_its_counters_optimiser_window_and_snapsho
 
 def test_resuming_a_finished_run_says_so_and_changes_nothing(tmp_path, tiny):
     first = sparring.train("mnk", tmp_path, steps=500, settings=tiny)
-    with pytest.warns(SparringWarning, match="used up its budget"):
+    with pytest.warns(SparringWarning, match="used up its budget.* Give it --minutes"):
         assert sparring.train(None, tmp_path, resume=True) == first
+    with pytest.warns(SparringWarning, match="Starting up took all of the new minutes"):
+        assert sparring.train(None, tmp_path, minutes=1e-6, resume=True) == first
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])

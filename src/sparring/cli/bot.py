@@ -11,9 +11,6 @@ from sparring.errors import InputError, unknown
 
 def bot(
     agent: Annotated[str, typer.Argument(metavar="AGENT", help="The agent that answers.")],
-    url: Annotated[
-        str | None, typer.Argument(metavar="[URL]", help="The same as --broker.", show_default=False)
-    ] = None,
     broker: Annotated[
         str | None,
         typer.Option(metavar="URL", help="amqp://… Default: the host in RABBITMQ_HOST, or else localhost."),
@@ -34,9 +31,7 @@ def bot(
     """Serve a hunt agent as an rl_tournament bot over AMQP, until Ctrl-C."""
     from sparring.agents.bots.caches import borrow_compiled_code
 
-    if url and broker:
-        raise InputError("give the broker's URL once")
-    if stdio and (url or broker or role or json):
+    if stdio and (broker or role or json):
         raise InputError("--stdio takes no broker, --role or --json: the host's messages settle those")
     borrow_compiled_code()
     if stdio:
@@ -50,7 +45,7 @@ def bot(
     from sparring.agents.amqp.serving import serve_broker
     from sparring.agents.loading import knows_its_game, load_agent
 
-    address = Address.parse(url or broker or f"amqp://{os.environ.get('RABBITMQ_HOST') or 'localhost'}")
+    address = Address.parse(broker or f"amqp://{os.environ.get('RABBITMQ_HOST') or 'localhost'}")
     roles = list(THEIR_NAMES) if role is None else [role_named(role).strip().lower()]
     if roles[0] not in THEIR_NAMES:
         raise unknown("role", roles[0], [*THEIR_NAMES, *THEIR_NAMES.values()])

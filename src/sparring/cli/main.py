@@ -4,7 +4,6 @@ A command imports the library inside its function, so that `--help` loads neithe
 """
 
 import os
-import signal
 import sys
 import warnings
 from collections.abc import Callable
@@ -37,6 +36,7 @@ from sparring.cli.serve import serve
 from sparring.cli.tournament import tournament
 from sparring.cli.train import train
 from sparring.errors import InputError, SparringError, SparringWarning
+from sparring.processes.interrupts import stop_on_signals
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -72,9 +72,7 @@ add_examples(app)
 
 def main() -> None:
     warnings.showwarning = _show_warning
-    # A polite kill gets the same clean-up as Ctrl-C. So does SIGINT in a job that was started ignoring it.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
+    stop_on_signals()
     try:
         app(prog_name="sparring")
     except KeyboardInterrupt:

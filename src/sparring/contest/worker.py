@@ -17,16 +17,14 @@ from sparring.contest.director import Director
 from sparring.contest.hosting import start_logging
 from sparring.contest.state import Contest
 from sparring.errors import SparringError, SparringWarning
-from sparring.processes.interrupts import repeat_dropped_interrupts
+from sparring.processes.interrupts import stop_on_signals
 
 _IDLE_SECONDS = 0.25
 _SECONDS_TO_LEAVE = 10
 
 
 def main(job: str, directory: str) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    repeat_dropped_interrupts()
+    stop_on_signals()
     threading.Thread(target=_leave_with_server, args=[os.dup(0)], daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     start_logging()

@@ -60,10 +60,10 @@ def _own_fp32(side: int, _: Placement) -> Product:
     # The spare vector keeps rows out of each other's sets in the cache, as in a network's own.
     squares = products.aligned(3 * side * (side + LANES)).reshape(3, side, side + LANES)
     squares[:] = 1
+    (left, right, result), stride = (own.ctypes.data for own in squares), squares.strides[1]
+    sides = (left, stride, 4), (right, VECTOR_BYTES, VECTOR_BYTES * side)
 
-    def multiply() -> None:
-        (left, right, result), stride = (own.ctypes.data for own in squares), squares.strides[1]
-        sides = (left, stride, 4), (right, VECTOR_BYTES, VECTOR_BYTES * side)
+    def multiply(_kept_alive: np.ndarray = squares) -> None:
         products.multiply(*sides, right, (result, stride), (side, side, side), LINEAR)
 
     return multiply

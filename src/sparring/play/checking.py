@@ -102,9 +102,9 @@ def check_agent(
     game, only = agent.game, np.zeros(1, np.int64)
     everyone = np.arange(len(game.spec.seats))
     tried, log, deadline = list(seats or everyone.tolist()), "", time.monotonic() + seconds
-    total, has_answered = max(games, len(tried)), False
+    total, number, has_answered = max(games, len(tried)), 0, False
     with Table(game, [RandomAgent(game), agent], 1) as table:
-        for number in range(total):
+        while number < total:
             seat = tried[number % len(tried)]
             table.start(only, derive(seed, number), (everyone == seat).astype(np.int64))
             while table.playing[0]:
@@ -118,6 +118,7 @@ def check_agent(
                 place = f"game {number + 1}, seat {seat}, after {table.batch.steps[0]} steps"
                 advice = _advice(agent, forfeit.reason)
                 return Report(agent.name, [f"{forfeit.reason} ({place}). {advice}".strip()], number, log)
+            number += not table.batch.why_lost(0)
     return Report(agent.name, [], total, log)
 
 

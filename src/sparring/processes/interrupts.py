@@ -1,4 +1,4 @@
-"""Python prints and drops a Ctrl-C that lands in a finaliser or in a weak reference's callback."""
+"""Make Ctrl-C and a polite kill always end in KeyboardInterrupt, so that both get the same clean-up."""
 
 import signal
 import sys
@@ -8,7 +8,15 @@ from typing import Any
 _SECONDS_TO_LEAVE_CALLBACK = 0.05
 
 
-def repeat_dropped_interrupts() -> None:
+def stop_on_signals() -> None:
+    """Also in a job that was started ignoring SIGINT."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    _repeat_dropped_interrupts()
+
+
+def _repeat_dropped_interrupts() -> None:
+    """Python prints and drops one that lands in a finaliser or in a weak reference's callback."""
     report = sys.unraisablehook
 
     def hook(dropped: Any) -> None:

@@ -38,7 +38,8 @@ class Bucket:
         probe = f"{self._top}/{DRAFT_PREFIX}{secrets.token_hex(6)}"
         with self._explained():
             if not self.url.startswith("file:"):  # Some servers would create a misspelt bucket.
-                self._files.ls(self._top.partition("/")[0])
+                with suppress(PermissionError):  # A key may be limited to the folder.
+                    self._files.ls(self._top.partition("/")[0])
             self._files.pipe_file(probe, b"sparring")
             self._files.rm_file(probe)
 

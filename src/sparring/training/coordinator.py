@@ -1,6 +1,7 @@
 """Keep a run's rounds going, with reports, evaluations and checkpoints between them."""
 
 import gc
+import math
 import signal
 import threading
 import warnings
@@ -83,7 +84,10 @@ class Coordinator:
     def run(self) -> Point:
         if self._saved.steps and self._done() >= 1:
             used = f"{self._store.directory} has used up its budget, with {self._saved.steps:,} steps in all"
-            _warn(f"{used}. Give it --minutes, or a larger total of --steps")
+            advice = "Give it --minutes, or a larger total of --steps"
+            if self._settings.minutes and self._saved.steps < (self._budget.steps or math.inf):
+                advice = "Starting up took all of the new minutes, so give it more"
+            _warn(f"{used}. {advice}")
             return self._saved
         write_settings(self._store.directory, self._settings.model_copy(update=self._budget.as_settings()))
         self._show()

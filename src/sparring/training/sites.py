@@ -31,7 +31,7 @@ class Health:
     since: float
     node: str = ""
     pid: int | None = None
-    state: Literal["starting", "working", "lost", "stopped"] = "starting"
+    state: Literal["working", "lost", "stopped"] = "working"
     cores: float = 1
     gpus: float = 0
     seen: float | None = None

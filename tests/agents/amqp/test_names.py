@@ -64,7 +64,7 @@ def test_wherever_a_url_is_refused_its_password_is_left_out(cli, hunt):
             with pytest.raises(SparringError, match=message) as refusal:
                 attempt()
             assert SECRET not in str(refusal.value)
-        said = cli("bot", "random", url, "--wait", 0).refusal(1)
+        said = cli("bot", "random", "--broker", url, "--wait", 0).refusal(1)
     assert "no broker answers" in said
     assert SECRET not in said
 

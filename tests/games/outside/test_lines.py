@@ -15,6 +15,7 @@ from sparring.errors import GameError, InputError, SparringWarning
 from sparring.games.checking import check_game
 from sparring.games.survey import survey_game
 from sparring.games.workers import WorkerGame
+from sparring.play.checking import check_agent
 from sparring.play.returns import play_games
 
 BOTH = np.arange(2)
@@ -79,6 +80,19 @@ def test_a_lost_game_is_played_again_and_never_scored(counting, tmp_path):
     with pytest.warns(SparringWarning, match="That game is lost"):
         outcomes, _ = play_games([RandomAgent(game)], np.zeros((6, 2), np.int64))
     assert np.abs(outcomes).tolist() == [[1, 1]] * 6
+
+
+def test_a_check_of_an_agent_does_not_count_a_lost_game(counting, tmp_path):
+    class Watcher(RandomAgent):
+        games_begun = 0
+
+        def forget(self, memory, slots):
+            self.games_begun += len(slots)
+
+    agent = Watcher(counting(fault="crash", at="step", once=tmp_path / "a"))
+    with pytest.warns(SparringWarning, match="That game is lost"):
+        report = check_agent(agent, games=2)
+    assert (report.ok, report.games, agent.games_begun) == (True, 2, 3)
 
 
 @pytest.mark.filterwarnings("ignore::sparring.errors.SparringWarning")

@@ -17,11 +17,11 @@ from sparring.web.summaries import summarise
 api, pages = APIRouter(prefix="/api", tags=["Runs"]), APIRouter()
 # A run reports between its rounds, and a round may be long.
 SILENT_SECONDS = 120
-_WORST_FIRST = ("lost", "silent", "starting", "working")
+_WORST_FIRST = ("lost", "silent", "working")
 
 
 class Worker(BaseModel):
-    """`state`: starting, working, silent, lost or stopped. `busy` is the share of the time that it worked."""
+    """`state`: working, silent, lost or stopped. `busy` is the share of the time that it worked."""
 
     name: str
     role: str
@@ -56,7 +56,7 @@ def list_workers(source: RunSource, window: Paging) -> Workers:
     """Each worker's health, those in trouble first."""
     report, running = source.store.fact(WORKERS_FACT) or {}, summarise(source).status == "running"
     workers = [Worker.model_validate(own) for own in report.get("workers", ())]
-    for own in (own for own in workers if own.state in ("starting", "working")):
+    for own in (own for own in workers if own.state == "working"):
         if not running:  # A killed run could not say so.
             own.state = "stopped"
         elif time.time() - (own.seen or report["updated"]) > SILENT_SECONDS:
