@@ -4,6 +4,7 @@ import socket
 import threading
 from urllib.parse import quote
 
+import psycopg
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +12,8 @@ from postgres import PASSWORD
 from seaweed import FOLDER_KEY
 
 from sparring.errors import InputError, SparringError, SparringWarning
-from sparring.store.records import Point, Result
+from sparring.store.outages import Outage
+from sparring.store.records import Player, Point, Result
 from sparring.store.replays import Replay, pack_replay, unpack_replay
 from sparring.store.storage import choose_storage, read_storage, take_up
 from sparring.store.store import Store
@@ -138,6 +140,43 @@ def test_the_server_soon_gives_up_on_a_silent_writer(postgres, directory):
         assert sorted(connection.exec_driver_sql(query).scalars()) == ["10", "20000"]
 
 
+def administer(postgres, *statements):
+    with psycopg.connect(postgres.url, autocommit=True) as connection:
+        for statement in statements:
+            connection.execute(statement)
+
+
+def test_a_servers_own_encoding_and_isolation_level_make_no_difference(postgres, directory):
+    name = directory.name
+    administer(
+        postgres,
+        f"CREATE DATABASE {name} ENCODING 'SQL_ASCII' TEMPLATE template0",
+        f"ALTER DATABASE {name} SET default_transaction_isolation TO 'repeatable read'",
+    )
+    choose_storage(directory, f"{postgres.url.rpartition('/')[0]}/{name}", None)
+    with Store(directory) as store:
+        store.add_players([Player("Zoë 棋", "", "")])
+        assert store.players()[0].name == "Zoë 棋"
+        with store.database.writing() as connection:
+            assert connection.exec_driver_sql("SHOW transaction_isolation").scalar() == "read committed"
+
+
+def test_a_user_who_may_not_enter_the_schema_is_told_so(postgres, directory, tmp_path):
+    choose_storage(directory, postgres.url, None)
+    Store(directory).close()
+    administer(postgres, f"CREATE ROLE guest LOGIN PASSWORD '{PASSWORD}'")
+    with pytest.raises(InputError, match="no USAGE privilege"):
+        choose_storage(tmp_path / "other" / directory.name, postgres.url.replace("sparring:", "guest:"), None)
+
+
+def test_a_statement_that_the_server_cuts_short_is_no_outage(postgres, directory):
+    choose_storage(directory, postgres.url, None)
+    with Store(directory) as store, pytest.raises(SparringError) as failure, store.database.reading() as own:
+        own.exec_driver_sql("SET LOCAL statement_timeout TO 1")
+        own.exec_driver_sql("SELECT pg_sleep(5)")
+    assert "statement timeout" in str(failure.value) and not isinstance(failure.value, Outage)
+
+
 def test_rows_are_not_taken_up_with_other_files_or_as_another_kind(postgres, directory, tmp_path):
     files, elsewhere = f"file://{tmp_path}/files", tmp_path / "elsewhere" / directory.name
     choose_storage(directory, postgres.url, files)
@@ -230,5 +269,6 @@ def test_any_password_is_kept_apart_from_its_url(password):
     for url, public in {
         f"postgresql://me:{secret}@host:1/db": "postgresql://me@host:1/db",
         f"postgresql://host/db?password={secret}&sslmode=require": "postgresql://host/db?sslmode=require",
+        f"postgresql://host/db?sslcert=/a+b&scram_client_key={secret}": "postgresql://host/db?sslcert=/a+b",
     }.items():
         assert database_url(url) == public and with_secrets(public) == url

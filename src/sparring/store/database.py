@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sqlalchemy import Connection, Table, inspect, text
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as NoFreeConnection
 
 from sparring.errors import InputError
+from sparring.store.outages import Outage
 from sparring.store.postgres import Postgres
 from sparring.store.schema import REVISIONS
 from sparring.store.sqlite import Sqlite
@@ -80,6 +82,8 @@ class Database:
                 yield connection
         except DBAPIError as error:
             raise self._server.explain(error) from error
+        except NoFreeConnection:
+            raise Outage(f"{self.name}: the database is too busy") from None
 
     def _bring_up_to_date(self, history: History, read_only: bool) -> None:
         with self.reading() as connection:

@@ -21,7 +21,10 @@ _TIMEOUTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, **_KEEPALIVES}
 _SERVERS_TIMEOUTS = (
     "SET tcp_keepalives_idle TO 10; SET tcp_keepalives_interval TO 3; SET tcp_keepalives_count TO 3"
 )
+# SQLSTATE classes that may pass: connection, rollback, resources, shutdown, an ended session, a held lock.
+_PASSING = ("08", "40", "53", "57P", "25P03", "25P04", "55P03")
 _REFUSED = re.compile(r"password|authentication|does not exist|pg_hba|permission denied|invalid")
+_IS_FORBIDDEN = "SELECT 1 FROM pg_namespace WHERE nspname = %s AND NOT has_schema_privilege(oid, 'USAGE')"
 _NAMING_FILES = ("games", "snapshots", "checkpoints")
 _WRITING, _CLAIMING = 0x5BA1, 0x5BA2  # Two families of advisory lock.
 _DISK_FULL, _NO_PRIVILEGE, _READ_ONLY, _NO_TABLE = "53100", "42501", "25006", "42P01"
@@ -35,12 +38,16 @@ class Postgres:
             import psycopg
         except ImportError:
             raise missing_extra("PostgreSQL", "postgres") from None
-        self._psycopg, self._read_only = psycopg, read_only
+        self._psycopg, self._namespace, self._read_only = psycopg, namespace, read_only
         self.name, self._schema = database_url(url), '"{}"'.format(namespace.replace('"', '""'))
         self._url = with_secrets(self.name)
         # Writers take turns, as in SQLite, so that what one reads still holds when it writes.
         self._key = zlib.crc32(namespace.encode()) >> 1
-        self.begin_writing = f"BEGIN; SELECT pg_advisory_xact_lock({_WRITING}, {self._key})"
+        # At any stricter level, which a server may default to, a writer would see the rows before its wait.
+        self.begin_writing = (
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout TO '30s'; "
+            f"SELECT pg_advisory_xact_lock({_WRITING}, {self._key})"
+        )
         self.engine = create_engine("postgresql+psycopg://", creator=self._connect, pool_pre_ping=True)
 
     def make_room(self, connection: Connection) -> None:
@@ -82,7 +89,7 @@ class Postgres:
             return InputError(f"{self.name}: the database is damaged ({cause})")
         if state in (_NO_PRIVILEGE, _READ_ONLY):
             return InputError(f"{self.name}: {cause}")
-        if not isinstance(error, self._psycopg.OperationalError):
+        if not (state.startswith(_PASSING) if state else isinstance(error, self._psycopg.OperationalError)):
             return SparringError(f"{self.name}: {cause}")
         if _REFUSED.search(cause):
             hint = ". Give the password in PGPASSWORD or ~/.pgpass" if "password" in cause else ""
@@ -107,7 +114,12 @@ class Postgres:
             settings = _TIMEOUTS | self._psycopg.conninfo.conninfo_to_dict(self._url)
         except self._psycopg.ProgrammingError:  # Its message may quote the password.
             raise InputError(f"{self.name}: not a valid PostgreSQL URL") from None
+        settings["client_encoding"] = "utf8"
         connection = self._psycopg.connect(autocommit=True, **settings)  # type: ignore[arg-type]
+        # The search path would leave such a schema out without a word.
+        if connection.execute(_IS_FORBIDDEN, [self._namespace]).fetchone():
+            connection.close()
+            raise InputError(f"{self.name}: this user has no USAGE privilege on the schema {self._schema}")
         connection.execute(f"SET search_path TO {self._schema}; {_SERVERS_TIMEOUTS}")
         if not self._read_only:  # A reader may be slow to take a long answer, and holds no lock.
             connection.execute("SET tcp_user_timeout TO 20000")

@@ -1,12 +1,12 @@
 """Check the URLs of databases and buckets, and keep their passwords out of files and messages."""
 
 import re
-from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+from urllib.parse import unquote, urlsplit
 
 from sparring.errors import InputError
 
 BUCKET_EXTRAS = {"s3": "s3", "gs": "gcs", "file": "s3"}
-_SECRET_KEYS = ("password", "sslpassword")
+_SECRET_KEYS = ("password", "sslpassword", "oauth_client_secret", "scram_client_key", "scram_server_key")
 _given: dict[str, str] = {}
 
 
@@ -31,8 +31,9 @@ def with_secrets(url: str) -> str:
 def without_secrets(url: str) -> str:
     url = re.sub(r"(?<=://)([^:/@?]*):[^/]*@", r"\1@", url, count=1)
     place, _, query = url.partition("?")
-    kept = [pair for pair in parse_qsl(query, keep_blank_values=True) if pair[0].lower() not in _SECRET_KEYS]
-    return f"{place}?{urlencode(kept, quote_via=quote)}" if kept else place
+    pairs = filter(None, query.split("&"))  # Left as written: to libpq, a plus is no space.
+    kept = [pair for pair in pairs if unquote(pair.partition("=")[0]).lower() not in _SECRET_KEYS]
+    return f"{place}?{'&'.join(kept)}" if kept else place
 
 
 def bucket_url(url: str) -> str:

@@ -54,6 +54,8 @@ def test_a_small_game_goes_the_same_from_its_tree_as_live(play, name):
         "pig:winscore=10",
         "oshi_zumo:coins=6",
         "negotiation",
+        "misere(game=negotiation())",
+        "chess:chess960=true,max_steps=4",
     ],
 )
 def test_games_of_every_kind_pass_the_check(name):
@@ -71,7 +73,7 @@ def test_rewards_add_up_to_openspiels_returns(play):
 def test_a_seat_sees_its_information_state_and_no_more(play):
     batch = next(play(make_game("openspiel:kuhn_poker"), derive(0, np.arange(3000))))
     seen = batch.observe(np.arange(3000), np.zeros(3000, np.int64))["observation"]
-    assert seen[0].tolist() == batch.state(0).information_state_tensor(0)
+    assert seen[0].tolist() == [*batch.state(0).information_state_tensor(0), 1, 0, 1]
     hands, counts = np.unique(seen, axis=0, return_counts=True)
     assert len(hands) == 3 and np.abs(counts - 1000).max() < 100
     assert not batch.spec.perfect_information
@@ -81,6 +83,17 @@ def test_a_board_tells_whose_turn_it_is(play):
     batch = next(play(make_game("openspiel:tic_tac_toe")))
     seen = batch.observe(np.zeros(2, np.int64), np.arange(2))["observation"]
     assert seen[:, 3:, 0, 0].tolist() == [[1, 0, 1], [0, 1, 0]]
+
+
+def test_seats_that_know_the_same_are_still_told_apart(play):
+    batch = next(play(make_game("openspiel:dark_hex")))
+    seen = batch.observe(np.zeros(2, np.int64), np.arange(2))["observation"]
+    assert seen[:, -3:-1].tolist() == [[1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize("name", ["python_team_dominoes", "misere(game=euchre())"])
+def test_partners_are_one_team(name):
+    assert make_game(f"openspiel:{name}").spec.team_of.tolist() == [0, 1, 0, 1]
 
 
 def test_a_copy_does_not_foretell_the_real_dice(play):
@@ -126,6 +139,7 @@ def test_an_illegal_move_in_a_tree_is_an_error(play):
         ("kuhn_poker:players=99", "OpenSpiel refuses it"),
         ("kuhn_poker:3", "expected KEY=VALUE"),
         ("mfg_garnet", "mean-field"),
+        ("crossword", "does not number its moves"),
         ("cribbage", "no observation tensor"),
     ],
 )

@@ -10,13 +10,13 @@ import pyspiel
 from sparring.errors import InputError, unknown
 from sparring.games.adapters.arguments import Argument, Option, python_value
 from sparring.games.adapters.game import divide_options
-from sparring.games.adapters.spiel import SpielGame
+from sparring.games.adapters.spiel import SpielGame, unwrapped
 from sparring.games.adapters.spiel_tree import walk
 
 OPTIONS = ("max_steps", "teams")
 MOST_NODES = 40_000
 MOST_TENSOR_VALUES = 4_000_000
-_PARTNERSHIPS = ("bridge", "euchre", "spades", "tiny_bridge_4p")
+_PARTNERSHIPS = ("bridge", "euchre", "python_team_dominoes", "spades", "tiny_bridge_4p")
 
 
 def load(argument: Argument) -> SpielGame:
@@ -73,6 +73,6 @@ def _typed(key: str, option: Option, defaults: Mapping[str, Any]) -> Any:
 
 def _usual_teams(rules: Any) -> str:
     kind = rules.get_type()
-    if kind.short_name in _PARTNERSHIPS:
+    if unwrapped(rules).short_name in _PARTNERSHIPS:
         return "0-1-0-1"
     return "one" if kind.utility == pyspiel.GameType.Utility.IDENTICAL else "each"

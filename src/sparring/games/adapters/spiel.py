@@ -40,14 +40,18 @@ class SpielGame(AdaptedGame):
             raise InputError("mean-field games are not supported")
         if not (kind.provides_observation_tensor or kind.provides_information_state_tensor):
             raise InputError("OpenSpiel gives no observation tensor for it")
+        if not rules.num_distinct_actions():
+            raise InputError("OpenSpiel does not number its moves")
         perfect = kind.information == _Type.Information.PERFECT_INFORMATION
         simultaneous = kind.dynamics == _Type.Dynamics.SIMULTANEOUS
         self.keeps_own_dice = kind.chance_mode == _Type.ChanceMode.SAMPLED_STOCHASTIC
+        self._takes_seed = self.keeps_own_dice and "rng_seed" in unwrapped(rules).parameter_specification
         self._recalls = kind.provides_information_state_tensor and not (
             perfect and kind.provides_observation_tensor
         )
-        # An information state of a game with turns already says whose it is.
-        self._adds_seat = seats > 1 and (perfect or simultaneous or not self._recalls)
+        self._adds_seat = seats > 1  # Not even every information state says whose it is.
+        # Chess960 calls itself deterministic, and starts with a draw.
+        is_fixed = kind.chance_mode == _Type.ChanceMode.DETERMINISTIC
         role = Role({OBSERVATION: self._observation(seats)}, {"move": Head(rules.num_distinct_actions())})
         self.spec = Spec(
             [Seat(team) for team in assign_teams(teams, [f"player_{seat}" for seat in range(seats)])],
@@ -56,7 +60,7 @@ class SpielGame(AdaptedGame):
             REWARD_TERMS,
             simultaneous,
             perfect_information=perfect,
-            deterministic=kind.chance_mode == _Type.ChanceMode.DETERMINISTIC,
+            deterministic=is_fixed and not rules.new_initial_state().is_chance_node(),
             copyable=not self.keeps_own_dice,
         )
 
@@ -73,8 +77,8 @@ class SpielGame(AdaptedGame):
 
     def start(self, seed: int) -> Any:
         """A state before any chance."""
-        if self.keeps_own_dice and "rng_seed" in self.kind.parameter_specification:
-            parameters = self.rules.get_parameters() | {"rng_seed": seed % (1 << 31)}
+        if self._takes_seed:
+            parameters = _seeded(self.rules.get_parameters(), seed % (1 << 31))
             return pyspiel.load_game(self.kind.short_name, parameters).new_initial_state()
         return self.rules.new_initial_state()
 
@@ -84,7 +88,7 @@ class SpielGame(AdaptedGame):
     def observations(
         self, tensors: Sequence[Sequence[float]], seats: np.ndarray, acts: np.ndarray
     ) -> np.ndarray:
-        """Where needed, tensors gain a value or plane for each seat that may be looking, and for "I act"."""
+        """With several seats, tensors gain a value or plane for each that may look, and for "I act"."""
         space, rows = self.spec.observations[OBSERVATION], len(seats)
         values = np.array(tensors, np.float32).reshape(rows, int(np.prod(self._shape)))
         if self._adds_seat:
@@ -100,6 +104,19 @@ class SpielGame(AdaptedGame):
         if self.kind.provides_observation_string:
             return state.observation_string(seat)
         return str(state) if self.spec.perfect_information else None
+
+
+def unwrapped(rules: Any) -> Any:
+    """The type of the game inside wrappers such as `misere`."""
+    name, parameters = rules.get_type().short_name, rules.get_parameters()
+    while isinstance(parameters := parameters.get("game"), dict):
+        name = parameters["name"]
+    return next((kind for kind in pyspiel.registered_games() if kind.short_name == name), rules.get_type())
+
+
+def _seeded(parameters: dict[str, Any], seed: int) -> dict[str, Any]:
+    inner = parameters.get("game")
+    return parameters | ({"game": _seeded(inner, seed)} if isinstance(inner, dict) else {"rng_seed": seed})
 
 
 def acting_seats(state: Any, seats: int) -> list[int]:
