@@ -3,6 +3,8 @@ BIN := .venv/bin
 RUN ?= runs/demo-$(shell date +%Y%m%d-%H%M%S)
 RUN := $(RUN)
 MINUTES ?= 3
+# One more than two cores, since the tests of servers spend much of their time waiting.
+TESTERS ?= 3
 
 .PHONY: install demo test lint docs benchmarks
 
@@ -27,7 +29,7 @@ demo: install
 	@echo "Or open the dashboard, to see its curves and games and play it there: $(BIN)/sparring serve '$(RUN)'"
 
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS)
+	$(BIN)/pytest --numprocesses $(TESTERS) --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS)
 
 lint: install
 	$(BIN)/ruff check

@@ -84,6 +84,13 @@ def test_a_bots_decisions_are_kept_and_its_forfeits_are_not(tmp_path, examples):
     assert totals.games == 1 and rows["step"].tolist() == list(range(0, 2 * totals.decisions, 2))
 
 
+def test_bots_that_a_roster_calls_deterministic_get_varied_openings(tmp_path):
+    (tmp_path / "first.py").write_text("def act(turn): return turn['legal'][0]")
+    (tmp_path / "roster.toml").write_text("[[agent]]\ncommand = 'first.py'\ndeterministic = true\n")
+    record_dataset("connect4", [str(tmp_path / "roster.toml")], tmp_path / "data", games=8)
+    assert len(set(np.bincount(rows_of(tmp_path / "data")["game"]))) > 1
+
+
 def test_the_command_reports_json_and_overwrites_nothing(cli, tmp_path):
     command = "dataset", "connect4", "random", "--games", 5, "--out"
     assert cli(*command, tmp_path / "data", "--json").json["games"] == 5

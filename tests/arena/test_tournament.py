@@ -138,7 +138,7 @@ def test_an_asymmetric_game_is_also_rated_by_role(own_game):
 
 
 def test_agents_keep_to_their_roles(own_game, tmp_path, stored):
-    roles = {"fox": ["sly=scripted"], "hound": ["old=random"]}
+    roles = {"Fox": ["sly=scripted"], "hound": ["old=random"]}
     result = sparring.tournament(own_game("chase"), ["any=random"], tmp_path, games=3, roles=roles)
     seatings = Counter(tuple(replay.players) for _, replay in stored(tmp_path))
     assert seatings == {(hound, hound, fox): 3 for hound in ("any", "old") for fox in ("any", "sly")}

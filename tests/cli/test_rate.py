@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -94,6 +95,12 @@ def test_bad_input_exits_with_status_2_and_its_cause(rate, rows, options, cause)
     status, out, err = rate(rows, *options)
     assert (status, out) == (2, "")
     assert cause in err
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(games):
+    games.write_text("first,second,result\nZoë,b,1\n", "utf-8")
+    command, ascii_only = [sys.executable, "-m", "sparring", "rate", games], {"PYTHONIOENCODING": "ascii"}
+    assert rb"Zo\xeb" in subprocess.check_output(command, env=os.environ | ascii_only)
 
 
 def test_rating_a_file_loads_neither_torch_nor_numba(games):

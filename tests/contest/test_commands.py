@@ -18,6 +18,7 @@ from sparring.cli.main import app
 from sparring.contest import home
 from sparring.contest.results import round_games
 from sparring.contest.rounds import directory_of, find_round, start_round
+from sparring.contest.rules import Rules
 from sparring.contest.setting_up import init_contest
 from sparring.errors import InputError
 
@@ -142,6 +143,7 @@ def test_the_kit_keeps_a_practice_agents_options_and_only_announced_levels(tmp_p
         )
     contest_command("kit", config.parent)
     assert {file.stem for file in kit.glob("*.json")} == {"rules", "open"}
+    assert Rules.read(kit).conditions_of("OPEN").options == {"level": "open.json"}
 
 
 def test_the_kits_wheel_installs_a_whole_sparring(tmp_path):

@@ -112,6 +112,7 @@ def test_moves_with_longer_names_are_joined_by_commas(tmp_path):
         ("44 4 3\n", "line 1: expected the moves"),
         ("4,4,5,3\n", "line 1: commas separate fields, so write this as 4453"),
         ("moves,best,result\nNaN,4,2\n", "line 2: 'N'"),
+        ("moves,best,result\n,4,2\n", "line 2: the first cell is empty"),
         ("#DIV/0!,4,2\n", "line 1: '#'"),
         ("\n", "holds no positions"),
     ],

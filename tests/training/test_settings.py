@@ -59,6 +59,12 @@ def test_flags_override_a_settings_file_however_it_was_saved(examples, tmp_path,
     assert (settings.minutes, settings.steps) == (None, 100)
 
 
+def test_keywords_may_be_in_capitals_and_lines_may_be_copied_from_a_page(tmp_path):
+    (tmp_path / "typed.toml").write_text('game = "mnk"\n[network]\nkind = "conv"\n')
+    (tmp_path / "copied.toml").write_text('game\xa0=\xa0"mnk"\n[network]\n\xa0 kind = "Conv"\n', "utf-8")
+    assert new_run(tmp_path / "copied.toml", {}).settings == new_run(tmp_path / "typed.toml", {}).settings
+
+
 def test_a_large_board_trains_a_convolutional_network_by_default(tmp_path):
     sparring.train("connect4:width=8,height=7,k=5", tmp_path, steps=2000, settings={"evaluation.games": 2})
     assert tomllib.loads((tmp_path / "settings.toml").read_text())["network"]["kind"] == "conv"

@@ -171,9 +171,10 @@ def _check(event: Event, entrants: Sequence[Entrant]) -> None:
 
 def _draw(event: Event, entrants: Sequence[Entrant], timed: bool) -> Draw:
     labels, plan = role_labels(event.roles), event.plan
+    spelt = {label.lower(): label for label in labels}
     entrants = [
-        replace(entrant, role=role_named(entrant.role)) if role_named(entrant.role) in labels else entrant
-        for entrant in entrants
+        own if own.role in labels else replace(own, role=spelt.get(role_named(own.role).lower(), own.role))
+        for own in entrants
     ]
     for role in (entrant.role for entrant in entrants if entrant.role and entrant.role not in labels):
         raise unknown("role", role, set(labels))

@@ -3,6 +3,7 @@
 A command imports the library inside its function, so that `--help` loads neither torch nor Numba.
 """
 
+import io
 import os
 import sys
 import warnings
@@ -73,6 +74,8 @@ add_examples(app)
 def main() -> None:
     warnings.showwarning = _show_warning
     stop_on_signals()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may hold letters that the terminal lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="sparring")
     except KeyboardInterrupt:

@@ -36,6 +36,7 @@ class Rules(Settings):
     def conditions_of(self, round_: str | None) -> Conditions:
         if round_ is None:
             return self.conditions
-        if round_ not in self.rounds:
-            raise unknown("round", round_, self.rounds)
-        return self.conditions.model_copy(update={"options": self.rounds[round_]})
+        for name, options in self.rounds.items():
+            if name.casefold() == round_.casefold():
+                return self.conditions.model_copy(update={"options": options})
+        raise unknown("round", round_, self.rounds)

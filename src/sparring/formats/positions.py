@@ -31,7 +31,7 @@ def read_positions(
     path: Path, holds_a_move: Callable[[str], bool], commas_join_moves: bool
 ) -> list[PositionLine]:
     """Skips empty lines, `#` comments, and a title or header: words above the first position."""
-    order, header = list(range(len(COLUMNS))), False
+    order, header, width = list(range(len(COLUMNS))), False, 0
     lines: list[PositionLine] = []
     for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
         line = _COMMENT.sub("", line).strip()
@@ -39,9 +39,12 @@ def read_positions(
         found = (_FIELD_IN_COMMAS if in_commas else _FIELD).findall(line)
         if not (fields := list(filter(None, ((quoted or bare).strip(" ,") for quoted, bare in found)))):
             continue
+        if header and len(fields) < width and line[0] in ",;":
+            raise InputError(f"{path}: line {number}: the first cell is empty. With no moves, write -")
         if not (lines or header) and re.match(r"\w*[^\W\d]{3}", fields[0]) and not holds_a_move(fields[0]):
             names = list(dict.fromkeys(re.findall("|".join(COLUMNS), line.lower())))
             header = len(names) == len(COLUMNS) or fields[0].lower() == COLUMNS[0]
+            width = len(names)
             order = [names.index(name) for name in COLUMNS] if len(names) == len(COLUMNS) else order
             if not header:
                 warnings.warn(f"{path}: line {number} is taken for a title", SparringWarning, stacklevel=1)

@@ -4,14 +4,16 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from sparring.errors import InputError, unknown
 from sparring.formats.text import MEGABYTE, read_text
 
 Model = TypeVar("Model", bound=BaseModel)
+# Lines copied from a page have no-break spaces, which TOML allows only inside a value.
+_UP_TO_VALUE = re.compile(r"^[\w.\- \t\xa0]*(?:=[ \t\xa0]*)?", re.MULTILINE)
 
 
 class Settings(BaseModel):
@@ -19,10 +21,18 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _keyword_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
+        kind = cls.model_fields[str(info.field_name)].annotation
+        is_keyword = isinstance(value, str) and get_origin(kind) is Literal
+        return value.strip().lower() if is_keyword else value
+
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path, MEGABYTE))
+        text = _UP_TO_VALUE.sub(lambda start: start[0].replace("\xa0", " "), read_text(path, MEGABYTE))
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:  # Not only TOMLDecodeError: a number may be too long.
         raise InputError(f"{path}: not valid TOML: {error}") from None
 

@@ -227,4 +227,5 @@ def _large_board(spec: Spec) -> bool:
 
 def _given(given: Mapping[str, Any], group: str, key: str) -> Any:
     values = given.get(group)
-    return values.get(key) if isinstance(values, Mapping) else None
+    value = values.get(key) if isinstance(values, Mapping) else None
+    return value.strip().lower() if isinstance(value, str) else value

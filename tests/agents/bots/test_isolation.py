@@ -90,6 +90,13 @@ def test_a_bot_that_only_its_owner_may_read_still_runs(play, write):
     assert play(bot, isolate=True).forfeit is None
 
 
+def test_a_program_may_have_an_equals_sign_in_its_path(play, write):
+    program = Path(write("#!/bin/sh\necho started >&2", "lr=0.1.sh"))
+    program.chmod(0o755)
+    ended = play(f"cmd:{program}", isolate=True)
+    assert "started" in ended.log + ended.forfeit.reason
+
+
 def test_processes_are_capped(attempt):
     body = "return sum(works(lambda: subprocess.Popen(['sleep', '60'])) for _ in range(12))"
     assert attempt(body, processes=5) == 4

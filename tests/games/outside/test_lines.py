@@ -17,6 +17,7 @@ from sparring.games.survey import survey_game
 from sparring.games.workers import WorkerGame
 from sparring.play.checking import check_agent
 from sparring.play.returns import play_games
+from sparring.play.terminal import play_against
 
 BOTH = np.arange(2)
 
@@ -103,6 +104,8 @@ def test_a_game_that_always_crashes_is_given_up(counting):
     assert "exited with status 7" in check_game(game)[0]
     with pytest.raises(GameError, match="exited with status 7"):
         survey_game(game)
+    with pytest.raises(GameError, match="exited with status 7"):
+        play_against(RandomAgent(game), 1, 0, input, print)
 
 
 def test_a_worker_outlasts_a_copy_that_hangs_for_longer_than_its_own_time_out(counting, started, tmp_path):
