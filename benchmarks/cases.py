@@ -4,6 +4,7 @@ import argparse
 import json
 import multiprocessing
 import resource
+import subprocess
 import sys
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
@@ -35,7 +36,7 @@ def run_case(benchmark: str, case: str, measure: Callable[[], Figures], again: b
     figures = json.loads(path.read_text()) if path.exists() and not again else {}
     saved = figures.get("cpu") == machine()
     if not saved:
-        figures = measure() | {"cpu": machine()}
+        figures = {"commit": _commit()} | measure() | {"cpu": machine()}
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".partial")
         partial.write_text(json.dumps(figures, indent=2))
@@ -48,6 +49,13 @@ def run_case(benchmark: str, case: str, measure: Callable[[], Figures], again: b
 
 def machine() -> str:
     return f"{cpu_name()}, {available_cores()} cores"
+
+
+def _commit() -> str:
+    command = ["git", "describe", "--always", "--dirty"]
+    return subprocess.run(
+        command, cwd=RESULTS.parent, capture_output=True, text=True, check=False
+    ).stdout.strip()
 
 
 def in_fresh_process(function: Callable[..., Figures], *arguments: Any) -> Figures:

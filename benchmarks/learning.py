@@ -96,15 +96,10 @@ if __name__ == "__main__":
             "leduc": partial(poker, "leduc", 10),
             "tanks": partial(against, "tanks", "tanks", 10, "scripted"),
             "hunt": hunt,
-            **{
-                f"{name}_{minutes}": partial(against, f"{name}-{minutes}", game, minutes, opponent)
-                for name, game, opponent in (
-                    ("lane", "lane", "scripted"),
-                    ("lane_2v2", "lane:heroes=2", "random"),
-                    ("tanks_images", "tanks:observation=image", "random"),
-                )
-                for minutes in (4, 30)
-            },
+            # These three may take 30 minutes to reach their aims, and need no more than 4.
+            "lane": partial(against, "lane", "lane", 4, "scripted"),
+            "lane_2v2": partial(against, "lane-2v2", "lane:heroes=2", 4, "random"),
+            "tanks_images": partial(against, "tanks-images", "tanks:observation=image", 4, "random"),
             "imitation": imitation,
         },
     )

@@ -24,6 +24,7 @@ from sparring.store.store import Store
 SPARRING = [sys.executable, "-m", "sparring"]
 EXAMPLES = Path(__file__).parents[1] / "examples"
 RUNS = RESULTS / "training" / "runs"
+LONG_RUNS = (30, 1), (60, 0), (60, 1)
 
 
 def train(name, game, minutes, *flags):
@@ -157,5 +158,5 @@ def ways_to_write_a_game():
 
 if __name__ == "__main__":
     cases = connect4, arithmetic, tic_tac_toe, memory, start_up, ways_to_write_a_game
-    longer = {f"connect4_{m}_minutes_{seed}": partial(connect4, m, seed) for m in (30, 60) for seed in (0, 1)}
+    longer = {f"connect4_{m}_minutes_{seed}": partial(connect4, m, seed) for m, seed in LONG_RUNS}
     run_cases("training", {case.__name__: case for case in cases} | longer)
