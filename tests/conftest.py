@@ -1,3 +1,4 @@
+import gc
 import os
 from collections import Counter
 from contextlib import closing
@@ -18,6 +19,8 @@ os.environ["SPARRING_CONTAINER_ENGINE"] = str(ROOT / "no-container-engine")
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # Tests run side by side, and torch's idle threads would spin on each other's cores.
 os.environ["OMP_WAIT_POLICY"] = "passive"
+# A full collection walks all of torch and Numba, which takes half a second.
+gc.set_threshold(2000, 10, 100)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -41,7 +44,7 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(items):
     """Long files first, so that the workers finish together. Size stands for length, but for a few."""
     sizes = Counter(item.path for item in items)
-    sizes.update({path: 10 for path in sizes if path.stem in FEW_BUT_SLOW})
+    sizes.update({path: 45 for path in sizes if path.stem in FEW_BUT_SLOW})
     items.sort(key=lambda item: (-sizes[item.path], item.path))
 
 

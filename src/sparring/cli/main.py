@@ -37,6 +37,7 @@ from sparring.cli.serve import serve
 from sparring.cli.tournament import tournament
 from sparring.cli.train import train
 from sparring.errors import InputError, SparringError, SparringWarning
+from sparring.processes.collector import skip_needless_collections
 from sparring.processes.interrupts import stop_on_signals
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
@@ -74,6 +75,7 @@ add_examples(app)
 def main() -> None:
     warnings.showwarning = _show_warning
     stop_on_signals()
+    skip_needless_collections()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may hold letters that the terminal lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

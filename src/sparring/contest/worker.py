@@ -17,6 +17,7 @@ from sparring.contest.director import Director
 from sparring.contest.hosting import start_logging
 from sparring.contest.state import Contest
 from sparring.errors import SparringError, SparringWarning
+from sparring.processes.collector import skip_needless_collections
 from sparring.processes.interrupts import stop_on_signals
 
 _IDLE_SECONDS = 0.25
@@ -25,6 +26,7 @@ _SECONDS_TO_LEAVE = 10
 
 def main(job: str, directory: str) -> None:
     stop_on_signals()
+    skip_needless_collections()
     threading.Thread(target=_leave_with_server, args=[os.dup(0)], daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     start_logging()

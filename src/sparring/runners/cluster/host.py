@@ -53,8 +53,10 @@ class Host:
         import ray
 
         from sparring.errors import InputError
+        from sparring.processes.collector import skip_needless_collections
         from sparring.runners.cluster.parcels import open_parcel
 
+        skip_needless_collections()
         parcel, contents = ray.cloudpickle.loads(load) if isinstance(load, bytes) else load
         try:
             parcel = parcel if isinstance(parcel, bytes) else ray.get(parcel)
