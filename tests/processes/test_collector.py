@@ -1,7 +1,9 @@
 import subprocess
 import sys
 
-PROGRAM = """
+import pytest
+
+COUNTING = """
 import gc, time
 from sparring.processes.collector import skip_needless_collections
 
@@ -13,17 +15,15 @@ def full_collections():
 clock = [0]
 time.monotonic = lambda: clock[0]
 skip_needless_collections()
-log = open("log.txt", "w")
-log.write(str(full_collections()))
+print(full_collections())
 clock[0] = 60
-log.write(f" {full_collections() > 0}")
+print(full_collections() > 0)
 """
+CARELESS = "\nlog = open('log.txt', 'w')\nlog.write('kept')\n"
 
 
-def test_full_collections_come_back_after_start_up_and_a_users_open_file_is_still_written(tmp_path):
-    (tmp_path / "own.py").write_text(PROGRAM)
-    subprocess.run([sys.executable, "-c", "import own"], cwd=tmp_path, check=True)
-    assert (tmp_path / "log.txt").read_text() == "0 True"
+def test_full_collections_come_back_after_start_up():
+    assert subprocess.check_output([sys.executable, "-c", COUNTING], text=True).split() == ["0", "True"]
 
 
 def test_a_command_with_a_built_in_game_skips_the_last_collection():
@@ -31,3 +31,10 @@ def test_a_command_with_a_built_in_game_skips_the_last_collection():
     program += "from sparring.cli.main import main; main()"
     command = [sys.executable, "-c", program, "match", "connect4", "random", "random", "--games=2"]
     assert subprocess.check_output(command, text=True).endswith("True\n")
+
+
+@pytest.mark.parametrize("game", ["own.py", "gymnasium:own:CartPole-v1"])
+def test_a_file_that_a_users_code_leaves_open_is_still_written(cli, examples, tmp_path, game):
+    (tmp_path / "own.py").write_text((examples / "nim.py").read_text() + CARELESS)
+    assert cli("check", game, "--json", cwd=tmp_path).json["ok"]
+    assert (tmp_path / "log.txt").read_text() == "kept"

@@ -61,7 +61,7 @@ def test_flags_override_a_settings_file_however_it_was_saved(examples, tmp_path,
 
 def test_keywords_may_be_in_capitals_and_lines_may_be_copied_from_a_page(tmp_path):
     (tmp_path / "typed.toml").write_text('game = "mnk"\n[network]\nkind = "conv"\n')
-    (tmp_path / "copied.toml").write_text('game\xa0=\xa0"mnk"\n[network]\n\xa0 kind = "Conv"\n', "utf-8")
+    (tmp_path / "copied.toml").write_text('game\xa0=\xa0"mnk"\n[network]\n\xa0 kind = "Conv"\xa0\n', "utf-8")
     assert new_run(tmp_path / "copied.toml", {}).settings == new_run(tmp_path / "typed.toml", {}).settings
 
 

@@ -15,6 +15,7 @@ _COMMENT = re.compile(r"#(?![A-Z/]+[/0!?]*[!?,;]|N/A).*")  # A spreadsheet's #DI
 _FIELD = re.compile(r'"([^"]*)"|([^\s;|"]+)')
 _FIELD_IN_COMMAS = re.compile(r'"([^"]*)"|([^\s;|",]+)')
 _FIRST_ENDS_AT_COMMA = re.compile(r'("[^"]*"|[^\s;|",]*) *,')
+_EMPTY_CELL = re.compile(r'(^|[,;|\t]) *("")? *[,;|\t] *[^\s,;|#]')
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +35,13 @@ def read_positions(
     order, header, width = list(range(len(COLUMNS))), False, 0
     lines: list[PositionLine] = []
     for number, line in enumerate(read_text(path, MAX_BYTES).split("\n"), 1):
-        line = _COMMENT.sub("", line).strip()
+        has_gap, line = _EMPTY_CELL.search(line), _COMMENT.sub("", line).strip()
         in_commas = not commas_join_moves and _FIRST_ENDS_AT_COMMA.match(line)
         found = (_FIELD_IN_COMMAS if in_commas else _FIELD).findall(line)
         if not (fields := list(filter(None, ((quoted or bare).strip(" ,") for quoted, bare in found)))):
             continue
-        if header and len(fields) < width and line[0] in ",;":
-            raise InputError(f"{path}: line {number}: the first cell is empty. With no moves, write -")
+        if header and len(fields) < width and has_gap:
+            raise InputError(f"{path}: line {number}: a cell is empty. For no moves, write -")
         if not (lines or header) and re.match(r"\w*[^\W\d]{3}", fields[0]) and not holds_a_move(fields[0]):
             names = list(dict.fromkeys(re.findall("|".join(COLUMNS), line.lower())))
             header = len(names) == len(COLUMNS) or fields[0].lower() == COLUMNS[0]

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -12,8 +13,6 @@ from sparring.errors import InputError, unknown
 from sparring.formats.text import MEGABYTE, read_text
 
 Model = TypeVar("Model", bound=BaseModel)
-# Lines copied from a page have no-break spaces, which TOML allows only inside a value.
-_UP_TO_VALUE = re.compile(r"^[\w.\- \t\xa0]*(?:=[ \t\xa0]*)?", re.MULTILINE)
 
 
 class Settings(BaseModel):
@@ -25,14 +24,16 @@ class Settings(BaseModel):
     @classmethod
     def _keyword_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
         kind = cls.model_fields[str(info.field_name)].annotation
-        is_keyword = isinstance(value, str) and get_origin(kind) is Literal
+        is_keyword = isinstance(value, str) and Literal in map(get_origin, (kind, *get_args(kind)))
         return value.strip().lower() if is_keyword else value
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        text = _UP_TO_VALUE.sub(lambda start: start[0].replace("\xa0", " "), read_text(path, MEGABYTE))
-        return tomllib.loads(text)
+        text = read_text(path, MEGABYTE)
+        with suppress(tomllib.TOMLDecodeError):
+            return tomllib.loads(text)
+        return tomllib.loads(text.replace("\xa0", " "))  # Lines copied from a page have no-break spaces.
     except (ValueError, RecursionError) as error:  # Not only TOMLDecodeError: a number may be too long.
         raise InputError(f"{path}: not valid TOML: {error}") from None
 

@@ -11,6 +11,7 @@ from sparring.errors import InputError
 from sparring.formats.imports import imported_neighbours
 from sparring.formats.text import MEGABYTE, read_text
 from sparring.games.blame import explain
+from sparring.processes.collector import keep_last_collection
 
 _running: ContextVar[tuple[Path, ...]] = ContextVar("running", default=())
 
@@ -22,6 +23,7 @@ def imported_file(path: Path) -> Iterator[tuple[ModuleType, list[Path]]]:
     path = path.resolve()
     if path in _running.get():
         raise InputError('the file loads itself. Call sparring under `if __name__ == "__main__":`')
+    keep_last_collection()
     sources = [path, *imported_neighbours(path)]
     module = ModuleType(f"sparring_rules_{path.stem}")
     module.__file__ = str(path)

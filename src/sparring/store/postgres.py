@@ -21,8 +21,9 @@ _TIMEOUTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, **_KEEPALIVES}
 _SERVERS_TIMEOUTS = (
     "SET tcp_keepalives_idle TO 10; SET tcp_keepalives_interval TO 3; SET tcp_keepalives_count TO 3"
 )
-# SQLSTATE classes that may pass: connection, rollback, resources, shutdown, an ended session, a held lock.
-_PASSING = ("08", "40", "53", "57P", "25P03", "25P04", "55P03")
+# SQLSTATEs that may pass: a rollback, a held lock; the connection, resources, a shutdown, an ended session.
+_BUSY = ("40", "55P03")
+_PASSING = (*_BUSY, "08", "53", "57P", "25P03", "25P04")
 _REFUSED = re.compile(r"password|authentication|does not exist|pg_hba|permission denied|invalid")
 _IS_FORBIDDEN = "SELECT 1 FROM pg_namespace WHERE nspname = %s AND NOT has_schema_privilege(oid, 'USAGE')"
 _NAMING_FILES = ("games", "snapshots", "checkpoints")
@@ -91,6 +92,8 @@ class Postgres:
             return InputError(f"{self.name}: {cause}")
         if not (state.startswith(_PASSING) if state else isinstance(error, self._psycopg.OperationalError)):
             return SparringError(f"{self.name}: {cause}")
+        if state.startswith(_BUSY):
+            return Outage(f"{self.name}: the database is too busy ({cause})")
         if _REFUSED.search(cause):
             hint = ". Give the password in PGPASSWORD or ~/.pgpass" if "password" in cause else ""
             return InputError(f"{self.name}: {cause}{hint}")

@@ -11,10 +11,12 @@ from sparring.games.adapters.arguments import Argument
 from sparring.games.adapters.modules import homes_of, parameters, place_of, refusal
 from sparring.games.adapters.quiet import loading_quietly
 from sparring.games.interface import Game
+from sparring.processes.collector import keep_last_collection
 
 
 def adapt(argument: Argument) -> Game:
     library = argument.library
+    keep_last_collection()
     with loading_quietly():
         try:
             import_module("pyspiel" if library == "openspiel" else library)
