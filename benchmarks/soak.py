@@ -32,7 +32,11 @@ def megabytes(files):
 def look(run, processes):
     figures = {}
     for name, process in processes.items():
-        figures |= {f"{name}_mb": process.memory_info().rss / 1e6, f"{name}_open_files": process.num_fds()}
+        memory = process.memory_info()
+        figures[f"{name}_mb"] = memory.rss / 1e6
+        # The system takes back libraries' unused pages when it likes, which could hide a leak.
+        figures[f"{name}_mb_without_libraries"] = (memory.rss - memory.shared) / 1e6
+        figures[f"{name}_open_files"] = process.num_fds()
     files = [Path(folder, name) for folder, _, names in os.walk(run) for name in names]
     weights = [file for file in files if file.parent.parent.name == "agents"]
     pooled = [file for file in weights if not file.parent.name.startswith("step-")]

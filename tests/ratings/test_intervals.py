@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -70,6 +72,18 @@ def test_sampled_errors_are_near_the_exact_ones(monkeypatch, play, chain, patter
     assert sampled.error == pytest.approx(
         exact.error, rel=0.02 if (pattern, anchor) == ("mixed", None) else 0.15
     )
+
+
+def test_ratings_of_a_long_chain_hold_no_square_matrix_and_still_compare(play, chain):
+    results = play(np.zeros(800), pairings=chain(800, 20))
+    tracemalloc.start()
+    try:
+        ratings = fit_ratings(results, anchor="0")
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 800 * 800
+    assert ratings.compare("799", "0").high == pytest.approx(ratings["799"].high, rel=1e-3)
 
 
 def test_ladder_too_tall_for_floating_point_odds_is_still_rated(play, chain):

@@ -11,6 +11,7 @@ from sparring.cli import entrant
 from sparring.cli.output import JsonFlag, print_json, stderr, stdout
 from sparring.cli.teams import Directory, Reason, disqualify, open_contest, reinstate, team
 from sparring.errors import InputError
+from sparring.processes.allocator import return_freed_memory
 
 if TYPE_CHECKING:
     from sparring.contest.records import Round
@@ -114,6 +115,7 @@ def run(
         require_isolation(opened.directory, opened.settings)
         write_kit(opened.directory, opened.settings)
         start_logging()
+        return_freed_memory()
         server = make_server(create_site(opened))
         with hosted(opened):
             if json:

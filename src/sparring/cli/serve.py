@@ -11,6 +11,7 @@ import typer
 
 from sparring.cli.output import JsonFlag, print_json, stdout
 from sparring.errors import InputError
+from sparring.processes.allocator import return_freed_memory
 
 TOKEN_VARIABLE = "SPARRING_DASHBOARD_TOKEN"
 
@@ -48,5 +49,6 @@ def serve(
             stdout.print(f"Serving {directory} at {url}. Ctrl-C stops it.")
             if given or not private:
                 stdout.print(f"To play, open {url}/?token={f'${TOKEN_VARIABLE}' if given else token}")
+        return_freed_memory()
         gc.freeze()  # Else each full collection walks all that was imported, and holds up a request.
         make_server(app).run([listener])

@@ -116,6 +116,7 @@ def _games_played(results: Results | Finishes, pairs: Results, evidence: Floats)
 def _standard_errors(local: Curvature, origin: int | None) -> tuple[Floats, bool]:
     groups = local.information.groups
     variance, approximate = rating_variances(local.information, origin)
+    local.information.release_factor()
     variance += local.seat_variance * from_origin(local.seat_mimic, groups, origin) ** 2
     variance[local.information.sizes[groups] == 1] = np.inf
     if origin is not None:

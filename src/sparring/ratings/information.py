@@ -72,6 +72,11 @@ class Information:
         np.fill_diagonal(matrix, np.where(self.sizes[self.groups] > 1, self.degree, 0) + level)
         return linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
 
+    def release_factor(self) -> None:
+        """A large one outweighs all else that ratings hold. It is made again if it is needed."""
+        if self.players > ALWAYS_FACTOR_PLAYERS:
+            vars(self).pop("factor", None)
+
     @cached_property
     def _preconditioner(self) -> Callable[[Floats], Floats]:
         both_ways = sparse.csr_array(self.weights + self.weights.T)

@@ -1,17 +1,15 @@
 """Run actors on this machine's cores, one thread each. Their compiled code and torch release the GIL."""
 
-import ctypes
-import platform
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Self, TypeVar
 
 import torch
 
+from sparring.processes.allocator import keep_freed_memory
+
 Role = TypeVar("Role")
 Answer = TypeVar("Answer")
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class LocalRunner:
@@ -22,7 +20,7 @@ class LocalRunner:
         self._threads = ThreadPoolExecutor(cores, "actor", initializer=use_threads, initargs=(1,))
 
     def __enter__(self) -> Self:
-        _keep_freed_memory()
+        keep_freed_memory()
         self._threads_before = use_threads(self.cores)
         return self
 
@@ -55,11 +53,3 @@ def use_threads(count: int) -> int:
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     return before
-
-
-def _keep_freed_memory() -> None:
-    """By default glibc hands each freed activation back to the system, and pays a page fault to reuse it."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 8 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
