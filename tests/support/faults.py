@@ -122,6 +122,7 @@ class Trial:
 
 def survive_faults(directory, outage_seconds, one_at_a_time):
     """Raises AssertionError unless all is well. Gives the figures."""
+    others = set(namespace.processes())  # As multiprocessing's tracker, after an earlier benchmark.
     with ExitStack() as stack:
         trial = Trial(directory, stack)
         postgres, seaweed = trial.services
@@ -133,7 +134,7 @@ def survive_faults(directory, outage_seconds, one_at_a_time):
         _lose_learners(trial, one_at_a_time)
         _lose_the_driver(trial, one_at_a_time)
         _check_the_store(trial)
-    wait_for(lambda: not namespace.processes(), 30)
+    wait_for(lambda: set(namespace.processes()) <= others, 30)
     return trial.figures
 
 
