@@ -22,6 +22,7 @@ from sqlalchemy import inspect, select
 from sparring.errors import InputError, SparringError
 from sparring.games.drawing import Circle, Discs, Picture
 from sparring.store import schema
+from sparring.store.columns import players_by_id, read_counted
 from sparring.store.database import MIGRATIONS
 from sparring.store.records import Checkpoint, Counts, Player, Point, Replacement, Result, Series, Snapshot
 from sparring.store.replays import Replay, pack_replay, unpack_replay
@@ -262,3 +263,18 @@ def test_a_leagues_counts_add_up_and_a_repeated_write_counts_once(store):
         store.add_replacement(replacement)
     assert store.series("training") == [Series("training", "main", "old", Counts(6, 2, 4, 1.0), 0.6)]
     assert (store.series("evaluation"), store.last_batch(), store.replacements()) == ([], 2, [replacement])
+
+
+def test_evaluation_series_are_read_as_numbers_by_the_players_ids(store):
+    names = [f"s{n}" for n in range(50)]
+    store.add_players([Player(name, name, "") for name in reversed(names)])
+    assert read_counted(store).shape == (0, 6)
+    played = [
+        Series("evaluation", a, b, Counts(row, column, 1, row / 4))
+        for row, a in enumerate(names)
+        for column, b in enumerate(names)
+    ]
+    store.add_series(1, [*played, Series("training", "s1", "s2", Counts(9))])
+    ids = {player.name: id_ for id_, player in players_by_id(store).items()}
+    expected = [[ids[own.first], ids[own.second], *own.counts] for own in played]
+    assert sorted(read_counted(store).tolist()) == sorted(expected)

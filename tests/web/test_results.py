@@ -3,6 +3,7 @@
 import random
 import socket
 import time
+import tracemalloc
 
 import pytest
 from postgres import Postgres
@@ -19,6 +20,7 @@ from sparring.store.storage import choose_storage
 from sparring.store.store import Store
 from sparring.web import following
 from sparring.web.bracket import bracket_of
+from sparring.web.results import Scoreboard
 from sparring.web.standings import Named
 
 pytestmark = pytest.mark.filterwarnings("ignore::sparring.errors.SparringWarning")
@@ -177,6 +179,23 @@ def write_league(store):
     store.set_fact("learners", [{"name": "main", "elo": 0, "rounds": 9, "settings": {"learn.rate": 0.3}}])
     for second in range(1, 7):
         store.add_metrics(at(second), {"loss": 1 / second, "eval/score": second, "Zeta": float("nan")})
+
+
+def test_a_leagues_many_pairs_take_little_memory(tmp_path):
+    names = [f"main-step-{n}" for n in range(150)]
+    played = [Series("evaluation", a, b, Counts(3, 1, 2, 1.0)) for a in names for b in names if a != b]
+    with new_run(tmp_path / "run") as store:
+        for n, name in enumerate(names):
+            store.add_snapshot(Snapshot(name, f"agents/{name}", None, "due", at(n + 1), status="pooled"))
+        store.add_series(1, played)
+        tracemalloc.start()
+        try:
+            board = Scoreboard(store, is_run=True)
+            held, _ = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+    assert board.table()[0].games == 6 * 2 * 149
+    assert held < 200 * len(played)
 
 
 def check_league(run, client):

@@ -11,7 +11,7 @@ import numpy as np
 from sparring.errors import InputError, unknown
 from sparring.ratings import Finishes, Ratings, Results, as_evidence, fit_ratings
 from sparring.ratings.payoffs import MOST_CONTENDERS, nash_among
-from sparring.store.records import MAIN, Counts, Series, Snapshot, role_of
+from sparring.store.records import MAIN, Counts, Snapshot, role_of
 from sparring.store.runs import EVALUATION_PREFIX, MEAN_RETURN, NASH
 from sparring.store.store import Store
 
@@ -25,25 +25,23 @@ def run_evidence(store: Store) -> tuple[Results | Finishes, list[tuple[str, str]
     games, series, snapshots = store.results().values(), store.series("evaluation"), store.snapshots()
     results = as_evidence(games, [RUN_ANCHOR, *(snapshot.name for snapshot in snapshots)])
     links = [(snapshot.name, snapshot.parent) for snapshot in snapshots if snapshot.parent]
-    return (with_series(results, series) if series else results), links
+    if not series:
+        return results, links
+    index = {name: number for number, name in enumerate(results.names)}
+    pairs = np.array([(index[own.first], index[own.second]) for own in series])
+    return with_series(results, pairs, np.array([own.counts[:3] for own in series])), links
 
 
-def with_series(games: Results | Finishes, series: Sequence[Series]) -> Results:
+def with_series(games: Results | Finishes, pairs: np.ndarray, counts: np.ndarray) -> Results:
+    """pairs: [series, 2] indices into the games' names. counts: [series, (wins, draws, losses)]"""
     singles = games.pairwise() if isinstance(games, Finishes) else games
-    index = {name: number for number, name in enumerate(singles.names)}
-    first, second, score, count = np.array(
-        [
-            (index[own.first], index[own.second], score, count)
-            for own in series
-            for score, count in zip((1, 0.5, 0), own.counts, strict=False)
-            if count
-        ]
-    ).T
+    rows, results = np.nonzero(counts)
+    (first, second), score, count = pairs[rows].T, 1 - results / 2, counts[rows, results]
     once = np.ones(len(singles.score), np.intp)
     return Results(
         singles.names,
-        np.append(singles.first, first.astype(np.intp)),
-        np.append(singles.second, second.astype(np.intp)),
+        np.append(singles.first, first),
+        np.append(singles.second, second),
         np.append(singles.score, score),
         np.append(once, count.astype(np.intp)),
         np.append(once if singles.weight is None else singles.weight, np.ones(len(count))),

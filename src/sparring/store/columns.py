@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from sparring.errors import InputError
 from sparring.store import schema
-from sparring.store.records import Ending, Player, Result
+from sparring.store.records import Counts, Ending, Player, Result
 from sparring.store.store import REPLAY_DIRECTORY, Store
 
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
@@ -72,6 +72,20 @@ def read_games(store: Store, known: GameColumns | None = None) -> GameColumns:
     return GameColumns(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
 
+def read_counted(store: Store) -> np.ndarray:
+    """[pairs, (first's id, second's id, *`Counts`)] a league's evaluation series. An hour makes 30,000."""
+    series, first, second = schema.series, _players.alias(), _players.alias()
+    query = (
+        select(first.c.id, second.c.id, *(series.c[name] for name in Counts._fields))
+        .join_from(series, first, first.c.name == series.c.first)
+        .join(second, second.c.name == series.c.second)
+        .where(series.c.kind == "evaluation")
+        .order_by(*series.primary_key)
+    )
+    with store.database.reading() as connection:
+        return read_numbers(connection, query)
+
+
 def players_by_id(store: Store) -> dict[int, Player]:
     """In order of arrival."""
     with store.database.reading() as connection:
@@ -113,10 +127,12 @@ def read_numbers(connection: Connection, query: Select[Any]) -> np.ndarray:
     """[rows, columns] with NaN for NULL. The driver's own tuples are several times quicker than rows."""
     with connection.execute(query) as result:
         try:
-            rows = result.cursor.fetchall()
+            # A few at a time, as Python's objects take ten times the array's memory.
+            rows = chain.from_iterable(iter(lambda: result.cursor.fetchmany(1024), []))
+            numbers = np.fromiter(chain.from_iterable(rows), float)
         except connection.dialect.loaded_dbapi.Error as error:  # For the database to put in plain words.
             raise DBAPIError(None, None, error) from error
-    return np.array(list(chain.from_iterable(rows)), float).reshape(-1, len(query.selected_columns))
+    return numbers.reshape(-1, len(query.selected_columns))
 
 
 def _read_part(connection: Connection, first: int, last: int, store: Store) -> GameColumns:

@@ -1,12 +1,12 @@
 """Who scored what against whom, over stored games and a league's counted ones alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sparring.store.columns import GameColumns
-from sparring.store.records import Counts, Series
+from sparring.store.records import Counts
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,10 @@ class Meetings:
     margin: np.ndarray
 
     @classmethod
-    def of(cls, games: GameColumns, series: Sequence[Series], ids: Mapping[str, int]) -> "Meetings":
+    def of(cls, games: GameColumns, counted: np.ndarray) -> "Meetings":
+        """counted: as `read_counted` gives."""
         pairs = np.array(np.triu_indices(games.players.shape[1], 1), np.int8)
         lead = (games.outcomes[:, pairs[0]] - games.outcomes[:, pairs[1]]).T.ravel()
-        counted = np.array([(ids[own.first], ids[own.second], *own.counts) for own in series]).reshape(-1, 6)
         thrice = np.repeat(counted, 3, axis=0)
         return cls(
             np.hstack([games.players.T[pairs].reshape(2, -1), thrice[:, :2].T.astype(np.int32)]),

@@ -20,7 +20,7 @@ from sparring.ratings import (
     role_name,
 )
 from sparring.ratings.payoffs import MOST_CONTENDERS
-from sparring.store.columns import GameColumns, players_by_id, read_games, results_mark
+from sparring.store.columns import GameColumns, players_by_id, read_counted, read_games, results_mark
 from sparring.store.records import Counts
 from sparring.store.store import Store
 from sparring.web.bracket import Bracket, bracket_of
@@ -41,7 +41,7 @@ class Scoreboard:
     def __init__(self, store: Store, is_run: bool, before: "Scoreboard | None" = None) -> None:
         # In this order, whoever has played is among the players, even while a writer is at work.
         self.games: GameColumns = read_games(store, before.games if before else None)
-        self.series, self.snapshots = store.series("evaluation"), store.snapshots()
+        counted, self.snapshots = read_counted(store), store.snapshots()
         self.players = players_by_id(store)
         self.event: dict[str, Any] = store.fact(EVENT_FACT) or {}
         self.ids = {player.name: id_ for id_, player in self.players.items()}
@@ -50,7 +50,7 @@ class Scoreboard:
         teams = {id_: rostered.get(own.entry, own.entry) for id_, own in self.players.items()}
         founders = {name: Named(id=id_, name=name) for id_, name in reversed(teams.items())}
         self.teams = {id_: founders[name] for id_, name in teams.items()}
-        self.meetings = Meetings.of(self.games, self.series, self.ids)
+        self.meetings = Meetings.of(self.games, counted)
         self.format = self.event.get("plan", {}).get("format")
         self.roles = role_labels(self.event.get("roles") or [""] * self.games.players.shape[1])
         self.fixed_roles = self.format == "roles"
@@ -59,7 +59,7 @@ class Scoreboard:
         self.cycle: tuple[str, ...] = ()
         self.repeats = 0
         if not self.fixed_roles:
-            self._rate(is_run)
+            self._rate(is_run, counted)
         if self.fixed_roles or len(set(self.event.get("roles", ()))) > 1:
             self._rate_by_role()
         self.places = {
@@ -96,7 +96,7 @@ class Scoreboard:
     def _has_agent(self) -> bool:
         return any(snapshot.status != "pruned" for snapshot in self.snapshots)
 
-    def _rate(self, is_run: bool) -> None:
+    def _rate(self, is_run: bool, counted: np.ndarray) -> None:
         names = list(dict.fromkeys([*self.ids, *[RUN_ANCHOR] * is_run]))
         if not names:
             return
@@ -104,7 +104,8 @@ class Scoreboard:
         seated[list(self.players)] = range(len(self.players))
         evidence = evidence_of(self.games, names, seated[self.games.players])
         self._count_repeats(evidence)
-        evidence = with_series(evidence, self.series) if self.series else evidence
+        if len(counted):
+            evidence = with_series(evidence, seated[counted[:, :2].astype(np.intp)], counted[:, 2:5])
         rated = [Rating(name, 0, 0, 0, 0, 1) for name in names]
         if evidence.games_played().any():
             links = [(own.name, own.parent) for own in self.snapshots if own.parent]
