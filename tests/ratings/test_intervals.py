@@ -1,7 +1,6 @@
-import tracemalloc
-
 import numpy as np
 import pytest
+from held_memory import with_bytes_held
 
 from sparring.ratings import Finishes, fit_ratings, information, variances
 
@@ -76,12 +75,7 @@ def test_sampled_errors_are_near_the_exact_ones(monkeypatch, play, chain, patter
 
 def test_ratings_of_a_long_chain_hold_no_square_matrix_and_still_compare(play, chain):
     results = play(np.zeros(800), pairings=chain(800, 20))
-    tracemalloc.start()
-    try:
-        ratings = fit_ratings(results, anchor="0")
-        held, _ = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
+    ratings, held = with_bytes_held(lambda: fit_ratings(results, anchor="0"))
     assert held < 800 * 800
     assert ratings.compare("799", "0").high == pytest.approx(ratings["799"].high, rel=1e-3)
 

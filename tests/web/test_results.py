@@ -3,9 +3,9 @@
 import random
 import socket
 import time
-import tracemalloc
 
 import pytest
+from held_memory import with_bytes_held
 from postgres import Postgres
 from sqlalchemy import Engine, event
 from stores import at, game, new_run, new_tournament
@@ -188,12 +188,7 @@ def test_a_leagues_many_pairs_take_little_memory(tmp_path):
         for n, name in enumerate(names):
             store.add_snapshot(Snapshot(name, f"agents/{name}", None, "due", at(n + 1), status="pooled"))
         store.add_series(1, played)
-        tracemalloc.start()
-        try:
-            board = Scoreboard(store, is_run=True)
-            held, _ = tracemalloc.get_traced_memory()
-        finally:
-            tracemalloc.stop()
+        board, held = with_bytes_held(lambda: Scoreboard(store, is_run=True))
     assert board.table()[0].games == 6 * 2 * 149
     assert held < 200 * len(played)
 

@@ -11,7 +11,6 @@ from sparring.cli import entrant
 from sparring.cli.output import JsonFlag, print_json, stderr, stdout
 from sparring.cli.teams import Directory, Reason, disqualify, open_contest, reinstate, team
 from sparring.errors import InputError
-from sparring.processes.allocator import return_freed_memory
 
 if TYPE_CHECKING:
     from sparring.contest.records import Round
@@ -107,6 +106,7 @@ def run(
     from sparring.contest.hosting import held, hosted, start_logging
     from sparring.contest.kit import write_kit
     from sparring.contest.setting_up import check_settings, require_isolation
+    from sparring.processes.allocator import return_freed_memory
     from sparring.web.contest.site import create_site
     from sparring.web.server import address_of, listen, make_server
 

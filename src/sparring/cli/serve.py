@@ -11,7 +11,6 @@ import typer
 
 from sparring.cli.output import JsonFlag, print_json, stdout
 from sparring.errors import InputError
-from sparring.processes.allocator import return_freed_memory
 
 TOKEN_VARIABLE = "SPARRING_DASHBOARD_TOKEN"
 
@@ -31,6 +30,7 @@ def serve(
     json: JsonFlag = False,
 ) -> None:
     """Watch runs and tournaments in the browser, replay their games, and play against their agents."""
+    from sparring.processes.allocator import return_freed_memory
     from sparring.web.dashboard import create_dashboard
     from sparring.web.guards import Access
     from sparring.web.server import address_of, is_private, listen, make_server

@@ -73,7 +73,7 @@ def read_games(store: Store, known: GameColumns | None = None) -> GameColumns:
 
 
 def read_counted(store: Store) -> np.ndarray:
-    """[pairs, (first's id, second's id, *`Counts`)] a league's evaluation series. An hour makes 30,000."""
+    """[pairs, (first's id, second's id, *`Counts`)] a league's evaluation series."""
     series, first, second = schema.series, _players.alias(), _players.alias()
     query = (
         select(first.c.id, second.c.id, *(series.c[name] for name in Counts._fields))
@@ -127,7 +127,7 @@ def read_numbers(connection: Connection, query: Select[Any]) -> np.ndarray:
     """[rows, columns] with NaN for NULL. The driver's own tuples are several times quicker than rows."""
     with connection.execute(query) as result:
         try:
-            # A few at a time, as Python's objects take ten times the array's memory.
+            # A few at a time, as Python's objects take several times the array's memory.
             rows = chain.from_iterable(iter(lambda: result.cursor.fetchmany(1024), []))
             numbers = np.fromiter(chain.from_iterable(rows), float)
         except connection.dialect.loaded_dbapi.Error as error:  # For the database to put in plain words.
