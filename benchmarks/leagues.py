@@ -22,8 +22,8 @@ from learning import EXAMPLES, sparring
 
 RUNS = RESULTS / "leagues" / "runs"
 SEEDS = (0, 1, 2)
-# Chosen before any of them was measured against a best response.
-PRESET = "pfsp"
+# Chosen by trials in tanks with seed 10, before any of these seeds was run.
+PRESET = "nemesis"
 FULL_MINUTES = 5.0
 MINUTES = float(os.environ.get("SPARRING_RESPONSE_MINUTES", FULL_MINUTES))
 TRIAL = "" if MINUTES == FULL_MINUTES else f"_trial_{MINUTES:g}"

@@ -93,6 +93,12 @@ def test_alphastars_three_roles_each_meet_their_own_rivals():
     assert_draws(league, shares(0.5 * hard / hard.sum() + 0.15 * feared / feared.sum(), 0.65))
 
 
+def test_a_main_with_a_nemesis_meets_it_and_its_own_past_but_no_snapshot():
+    league, window = league_of(preset="nemesis"), ["past-1", "past-2"]
+    assert_draws(league, {"nemesis": 0.4, "past-1": 0.15, "past-2": 0.15}, past=window)
+    assert_draws(league, {"main": 1}, "nemesis")
+
+
 def test_a_population_plays_its_members_and_each_nemesis_one_main_only():
     league = league_of(preset="pbt", roles={"main": 3, "nemesis": 2, "survivor": 1})
     peers = dict.fromkeys(["main-2", "main-3", "nemesis", "nemesis-2", "survivor"], 0.8 / 5)

@@ -112,6 +112,15 @@ def test_exploiters_are_frozen_and_reset_and_the_runs_agent_is_a_main(tmp_path, 
     assert report.snapshots[-1].learner == "main"
 
 
+@pytest.mark.parametrize(("game", "settings"), [("mnk", SEARCH), (SKIRMISH, {"network.kind": "mlp"})])
+def test_a_nemesis_is_never_reset_and_the_runs_agent_is_the_main(tmp_path, game, settings):
+    train(game, tmp_path, 10_000, {"league.preset": "nemesis"} | settings)
+    report = league_report(tmp_path)
+    assert met(report) == {("main", "nemesis"), ("main", "past-weights"), ("nemesis", "main")}
+    assert not report.replacements
+    assert report.snapshots[-1].learner == "main"
+
+
 def test_a_reset_goes_back_to_the_starting_weights_even_after_a_resume(population, tmp_path):
     source = shutil.copytree(find_saved(str(population))[0], tmp_path / "source")
     started = open_saved(str(source)).networks["player"].policy_head.weight.detach().numpy()

@@ -34,7 +34,7 @@ def train(
         str | None,
         typer.Option(
             metavar="PRESET",
-            help="Who it plays: self, fixed, uniform, pfsp, elo, psro, alphastar, pbt or RULE.py.",
+            help="Who it plays: self, fixed, uniform, pfsp, elo, psro, alphastar, nemesis, pbt or RULE.py.",
         ),
     ] = None,
     opponent: Annotated[

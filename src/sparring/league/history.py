@@ -1,4 +1,4 @@
-"""The `self` preset's window of past weights."""
+"""The `past` rule's window of past weights."""
 
 from typing import Generic, TypeVar
 

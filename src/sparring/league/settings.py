@@ -43,6 +43,7 @@ PRESETS = {
     "alphastar": Preset(
         {"self": 0.35, "pfsp": 0.5, "forgotten": 0.15}, {"main_exploiter": 1, "league_exploiter": 1}
     ),
+    "nemesis": Preset({"self": 0.3, "past": 0.3, "peers": 0.4}, {"nemesis": 1}),
     "pbt": Preset({"peers": 0.8, "uniform": 0.2}, {MAIN: 8}),
 }
 
@@ -59,11 +60,11 @@ class LeagueSettings(Settings):
     past_share: float = Field(0.2, ge=0, le=1)
     """`self`: the share of games against past weights. 0 for AlphaZero."""
     past_window: int = Field(16, ge=1, le=1000)
-    """`self`: how many of the newest past weights are kept to draw from."""
+    """The `past` rule: how many of the newest past weights are kept to draw from."""
     past_growth: float = Field(0.1, ge=0)
-    """`self`: weights join the window each time that the run's steps have grown by this share."""
+    """The `past` rule: weights join the window each time that the run's steps have grown by this share."""
     past_temperature: float = Field(1, ge=1, le=100)
-    """`self`: past weights play at temperatures from 1 to this, so that some of them make mistakes."""
+    """The `past` rule: its weights play at temperatures from 1 to this, so that some make mistakes."""
     pfsp: Literal["hard", "linear", "even"] = "hard"
     """The weight of a rival against which the learner scores w: (1 − w)², 1 − w, or w(1 − w)."""
     elo: Literal["gap", "gaussian"] = "gap"
@@ -77,7 +78,7 @@ class LeagueSettings(Settings):
     snapshot_growth: float = Field(0.03, ge=0)
     """That gap grows to this share of the learner's rounds so far."""
     evaluation_share: float = Field(0.1, ge=0, le=10)
-    """Steps of games between snapshots, for each step of training. 0.5 for `psro`."""
+    """Steps of games between snapshots, for each training step. 0.5 for `psro`, 0.02 for `nemesis`."""
     threshold: float = Field(0.7, ge=0.5, le=1)
     """The score above which an exploiter has succeeded, and one main may replace another."""
     ready_rounds: int = Field(16, ge=1)

@@ -19,6 +19,8 @@ BLUFFING_WITH_NASH = {
     "learn.averaged_share": 0,
     "learn.decay_power": 1,
 }
+# Nobody draws from its pool, so the games between snapshots only serve to rate them.
+WITH_NEMESIS = {"league.evaluation_share": 0.02}
 
 
 def with_league(defaults: Mapping[str, Any], league: LeagueSettings, algo: str) -> dict[str, Any]:
@@ -26,6 +28,8 @@ def with_league(defaults: Mapping[str, Any], league: LeagueSettings, algo: str) 
     if algo == "alphazero":
         changes["learn.window"] = max(1, defaults["learn"]["window"] // len(league.learners))
         changes |= SEARCH_WITH_BOTS if any(map(is_bot, league.opponents)) else {}
+    if league.preset == "nemesis":
+        changes |= WITH_NEMESIS
     if "nash" in league.main_shares:
         changes |= WITH_NASH | (BLUFFING_WITH_NASH if defaults["learn"].get("kl_weight") else {})
     return overlay(defaults, changes)
