@@ -16,18 +16,32 @@ from sparring.training.request import new_run
         ("tanks", "mlp", 0.008, 3, 0.25),
         ("tanks:survivor=true", "mlp", 0, 3, 0.25),
         ("tanks:observation=image", "pixels", 0.015, 3, 0.25),
-        ("hunt", "mlp", 0, 10, 0.4),
+        ("hunt", "mlp", 0, 10, 0.15),
         ("lane", "entity", 0, 2, 1),
         ("connect4", "mlp", 0, 1, 0),
     ],
 )
 def test_defaults_follow_a_games_traits(game, kind, cost, hottest, temperature):
-    plan = new_run(game, {"algo": "ppo"})
+    plan = new_run(game, {"algo": "ppo", "minutes": 10})
     settings = plan.settings
     assert (settings.network.kind, settings.learn.decision_cost) == (kind, cost)
     assert settings.league.past_temperature == hottest
     assert agent_card(plan).policy.temperature == temperature
     assert not settings.league.opponents
+
+
+@pytest.mark.parametrize(
+    ("game", "given", "pull"),
+    [
+        ("hunt", {"minutes": 3, "cores": 2}, 0.2),
+        ("hunt", {"minutes": 3, "cores": 1}, 0),
+        ("hunt", {"minutes": 10, "steps": 100_000}, 0),
+        ("hunt", {"minutes": 10, "league.opponents": "scripted"}, 0),
+        ("tanks:survivor=true", {"minutes": 10}, 0),
+    ],
+)
+def test_unlike_roles_that_adapt_to_each_other_are_made_to_settle_if_there_is_time(game, given, pull):
+    assert new_run(game, given).settings.learn.kl_weight == pull
 
 
 def test_the_background_of_a_tanks_image_is_its_walls_alone():

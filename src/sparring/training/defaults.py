@@ -72,6 +72,17 @@ UNLIKE_ROLES = {
     "learn.learning_rate": 0.007,
     "learn.temperature": 0.4,
 }
+# Given time, the weaker role chases the other's latest habit, and its play against anyone else swings widely.
+# These make both settle, but are slow to start.
+SETTLING_CORE_MINUTES, SETTLING_STEPS = 6, 30_000_000
+SETTLING_ROLES = {
+    "league.past_growth": 0.3,
+    "learn.entropy_weight": 0.1,
+    "learn.final_entropy_weight": 0.1,
+    "learn.kl_weight": 0.2,
+    "learn.averaged_share": 0.5,
+    "learn.temperature": 0.15,
+}
 # Precise control needs short credit and little noise. Clumsy opponents are worth hunting, as equals are not.
 STEERING = {
     "league.past_share": 0.5,
@@ -127,18 +138,18 @@ def search_defaults(game: Game, length: float, given: Mapping[str, Any]) -> dict
             "self_play.games": 64,
             "learn.batch": 256,
         }
-    elif game.compiled and _is_long(given):
+    elif game.compiled and _lasts(given, LONG_CORE_MINUTES, LONG_STEPS):
         defaults |= LONG_SEARCH
     if not game.compiled:
         defaults |= {"self_play.games": 64, "learn.batch": 256, "learn.sample_reuse": 16}
     return overlay({}, defaults)
 
 
-def _is_long(given: Mapping[str, Any]) -> bool:
+def _lasts(given: Mapping[str, Any], core_minutes: float, fewest_steps: int) -> bool:
     """Whichever budget ends first decides."""
     cores = float(given.get("cores") or available_cores())
     minutes, steps = (float(given.get(name) or math.inf) for name in ("minutes", "steps"))
-    return minutes * cores >= LONG_CORE_MINUTES and steps >= LONG_STEPS
+    return minutes * cores >= core_minutes and steps >= fewest_steps
 
 
 def policy_defaults(game: Game, survey: Survey, given: Mapping[str, Any], has_bots: bool) -> dict[str, Any]:
@@ -182,7 +193,23 @@ def policy_defaults(game: Game, survey: Survey, given: Mapping[str, Any], has_bo
         defaults |= BLUFFING
         if game.compiled and network["kind"] == "mlp" and spec.feature_count <= NARROW_WIDTH:
             defaults |= BLUFFING_AT_SPEED | {"network.width": NARROW_WIDTH}
+    elif _can_settle_roles(game, network["kind"], given) and not has_bots:
+        defaults |= SETTLING_ROLES
     return overlay({}, defaults)
+
+
+def _can_settle_roles(game: Game, kind: str, given: Mapping[str, Any]) -> bool:
+    """With a teacher, the pull is towards that instead."""
+    suits = len(game.spec.roles) > 1 and game.compiled and kind == "mlp" and not _steers(game.spec)
+    return (
+        suits
+        and not _given(given, "learn", "teacher")
+        and _lasts(given, SETTLING_CORE_MINUTES, SETTLING_STEPS)
+    )
+
+
+def _steers(spec: Spec) -> bool:
+    return spec.simultaneous and any(role.continuous_width for role in spec.roles.values())
 
 
 def _for_long_contests(game: Game, kind: str) -> dict[str, Any]:
@@ -192,7 +219,7 @@ def _for_long_contests(game: Game, kind: str) -> dict[str, Any]:
         defaults |= UNLIKE_ROLES | ({"learn.batch": 1024} if game.compiled else {})
     if kind == "entity":
         defaults |= MANY_UNITS
-    if spec.simultaneous and any(role.continuous_width for role in spec.roles.values()):
+    if _steers(spec):
         defaults |= STEERING
         at_speed = game.compiled and kind == "mlp"
         if tuple(spec.rewards) == (OUTCOME_TERM,):
