@@ -22,7 +22,7 @@ from learning import EXAMPLES, sparring
 
 RUNS = RESULTS / "leagues" / "runs"
 SEEDS = (0, 1, 2)
-# Chosen by trials in tanks with seed 10, before any of these seeds was run.
+# Chosen by trials in tanks with seed 10, before it was run with any of these seeds.
 PRESET = "nemesis"
 FULL_MINUTES = 5.0
 MINUTES = float(os.environ.get("SPARRING_RESPONSE_MINUTES", FULL_MINUTES))

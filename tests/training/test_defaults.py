@@ -44,6 +44,10 @@ def test_unlike_roles_that_adapt_to_each_other_are_made_to_settle_if_there_is_ti
     assert new_run(game, given).settings.learn.kl_weight == pull
 
 
+def test_a_short_run_of_unlike_roles_saves_a_less_sharp_agent():
+    assert agent_card(new_run("hunt", {"minutes": 1, "cores": 2})).policy.temperature == 0.4
+
+
 def test_the_background_of_a_tanks_image_is_its_walls_alone():
     survey = survey_game(make_game("tanks:observation=image"))
     red, green, blue = np.moveaxis(survey.backgrounds["image"], 2, 0)

@@ -191,7 +191,7 @@ def policy_defaults(game: Game, survey: Survey, given: Mapping[str, Any], has_bo
         defaults |= {"learn.entropy_weight": entropy, "learn.final_entropy_weight": 0}
     elif needs_bluffing(spec, length) and not _given(given, "learn", "teacher"):
         defaults |= BLUFFING
-        if game.compiled and network["kind"] == "mlp" and spec.feature_count <= NARROW_WIDTH:
+        if _is_at_speed(game, network["kind"]) and spec.feature_count <= NARROW_WIDTH:
             defaults |= BLUFFING_AT_SPEED | {"network.width": NARROW_WIDTH}
     elif _can_settle_roles(game, network["kind"], given) and not has_bots:
         defaults |= SETTLING_ROLES
@@ -200,12 +200,17 @@ def policy_defaults(game: Game, survey: Survey, given: Mapping[str, Any], has_bo
 
 def _can_settle_roles(game: Game, kind: str, given: Mapping[str, Any]) -> bool:
     """With a teacher, the pull is towards that instead."""
-    suits = len(game.spec.roles) > 1 and game.compiled and kind == "mlp" and not _steers(game.spec)
     return (
-        suits
+        len(game.spec.roles) > 1
+        and _is_at_speed(game, kind)
+        and not _steers(game.spec)
         and not _given(given, "learn", "teacher")
         and _lasts(given, SETTLING_CORE_MINUTES, SETTLING_STEPS)
     )
+
+
+def _is_at_speed(game: Game, kind: str) -> bool:
+    return game.compiled and kind == "mlp"
 
 
 def _steers(spec: Spec) -> bool:
@@ -221,7 +226,7 @@ def _for_long_contests(game: Game, kind: str) -> dict[str, Any]:
         defaults |= MANY_UNITS
     if _steers(spec):
         defaults |= STEERING
-        at_speed = game.compiled and kind == "mlp"
+        at_speed = _is_at_speed(game, kind)
         if tuple(spec.rewards) == (OUTCOME_TERM,):
             defaults["learn.decision_cost"] = DECISION_COST_AT_SPEED if at_speed else DECISION_COST
         if at_speed:
