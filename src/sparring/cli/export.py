@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from sparring.cli.output import JsonFlag, print_json, stdout
+from sparring.cli.output import ForceFlag, JsonFlag, print_json, stdout
 from sparring.errors import InputError, unknown
 from sparring.formats.paths import user_path
+from sparring.store.files import check_output
 
 _DEFAULT_OUT = {"submission": "submission.zip", "onnx": "agent.onnx", "container": "container"}
 _SPELLINGS = {"zip": "submission", "docker": "container"}
@@ -24,7 +25,7 @@ def export(
     ] = None,
     game: Annotated[str | None, typer.Option(help="The agent's game, if it does not know its own.")] = None,
     role: Annotated[str | None, typer.Option(help="The role in which a submission enters.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace the file at --out.")] = False,
+    force: ForceFlag = False,
     site: Annotated[
         Path | None, typer.Option(metavar="OUT", help="Write the dashboard of DIR there, as static pages.")
     ] = None,
@@ -79,8 +80,8 @@ def _agent(
         raise InputError("--role is for a submission. The other forms hold every role")
     if kind == "container" and out.exists() and not (out.is_dir() and not any(out.iterdir())):
         raise InputError(f"{out} is taken. Choose a new directory")
-    if kind != "container" and out.exists() and not (force and out.is_file()):
-        raise InputError(f"{out} exists. Choose another --out, or replace it with --force")
+    if kind != "container":
+        check_output(out, force)
 
     from sparring.games.loading import make_game
 
@@ -88,7 +89,7 @@ def _agent(
     if kind == "submission":
         from sparring.agents.export.submission import write_submission
 
-        files = write_submission(agent, rules, role, out)
+        files = write_submission(agent, rules, role, out, force)
         return result | {"files": files}, f"Wrote {out}, with {', '.join(files)}"
     if kind == "onnx":
         from sparring.agents.export.choice import settled
@@ -97,7 +98,7 @@ def _agent(
 
         from sparring.agents.export.onnx_file import write_onnx
 
-        ports = write_onnx(saved, out)
+        ports = write_onnx(saved, out, force)
         return (
             result | ports,
             f"Wrote {out}, from {', '.join(ports['inputs'])} to {', '.join(ports['outputs'])}",

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sparring.cli.output import JsonFlag, print_json, stdout
+from sparring.cli.output import ForceFlag, JsonFlag, print_json, stdout
 
 
 def plot(
@@ -13,12 +13,13 @@ def plot(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A .png, .svg or .pdf. By default, in the run.")
     ] = None,
+    force: ForceFlag = False,
     json: JsonFlag = False,
 ) -> None:
     """Draw a run's learning curve, and its league's payoffs and family tree."""
     from sparring.training import curves
 
-    path = curves.plot(run, out)
+    path = curves.plot(run, out, force=force)
     if json:
         print_json({"picture": path})
     else:

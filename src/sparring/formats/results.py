@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from sparring.errors import InputError, SparringWarning
@@ -42,13 +42,15 @@ def _warn_of_case_twins(path: Path, names: Sequence[str]) -> None:
             return
 
 
-def write_results(path: Path, records: GameRecords) -> None:
+def results_format(path: Path) -> Callable[[GameRecords], Iterable[str]]:
+    """What turns games into the lines of a file with this name."""
     lines = {".csv": csv_lines, ".pgn": pgn_lines}.get(path.suffix.lower())
     if lines is None:
         raise InputError(f"{path}: results can be written only to a .csv or .pgn file")
-    try:
-        file = path.open("w", encoding="utf-8", newline="")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    with file:
+    return lines
+
+
+def write_results(path: Path, records: GameRecords) -> None:
+    lines = results_format(path)
+    with path.open("w", encoding="utf-8", newline="") as file:
         file.writelines(lines(records))

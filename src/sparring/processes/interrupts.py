@@ -1,5 +1,7 @@
-"""Make Ctrl-C and a polite kill always end in KeyboardInterrupt, so that both get the same clean-up."""
+"""Make Ctrl-C, a polite kill and a hang-up all end in KeyboardInterrupt, and so in the same clean-up."""
 
+import os
+import select
 import signal
 import sys
 import threading
@@ -9,10 +11,31 @@ _SECONDS_TO_LEAVE_CALLBACK = 0.05
 
 
 def stop_on_signals() -> None:
-    """Also in a job that was started ignoring SIGINT."""
+    """Also in a job that was started ignoring SIGINT. One that ignores SIGHUP, as under nohup, still does."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, _hang_up)
     _repeat_dropped_interrupts()
+
+
+def _hang_up(*_: object) -> None:
+    """Pass it on as SIGTERM, so that whatever handles that by now, such as a server, handles this too."""
+    # A closing terminal sends two, and the second must not cut the clean-up short.
+    signal.signal(signal.SIGHUP, lambda *_: _discard_unread_output())
+    _discard_unread_output()
+    signal.raise_signal(signal.SIGTERM)
+
+
+def _discard_unread_output() -> None:
+    """Writing to a terminal that has closed would raise an error in the middle of the clean-up."""
+    streams = select.poll()
+    for descriptor in (1, 2):
+        streams.register(descriptor, select.POLLOUT)
+    for descriptor, state in streams.poll(0):
+        if state & (select.POLLHUP | select.POLLERR):
+            with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+                os.dup2(nowhere.fileno(), descriptor)
 
 
 def _repeat_dropped_interrupts() -> None:

@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from sparring.errors import InputError
 from sparring.formats.paths import user_path
-from sparring.store.files import write_file
+from sparring.store.files import check_output, write_output
 from sparring.store.records import Point
 from sparring.store.runs import EVALUATION_PREFIX, MEAN_RETURN, is_run, read_run
 from sparring.store.store import Store
@@ -22,10 +22,12 @@ FORMATS = ("png", "svg", "pdf")
 Series = list[tuple[Point, float]]
 
 
-def plot(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Path:
+def plot(
+    run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, *, force: bool = False
+) -> Path:
     """Draw a run's strength and losses, and its league's payoffs and family tree.
 
-    Returns the file: by default, `learning-curve.png` in the run.
+    Returns the file: by default, `learning-curve.png` in the run. Only `force` replaces one.
     """
     run = user_path(run)
     if not is_run(run):
@@ -33,6 +35,7 @@ def plot(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None)
     path = user_path(out) if out else run / "learning-curve.png"
     if (kind := path.suffix.lower().lstrip(".")) not in FORMATS:
         raise InputError(f"{path}: the picture's name ends in one of {', '.join(FORMATS)}")
+    check_output(path, force)
     with Store(run, read_only=True) as store:
         metrics, has_saved = store.metrics(), bool(store.snapshots())
     if not metrics:
@@ -81,7 +84,7 @@ def plot(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None)
         axes.spines[["top", "right"]].set_visible(False)
     picture = BytesIO()
     figure.savefig(picture, format=kind)
-    write_file(path, picture.getvalue())
+    write_output(path, picture.getvalue(), force)
     return path
 
 

@@ -20,19 +20,19 @@ from sparring.errors import SparringError, missing_extra
 from sparring.nets.hardware import Placement
 from sparring.nets.inference import Inference
 from sparring.processes.logs import printable
-from sparring.store.files import draft_file
+from sparring.store.files import output_file
 
 OPSET = 18
 TOLERANCE = 1e-3
 _TRIAL_ROWS = 5
 
 
-def write_onnx(saved: Saved, out: Path) -> dict[str, Any]:
+def write_onnx(saved: Saved, out: Path, force: bool = False) -> dict[str, Any]:
     """Returns the names and shapes of its inputs, and the names of its outputs."""
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise missing_extra("Exporting to ONNX", "onnx")
     graph = Graph(saved).eval().requires_grad_(False)
-    with draft_file(out) as draft:
+    with output_file(out, force) as draft:
         try:
             _write(graph, saved, draft, any_rows=True)
         except SparringError:

@@ -13,10 +13,12 @@ from sparring.formats.paths import user_path
 from sparring.games.interface import Game
 from sparring.processes.archives import pack
 from sparring.processes.scratch import Scratch
-from sparring.store.files import write_file
+from sparring.store.files import write_output
 
 
-def write_submission(agent: str, game: Game | None, role: str | None, out: Path) -> list[str]:
+def write_submission(
+    agent: str, game: Game | None, role: str | None, out: Path, force: bool = False
+) -> list[str]:
     """Of a saved agent or a run, or of a Python bot with the modules beside it. Returns the files' names."""
     place = split_agent(agent)[0]
     if is_saved(place):
@@ -29,7 +31,7 @@ def write_submission(agent: str, game: Game | None, role: str | None, out: Path)
         if game and role not in game.spec.roles and (role := role_named(role)) not in game.spec.roles:
             raise unknown("role", role, game.spec.roles)
         files[MANIFEST] = f"role = {json.dumps(role)}\n".encode()
-    write_file(out, pack(files))
+    write_output(out, pack(files), force)
     return list(files)
 
 
