@@ -21,7 +21,7 @@ from sparring.games.spec import turn_based
 
 REQUIRED = ("legal_moves", "apply", "outcome", "observe")
 DICE = "rng"
-_TRAITS = ("seats", "max_steps", "perfect_information", "symmetries", "version")
+_TRAITS = ("seats", "max_steps", "perfect_information", "symmetries", "version", "scored")
 
 
 class ClassGame(Game):
@@ -45,7 +45,8 @@ class ClassGame(Game):
             np.shape(sample.observe(0)),
             self.moves,
             deterministic=not (self._starts_by_chance or self.moves_by_chance),
-            **{trait: getattr(sample, trait) for trait in _TRAITS if hasattr(sample, trait)},
+            **{"scored": getattr(sample, "seats", 2) == 1}
+            | {trait: getattr(sample, trait) for trait in _TRAITS if hasattr(sample, trait)},
         )
 
     def start(self, seed: int) -> Any:
@@ -174,7 +175,8 @@ class ClassBatch(Batch):
                 game = self._objects[slot]
                 if (scores := game.outcome()) is not None:
                     self.terminated[slot] = True
-                    self.outcome[slot] = self.rewards[slot, :, 0] = self._standings(slot, scores)
+                    self.outcome[slot] = self._standings(slot, scores)
+                    self.rewards[slot, :, 0] = scores if self.spec.scored else self.outcome[slot]
                 elif game.seat in range(seats):
                     self.seat[slot] = game.seat
                 else:

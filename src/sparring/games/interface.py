@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +14,8 @@ from sparring.games.drawing import Picture
 from sparring.games.options import shown_options
 from sparring.games.seeds import derive, pick
 from sparring.games.spec import Spec
+
+_STARTS_TRIED = 12
 
 
 def status_fields(spec: Spec) -> list[tuple[Any, ...]]:
@@ -45,6 +48,8 @@ class Game(ABC):
     """The largest batch, where there is one: an outside game plays one game in each copy of its program."""
     reproducible: bool = True
     """Whether a seed and actions always give the same game. Only an outside game may say no."""
+    return_bounds: tuple[float, float] | None = None
+    """The least and the most that a seat can earn in a game, where the rules say."""
 
     @abstractmethod
     def batch(self, size: int) -> "Batch":
@@ -64,6 +69,16 @@ class Game(ABC):
     def controls(self) -> Controls | None:
         """None unless a person can play it in real time."""
         return None
+
+    @cached_property
+    def first_seat(self) -> int:
+        """The seat that always moves first. It is 0 where chance decides that, or where seats act at once."""
+        if self.spec.real_time or self.most_slots:
+            return 0
+        batch = self.batch(_STARTS_TRIED)
+        batch.reset(slots := np.arange(batch.size), derive(0, slots))
+        movers = set(batch.seat.tolist())
+        return movers.pop() if len(movers) == 1 else 0
 
     def slots_for(self, wanted: int) -> int:
         """The size of batch that is nearest to `wanted`."""

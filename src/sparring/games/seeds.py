@@ -1,5 +1,7 @@
 """Random numbers that depend on a game's seed alone, and never on which games share its batch."""
 
+import secrets
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -14,6 +16,11 @@ def derive(seeds: ArrayLike, *labels: ArrayLike) -> np.ndarray:
             scramble(derived + np.uint64(0x9E3779B97F4A7C15)) ^ np.asarray(label).astype(np.uint64)
         )
     return derived
+
+
+def secret_seed() -> int:
+    """One that nobody can guess, and that JSON readers hold exactly."""
+    return secrets.randbits(53)
 
 
 def uniform(seeds: np.ndarray) -> np.ndarray:

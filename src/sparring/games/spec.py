@@ -141,7 +141,11 @@ class Symmetry:
 
 @dataclass(frozen=True)
 class Spec:
-    """A game's whole declaration. A reward term named "outcome" is paid for the game when it ends."""
+    """A game's whole declaration. A reward term named "outcome" is paid for the game when it ends.
+
+    In a `scored` game, such as poker, a team's aim is its return: the sum of its seats' rewards. In any
+    other, the aim is the outcome. A lone team with rewards of its own is always scored.
+    """
 
     seats: Sequence[Seat]
     roles: Mapping[str, Role]
@@ -153,9 +157,12 @@ class Spec:
     copyable: bool = True
     symmetries: Sequence[Symmetry] = field(default=(), compare=False)
     version: int = 1
+    scored: bool = False
 
     def __post_init__(self) -> None:
         _require(0 < len(self.seats) <= MAX_SEATS, f"a game has 1 to {MAX_SEATS} seats")
+        if self.teams == 1 and tuple(self.rewards) != (OUTCOME_TERM,):
+            object.__setattr__(self, "scored", True)
         _require(
             {seat.team for seat in self.seats} == set(range(self.teams)), "teams count from 0, with no gap"
         )
@@ -178,6 +185,10 @@ class Spec:
     def team_of(self) -> np.ndarray:
         """`[seats]`"""
         return np.array([seat.team for seat in self.seats], np.int64)
+
+    def by_team(self, by_seat: np.ndarray) -> np.ndarray:
+        """Sums `[..., seats]` into `[..., teams]`."""
+        return by_seat @ (self.team_of[:, None] == np.arange(self.teams))
 
     def role_of(self, seat: int) -> Role:
         return self.roles[self.seats[seat].role]

@@ -8,6 +8,8 @@ import numpy as np
 from sparring.agents.interface import Agent
 from sparring.agents.simple import RandomAgent
 from sparring.games.interface import Game
+from sparring.play.earnings import Earnings
+from sparring.play.returns import return_bounds
 from sparring.play.table import Recorder, Table
 from sparring.store.records import Counts
 
@@ -48,10 +50,16 @@ class Places:
         """As `draw` last gave it for each slot."""
         self._counts = np.zeros((len(self._rivals), 3), np.int64)
         self._results: list[tuple[Rival, Counts]] = []
+        self._earnings = Earnings(game.spec, size)
+        self._leads = np.zeros((2, len(self._rivals)))
+        """In a scored game, the margin and the stake against each rival."""
+        self._scored = game.spec.scored and game.spec.teams > 1
         self._open, self._waiting = LEARNER, list[tuple[Rival, Agent]]()
         self.expect(Lineup())
 
     def table(self, learner: Agent, recorder: Recorder) -> Table:
+        if self._scored:
+            recorder = self._earnings = Earnings(self._game.spec, len(self.seating), recorder)
         return Table(self._game, [learner, *self._agents], len(self.seating), recorder)
 
     def expect(self, lineup: Lineup) -> None:
@@ -79,6 +87,8 @@ class Places:
     def draw(self, slots: np.ndarray) -> np.ndarray:
         """The seating of new games in these slots."""
         spec, self.seating[slots] = self._game.spec, LEARNER
+        if self._scored:
+            self._earnings.began(slots)
         if len(self._places):
             chance, team, place = self._generator.random((3, len(slots), 1))
             is_rival = (chance < self._share) & (spec.team_of != (team * spec.teams).astype(int))
@@ -93,11 +103,18 @@ class Places:
         places = seating.max(axis=1)
         own = self._game.spec.team_of[seating.argmin(axis=1)]
         other = 1 - own if teams == 2 else (own + 1 + batch.seeds[ended].view(np.int64) % (teams - 1)) % teams
-        results = 1 - np.sign(batch.outcome[ended, own] - batch.outcome[ended, other]).astype(np.int64)
+        earned, rows = (
+            self._earnings.returns(ended) if self._scored else batch.outcome[ended],
+            np.arange(len(own)),
+        )
+        leads = (earned[rows, own] - earned[rows, other]) / 2
         if table.forfeits:  # Only a rival can give a game up.
-            results[~batch.over(ended)] = 0
+            leads[~batch.over(ended)] = np.ptp(return_bounds(self._game)) / 2 if self._scored else 1
+        results = 1 - np.sign(leads).astype(np.int64)
         places[table.lost(ended)] = LEARNER  # That row of counts is never read.
         self._counts += np.bincount(3 * places + results, minlength=self._counts.size).reshape(-1, 3)
+        if self._scored:
+            self._leads += [np.bincount(places, sizes, len(self._rivals)) for sizes in (leads, np.abs(leads))]
 
     def take_results(self) -> list[tuple[Rival, Counts]]:
         """From the learner's side, since the last call."""
@@ -108,8 +125,10 @@ class Places:
 
     def _settle(self, place: int) -> None:
         if (rival := self._rivals[place]) and self._counts[place].any():
-            self._results.append((rival, Counts(*self._counts[place].tolist())))
-            self._counts[place] = 0
+            self._results.append(
+                (rival, Counts(*self._counts[place].tolist(), *self._leads[:, place].tolist()))
+            )
+            self._counts[place] = self._leads[:, place] = 0
 
     def _reckon(self) -> None:
         """Until a guest has a place, the guests' share is self-play."""

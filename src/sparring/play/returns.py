@@ -3,15 +3,18 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from itertools import count
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from sparring.agents.interface import Agent, Decision, Turn
+from sparring.agents.interface import Agent
 from sparring.agents.loading import AgentArgument, GameArgument, load_agent
+from sparring.agents.simple import RandomAgent
 from sparring.agents.slow import SlowAgent
 from sparring.errors import GameError, InputError, SparringWarning
-from sparring.games.interface import Batch, Game
+from sparring.games.interface import Game
 from sparring.games.seeds import derive
+from sparring.play.earnings import Earnings
 from sparring.play.table import Table
 from sparring.store.records import forfeit_outcomes
 
@@ -19,17 +22,8 @@ MAX_GAMES = 1_000_000
 MOST_SLOTS = 256
 SLOTS_WITH_BOTS = 2
 MOST_FRUITLESS_TRIES = 5
-
-
-class _Earnings:
-    def __init__(self, slots: int, seats: int) -> None:
-        self.totals = np.zeros((slots, seats))
-
-    def decided(self, turn: Turn, decision: Decision) -> None:
-        """Only rewards are kept."""
-
-    def stepped(self, batch: Batch, slots: np.ndarray, actions: np.ndarray) -> None:
-        self.totals[slots] += batch.rewards[slots].sum(axis=2)
+_GAMES_FOR_BOUNDS = 64
+_bounds: WeakKeyDictionary[Game, tuple[float, float]] = WeakKeyDictionary()
 
 
 def play_games(
@@ -62,27 +56,58 @@ def _finishes(
     game: Game, agents: Sequence[Agent], size: int, waiting: list[int], seating: np.ndarray, seeds: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """The numbers, outcomes and returns of games, as they end."""
-    spec, earnings, numbers = game.spec, _Earnings(size, seating.shape[1]), np.zeros(size, np.int64)
+    spec, earnings, numbers = game.spec, Earnings(game.spec, size), np.zeros(size, np.int64)
     with Table(game, agents, size, earnings) as table:
         while waiting or table.playing.any():
             if len(free := np.flatnonzero(~table.playing)[: len(waiting)]):
-                numbers[free], earnings.totals[free] = [waiting.pop() for _ in free], 0
+                numbers[free] = [waiting.pop() for _ in free]
+                earnings.began(free)
                 table.start(free, seeds[numbers[free]], seating[numbers[free]])
             ended = table.advance()
             lost = table.lost(ended)
             waiting += numbers[ended[lost]].tolist()
             if len(ended := ended[~lost]):
-                outcomes = table.batch.outcome[ended]
+                outcomes, returns = table.batch.outcome[ended], earnings.totals[ended]
                 for slot, forfeit in table.forfeits.items():
-                    outcomes[ended == slot] = forfeit_outcomes(spec.seats[forfeit.seat].team, spec.teams)
-                yield numbers[ended], outcomes, earnings.totals[ended]
+                    team, row = spec.seats[forfeit.seat].team, ended == slot
+                    outcomes[row] = forfeit_outcomes(team, spec.teams)
+                    if spec.scored and row.any():
+                        by_team = forfeit_returns(game, team, earnings.returns(slot))
+                        returns[row] = (by_team / np.bincount(spec.team_of))[spec.team_of]
+                yield numbers[ended], outcomes, returns
+
+
+def return_bounds(game: Game) -> tuple[float, float]:
+    """The least and the most that a team earns: by the rules if they say, and else in some random games."""
+    spec = game.spec
+    if game.return_bounds:
+        by_size = np.outer(game.return_bounds, np.bincount(spec.team_of))
+        return by_size.min(), by_size.max()
+    if game not in _bounds:
+        # An outside game's copies are all in use at the table that asks.
+        seating = np.zeros((0 if game.most_slots else _GAMES_FOR_BOUNDS, len(spec.seats)), np.int64)
+        earned = spec.by_team(play_games([RandomAgent(game)], seating)[1])
+        _bounds[game] = (earned.min(), earned.max()) if earned.size and np.ptp(earned) else (-1.0, 1.0)
+    return _bounds[game]
+
+
+def forfeit_returns(game: Game, forfeiter: int, so_far: np.ndarray) -> np.ndarray:
+    """`[teams]`: the least for the forfeiter and the most for the others, so that giving up never pays."""
+    least, most = return_bounds(game)
+    return np.where(np.arange(len(so_far)) == forfeiter, min(least, so_far.min()), max(most, so_far.max()))
 
 
 def mean_return(agent: AgentArgument, game: GameArgument = None, games: int = 100, seed: int = 0) -> float:
     """The sum of a seat's rewards in a game, with the agent in every seat."""
+    return float(play_alone(agent, game, games, seed).mean())
+
+
+def play_alone(
+    agent: AgentArgument, game: GameArgument = None, games: int = 100, seed: int = 0
+) -> np.ndarray:
+    """`[games]`: the mean of the seats' returns in each, with the agent in every seat."""
     if not 0 < games <= MAX_GAMES:
         raise InputError(f"games must be from 1 to {MAX_GAMES:,}, not {games}")
     player = load_agent(agent, game)
-    return float(
-        play_games([player], np.zeros((games, len(player.game.spec.seats)), np.int64), seed)[1].mean()
-    )
+    seating = np.zeros((games, len(player.game.spec.seats)), np.int64)
+    return play_games([player], seating, seed)[1].mean(axis=1)

@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from sparring.errors import InputError
 from sparring.store import schema
-from sparring.store.records import Counts, Ending, Player, Result
+from sparring.store.records import SCORED_FACT, STORED_COUNTS, Ending, Player, Result
 from sparring.store.store import REPLAY_DIRECTORY, Store
 
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
@@ -76,7 +76,7 @@ def read_counted(store: Store) -> np.ndarray:
     """[pairs, (first's id, second's id, *`Counts`)] a league's evaluation series."""
     series, first, second = schema.series, _players.alias(), _players.alias()
     query = (
-        select(first.c.id, second.c.id, *(series.c[name] for name in Counts._fields))
+        select(first.c.id, second.c.id, *(series.c[name] for name in STORED_COUNTS))
         .join_from(series, first, first.c.name == series.c.first)
         .join(second, second.c.name == series.c.second)
         .where(series.c.kind == "evaluation")
@@ -100,10 +100,10 @@ def results_at(
     ids = games.ids[rows].tolist()
     with store.database.reading() as connection:
         stored = {own.id: own for own in connection.execute(select(_games).where(_games.c.id.in_(ids)))}
-    results = []
+    results, scored = [], bool(store.fact(SCORED_FACT))
     for id_, seated, outcomes in zip(ids, games.players[rows].tolist(), games.outcomes[rows], strict=True):
         own, names = stored[id_], tuple(players[player].name for player in seated)
-        ended = own.steps, own.ending, own.forfeiter, own.reason, own.line
+        ended = own.steps, own.ending, own.forfeiter, own.reason, own.line, scored
         results.append(Result(own.pairing, own.number, own.round, names, tuple(outcomes.tolist()), *ended))
     return results
 

@@ -1,12 +1,18 @@
 """What the store takes and gives back."""
 
-from collections.abc import Iterator
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
+from statistics import fmean
 from typing import Literal, NamedTuple
 
 Ending = Literal["finished", "truncated", "forfeit"]
 MAIN = "main"
+LOST = "lost"
+SCORED_FACT = "scored"
+"""True in a store whose games' outcomes are returns."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,11 @@ class Snapshot:
     learner: str = MAIN
     status: Literal["kept", "pooled", "pruned"] = "kept"
 
+    @property
+    def lost(self) -> bool:
+        """Whether the run went back to an earlier checkpoint, and so did not carry on from this agent."""
+        return self.reason == LOST
+
 
 def role_of(learner: str) -> str:
     """Learners are named `ROLE`, `ROLE-2` and so on."""
@@ -57,13 +68,22 @@ class Replacement:
 class Counts(NamedTuple):
     """Games between two players, from the side of the first.
 
-    margin: the sum of its leads, where the size of a win was measured.
+    margin: the sum of its leads, where the size of a win was measured. A lead is half of the gap.
+    stake: in a scored game, the sum of the sizes of those leads. It is not stored with a league's series.
     """
 
     wins: int = 0
     draws: int = 0
     losses: int = 0
     margin: float = 0.0
+    stake: float = 0.0
+
+    @classmethod
+    def of_leads(cls, leads: Iterable[float]) -> "Counts":
+        """From the leads of a scored game."""
+        listed = list(leads)
+        signs = Counter((lead > 0) - (lead < 0) for lead in listed)
+        return cls(signs[1], signs[0], signs[-1], math.fsum(listed), math.fsum(map(abs, listed)))
 
     @property
     def games(self) -> int:
@@ -71,7 +91,9 @@ class Counts(NamedTuple):
 
     @property
     def score(self) -> float:
-        """The share of the points, a draw counting half."""
+        """The share of the points, a draw counting half. In a scored game, a win counts by its size."""
+        if self.stake:
+            return 0.5 + self.margin / self.stake * (self.wins + self.losses) / self.games / 2
         return (self.wins + self.draws / 2) / self.games if self.games else 0.5
 
     @property
@@ -80,10 +102,13 @@ class Counts(NamedTuple):
 
     @property
     def flipped(self) -> "Counts":
-        return Counts(self.losses, self.draws, self.wins, -self.margin)
+        return Counts(self.losses, self.draws, self.wins, -self.margin, self.stake)
 
     def plus(self, other: "Counts") -> "Counts":
         return Counts._make(own + more for own, more in zip(self, other, strict=True))
+
+
+STORED_COUNTS = Counts._fields[:4]
 
 
 @dataclass(frozen=True)
@@ -128,6 +153,7 @@ class Result:
     players, outcomes: one for each side (a team of seats). A higher outcome is a better finish.
     forfeiter: the side that gave the game up; `reason` says why.
     line: a digest of the moves, if the game and its players are all deterministic. Else empty.
+    scored: whether the outcomes are the returns of a scored game, so that their sizes count.
     """
 
     pairing: str
@@ -140,6 +166,7 @@ class Result:
     forfeiter: int | None = None
     reason: str = ""
     line: str = ""
+    scored: bool = False
 
     @property
     def key(self) -> tuple[str, int]:
@@ -152,10 +179,19 @@ class Result:
 
     def score_of(self, player: str) -> float:
         """1, ½ or 0, as the player's sides did better or worse on average than the other sides."""
+        return _score(*self.outcomes_of(player))
+
+    def outcomes_of(self, player: str) -> tuple[float, float]:
+        """The mean outcome of the player's sides, and that of the other sides."""
         sides = list(zip(self.players, self.outcomes, strict=True))
         own = [outcome for name, outcome in sides if name == player]
         others = [outcome for name, outcome in sides if name != player]
-        return _score(sum(own) * len(others), sum(others) * len(own))
+        return fmean(own or others), fmean(others or own)
+
+    def lead_of(self, player: str) -> float:
+        """Half of the gap between those two, which in a zero-sum game of two sides is its own outcome."""
+        own, others = self.outcomes_of(player)
+        return (own - others) / 2
 
 
 def forfeit_outcomes(forfeiter: int, sides: int) -> tuple[float, ...]:

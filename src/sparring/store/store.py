@@ -13,7 +13,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func, select, update
 
 from sparring.errors import InputError, SparringError
 from sparring.store import schema
@@ -21,7 +21,18 @@ from sparring.store.database import Database, insert
 from sparring.store.files import DATABASE_FILE, has_store, write_file
 from sparring.store.outages import PATIENCE_SECONDS, patient
 from sparring.store.postgres import Postgres
-from sparring.store.records import Checkpoint, Counts, Player, Point, Replacement, Result, Series, Snapshot
+from sparring.store.records import (
+    SCORED_FACT,
+    STORED_COUNTS,
+    Checkpoint,
+    Counts,
+    Player,
+    Point,
+    Replacement,
+    Result,
+    Series,
+    Snapshot,
+)
 from sparring.store.replays import Replay, unpack_replay
 from sparring.store.storage import read_storage
 
@@ -96,10 +107,7 @@ class Store:
     def set_fact(self, name: str, value: Any) -> None:
         """Keep a JSON value under a name, replacing any earlier one."""
         with self.database.writing() as connection:
-            statement = insert(connection, schema.facts).values(name=name, value=value)
-            connection.execute(
-                statement.on_conflict_do_update(index_elements=["name"], set_={"value": value})
-            )
+            _set_fact(connection, name, value)
 
     @patient
     def fact(self, name: str) -> Any:
@@ -221,14 +229,14 @@ class Store:
         """Add to each pair's counts. Batches count up from `last_batch`, and hold a pair at most once."""
         rows = [
             {"kind": own.kind, "first": own.first, "second": own.second, "recent": own.recent, "batch": batch}
-            | own.counts._asdict()
+            | dict(zip(STORED_COUNTS, own.counts, strict=False))
             for own in played
         ]
         if not rows:
             return
         with self.database.writing() as connection:
             table, statement = schema.series, insert(connection, schema.series)
-            sums = {name: table.c[name] + statement.excluded[name] for name in Counts._fields}
+            sums = {name: table.c[name] + statement.excluded[name] for name in STORED_COUNTS}
             statement = statement.on_conflict_do_update(
                 index_elements=list(table.primary_key),
                 set_=sums | {"recent": statement.excluded.recent, "batch": batch},
@@ -298,6 +306,22 @@ class Store:
             ]
             _insert_new(connection, table, rows)
             _insert_new(connection, schema.sides, sides)
+            if games[0][0].scored:
+                _set_fact(connection, SCORED_FACT, True)
+
+    @patient
+    def set_returns(self, returns: Mapping[int, Sequence[float]]) -> None:
+        """Put each side's return in place of its outcome, by game id, and mark the store as scored."""
+        table = schema.sides
+        rows = [
+            {"game": game, "place": side, "outcome": earned}
+            for game, own in returns.items()
+            for side, earned in enumerate(own)
+        ]
+        where = table.c.game_id == bindparam("game"), table.c.side == bindparam("place")
+        with self.database.writing() as connection:
+            connection.execute(update(table).where(*where), rows)
+            _set_fact(connection, SCORED_FACT, True)
 
     @patient
     def results(self, pairing: str | None = None) -> dict[int, Result]:
@@ -346,18 +370,29 @@ class Store:
             .order_by(sides.c.game_id, sides.c.side)
         )
         results = {}
+        shared: dict[Any, Any] = {}  # A million games take half the memory if equal values are held once.
         with self.database.reading() as connection:
+            scored = bool(_fact(connection, SCORED_FACT))
             names = {row.id: row.name for row in connection.execute(select(players.c.id, players.c.name))}
             for game_id, group in groupby(connection.execute(query), itemgetter(0)):
                 rows = list(group)
-                pairing, number, round_, *rest = rows[0][3:]
+                pairing, number, round_, steps, ending, forfeiter, reason, line = rows[0][3:]
                 seated, outcomes = tuple(names[row[1]] for row in rows), tuple(row[2] for row in rows)
-                results[game_id] = Result(pairing, number, round_, seated, outcomes, *rest)
+                pairing, outcomes, ending = (
+                    shared.setdefault(own, own) for own in (pairing, outcomes, ending)
+                )
+                ended = steps, ending, forfeiter, reason, line, scored
+                results[game_id] = Result(pairing, number, round_, seated, outcomes, *ended)
         return results
 
 
 def _fact(connection: Connection, name: str) -> Any:
     return connection.scalar(select(schema.facts.c.value).where(schema.facts.c.name == name))
+
+
+def _set_fact(connection: Connection, name: str, value: Any) -> None:
+    statement = insert(connection, schema.facts).values(name=name, value=value)
+    connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_={"value": value}))
 
 
 def _insert_new(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -20,6 +20,8 @@ class Tie:
     players: tuple[str, str]
     score: Counts
     winner: str
+    decided_by: str = "games"
+    """Or `tie-break`, `seed` or `walkover`."""
 
 
 @dataclass(frozen=True)

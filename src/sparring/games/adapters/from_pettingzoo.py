@@ -33,6 +33,8 @@ _COOPERATIVE = re.compile(
     r"pettingzoo\.(butterfly|sisl|classic\.hanabi)\."
     r"|(mpe2|pettingzoo\.mpe)\.(collect_treasure|simple_(spread|reference|formation|line))"
 )
+# These pay only for who won. In any other game, the sizes of the rewards count.
+_WON_OR_LOST = re.compile(r"pettingzoo\.classic\.(chess|connect_four|go|tictactoe)\.")
 
 
 def load(argument: Argument) -> EnvironmentGame:
@@ -110,6 +112,7 @@ def _game(
     close(env)
 
     game = EnvironmentGame(argument, sources, homes_of(sources, type(core)), build, api, spaces, limit)
+    game.spec = replace(game.spec, scored=not _WON_OR_LOST.match(type(core).__module__))
     findings = probe(game)
     game.shared_generators = findings.shared_generators
     guess = "one" if findings.cooperative or _COOPERATIVE.match(type(core).__module__) else "names"

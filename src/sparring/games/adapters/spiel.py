@@ -62,7 +62,10 @@ class SpielGame(AdaptedGame):
             perfect_information=perfect,
             deterministic=is_fixed and not rules.new_initial_state().is_chance_node(),
             copyable=not self.keeps_own_dice,
+            scored=not _is_won_or_lost(rules),
         )
+        if np.isfinite(bounds := (rules.min_utility(), rules.max_utility())).all():
+            self.return_bounds = bounds
 
     def _observation(self, seats: int) -> Observation:
         rules, added = self.rules, seats + 1 if self._adds_seat else 0
@@ -104,6 +107,12 @@ class SpielGame(AdaptedGame):
         if self.kind.provides_observation_string:
             return state.observation_string(seat)
         return str(state) if self.spec.perfect_information else None
+
+
+def _is_won_or_lost(rules: Any) -> bool:
+    """Whether its utilities say only who won."""
+    is_contest = rules.get_type().utility in (_Type.Utility.ZERO_SUM, _Type.Utility.CONSTANT_SUM)
+    return is_contest and rules.max_utility() == 1 and rules.min_utility() >= -1
 
 
 def unwrapped(rules: Any) -> Any:
