@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sparring.errors import GameError, SparringWarning
+from sparring.errors import GameError, InputError, SparringWarning
 from sparring.games.actions import are_legal, random_actions
 from sparring.games.interface import Batch, Game, features
 from sparring.games.loading import make_game
@@ -37,6 +37,12 @@ def check_game(game: str | os.PathLike[str] | Game, games: int | None = None) ->
             # The same games in plain Python fail at a line that can be named.
             return check_game(game.interpreted(), games) or [str(error)]
         return [str(error)]
+
+
+def vet_for_training(game: Game, resuming: bool = False) -> None:
+    """Refuse a user's game that fails the check."""
+    if problems := check_game(game):
+        raise InputError(f"{game.sources[0].name} fails `sparring check`: {problems[0]}")
 
 
 def _problems(game: Game, games: int) -> Iterator[str]:

@@ -158,6 +158,8 @@ class Spec:
     symmetries: Sequence[Symmetry] = field(default=(), compare=False)
     version: int = 1
     scored: bool = False
+    decision_cost: float = 0.0
+    """Shaping that PPO and V-trace take off the first reward term at each decision. It decides no match."""
 
     def __post_init__(self) -> None:
         _require(0 < len(self.seats) <= MAX_SEATS, f"a game has 1 to {MAX_SEATS} seats")
@@ -168,6 +170,7 @@ class Spec:
         )
         _require({seat.role for seat in self.seats} == set(self.roles), "the seats' roles and `roles` differ")
         _require(self.max_steps > 0, "max_steps is at least 1")
+        _require(0 <= self.decision_cost < math.inf, "decision_cost is 0 or more")
         for role in self.roles.values():
             for name, space in role.observations.items():
                 _require(

@@ -31,6 +31,13 @@ _ADVICE = {
     "illegal move": 'A move is one of the names in "legal", not its index.',
     "output": "Print less while playing.",
 }
+_FUNCTION_ADVICE = {
+    "start-up": "The code at the top of the file must finish in that time. Load or compute less there.",
+    "timeout": "act(turn) must return in that time. Do less in each call, or watch time.monotonic() and "
+    "return the best move so far.",
+    "illegal move": 'act(turn) must return one of the names in turn["legal"], not its index.',
+    "output": _ADVICE["output"],
+}
 _AMQP_ADVICE = {
     "start-up": "It must consume its queue, and send PELICAN_READY or PANTHER_READY to rpc_queue_ready.",
     "timeout": "Each request needs a reply to its reply_to, with the same correlation_id, and in time.",
@@ -125,9 +132,10 @@ def check_agent(
 def _advice(agent: Agent, reason: str) -> str:
     if "Error" in reason:  # An exception speaks for itself.
         return ""
-    return (_AMQP_ADVICE if getattr(agent, "speaks_amqp", False) else _ADVICE).get(
-        reason.partition(":")[0], ""
-    )
+    kind = reason.partition(":")[0]
+    if getattr(agent, "is_function", False):
+        return _FUNCTION_ADVICE.get(kind, "") if kind != "start-up" or "not ready within" in reason else ""
+    return (_AMQP_ADVICE if getattr(agent, "speaks_amqp", False) else _ADVICE).get(kind, "")
 
 
 def _names_a_game(subject: str, file: Path) -> bool:

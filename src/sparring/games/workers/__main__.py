@@ -79,6 +79,9 @@ class Calls:
     def text(self, number: int, slot: int) -> Answer:
         return Answer(self.batches[number].text(slot))
 
+    def labels(self, number: int, slot: int, seat: int) -> Answer:
+        return Answer(dict(self.batches[number].labels(slot, seat)))
+
     def picture(self, number: int, slot: int) -> Answer:
         return self._plain("picture", pack_picture(self.batches[number].picture(slot)))
 

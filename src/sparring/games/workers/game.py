@@ -146,6 +146,9 @@ class WorkerBatch(Batch):
     def text(self, slot: int) -> str:
         return self._call("text", int(slot)).value
 
+    def labels(self, slot: int, seat: int) -> dict[str, str]:
+        return self._call("labels", int(slot), int(seat)).value
+
     def picture(self, slot: int) -> Picture | None:
         return unpack_picture(self._call("picture", int(slot)).value)
 

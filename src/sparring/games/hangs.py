@@ -1,0 +1,141 @@
+"""Stop rules that never return, in the process that runs them.
+
+Batches list their calls in `CALLS`, and one thread watches for a call that stays there. Plain Python gets an
+exception from that thread. Compiled code cannot, so its loops read `ALARM` and, when that names their thread,
+call `attend` (see `tracing.py`). That is also when Python gets to handle Ctrl-C.
+"""
+
+import ctypes
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Protocol
+from weakref import WeakKeyDictionary
+
+from sparring.errors import GameError
+from sparring.games.interface import Game
+
+HANG_SECONDS = 30.0
+# The limit for a program that is trying to stop.
+HURRIED_SECONDS = 2.0
+_TICK_SECONDS = 0.2
+# A longer gap between looks means that the process was suspended.
+_LONGEST_GAP_SECONDS = 1.0
+
+
+class HangError(GameError):
+    """A game's rules did not return in time."""
+
+
+class Overdue(BaseException):
+    """Raised inside the rules. It is no `Exception`, which they might catch."""
+
+
+class Watched(Protocol):
+    @property
+    def game(self) -> Game: ...
+
+    def progress(self) -> object:
+        """Changes whenever the call under way moves on to another game or step."""
+
+
+CALLS: dict[int, tuple[Watched, bool]] = {}
+"""By thread: the batch that is in a call, and whether that is compiled. Each call puts a new tuple here."""
+ALARM = ctypes.c_ulong()
+"""The thread that should call `attend`, or 0."""
+
+
+@dataclass
+class _Stall:
+    call: tuple[Watched, bool]
+    progress: object
+    looked: float
+    seconds: float = 0.0
+
+
+_stalls: dict[int, _Stall] = {}
+_limits: WeakKeyDictionary[Game, float] = WeakKeyDictionary()
+_stopping: list[Callable[[], bool]] = []
+_watchdog: threading.Thread | None = None
+
+
+def limit_calls(game: Game, seconds: float) -> None:
+    """Set how long one call of this game's rules may take."""
+    _limits[game] = seconds
+
+
+def seconds_allowed(game: Game) -> float:
+    limit = _limits.get(game, HANG_SECONDS)
+    # An exception that the main thread is still handling means that it is cleaning up.
+    handled = sys._current_exceptions().get(threading.main_thread().ident or 0)
+    interrupted = isinstance(handled[1] if isinstance(handled, tuple) else handled, KeyboardInterrupt)
+    return min(limit, HURRIED_SECONDS) if interrupted or any(stop() for stop in _stopping) else limit
+
+
+@contextmanager
+def hurried_once(stop: Callable[[], bool]) -> Iterator[None]:
+    """Once `stop()` holds, rules that are stuck are given up within seconds. Any thread may ask it."""
+    _stopping.append(stop)
+    try:
+        yield
+    finally:
+        _stopping.remove(stop)
+
+
+def start_watching() -> None:
+    global _watchdog
+    if _watchdog is None or not _watchdog.is_alive():  # A fork leaves it behind.
+        _watchdog = threading.Thread(target=_watch, name="hangs", daemon=True)
+        with suppress(RuntimeError):  # A sandbox may allow no more threads, and has its own clock.
+            _watchdog.start()
+
+
+def attend() -> None:
+    """Compiled rules call this when the alarm names their thread."""
+    ALARM.value, thread = 0, threading.get_ident()
+    if (call := CALLS.get(thread)) and _is_overdue(thread, call):
+        raise Overdue
+
+
+def _watch() -> None:
+    before: dict[int, tuple[Watched, bool]] = {}
+    while True:
+        before = _look(before)
+
+
+def _look(before: dict[int, tuple[Watched, bool]]) -> dict[int, tuple[Watched, bool]]:
+    """Spend one tick on the calls that were already under way at the last one."""
+    now = CALLS.copy()
+    late = [thread for thread, call in now.items() if call is before.get(thread)]
+    for thread in _stalls.copy().keys() - late:
+        _stalls.pop(thread, None)
+    for thread in late:
+        _, is_compiled = call = now[thread]
+        if is_compiled:
+            ALARM.value = thread
+        elif not _is_in_debugger(thread) and _is_overdue(thread, call) and CALLS.get(thread) is call:
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Overdue))
+        time.sleep(_TICK_SECONDS / len(late))
+    if not late:
+        ALARM.value = 0
+        time.sleep(_TICK_SECONDS)
+    return now
+
+
+def _is_overdue(thread: int, call: tuple[Watched, bool]) -> bool:
+    batch, now = call[0], time.monotonic()
+    progress, stall = batch.progress(), _stalls.get(thread)
+    if stall is None or stall.call is not call or stall.progress != progress:
+        stall = _stalls[thread] = _Stall(call, progress, now)
+    stall.seconds += min(now - stall.looked, _LONGEST_GAP_SECONDS)
+    stall.looked = now
+    return stall.seconds >= seconds_allowed(batch.game)
+
+
+def _is_in_debugger(thread: int) -> bool:
+    top = sys._current_frames().get(thread)
+    return top is not None and any(frame.f_trace for frame, _ in traceback.walk_stack(top))
