@@ -1,9 +1,9 @@
 """64-bit keys for positions, from what a seat sees of them."""
 
 import numpy as np
-from numba import njit
 
 from sparring.games import kit
+from sparring.games.jit import njit
 
 _scramble = njit(kit.scramble)
 

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from sparring.errors import DivergedError
+from sparring.games.jit import njit
 from sparring.nets.products import (
     LANES,
     STRIP_COLUMNS,

@@ -7,8 +7,8 @@ are the blocks' squares, and the last is the heads'.
 import math
 
 import numpy as np
-from numba import njit
 
+from sparring.games.jit import njit
 from sparring.nets.fused_layers import Stack, add_rows
 from sparring.nets.products import ADDED, LINEAR, SQUARED_RELU, TILE_ROWS, VECTOR_BYTES, address, multiply
 

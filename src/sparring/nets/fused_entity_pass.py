@@ -6,9 +6,9 @@ Only the entities that are present are read, as one list for all rows.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from torch import Tensor
 
+from sparring.games.jit import njit
 from sparring.nets.bodies import MOST_PIXELS, EntityEncoder, FlatEncoder, Joined, PixelEncoder
 from sparring.nets.flat import FlatWeights
 from sparring.nets.fused import BLOCK_ROWS

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from torch import Tensor, nn
 
+from sparring.games.jit import njit
 from sparring.nets.flat import FlatWeights
 from sparring.nets.networks import Network
 from sparring.nets.products import (

@@ -1,9 +1,9 @@
 """An MLP's forward and backward passes as one compiled call each, in fp32 on the CPU."""
 
 import numpy as np
-from numba import njit
 from torch import Tensor
 
+from sparring.games.jit import njit
 from sparring.nets.bodies import PlainMLP, ResidualMLP
 from sparring.nets.flat import FlatWeights
 from sparring.nets.fused import BLOCK_ROWS

@@ -7,15 +7,17 @@ their columns to `LANES`, or to `STRIP_COLUMNS` for a sparse product.
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import config, njit, types
+from llvmlite import ir
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from sparring.games.jit import cpu_features, njit
 
 # What is done with the sums. ADDED adds them to what is there. GATED keeps them where that is above 0.
 LINEAR, RELU, SQUARED_RELU, ADDED, GATED = range(5)
 
-_HAS_AVX512 = "+avx512f" in (config.CPU_FEATURES or binding.get_host_cpu_features().flatten())
+_HAS_AVX512 = "+avx512f" in cpu_features()
 # A tile's sums fill 24 of AVX-512's 32 registers, or 12 of AVX2's 16.
 LANES, TILE_ROWS, TILE_VECTORS, STRIP_VECTORS = (16, 6, 4, 8) if _HAS_AVX512 else (16, 6, 1, 4)
 STRIP_COLUMNS = STRIP_VECTORS * LANES

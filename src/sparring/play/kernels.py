@@ -1,7 +1,8 @@
 """A table's bookkeeping for each step, which in NumPy would cost more than a quick game does."""
 
 import numpy as np
-from numba import njit
+
+from sparring.games.jit import njit
 
 
 @njit(cache=True, boundscheck=True)

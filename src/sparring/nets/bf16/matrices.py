@@ -5,8 +5,8 @@ A matrix is `[rows, columns and padding]` of uint16. The right side of a product
 """
 
 import numpy as np
-from numba import njit
 
+from sparring.games.jit import njit
 from sparring.nets.bf16 import instructions
 from sparring.nets.bf16.instructions import SIDE, SUMMED_ROWS, WIDE
 from sparring.nets.products import LANES, VECTOR_BYTES, address, aligned, rounded_up

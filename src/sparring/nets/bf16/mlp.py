@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from sparring.errors import DivergedError
+from sparring.games.jit import njit
 from sparring.nets.bf16.instructions import SIDE, WIDE, narrow_run
 from sparring.nets.bf16.matrices import matrix, multiply, narrow, pack_turned, padded, panels, row_size
 from sparring.nets.bf16.processor import may_use_tiles

@@ -4,10 +4,9 @@ import ctypes
 import sys
 from functools import cache
 
-from llvmlite import binding
-from numba import config
+from sparring.games.jit import cpu_features
 
-_FEATURES = (config.CPU_FEATURES or binding.get_host_cpu_features().flatten()).split(",")
+_FEATURES = cpu_features()
 HAS_TILES = "+amx-bf16" in _FEATURES and "+amx-tile" in _FEATURES
 HAS_PAIRS = "+avx512bf16" in _FEATURES
 
