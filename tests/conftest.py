@@ -13,6 +13,8 @@ FEW_BUT_SLOW = ("test_connection", "test_faults", "test_runs_on_ray", "test_stre
 
 # Compiled games are kept between test runs, apart from the user's own cache.
 os.environ["SPARRING_CACHE"] = str(ROOT / ".sparring_cache")
+# The runs that tests train or trust are signed here, and not in the user's own data directory.
+os.environ["XDG_DATA_HOME"] = str(ROOT / ".sparring_cache" / "data")
 # A test of `docker:` bots names its own stand-in; none may reach a real engine.
 os.environ["SPARRING_CONTAINER_ENGINE"] = str(ROOT / "no-container-engine")
 # With no keys at hand, the S3 client would ask the cloud's metadata address for some.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sparring.agents.amqp.address import PASSWORD_VARIABLE, Address, is_address
 from sparring.agents.bots.agent import load_bot
-from sparring.agents.bots.description import PREFIXES, is_bot
+from sparring.agents.bots.description import PREFIXES, BotLimits, is_bot
 from sparring.agents.interface import Agent
 from sparring.agents.mixture import MixtureAgent
 from sparring.agents.simple import RandomAgent, ScriptedAgent
@@ -17,6 +17,7 @@ from sparring.formats.settings import parse_pairs, validate
 from sparring.games.interface import Game, with_options
 from sparring.games.loading import make_game
 from sparring.search.settings import SearchSettings
+from sparring.store.copies import with_kept_files
 from sparring.store.runs import CARD_FILE, NASH, is_run, read_run
 
 if TYPE_CHECKING:
@@ -35,12 +36,15 @@ def load_agent(
     agent: AgentArgument,
     game: GameArgument = None,
     sims: int | None = None,
+    *,
+    isolate: bool | None = None,
 ) -> Agent:
     """`random`, `scripted`, `mcts:sims=N`, a saved agent, a run (`RUN`, `RUN@best|nash|NAME`) or a bot.
 
     An `.onnx` file is an agent too, and `pretrained` is a saved one for Connect 4. A saved agent takes
     options as `mcts` does: `RUN:sims=50`. It knows a built-in game, and a run knows its own; all other agents
-    need `game`. `sims` sets the simulations.
+    need `game`. `sims` sets the simulations. `isolate` says whether a bot runs in the sandbox. By default,
+    an archive does.
     """
     rules = None if game is None else make_game(game)
     if isinstance(agent, Agent):
@@ -70,7 +74,7 @@ def load_agent(
     if changes:
         raise InputError(f"'{name}' does not search, so it takes no '{next(iter(changes))}'")
     if is_bot(name):
-        return load_bot(text, rules)
+        return load_bot(text, rules, BotLimits(isolate=isolate))
     return RandomAgent(rules) if name.lower() == "random" else ScriptedAgent(rules)
 
 
@@ -164,7 +168,7 @@ def game_of_saved(place: str) -> str:
 
     if (game := read_card(directory).game).reference is None:
         raise InputError(f"{place} plays {game.title}, which is not built in. Name it with --game")
-    return game.reference
+    return with_kept_files(game.reference, directory.resolve().parent.parent)  # It may lie in its run.
 
 
 def absolute_agent(text: str, directory: Path) -> str:

@@ -28,6 +28,7 @@ from sparring.nets.settings import Device, NetworkSettings, Precision
 from sparring.search.settings import SearchSettings
 from sparring.store.files import draft_directory
 from sparring.store.runs import CARD_FILE, NETWORK_DIRECTORY, WEIGHTS_FILE
+from sparring.store.trust import require_trust
 
 AGENT_FORMAT = 1
 
@@ -106,7 +107,9 @@ def read_weights(directory: Path, card: AgentCard) -> dict[str, torch.Tensor]:
 
 
 def run_network_file(run: Path, network: NetworkSettings) -> str | None:
-    """A run's own copy of a user's network."""
+    """A run's own copy of a user's network. It is refused unless the user trusts it."""
+    if network.file:
+        require_trust(run, NETWORK_DIRECTORY, "name the network yourself, as in RUN:network=FILE.py")
     return network.file and str(run / NETWORK_DIRECTORY / Path(network.file).name)
 
 

@@ -12,6 +12,8 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from sparring.cli.conditions import IsolateFlag
+from sparring.cli.devices import TrainingDevice
 from sparring.cli.output import JsonFlag, print_json, stderr, stdout
 from sparring.cli.storage import DatabaseUrl, FilesUrl
 
@@ -68,6 +70,8 @@ def train(
     tensorboard: Annotated[
         bool, typer.Option("--tensorboard", help="Also write metrics for TensorBoard.")
     ] = False,
+    device: TrainingDevice = None,
+    isolate: IsolateFlag = None,
     json: JsonFlag = False,
 ) -> None:
     """Train an agent by self-play, or by imitating datasets."""
@@ -82,6 +86,7 @@ def train(
         "datasets": dataset,
         "gail.datasets": gail,
         "tensorboard": tensorboard,
+        "device": device,
     }
     settings = parse_pairs(set_ or (), "--set") | {key: value for key, value in flags.items() if value}
     with _Display() as display:
@@ -101,6 +106,7 @@ def train(
                 files=files,
                 progress=display.show,
                 started=started,
+                isolate=isolate,
             )
         except KeyboardInterrupt:
             if display.shown_at:

@@ -66,15 +66,13 @@ class GameIdentity(Settings):
         return f"{own}, not {with_options(game.name, {key: game.options[key] for key in changed})}"
 
     def _changed(self, game: Game) -> list[str]:
-        def essence(key: str, value: Any) -> Any:
-            # A level's file may move, as a game's own file may.
-            return Path(str(value)).name if (_family(self.name), key) == ("tanks", "level") else value
+        return [key for key, own in self.options.items() if not _is_same(own, game.options.get(key, own))]
 
-        return [
-            key
-            for key, own in self.options.items()
-            if essence(key, game.options.get(key, own)) != essence(key, own)
-        ]
+
+def _is_same(first: Any, second: Any) -> bool:
+    """A file that an option names may move, as a game's own file may."""
+    one, other = Path(str(first)), Path(str(second))
+    return one.name == other.name if one.is_absolute() or other.is_absolute() else bool(first == second)
 
 
 def _family(name: str) -> str:

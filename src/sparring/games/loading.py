@@ -6,6 +6,7 @@ import math
 import pkgutil
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -60,6 +61,33 @@ def game_file(reference: str) -> Path | None:
     if argument := parse(reference):
         return argument.file
     return user_path(split_options(reference)[0]) if _names_file(reference) else None
+
+
+def names_code(reference: str) -> bool:
+    """Whether loading that GAME argument may run anything but our own code, or a library's."""
+    if argument := parse(reference):
+        return argument.names_code
+    return _names_file(reference) or reference.partition(":")[0].strip().lower() not in BUILT_IN
+
+
+def options_in(reference: str) -> Mapping[str, Any]:
+    argument = parse(reference) or parse_outside(reference)
+    return argument.options if argument else _split(reference)[1]
+
+
+def with_given(reference: str, options: Mapping[str, Any]) -> str:
+    """The GAME argument, with these options laid over its own."""
+    if argument := parse(reference) or parse_outside(reference):
+        return str(argument.given(options))
+    name, own = _split(reference)
+    return with_options(name, {**own, **options})
+
+
+def with_file(reference: str, file: Path) -> str:
+    """A GAME argument that names a `.py` file, with another in its place."""
+    if argument := parse(reference):
+        return str(replace(argument, target=str(file)))
+    return with_options(str(file), _split(reference)[1])
 
 
 def relative_to(reference: str, directory: Path) -> str:

@@ -11,6 +11,7 @@ from sparring.errors import InputError
 from sparring.formats.imports import imported_neighbours
 from sparring.formats.text import MEGABYTE, read_text
 from sparring.games.blame import explain
+from sparring.games.kept_files import opener
 from sparring.processes.collector import keep_last_collection
 
 _running: ContextVar[tuple[Path, ...]] = ContextVar("running", default=())
@@ -27,9 +28,13 @@ def imported_file(path: Path) -> Iterator[tuple[ModuleType, list[Path]]]:
     sources = [path, *imported_neighbours(path)]
     module = ModuleType(f"sparring_rules_{path.stem}")
     module.__file__ = str(path)
+    if open_copy := opener(path.parent):
+        vars(module)["open"] = open_copy
     sys.modules[module.__name__] = module
     known, home = set(sys.modules), str(path.parent)
     sys.path.insert(0, home)
+    # Bytecode goes by a file's size and its time in whole seconds, and so would miss a quick edit.
+    wrote_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     running = _running.set((*_running.get(), path))
     try:
         try:
@@ -39,6 +44,7 @@ def imported_file(path: Path) -> Iterator[tuple[ModuleType, list[Path]]]:
         yield module, sources
     finally:
         _running.reset(running)
+        sys.dont_write_bytecode = wrote_none
         sys.path.remove(home)
         # Forgotten again, so that another game's file of the same name is not mistaken for this one's.
         for name in sys.modules.keys() - known:

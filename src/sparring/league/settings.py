@@ -53,6 +53,8 @@ class LeagueSettings(Settings):
     """[A preset](leagues.md), or a `.py` file with a rule of your own. `fixed` if there are `opponents`."""
     opponents: list[str] = Field([], max_length=64)
     """AGENTs, bots included. `fixed` plays only these. Other presets draw them as they do snapshots."""
+    isolate: bool | None = None
+    """Whether opponents that are bots run in [the sandbox](bots.md#isolation). By default, archives do."""
     roles: dict[str, Annotated[int, Field(ge=0)]] = Field(default_factory=dict)
     """How many learners have [each role](leagues.md#roles), where not as the preset says."""
     shares: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)
@@ -127,7 +129,13 @@ class LeagueSettings(Settings):
     @field_validator("opponents", mode="before")
     @classmethod
     def _one_is_a_list(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
+        return [value] * bool(value) if isinstance(value, str) else value
+
+    @field_validator("roles", "shares", "mutate", mode="before")
+    @classmethod
+    def _nothing_is_an_empty_table(cls, value: Any) -> Any:
+        """So that `--set league.shares=` takes back what an earlier call gave."""
+        return {} if value == "" else value
 
     @field_validator("mutate", mode="before")
     @classmethod

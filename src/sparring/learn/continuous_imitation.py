@@ -8,8 +8,8 @@ of that hedging shows as actions that are too small, so their size is matched to
 import math
 
 import numpy as np
-from numba import njit
 
+from sparring.games.jit import njit
 from sparring.games.spec import Role
 from sparring.nets.sampling import Heads
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from sparring.games.interface import Batch
+from sparring.games.jit import njit
 from sparring.games.spec import Spec
 
 NO_ROW = -1

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from sparring.games.jit import njit
 from sparring.learn.experience import NO_ROW, Experience
 
 # In a shard of single decisions. Memory is far quicker to read in runs.

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
+from sparring.games.jit import njit
 from sparring.learn.orthogonal import orthogonalise
 from sparring.learn.peers import Each, in_turn
 from sparring.nets.flat import FlatWeights

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from sparring.formats.settings import Settings
+from sparring.games.spec import Spec
 
 
 class ActingSettings(Settings):
@@ -61,8 +62,8 @@ class PolicyLearnSettings(Settings):
     """Keep each reward term's value head in units of its returns' spread."""
     reward_weights: dict[str, float] = Field(default_factory=dict)
     """By reward term, as in `learn.reward_weights.outcome=2`. A term that is not named has weight 1."""
-    decision_cost: float = Field(0, ge=0)
-    """Taken off the first reward term at each decision, so that the sides do not settle on hiding."""
+    decision_cost: float | None = Field(None, ge=0)
+    """Taken off the first reward term at each decision. By default none, unless the game declares one."""
     critic: Literal["shared", "all_seeing"] = "shared"
     """`all_seeing` judges actions by a second network, which sees every seat's view and the game's state."""
     kl_weight: float = Field(0, ge=0)
@@ -93,6 +94,9 @@ class PolicyLearnSettings(Settings):
         if self.teacher and not (self.kl_weight or self.final_kl_weight):
             raise ValueError("a teacher needs a kl_weight above 0")
         return self
+
+    def decision_cost_in(self, spec: Spec) -> float:
+        return spec.decision_cost if self.decision_cost is None else self.decision_cost
 
     def entropy_weight_at(self, progress: float) -> float:
         final = self.entropy_weight / 5 if self.final_entropy_weight is None else self.final_entropy_weight

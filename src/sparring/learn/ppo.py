@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numba import njit
 
+from sparring.games.jit import njit
 from sparring.learn.desk import Look, Verdict
 from sparring.learn.experience import Experience
 from sparring.learn.student import Student

@@ -1,8 +1,8 @@
 """Returns and advantages. Rows are as in `Experience`: each one's `following` row lies after it."""
 
 import numpy as np
-from numba import njit
 
+from sparring.games.jit import njit
 from sparring.learn.experience import NO_ROW
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 
+from sparring.games.jit import njit
 from sparring.nets.networks import ValueHead
 
 RETURNS_RATE = 0.1

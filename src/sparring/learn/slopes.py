@@ -7,8 +7,8 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from sparring.games.jit import njit
 from sparring.nets.sampling import HALF_LOG_TAU, Heads, softmax
 
 # An even chance keeps its slope, and a rare choice counts as no rarer than about 1 in 300.

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from sparring.games.jit import njit
 from sparring.games.spec import Spec
 from sparring.learn.settings import LearnSettings
 

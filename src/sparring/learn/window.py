@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from sparring.games.jit import njit
 from sparring.games.keys import row_keys
 from sparring.games.spec import Spec
 from sparring.learn.settings import LearnSettings

@@ -14,15 +14,18 @@ from sparring.games.outside.arguments import names_outside_game
 RUN_FORMAT = 1
 RUN_FILE = "run.json"
 SETTINGS_FILE = "settings.toml"
+GIVEN_FILE = "given.json"
 GAME_DIRECTORY = "game"
 NETWORK_DIRECTORY = "network"
 RULE_DIRECTORY = "rule"
 # What a run needs, beside its checkpoint, to carry on elsewhere. The file that makes it a run is last.
-DESCRIPTION = (SETTINGS_FILE, GAME_DIRECTORY, NETWORK_DIRECTORY, RULE_DIRECTORY, RUN_FILE)
+DESCRIPTION = (SETTINGS_FILE, GIVEN_FILE, GAME_DIRECTORY, NETWORK_DIRECTORY, RULE_DIRECTORY, RUN_FILE)
 AGENT_DIRECTORY = "agents"
 CARD_FILE, WEIGHTS_FILE = "agent.json", "weights.safetensors"
 CHECKPOINT_DIRECTORY = "checkpoints"
 EVALUATION_PREFIX = "eval/"
+LOST_PREFIX = "lost/"
+"""Before the names of the evaluations of agents that a run did not carry on from."""
 MEAN_RETURN = "mean_return"
 NASH = "nash"
 LEARNERS_FACT = "learners"
@@ -38,7 +41,16 @@ class RunInfo(Settings):
     hardware: dict[str, Any]
 
     def own_game(self, run: Path) -> str:
-        """The GAME argument for a user's own run. A game file is the run's copy of it."""
+        """The run's GAME argument, which names its copies. One with code is refused unless it is trusted."""
+        # These two read runs, and so import this module.
+        from sparring.store.copies import with_kept_files
+        from sparring.store.trust import require_trust
+
+        if not self.game.reference:
+            require_trust(run, GAME_DIRECTORY, "name the game yourself, with --game")
+        return with_kept_files(self._stored_game(run), run, exact=True)
+
+    def _stored_game(self, run: Path) -> str:
         game, copies = self.game, run / GAME_DIRECTORY
         if game.reference:
             return game.reference

@@ -22,6 +22,7 @@ from sparring.store.files import DATABASE_FILE, has_store, write_file
 from sparring.store.outages import PATIENCE_SECONDS, patient
 from sparring.store.postgres import Postgres
 from sparring.store.records import (
+    LOST,
     SCORED_FACT,
     STORED_COUNTS,
     Checkpoint,
@@ -34,6 +35,7 @@ from sparring.store.records import (
     Snapshot,
 )
 from sparring.store.replays import Replay, unpack_replay
+from sparring.store.runs import EVALUATION_PREFIX, LOST_PREFIX
 from sparring.store.storage import read_storage
 
 REPLAY_DIRECTORY = "replays"
@@ -144,6 +146,22 @@ class Store:
         doomed = [~table.c.name.startswith(prefix, autoescape=True) for prefix in keep]
         with self.database.writing() as connection:
             connection.execute(delete(table).where(table.c.seconds > point.seconds, *doomed))
+
+    @patient
+    def mark_lost(self, reached: Point) -> None:
+        """A run goes back to that point, so the agents that it saved later are off its path.
+
+        They stay, with their games. Their evaluations get other names, and so leave the run's curves.
+        """
+        snapshots, metrics = schema.snapshots, schema.metrics
+
+        def is_later(table: Table) -> ColumnElement[bool]:
+            return (table.c.steps > reached.steps) | (table.c.updates > reached.updates)
+
+        evaluations = metrics.c.name.startswith(EVALUATION_PREFIX), is_later(metrics)
+        with self.database.writing() as connection:
+            connection.execute(update(snapshots).where(is_later(snapshots)).values(reason=LOST))
+            connection.execute(update(metrics).where(*evaluations).values(name=LOST_PREFIX + metrics.c.name))
 
     @patient
     def add_checkpoint(self, checkpoint: Checkpoint) -> None:

@@ -108,7 +108,7 @@ def _last_ancestors(
     snapshots: list[Snapshot], replacements: list[Replacement], reached: Point
 ) -> dict[str, str | None]:
     """By learner: the snapshot that its weights at that point come from."""
-    newest = {own.learner: own for own in snapshots if own.point.steps <= reached.steps}
+    newest = {own.learner: own for own in snapshots if not own.lost}
     ancestors: dict[str, str | None] = {learner: own.name for learner, own in newest.items()}
     for own in replacements:
         saved = newest[own.learner].point if own.learner in newest else Point()

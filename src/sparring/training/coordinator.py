@@ -9,23 +9,25 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
-from sparring.errors import DivergedError, GameError, SparringError, SparringWarning
+from sparring.errors import DivergedError, GameError, InputError, SparringError, SparringWarning
+from sparring.games.hangs import hurried_once
 from sparring.runners.local import LocalRunner
 from sparring.runners.peers import LearnerLostError
 from sparring.store.records import Point, Snapshot
-from sparring.store.runs import EVALUATION_PREFIX
+from sparring.store.runs import EVALUATION_PREFIX, LOST_PREFIX
 from sparring.store.store import Store
 from sparring.training.accounts import Accounts
 from sparring.training.archive import Archive
 from sparring.training.budget import open_budget
 from sparring.training.checkpoints import RunState, load_checkpoint, save_checkpoint
-from sparring.training.directory import write_settings
 from sparring.training.evaluator import Evaluator
 from sparring.training.imitation_rounds import ImitationRounds
+from sparring.training.notes import notes_on
 from sparring.training.plan import Plan
 from sparring.training.policy_rounds import PolicyRounds
 from sparring.training.rounds import Rounds
 from sparring.training.search_rounds import SearchRounds
+from sparring.training.settings import TrainSettings
 from sparring.training.sites import ACTOR, LEARNER, Site
 from sparring.training.tensorboard import Board
 
@@ -68,7 +70,7 @@ class Coordinator:
         self._accounts = Accounts(store, site, settings.prices, started)
         self._store, self._settings, self._progress = store, settings, progress
         self._runner, self._site, self._restarts = runner, site, 0
-        self._title, self._notes = f"{plan.game.label} by {settings.algo}, on {site.label}", _notes(plan)
+        self._title, self._notes = f"{plan.game.label} by {settings.algo}, on {site.label}", notes_on(plan)
         self._evaluator = Evaluator(store, plan, stack)
         self._roles = stack.enter_context(ExitStack())
         self._start_from(state)
@@ -78,10 +80,13 @@ class Coordinator:
             else None
         )
         self.metrics: dict[str, float] = {}
+        self._raised: BaseException | None = None
+        """By the user's `progress`. It stops the run as Ctrl-C does, and is then raised again."""
         self._costs: dict[Callable[[], float], float] = {}
         """The seconds that each chore took when it was last done."""
 
-    def run(self) -> Point:
+    def run(self, describe: Callable[[TrainSettings], None]) -> Point:
+        """`describe` writes down the settings, with the budget of the run's whole life."""
         if self._saved.steps and self._done() >= 1:
             used = f"{self._store.directory} has used up its budget, with {self._saved.steps:,} steps in all"
             advice = "Give it --minutes, or a larger total of --steps"
@@ -89,19 +94,27 @@ class Coordinator:
                 advice = "Starting up took all of the new minutes, so give it more"
             _warn(f"{used}. {advice}")
             return self._saved
-        write_settings(self._store.directory, self._settings.model_copy(update=self._budget.as_settings()))
+        describe(self._settings.model_copy(update=self._budget.as_settings()))
         self._show()
-        with _deferred_interrupt() as interrupted, _old_objects_set_aside():
+        with (
+            _deferred_interrupt() as interrupted,
+            _old_objects_set_aside(),
+            hurried_once(lambda: interrupted.is_set() or self._budget.out_of_time()),
+        ):
             try:
                 self._finish(interrupted)
-            except GameError:
+            except (GameError, InputError) as error:  # A user's league rule raises the second.
                 self._save("failure")
                 self._checkpoint()
-                raise
+                if not interrupted.is_set():
+                    raise
+                _warn(str(error))
             except DivergedError as error:
                 kept = "The last good checkpoint is kept. " if self._saved.steps else ""
                 advice = f"{kept}Use --resume with a lower learn.learning_rate"
                 raise SparringError(f"training diverged: {error}. {advice}") from error
+        if self._raised is not None:
+            raise self._raised
         if interrupted.is_set():
             raise KeyboardInterrupt
         if not self._saved.updates:
@@ -111,7 +124,8 @@ class Coordinator:
     def _start_from(self, state: RunState | None) -> None:
         store, runner, roles, steps = self._store, self._runner, self._roles, self._budget.steps
         self._saved = state.point if state else Point()
-        store.drop_metrics_after(self._saved, keep=[EVALUATION_PREFIX])
+        store.mark_lost(self._saved)
+        store.drop_metrics_after(self._saved, keep=[EVALUATION_PREFIX, LOST_PREFIX])
         plan, stage = self._site.open(roles)
         self._archive = Archive(store, plan, self._saved, lambda: self._budget.elapsed)
         self._rounds: Rounds
@@ -122,10 +136,13 @@ class Coordinator:
             self._rounds = kind(plan, runner, roles, state, steps, self._archive, stage)
 
     def _finish(self, interrupted: threading.Event) -> None:
+        def is_stopped() -> bool:
+            return interrupted.is_set() or self._raised is not None
+
         while True:
             try:
-                self._loop(lambda: interrupted.is_set() or self._budget.out_of_time())
-                self._close(measure=not interrupted.is_set())
+                self._loop(lambda: is_stopped() or self._budget.out_of_time())
+                self._close(is_stopped())
                 return
             except LearnerLostError as error:
                 self._restarts += 1
@@ -160,10 +177,10 @@ class Coordinator:
             with self._accounts.turn_of(LEARNER):
                 rounds.learn(budget.progress, stop)
 
-    def _close(self, measure: bool) -> None:
+    def _close(self, stopped: bool) -> None:
         self._record(self._rounds.take_metrics())
-        snapshot = self._save("final")
-        if measure:
+        snapshot = self._save("stopped" if stopped and self._done() < 1 else "final")
+        if not stopped:
             self._announce(self._evaluator.measure(snapshot))
         self._record(self._accounts.take_metrics())
         self._checkpoint()
@@ -209,36 +226,18 @@ class Coordinator:
         return self._settings.checkpoint_seconds
 
     def _show(self) -> None:
-        if self._progress:
+        if not self._progress or self._raised is not None:
+            return
+        try:
             self._progress(Progress(self._title, self._notes, self._point(), self._done(), self.metrics))
+        except BaseException as error:
+            self._raised = error
 
     def _point(self) -> Point:
         return self._rounds.tally.point(self._budget.elapsed)
 
     def _done(self) -> float:
         return self._budget.progress(self._rounds.tally.steps)
-
-
-def _notes(plan: Plan) -> list[str]:
-    """What the run decided by itself."""
-    notes = [f"Chose {plan.settings.algo}, as {plan.reason}."] if plan.reason else []
-    if carried := plan.carried:
-        layers = ", ".join(carried.carried)
-        notes.append(f"Carried over {carried.share:.0%} of the weights from {carried.source}: {layers}.")
-        notes += ["The network has grown, and its outputs are as they were."] if carried.grown else []
-        notes += [f"Starting afresh: {', '.join(carried.fresh)}."] if carried.fresh else []
-    if shown := plan.demonstrations:
-        if shown.has_solutions:
-            notes.append(
-                f"It learns from {shown.decisions:,} solved moves, so its figures are not self-play's."
-            )
-        else:
-            notes.append(f"The datasets give {shown.decisions:,} decisions from {shown.games:,} games.")
-        notes += [f"It also learns to predict '{name}', which it does not see." for name in shown.paired]
-        notes += [
-            f"They have none of the role '{role}'." for role in plan.networks if role not in shown.roles
-        ]
-    return notes
 
 
 def _warn(message: str) -> None:

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any, Generic, Protocol, TypeVar
 
 from sparring.errors import GameError, SparringWarning
+from sparring.games.hangs import HangError, limit_calls
 from sparring.games.interface import Game
 from sparring.games.workers import WorkerGame
 from sparring.learn.places import Places
@@ -34,6 +35,7 @@ Answer = TypeVar("Answer")
 @contextmanager
 def hosted(game: Game, workers: bool, hang_seconds: float) -> Iterator[Game]:
     """The game in a worker process, if it is slow and workers are wanted; else as it is."""
+    limit_calls(game, hang_seconds)
     if game.compiled or not workers:
         yield game
         return
@@ -71,7 +73,7 @@ class Crew(Generic[Member]):
                     self.actors[index].begin()
                 return work(self.actors[index])
             except GameError as error:
-                if self._closed:
+                if self._closed or isinstance(error, HangError):
                     raise
                 self._fail(index, error)
 

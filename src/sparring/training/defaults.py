@@ -6,7 +6,7 @@ from typing import Any
 
 from sparring.formats.settings import overlay
 from sparring.games.interface import Game
-from sparring.games.spec import OUTCOME_TERM, Spec
+from sparring.games.spec import Spec
 from sparring.games.survey import Survey
 from sparring.learn.policy_settings import ActingSettings
 from sparring.learn.settings import LearnSettings
@@ -108,7 +108,6 @@ STEERING_AT_SPEED = {
     "learn.trace_decay": 0.5,
     "learn.averaged_share": 0.3,
 }
-DECISION_COST, DECISION_COST_AT_SPEED = 0.015, 0.008
 # Each head that counts earns a bonus of its own.
 MANY_UNITS = {
     "league.past_share": 0.3,
@@ -168,6 +167,7 @@ def policy_defaults(game: Game, survey: Survey, given: Mapping[str, Any], has_bo
         "self_play.games": games,
         "learn.batch": batch,
         "learn.epochs": epochs,
+        "learn.decision_cost": None if spec.decision_cost else 0,
         "evaluation.games": max(
             8, min(EvaluationSettings().games, 2 * round(EVALUATION_STEPS[game.compiled] / length / 2))
         ),
@@ -226,10 +226,7 @@ def _for_long_contests(game: Game, kind: str) -> dict[str, Any]:
         defaults |= MANY_UNITS
     if _steers(spec):
         defaults |= STEERING
-        at_speed = _is_at_speed(game, kind)
-        if tuple(spec.rewards) == (OUTCOME_TERM,):
-            defaults["learn.decision_cost"] = DECISION_COST_AT_SPEED if at_speed else DECISION_COST
-        if at_speed:
+        if _is_at_speed(game, kind):
             defaults |= STEERING_AT_SPEED
     return defaults
 

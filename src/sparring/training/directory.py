@@ -1,9 +1,8 @@
 """Write down what a run is: its settings, its game and the machine."""
 
 import platform
-import warnings
+from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +11,32 @@ import tomlkit
 import torch
 
 from sparring import __version__
-from sparring.errors import InputError, SparringWarning
+from sparring.errors import InputError
 from sparring.formats.imports import imported_neighbours
+from sparring.games.data_files import GameFile, game_files
 from sparring.games.identity import GameIdentity
+from sparring.games.kept_files import read_index
+from sparring.games.loading import names_code
 from sparring.nets.hardware import Placement
 from sparring.processes.machine import cpu_name
+from sparring.store.copies import keep_copies, warn_of_changes
 from sparring.store.files import DRAFT_PREFIX, STORAGE_FILE, write_file
 from sparring.store.lock import LOCK_FILE
 from sparring.store.runs import (
     GAME_DIRECTORY,
+    GIVEN_FILE,
     NETWORK_DIRECTORY,
     RULE_DIRECTORY,
     RUN_FILE,
     SETTINGS_FILE,
     RunInfo,
     is_run,
+    read_run,
 )
 from sparring.store.storage import publish_description
+from sparring.store.trust import AGENTS, is_trusted, vouch_for
 from sparring.training.plan import Plan
+from sparring.training.resuming import agents_with_code, given_text
 from sparring.training.settings import TrainSettings
 
 # It marks a directory as ours until `run.json`, which is written last, is there.
@@ -45,60 +52,65 @@ def refuse_if_taken(run: Path) -> None:
             raise InputError(f"{run} is not empty, and is not a run. Choose another --out")
 
 
-def create_run(run: Path, plan: Plan, cores: int) -> None:
-    game, settings = plan.game, plan.settings
-    write_file(run / _UNFINISHED, b"")
-    _write_settings(run, settings)
-    for source, copy in _user_files(run, plan):
-        write_file(copy, source.read_bytes())
-    info = RunInfo(
-        sparring=__version__,
-        seed=settings.seed,
-        game=GameIdentity.of(game),
-        spaces=game.spec.spaces(),
-        hardware=_hardware(plan.placement, cores),
-    )
-    write_file(run / RUN_FILE, info.model_dump_json(indent=2))
-    (run / _UNFINISHED).unlink()
+class RunFiles:
+    """Writes a run's description, and vouches for the code in it: the user has named or trusted all of it."""
+
+    def __init__(self, run: Path, plan: Plan) -> None:
+        self._run, self._plan = run, plan
+        settings = plan.settings
+        has_code = {
+            GAME_DIRECTORY: names_code(plan.game.reference) or not GameIdentity.of(plan.game).reference,
+            NETWORK_DIRECTORY: settings.network.file,
+            RULE_DIRECTORY: plan.league.rule_files,
+            AGENTS: agents_with_code(settings),
+        }
+        self._with_code = [part for part, code in has_code.items() if code]
+        self._untrusted = {part for part in self._with_code if not is_trusted(run, part)}
+        is_known = plan.game.sources and GAME_DIRECTORY not in self._untrusted
+        network = [Path(file)] if (file := settings.network.file) else []
+        self._files = {
+            GAME_DIRECTORY: game_files(plan.game, read_index(run / GAME_DIRECTORY) if is_known else {}),
+            RULE_DIRECTORY: _by_place(plan.league.rule_files),
+            NETWORK_DIRECTORY: _by_place([*network, *(network and imported_neighbours(*network))]),
+        }
+
+    def create(self, cores: int) -> None:
+        plan, game = self._plan, self._plan.game
+        info = RunInfo(
+            sparring=__version__,
+            seed=plan.settings.seed,
+            game=GameIdentity.of(game),
+            spaces=game.spec.spaces(),
+            hardware=_hardware(plan.placement, cores),
+        )
+        write_file(self._run / _UNFINISHED, b"")
+        self._write(plan.settings, info)
+        (self._run / _UNFINISHED).unlink()
+
+    def update(self, settings: TrainSettings) -> None:
+        """Call this as training starts. It reports each file that has changed, and keeps both versions."""
+        info = None
+        if GAME_DIRECTORY in self._untrusted:  # Its options too must be the user's own.
+            info = read_run(self._run).model_copy(update={"game": GameIdentity.of(self._plan.game)})
+        self._write(settings, info)
+        publish_description(self._run)
+
+    def _write(self, settings: TrainSettings, info: RunInfo | None) -> None:
+        run, changed = self._run, {}
+        for part, files in self._files.items():
+            changed |= keep_copies(run / part, files, part not in self._untrusted)
+        write_file(run / SETTINGS_FILE, tomlkit.dumps(settings.model_dump(exclude_none=True)))
+        write_file(run / GIVEN_FILE, given_text(self._plan.given))
+        if info:
+            write_file(run / RUN_FILE, info.model_dump_json(indent=2))
+        for part in self._with_code:
+            vouch_for(run, part)
+        self._untrusted.clear()
+        warn_of_changes(changed, "the run last used it")
 
 
-def write_settings(run: Path, settings: TrainSettings) -> None:
-    """Call this as training starts: it also brings the bucket's description of the run up to date."""
-    _write_settings(run, settings)
-    publish_description(run)
-
-
-def _write_settings(run: Path, settings: TrainSettings) -> None:
-    write_file(run / SETTINGS_FILE, tomlkit.dumps(settings.model_dump(exclude_none=True)))
-
-
-def update_copies(run: Path, plan: Plan) -> None:
-    """Report each file of the game, the network or the rule that has changed, and keep both versions."""
-    for source, copy in _user_files(run, plan):
-        content = source.read_bytes()
-        if copy.exists() and copy.read_bytes() == content:
-            continue
-        if copy.exists():
-            kept = next(path for number in count(1) if not (path := Path(f"{copy}.{number}")).exists())
-            write_file(kept, copy.read_bytes())
-            message = f"{source} has changed since the run last used it. The old version is kept as {kept}"
-            warnings.warn(message, SparringWarning, stacklevel=1)
-        write_file(copy, content)
-
-
-def _user_files(run: Path, plan: Plan) -> list[tuple[Path, Path]]:
-    """Each with the place of its copy."""
-    network = [Path(file)] if (file := plan.settings.network.file) else []
-    groups = {
-        GAME_DIRECTORY: plan.game.sources,
-        RULE_DIRECTORY: plan.league.rule_files,
-        NETWORK_DIRECTORY: [*network, *(network and imported_neighbours(*network))],
-    }
-    return [
-        (file, run / name / file.relative_to(files[0].parent))
-        for name, files in groups.items()
-        for file in files
-    ]
+def _by_place(files: Sequence[Path]) -> dict[str, GameFile]:
+    return {file.relative_to(files[0].parent).as_posix(): GameFile(file) for file in files}
 
 
 def _hardware(placement: Placement, cores: int) -> dict[str, Any]:

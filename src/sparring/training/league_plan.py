@@ -110,6 +110,7 @@ def _mutable(game: Game, settings: LeagueRun) -> dict[str, Any]:
                 starts[f"{group}.{key}"] = value if whole else float(value)
     if not isinstance(settings, SearchRun):
         weights = settings.learn.reward_weights
+        starts["learn.decision_cost"] = float(settings.learn.decision_cost_in(game.spec))
         starts |= {_REWARD_WEIGHT + term: weights.get(term, 1.0) for term in game.spec.rewards}
     return starts
 

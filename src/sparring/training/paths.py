@@ -44,7 +44,7 @@ def _with_paths(
         if dotted == "league.preset" and not str(value).lower().endswith(".py"):
             continue
         change = file if dotted in _FILES else agent
-        if isinstance(value, str):
+        if value and isinstance(value, str):
             changes[dotted] = change(value)
         elif isinstance(value, list):
             changes[dotted] = [change(item) if isinstance(item, str) else item for item in value]

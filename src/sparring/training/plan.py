@@ -43,6 +43,8 @@ class Plan:
     demonstrations: Demonstrations | None = None
     further_terms: Sequence[str] = ()
     """What the value heads learn beside the game's reward terms."""
+    given: frozenset[str] = frozenset()
+    """The dotted keys of the settings that the user gave, and that no default may replace."""
 
     @property
     def learned_spec(self) -> Spec:
@@ -64,7 +66,9 @@ def make_plan(
     spec = game.spec
     if settings.tensorboard and not importlib.util.find_spec("tensorboard"):
         raise missing_extra("TensorBoard output", "tensorboard")
-    placement = place(device or settings.device, settings.precision)
+    # A worker's card may be one that torch has no kernels for, which only `auto` finds out.
+    wanted = "auto" if (device, settings.device) == ("cuda", "auto") else device or settings.device
+    placement = place(wanted, settings.precision)
     _require_room(game, settings)
     networks = build_networks(
         spec,
@@ -82,7 +86,7 @@ def make_plan(
             settings.datasets, game, settings.learn.discount, settings.learn.held_out, True
         )
         return _shown(plan, shown, shown.paired_terms)
-    opponents = [load_agent(opponent, game) for opponent in settings.league.opponents]
+    opponents = [load_agent(own, game, isolate=settings.league.isolate) for own in settings.league.opponents]
     plan = replace(plan, opponents=opponents, league=plan_league(game, settings, opponents))
     if isinstance(settings, SearchRun):
         add_value_terms(next(iter(networks.values())), Targets.of(spec, settings.learn).auxiliary)

@@ -40,7 +40,8 @@ class PolicyTrainer:
         self._cores, self._peers = runner.cores, peers
         self._gail = GailRewards(plan, runner.shared, state) if plan.demonstrations else None
         weights = {GAIL_TERM: settings.gail.weight} if self._gail else {}
-        paid = {"reward_weights": weights | settings.learn.reward_weights}
+        cost = settings.learn.decision_cost_in(spec)
+        paid = {"reward_weights": weights | settings.learn.reward_weights, "decision_cost": cost}
         unpaid = {"reward_weights": weights, "decision_cost": 0}
         learn = settings.learn.model_copy(update=unpaid if self._survives else paid)
         self._students = {

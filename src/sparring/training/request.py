@@ -3,6 +3,8 @@
 import os
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,26 +13,37 @@ from sparring.agents.loading import find_saved, game_of_saved
 from sparring.agents.saved import read_card, run_network_file
 from sparring.errors import GameError, InputError, SparringWarning, unknown
 from sparring.formats.paths import user_path
-from sparring.formats.settings import dotted_keys, overlay, read_toml, validate
-from sparring.games.checking import check_game
+from sparring.formats.settings import dotted_keys, flattened, overlay, read_toml, validate
+from sparring.games.checking import vet_for_training
 from sparring.games.classes import ClassGame
 from sparring.games.functions import FunctionGame
+from sparring.games.hangs import HangError
 from sparring.games.interface import Game
-from sparring.games.loading import game_file, make_game
+from sparring.games.loading import make_game
 from sparring.games.outside.arguments import names_outside_game
 from sparring.games.survey import Survey, survey_game
 from sparring.league.settings import LeagueSettings
 from sparring.learn.alphazero import why_unsuited
 from sparring.learn.sources import holds_positions
 from sparring.nets.settings import Device
+from sparring.store.copies import game_to_resume
 from sparring.store.datasets import read_manifest
-from sparring.store.runs import CHECKPOINT_DIRECTORY, RULE_DIRECTORY, SETTINGS_FILE, read_run
+from sparring.store.runs import CHECKPOINT_DIRECTORY, SETTINGS_FILE, read_run
 from sparring.training.crew import MOST_FAILURES_IN_A_ROW, hosted
 from sparring.training.defaults import policy_defaults, search_defaults
 from sparring.training.imitation_defaults import after_imitation, imitation_defaults
 from sparring.training.league_defaults import with_league
 from sparring.training.paths import pinned, rebased
 from sparring.training.plan import Plan, make_plan
+from sparring.training.resuming import (
+    LEAGUE_CHOICES,
+    changes_preset,
+    following_preset,
+    kept_league,
+    read_given,
+    require_trusted_settings,
+    stored_game,
+)
 from sparring.training.settings import (
     DEFAULT_MINUTES,
     RUNS,
@@ -43,16 +56,17 @@ from sparring.training.settings import (
 
 Subject = str | os.PathLike[str] | Game
 BUDGET = ("minutes", "steps")
-_PRESET_CHOICES = ("preset", "opponents", "roles", "shares", "mutate")
 FIXED_FOR_LIFE = (
     *("algo", "seed", "network"),
     *("learn.critic", "learn.optimiser", "learn.reply_head", "learn.moves_left_head"),
 )
+_DECIDE_DEFAULTS = ("game", "algo", *BUDGET, "cores", "network.kind", "learn.teacher")
+_NOT_THE_PRESETS = (*FIXED_FOR_LIFE, *(f"league.{key}" for key in ("preset", "roles", *LEAGUE_CHOICES)))
 
 
 def new_run(subject: Subject | None, changes: Mapping[str, Any], device: Device | None = None) -> Plan:
     named, given, where = _given(subject, changes)
-    source = given.get("start_from")
+    source, keys = given.get("start_from"), frozenset(flattened(given))
     if named is None and (datasets := given.get("datasets")) and not source:
         first = user_path(str(datasets[0] if isinstance(datasets, list) else datasets))
         named = None if holds_positions(first) else read_manifest(first).game.reference
@@ -68,8 +82,14 @@ def new_run(subject: Subject | None, changes: Mapping[str, Any], device: Device 
         given["minutes"] = DEFAULT_MINUTES
     given |= {"game": game.reference, "algo": algo}
     survey = _try_out(game, _validated(overlay(inherited, given), where))
-    wanted = overlay(inherited, given)
-    if algo == "alphazero":
+    settings = pinned(_with_defaults(game, survey, overlay(inherited, given), trained_by, where))
+    return replace(make_plan(game, settings, survey, reason, device=device), given=keys)
+
+
+def _with_defaults(
+    game: Game, survey: Survey, wanted: Mapping[str, Any], trained_by: str | None, where: str
+) -> RunSettings:
+    if (algo := wanted["algo"]) == "alphazero":
         defaults = with_league(search_defaults(game, survey.length, wanted), _league(wanted, where), algo)
     elif algo == "imitation":
         dataset = _validated(wanted, where).model_dump()["datasets"][0]
@@ -79,8 +99,7 @@ def new_run(subject: Subject | None, changes: Mapping[str, Any], device: Device 
         defaults = policy_defaults(game, survey, wanted, any(map(is_bot, league.opponents)))
         defaults = with_league(defaults, league, algo)
         defaults = after_imitation(defaults) if trained_by == "imitation" else defaults
-    settings = pinned(_validated(overlay(defaults, wanted), where))
-    return make_plan(game, settings, survey, reason, device=device)
+    return _validated(overlay(defaults, wanted), where)
 
 
 def resumed_run(
@@ -91,9 +110,9 @@ def resumed_run(
     stored = read_toml(path)
     named, given, where = _given(subject, changes)
     if named is None:
-        named = str(stored.get("game"))
-        if (file := game_file(named)) and not file.exists():
-            named = info.own_game(run)
+        named = stored_game(run, info, str(stored.get("game")))
+    elif isinstance(named, str | os.PathLike):
+        named = game_to_resume(os.fspath(named), run)
     game = make_game(named)
     if not info.game.matches(game):
         raise InputError(f"{run} is a run of {info.game.differences(game)}")
@@ -106,13 +125,17 @@ def resumed_run(
     if source and _place(str(source)) != _place(before.start_from or ""):
         raise InputError(f"{run} has begun, so it cannot start from {source}. Choose another --out")
     kept = {key: value for key, value in stored.items() if key not in (*BUDGET, "start_from")}
+    asked = given["league"] if isinstance(given.get("league"), Mapping) else {}
     if "league" in kept:
-        asked = given.get("league")
-        kept["league"] = _kept_league(run, kept["league"], asked if isinstance(asked, Mapping) else {})
-    if before.network.file and not Path(before.network.file).exists():
+        kept["league"] = kept_league(run, kept["league"], asked)
+    if (
+        before.network.file
+        and not Path(before.network.file).exists()
+        and "network.file" not in flattened(given)
+    ):
         kept = overlay(kept, {"network.file": run_network_file(run, before.network)})
     settings = pinned(_validated(overlay(kept, given) | {"game": game.reference}, where))
-    settings = settings.model_copy(update={"start_from": before.start_from})  # It may be gone by now.
+    require_trusted_settings(run, settings, flattened(given))
     for key in FIXED_FOR_LIFE:
         if _fixed(settings, key) != _fixed(before, key):
             raise InputError(
@@ -121,8 +144,27 @@ def resumed_run(
     if bool(_fixed(settings, "gail.datasets")) != bool(_fixed(before, "gail.datasets")):
         raise InputError(f"GAIL cannot be added or taken away when {run} resumes. Use --from")
     _choose_algorithm(game, {"algo": settings.algo}, None, where)
+    survey, keys = _try_out(game, settings, True), frozenset(read_given(run) | flattened(given).keys())
+    if "league" in stored and changes_preset(stored["league"], asked):
+        defaults_of = partial(_league_defaults, game, survey, stored, where)
+        following = following_preset(before, settings, keys, defaults_of)
+        own = {key: value for key, value in following.items() if not key.startswith(_NOT_THE_PRESETS)}
+        settings = _validated(overlay(settings.model_dump(exclude_unset=True), own), where)
+    settings = settings.model_copy(update={"start_from": before.start_from})  # It may be gone by now.
     has_weights = any((run / CHECKPOINT_DIRECTORY).glob("step-*"))
-    return make_plan(game, settings, _try_out(game, settings), fresh=not has_weights, device=device)
+    return replace(make_plan(game, settings, survey, fresh=not has_weights, device=device), given=keys)
+
+
+def _league_defaults(
+    game: Game, survey: Survey, stored: Mapping[str, Any], where: str, settings: RunSettings
+) -> RunSettings:
+    """What the stored run would have got by default, had it begun with the league of these settings."""
+    assert isinstance(settings, LeagueRun)
+    wanted = {key: value for key, value in flattened(stored).items() if key in _DECIDE_DEFAULTS}
+    league = settings.league.model_dump(include={"preset", "roles", *LEAGUE_CHOICES})
+    if settings.algo == "alphazero":  # Whose default of 0 would leave some opponents with no share.
+        league["past_share"] = settings.league.past_share
+    return _with_defaults(game, survey, overlay({"league": league}, wanted), None, where)
 
 
 def _place(agent: str) -> Path:
@@ -160,7 +202,10 @@ def _inherited(source: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """The algorithm, the network and the frame skip of the agent that a run starts from."""
     directory, run = find_saved(source)
     card = read_card(directory)
-    network = card.network.model_dump() | {"file": run and run_network_file(run, card.network)}
+    is_named = "network.file" in flattened(given)
+    network = card.network.model_dump() | {
+        "file": run_network_file(run, card.network) if run and not is_named else None
+    }
     if card.network.file and not overlay({"network": network}, given)["network"].get("file"):
         raise InputError(f"{source} needs the code of its network: --set network.file={card.network.file}")
     pace = {"self_play": {"frame_skip": card.policy.frame_skip}} if card.policy else {}
@@ -191,6 +236,8 @@ def _choose_algorithm(
         return inherited, "the agent that it starts from was trained so"
     if unsuited:
         return "ppo", f"alphazero does not suit this game: {unsuited}"
+    if game.spec.scored:
+        return "ppo", "its aim is its return, and alphazero searches for the outcome"
     if "gail" in given:
         return "ppo", "alphazero takes no GAIL"
     league = _league({"game": game.reference, "algo": "ppo", "league": given.get("league", {})}, where)
@@ -207,18 +254,6 @@ def _league(values: Mapping[str, Any], where: str) -> LeagueSettings:
     return settings.league
 
 
-def _kept_league(run: Path, stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Another preset starts from none of the old one's choices, and opponents make `self` into `fixed`."""
-    kept, preset = dict(stored), str(stored.get("preset"))
-    if Path(str(given.get("preset", preset))).name.lower() != Path(preset).name.lower():
-        return {key: value for key, value in kept.items() if key not in _PRESET_CHOICES}
-    if preset == "self" and "opponents" in given:
-        del kept["preset"]
-    elif preset.lower().endswith(".py") and not Path(preset).exists():
-        kept["preset"] = str(run / RULE_DIRECTORY / Path(preset).name)
-    return {key: value for key, value in kept.items() if key != "shares" or key not in given}
-
-
 def _validated(values: Mapping[str, Any], where: str) -> RunSettings:
     algo = str(values.get("algo"))
     model = RUNS.get(algo, RUNS["alphazero"])
@@ -231,16 +266,17 @@ def _validated(values: Mapping[str, Any], where: str) -> RunSettings:
     return validate(model, overlay(own_defaults, values), where)
 
 
-def _try_out(game: Game, settings: TrainSettings) -> Survey:
+def _try_out(game: Game, settings: TrainSettings, resuming: bool = False) -> Survey:
     """A game that fails only now and then can still be learned, so it gets a few tries."""
     with hosted(game, settings.workers, settings.hang_seconds) as played:
-        is_ours_to_check = game.sources and isinstance(game, FunctionGame | ClassGame)
-        if is_ours_to_check and (problems := check_game(played)):
-            raise InputError(f"{game.sources[0].name} fails `sparring check`: {problems[0]}")
+        if game.sources and isinstance(game, FunctionGame | ClassGame):
+            vet_for_training(played, resuming)
         for attempt in range(1, MOST_FAILURES_IN_A_ROW):
             try:
                 return survey_game(played, attempt - 1)
             except GameError as error:
+                if isinstance(error, HangError):
+                    raise
                 warnings.warn(f"a trial of the game failed. {error}", SparringWarning, stacklevel=1)
         try:
             return survey_game(played, MOST_FAILURES_IN_A_ROW)

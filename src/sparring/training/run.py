@@ -19,7 +19,7 @@ from sparring.store.storage import choose_storage, take_up
 from sparring.store.store import Store
 from sparring.training.carry_over import CarriedOver
 from sparring.training.coordinator import Coordinator, Progress
-from sparring.training.directory import create_run, refuse_if_taken, update_copies
+from sparring.training.directory import RunFiles, refuse_if_taken
 from sparring.training.plan import Plan
 from sparring.training.request import Subject, new_run, resumed_run
 from sparring.training.sites import LocalSite, Site
@@ -55,6 +55,7 @@ def train(
     files: str | None = None,
     progress: Callable[[Progress], None] | None = None,
     started: float | None = None,
+    isolate: bool | None = None,
 ) -> Totals:
     """Train an agent for a game, or as a TOML file says, in the new directory `out`.
 
@@ -62,10 +63,12 @@ def train(
     resume: carry on with the run in `out`; with no `minutes` or `steps`, to the end of its old budget.
     cluster: `HOST:PORT` of a Ray cluster's head, or `local` to start one on this machine.
     database, files: URLs of PostgreSQL and of a bucket, to keep the run there.
+    progress: called every few seconds. If it raises, the run saves an agent and a checkpoint first.
     started: the `time.monotonic()` from which `minutes` count. By default, now.
+    isolate: whether opponents that are bots run in the sandbox. By default, archives do.
     """
     started = time.monotonic() if started is None else started
-    run, flags = user_path(out), {"minutes": minutes, "steps": steps, "seed": seed}
+    run, flags = user_path(out), {"minutes": minutes, "steps": steps, "seed": seed, "league.isolate": isolate}
     changes = dict(settings or {}) | {key: value for key, value in flags.items() if value is not None}
     if resume:
         take_up(run, database, files)
@@ -82,17 +85,17 @@ def train(
         if not resuming:
             refuse_if_taken(run)  # Another process may have got there while the game compiled.
         choose_storage(run, database, files)
+        description = RunFiles(run, plan)
         if not resuming:
             if resume:
                 warnings.warn(
                     f"{run} holds no run to resume, so a new one starts", SparringWarning, stacklevel=2
                 )
-            create_run(run, plan, site.cores)
+            description.create(site.cores)
         store, runner = stack.enter_context(Store(run)), stack.enter_context(LocalRunner(own_cores))
         coordinator = Coordinator(store, plan, runner, site, stack, started, progress)
-        if resuming:  # Only now is it known that the checkpoint suits any files that have changed.
-            update_copies(run, plan)
-        point = coordinator.run()
+        # Only now is it known that the checkpoint suits any files that have changed.
+        point = coordinator.run(description.update)
     counts = point.seconds, point.games, point.steps, point.updates
     return Totals(str(run), *counts, plan.settings.algo, coordinator.metrics, plan.carried)
 

@@ -71,7 +71,7 @@ class TrainSettings(Settings):
     workers: bool = True
     """Play a game that is not compiled in a worker process for each core. Turn it off to use a debugger."""
     hang_seconds: float = Field(30, gt=0)
-    """A worker whose game spends this long in one call is restarted."""
+    """A game may spend this long in one call. Then its worker is restarted, or a run with none stops."""
     checkpoint_seconds: float = Field(30, gt=0)
     """Time between checkpoints: the most learning that a crash can cost."""
     tensorboard: bool = False

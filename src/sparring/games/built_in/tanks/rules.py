@@ -14,12 +14,15 @@ from sparring.games.spec import OUTCOME_TERM, Head, Role, Seat, Spec
 MOVE_X, MOVE_Y, AIM_X, AIM_Y, FIRE = range(5)
 _SURVIVAL_TERM, _TIME_TERM = 0, 1
 _ROUNDING = 1e-9
+# Equal duellists do best to hide, and then learn nothing. Where steps are slow, they need a harder push.
+DECISION_COST, SLOW_DECISION_COST = 0.008, 0.015
 
 
 def spec(setup: Setup) -> Spec:
     stick = Head(2, "continuous", direction=True)
     heads = {"move": stick, "aim": stick, "fire": Head(1, "continuous")}
     rewards = ["survival" if setup.survivor else OUTCOME_TERM]
+    cost = SLOW_DECISION_COST if setup.observation in ("image", "both") else DECISION_COST
     return Spec(
         [Seat(0, "tank"), Seat(1, "tank")],
         {"tank": Role(spaces(setup), heads)},
@@ -27,6 +30,7 @@ def spec(setup: Setup) -> Spec:
         rewards=(*rewards, "time") if setup.step_penalty else tuple(rewards),
         simultaneous=True,
         deterministic=not setup.random_starts,
+        decision_cost=0 if setup.survivor or setup.step_penalty else cost,
     )
 
 

@@ -1,0 +1,33 @@
+"""A match or a tournament keeps a copy of every file that its game reads."""
+
+import os
+
+from sparring.games.data_files import game_files
+from sparring.games.interface import Game
+from sparring.games.kept_files import read_index
+from sparring.games.loading import make_game
+from sparring.store.copies import game_to_resume, keep_copies, warn_of_changes
+from sparring.store.runs import GAME_DIRECTORY
+from sparring.store.store import Store
+from sparring.store.trust import is_trusted, vouch_for
+
+
+def event_game(game: str | os.PathLike[str] | Game, store: Store | None) -> Game:
+    """With the store's copies in place of any files that are gone."""
+    if store and isinstance(game, str | os.PathLike) and store.fetch(GAME_DIRECTORY).is_dir():
+        return make_game(game_to_resume(os.fspath(game), store.directory))
+    return make_game(game)
+
+
+def keep_game_files(game: Game, store: Store) -> None:
+    """Warns of data that has changed. The event's digest tells of changes to the code."""
+    folder = store.fetch(GAME_DIRECTORY)
+    trusted = bool(game.sources) and is_trusted(store.directory, GAME_DIRECTORY)
+    if not (files := game_files(game, read_index(folder) if trusted else {})):
+        return
+    changed = keep_copies(folder, files, trusted or not game.sources)
+    if game.sources:
+        vouch_for(store.directory, GAME_DIRECTORY)
+    store.publish(GAME_DIRECTORY)
+    data = {source: kept for source, kept in changed.items() if source not in game.sources}
+    warn_of_changes(data, "the last game", ". Earlier games still count")

@@ -1,0 +1,23 @@
+"""`sparring trust`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sparring.cli.output import JsonFlag, print_json, stdout
+
+
+def trust(run: Annotated[Path, typer.Argument(help="A run's directory.")], json: JsonFlag = False) -> None:
+    """Let the code in someone else's run be run, with your rights. Read it first."""
+    from sparring.store import trust as trusting
+
+    code = trusting.trust(run)
+    if json:
+        print_json({"run": run, "trusted": code})
+    elif code:
+        stdout.print(f"{run} is trusted until any of this changes:")
+        for item in code:
+            stdout.print(f"  {item}")
+    else:
+        stdout.print(f"{run} has no code, so it needs no trust.")

@@ -1,0 +1,124 @@
+"""The copies that a run or a tournament keeps of a user's files, and when they stand in for those."""
+
+import filecmp
+import os
+import re
+import shutil
+import warnings
+from collections.abc import Mapping
+from itertools import count
+from pathlib import Path
+
+from sparring.errors import SparringWarning
+from sparring.games.data_files import GameFile
+from sparring.games.kept_files import INDEX_FILE, index_text, option_place, read_index
+from sparring.games.loading import game_file, options_in, with_file, with_given
+from sparring.store.files import draft_file, write_file
+from sparring.store.runs import GAME_DIRECTORY
+from sparring.store.signatures import files_in
+from sparring.store.trust import require_trust
+
+# A game may list its own directories, so old data must not lie beside the new, as old code does.
+_EARLIER_DIRECTORY = "earlier"
+_OPTION_PATH = re.compile(r"=[^=]*[/\\]")
+
+
+def keep_copies(folder: Path, files: Mapping[str, GameFile], trusted: bool) -> dict[Path, Path | None]:
+    """Bring the folder up to date. Returns each source that has changed, with where its old version is kept.
+
+    If the folder is not `trusted`, it is left with these files alone, so that it can be vouched for.
+    """
+    origins = {place: file.origin for place, file in files.items() if file.origin}
+    sources = {place: file.source for place, file in files.items()}
+    stale = [place for place, source in sources.items() if not _is_same(source, folder / place)]
+    had_index = (folder / INDEX_FILE).is_file()
+    changed: dict[Path, Path | None] = {sources[place]: None for place in stale if had_index}
+    if not trusted and _holds_more(folder, sources.keys() - stale, index_text(origins)):
+        aside = folder.rename(_numbered(folder))
+        changed |= {sources[place]: aside / place for place in stale if (aside / place).exists()}
+        home = folder.resolve()
+        sources = {
+            place: aside / source.relative_to(home) if source.is_relative_to(home) else source
+            for place, source in sources.items()
+        }
+        stale = list(sources)
+    for place in stale:
+        if (copy := folder / place).exists():
+            kept = _numbered(copy if copy.suffix == ".py" else folder / _EARLIER_DIRECTORY / place)
+            changed[sources[place]] = _copy(copy, kept)
+        _copy(sources[place], copy)
+    index = folder / INDEX_FILE
+    if (len(origins) > 1 or index.exists()) and not _says(index, index_text(origins)):
+        write_file(index, index_text(origins))
+    return changed
+
+
+def warn_of_changes(changed: Mapping[Path, Path | None], since: str, after: str = "") -> None:
+    for source, kept in changed.items():
+        old = f"The old version is kept as {kept}" if kept else "The game did not read it then"
+        warnings.warn(f"{source} has changed since {since}. {old}{after}", SparringWarning, stacklevel=1)
+
+
+def with_kept_files(reference: str, directory: Path, exact: bool = False) -> str:
+    """The GAME argument, with the copy of each file that an option names and that is gone. It runs no code.
+
+    exact: also of each that is no longer as the directory has it.
+    """
+    folder, copies = (directory / GAME_DIRECTORY).absolute(), {}
+    for key, value in options_in(reference).items():
+        copy = folder / option_place(key, value)
+        if not (isinstance(value, str) and os.path.exists(copy)):  # noqa: PTH110 (it never raises)
+            continue
+        is_lost = not _is_same(Path(value), copy) if exact else not os.path.exists(value)  # noqa: PTH110
+        if is_lost and copy.resolve().parent.parent == folder.resolve():
+            copies[key] = str(copy)
+    return with_given(reference, copies) if copies else reference
+
+
+def game_to_resume(reference: str, directory: Path) -> str:
+    """The GAME argument, with the directory's copies in place of files that are gone."""
+    reference, folder = with_kept_files(reference, directory), directory / GAME_DIRECTORY
+    if not ((file := game_file(reference)) and file.is_file() and (folder / file.name).is_file()):
+        return reference
+    sources = {place: Path(own.path or file.parent / place) for place, own in read_index(folder).items()}
+    gone = [source for source in sources.values() if not source.exists()]
+    # A game that has been edited may no longer need them.
+    if not gone or any(own.exists() and not _is_same(own, folder / place) for place, own in sources.items()):
+        return reference
+    require_trust(directory, GAME_DIRECTORY, f"put back {gone[0]}")
+    warnings.warn(f"{gone[0]} is gone, so the game runs from its copy in {folder}", SparringWarning, 1)
+    return with_file(reference, folder / file.name)
+
+
+def is_same_label(first: str, second: str) -> bool:
+    """Whether two games' labels agree, but for where the files that they name lie."""
+    return _OPTION_PATH.sub("=", first) == _OPTION_PATH.sub("=", second)
+
+
+def _is_same(source: Path, copy: Path) -> bool:
+    if copy.is_dir():
+        return all(_is_same(source / own.relative_to(copy), own) for own in files_in(copy) if own.is_file())
+    filecmp.clear_cache()  # It goes by size and time, which a quick edit may leave as they were.
+    return os.path.isfile(source) and copy.is_file() and filecmp.cmp(source, copy, shallow=False)  # noqa: PTH113
+
+
+def _holds_more(folder: Path, places: set[str], index: str) -> bool:
+    """Than plain files at those places, and that index."""
+    own = places | ({INDEX_FILE} if _says(folder / INDEX_FILE, index) else set())
+    return folder.is_symlink() or any(
+        path.is_symlink() or path.relative_to(folder).as_posix() not in own for path in files_in(folder)
+    )
+
+
+def _says(file: Path, text: str) -> bool:
+    return file.is_file() and file.read_bytes() == text.encode()
+
+
+def _numbered(path: Path) -> Path:
+    return next(own for number in count(1) if not os.path.lexists(own := Path(f"{path}.{number}")))
+
+
+def _copy(source: Path, target: Path) -> Path:
+    with draft_file(target) as draft:
+        shutil.copyfile(source, draft)
+    return target
