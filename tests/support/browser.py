@@ -29,9 +29,9 @@ _FLAGS = [
 
 
 @contextmanager
-def serving(app):
-    """Serve an application on a free loopback port. Gives its address."""
-    with listen("127.0.0.1", 0) as listener:
+def serving(app, port=0):
+    """Serve an application on a loopback port, by default a free one. Gives its address."""
+    with listen("127.0.0.1", port) as listener:
         server, address = make_server(app), address_of(listener)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
@@ -80,6 +80,15 @@ def open_page(browser, **options):
         assert not errors
     finally:
         context.close()
+
+
+def wait_for_text(page, selector, text):
+    """For a page that refreshes itself, after `page.clock.install()`: its pauses are skipped."""
+    deadline = time.monotonic() + WAIT_MILLISECONDS / 1000
+    while text not in (shown := "".join(page.locator(selector).all_text_contents())):
+        assert time.monotonic() < deadline, f"{selector} never showed {text!r}, but {shown!r}"
+        page.clock.fast_forward(30_000)
+        page.wait_for_timeout(100)
 
 
 # Playwright keeps an event loop running in this thread, which would break later tests' `asyncio.run`.

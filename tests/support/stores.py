@@ -12,11 +12,13 @@ from sparring.store.store import Store
 _numbers = itertools.count()
 
 
-def new_run(directory, seed=0, **settings):
+def new_run(directory, seed=0, roles=(), **settings):
     """Gives its store, open for writing."""
     directory.mkdir(parents=True, exist_ok=True)
     game = {"name": "connect4", "options": {}, "version": 1, "built_in": True}
     info = {"format": 1, "sparring": "0", "seed": seed, "game": game, "spaces": {}, "hardware": {"cores": 2}}
+    if roles:
+        info["spaces"] = {"seats": [{"team": team, "role": role} for team, role in enumerate(roles)]}
     (directory / "settings.toml").write_text(tomlkit.dumps({"algo": "ppo", "seed": seed} | settings))
     (directory / "run.json").write_text(json.dumps(info))
     return Store(directory)

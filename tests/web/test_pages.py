@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
-from browser import PHONE, open_page, serving
+from browser import PHONE, open_page, serving, wait_for_text
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from stores import at, game, new_run, new_tournament
@@ -138,31 +138,22 @@ def test_charts_heat_maps_and_the_theme_work_by_keyboard(page, league):
 def test_pages_fill_in_as_results_arrive_and_markup_stays_text(browser, tmp_path):
     with serving(create_dashboard(tmp_path)) as url, open_page(browser) as page:
         page.clock.install()
-
-        def wait_for(selector, text):
-            for _ in range(600):
-                page.clock.fast_forward(30_000)
-                if text in "".join(page.locator(selector).all_text_contents()):
-                    return
-                page.wait_for_timeout(50)
-            pytest.fail(f"{selector} never showed {text}")
-
         page.goto(url)
         expect(page.locator("main")).to_contain_text("sparring train")
         with new_run(tmp_path / "<b>run") as run, new_tournament(tmp_path / "cup", [MARKUP, "b"]) as cup:
-            wait_for("main", "<b>run")
+            wait_for_text(page, "main", "<b>run")
             page.get_by_role("link", name="<b>run").click()
             expect(page.locator("main")).to_contain_text("Nothing has been measured yet")
             for second in (1, 2):
                 run.add_metrics(at(second), {f"{MARKUP}_loss": second + 0.25})
-                wait_for(".latest", f"{second}.25")
+                wait_for_text(page, ".latest", f"{second}.25")
                 expect(page.locator("figure.chart canvas")).to_have_count(1)
             page.goto(f"{url}/tournaments/cup")
             page.evaluate("window.notReloaded = true")
             cup.add_games(
                 [game([MARKUP, "b"], [-1, 1], {MARKUP: MARKUP}, ending="forfeit", forfeiter=0, reason=MARKUP)]
             )
-            wait_for(".standings", MARKUP)
+            wait_for_text(page, ".standings", MARKUP)
             assert page.evaluate("window.notReloaded")
         for end in ("", "/teams/1", "/agents/1", "/matches/1/2", "/games", "/games/1"):
             page.goto(f"{url}/tournaments/cup{end}")

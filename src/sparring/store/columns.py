@@ -11,11 +11,11 @@ from sqlalchemy.exc import DBAPIError
 
 from sparring.errors import InputError
 from sparring.store import schema
-from sparring.store.records import SCORED_FACT, STORED_COUNTS, Ending, Player, Result
+from sparring.store.records import LOST, SCORED_FACT, STORED_COUNTS, Ending, Player, Result
 from sparring.store.store import REPLAY_DIRECTORY, Store
 
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
-_GAMES_AT_ONCE = 50_000
+_GAMES_AT_ONCE, _IDS_AT_ONCE = 50_000, 10_000
 _games, _sides, _players, _snapshots = schema.games, schema.sides, schema.players, schema.snapshots
 _LAST_GAME = select(func.coalesce(func.max(_games.c.id), 0))
 _MARK = select(
@@ -23,6 +23,8 @@ _MARK = select(
     select(func.count()).select_from(_players).scalar_subquery(),
     select(func.count()).select_from(_snapshots).scalar_subquery(),
     select(func.count()).where(_snapshots.c.status == "pruned").scalar_subquery(),
+    select(func.count()).where(_snapshots.c.reason == LOST).scalar_subquery(),
+    select(func.count()).where(schema.facts.c.name == SCORED_FACT).scalar_subquery(),
     select(func.max(schema.series.c.batch)).scalar_subquery(),
 )
 
@@ -96,10 +98,12 @@ def players_by_id(store: Store) -> dict[int, Player]:
 def results_at(
     store: Store, games: GameColumns, rows: Sequence[int], players: dict[int, Player]
 ) -> list[Result]:
-    """The whole results of these rows of `games`, by one query."""
+    """The whole results of these rows of `games`."""
     ids = games.ids[rows].tolist()
+    parts = (ids[start : start + _IDS_AT_ONCE] for start in range(0, len(ids), _IDS_AT_ONCE))
     with store.database.reading() as connection:
-        stored = {own.id: own for own in connection.execute(select(_games).where(_games.c.id.in_(ids)))}
+        queries = (select(_games).where(_games.c.id.in_(part)) for part in parts)
+        stored = {own.id: own for query in queries for own in connection.execute(query)}
     results, scored = [], bool(store.fact(SCORED_FACT))
     for id_, seated, outcomes in zip(ids, games.players[rows].tolist(), games.outcomes[rows], strict=True):
         own, names = stored[id_], tuple(players[player].name for player in seated)

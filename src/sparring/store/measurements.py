@@ -8,7 +8,7 @@ from sqlalchemy import Select, case, func, select
 from sparring.store import schema
 from sparring.store.columns import read_numbers
 from sparring.store.records import Point
-from sparring.store.runs import EVALUATION_PREFIX
+from sparring.store.runs import EVALUATION_PREFIX, LOST_PREFIX
 from sparring.store.store import Store
 
 _metrics = schema.metrics
@@ -40,10 +40,11 @@ _LATEST = _latest_query()
 
 
 def latest_metrics(store: Store) -> dict[str, Latest]:
-    """By name, in order."""
+    """By name, in order. What was measured in a stretch that a kill undid is left out."""
     with store.database.reading() as connection:
         rows = sorted(connection.execute(_LATEST), key=lambda row: row[:5])
-    return {name: Latest(Point(*point), value, length) for name, *point, value, length in rows}
+    kept = (row for row in rows if not row.name.startswith(LOST_PREFIX))
+    return {name: Latest(Point(*point), value, length) for name, *point, value, length in kept}
 
 
 def read_series(store: Store, name: str, known: np.ndarray | None = None) -> np.ndarray:

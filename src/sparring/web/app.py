@@ -36,7 +36,7 @@ def create_app(
     app = FastAPI(
         title=title, version=__version__, docs_url=None, redoc_url=None, responses=failures, **options
     )
-    app.state.nav, app.state.static = list(nav), False
+    app.state.nav, app.state.static, app.state.redact = list(nav), False, None
     above = root.resolve().parent if root else None
     app.state.private_paths = [f"{above}{os.sep}"] if above and above != above.parent else []
     explain_failures(app)

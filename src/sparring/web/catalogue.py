@@ -74,10 +74,11 @@ class Catalogue:
 
     def sources(self, kind: str | None = None) -> list[Source]:
         """By name. Sample games and people's games are left out."""
-        with self._lock:
-            if time.monotonic() > self._fresh_until:
-                self._scan()
-            return [own for own in self._sources.values() if own.is_listed and kind in (None, own.kind)]
+        return [own for own in self._current() if own.is_listed and kind in (None, own.kind)]
+
+    def practice(self) -> list[Source]:
+        """People's games against the baselines of built-in games, by name."""
+        return [own for own in self._current() if own.is_practice]
 
     def find(self, id_: str, kind: str | None = None) -> Source:
         with self._lock:
@@ -86,12 +87,19 @@ class Catalogue:
                 self._scan()
                 source = self._sources.get(id_)
             if source is None or kind not in (None, source.kind):
-                raise HTTPException(404, f"there is no {(kind or 'results').removesuffix('s')} '{id_[:100]}'")
+                missing = f"there is no {(kind or 'results').removesuffix('s')} '{id_[:100]}'"
+                raise HTTPException(404, f"{missing}. It may have been deleted or moved")
             return source
 
     def close(self) -> None:
         for source in list(self._sources.values()):
             source.close()
+
+    def _current(self) -> list[Source]:
+        with self._lock:
+            if time.monotonic() > self._fresh_until:
+                self._scan()
+            return list(self._sources.values())
 
     def _used(self, source: Source) -> None:
         with self._lock:

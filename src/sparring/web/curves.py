@@ -17,6 +17,7 @@ from sparring.web.source import Source
 
 STRENGTH = "strength"
 USAGE_PREFIX = "usage/"
+BOUNDS = ("_low", "_high")
 _SHARES = ("score_vs", "accuracy", "_share", "_fraction")
 
 
@@ -50,18 +51,28 @@ class Curves:
         when, _, used = self.finite[USAGE_PREFIX + axis]
         return np.interp(seconds, np.append(0, when), np.append(0, used))
 
+    def has_interval(self, name: str) -> bool:
+        """Whether two more metrics bound it, all the way."""
+        bounds = (self.finite.get(name + end) for end in BOUNDS)
+        return name in self.finite and all(
+            own is not None and own.shape == self.finite[name].shape for own in bounds
+        )
+
     def lines(self, name: str, label: str, axis: Axis, points: int = POINTS) -> list[Line]:
         """One, or none if there is nothing to draw."""
         if name not in self.finite or not self.finite[name].size or not self.has_axis(axis):
             return []
         seconds, steps, values = self.finite[name]
         at, columns = thin(values, points)
+        if self.has_interval(name):
+            columns = [values[at], *(self.finite[name + end][2, at] for end in BOUNDS)]
         return [line_of(label, self.along(axis, seconds[at], steps[at]), *columns)]
 
     def chart(self, name: str, axis: Axis, points: int = POINTS) -> Chart:
         if name not in self.latest:
             raise HTTPException(404, f"there is no metric '{name[:100]}'")
-        return chart_of(name, axis, self.lines(name, title_of(name), axis, points))
+        chart = chart_of(name, axis, self.lines(name, title_of(name), axis, points))
+        return chart.model_copy(update={"band": "interval"}) if self.has_interval(name) else chart
 
 
 def curves_of(source: Source) -> Curves:
@@ -96,7 +107,10 @@ def chart_of(name: str, axis: Axis, lines: Sequence[Line]) -> Chart:
 
 
 def strength_chart(source: Source, axis: Axis, points: int = POINTS, leader_only: bool = False) -> Chart:
-    """A line for each learner, or one for whichever main led. A game of one team has returns instead."""
+    """A line for each learner, or one for whichever main led. A game of one team has returns instead.
+
+    Agents from a stretch that a kill undid are left out, since the run did not go on from them.
+    """
     curves, board = curves_of(source), results_of(source)
     if RETURN_METRIC in curves.latest:
         return curves.chart(RETURN_METRIC, axis, points)
@@ -104,7 +118,7 @@ def strength_chart(source: Source, axis: Axis, points: int = POINTS, leader_only
     by_learner: dict[str, list[Snapshot]] = {
         own["name"]: [] for own in source.store.fact(LEARNERS_FACT) or ()
     }
-    for own in board.snapshots:
+    for own in (own for own in board.snapshots if not own.lost):
         if not leader_only or (own.status == "kept" and role_of(own.learner) == MAIN):
             by_learner.setdefault(MAIN if leader_only else own.learner, []).append(own)
     lines = [_rated_line(board, curves, label, own, axis, points) for label, own in by_learner.items()]

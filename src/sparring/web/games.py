@@ -1,12 +1,15 @@
 """Find stored games, and describe them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from fastapi import HTTPException
 from pydantic import BaseModel
 
+from sparring.arena.returns import Takings, takings
+from sparring.arena.score import distinct_pairs
 from sparring.store.columns import ENDINGS, replay_file, results_at
 from sparring.store.records import Ending, Result
 from sparring.store.replays import Replay
@@ -30,7 +33,10 @@ class Side(BaseModel):
 
 
 class GameRow(BaseModel):
-    """`round` counts from 1. `reason` says why a side forfeited."""
+    """`round` counts from 1. `reason` says why a side forfeited. Side `first` moves first.
+
+    If the game is `scored`, its outcomes are returns.
+    """
 
     id: int
     round: int
@@ -38,6 +44,12 @@ class GameRow(BaseModel):
     steps: int
     ending: Ending
     reason: str
+    first: int
+    scored: bool
+
+    @property
+    def in_order(self) -> list[Side]:
+        return self.sides[self.first :] + self.sides[: self.first]
 
 
 def find_games(
@@ -67,6 +79,19 @@ def find_games(
     else:
         rows = np.arange(len(games))
     return rows[::-1]
+
+
+def forfeited_by(
+    board: Scoreboard, rows: np.ndarray, agents: Sequence[int], role: str | None = None
+) -> np.ndarray:
+    """Those of the rows that one of `agents` gave up, in any role or in that one."""
+    if not agents:
+        raise HTTPException(422, "forfeited needs an agent or a team")
+    if role is not None and role not in board.roles:
+        raise HTTPException(422, f"role: must be one of {', '.join(dict.fromkeys(board.roles))}")
+    games, sides = board.games, [side for side, own in enumerate(board.roles) if role in (None, own)]
+    rows = rows[np.isin(games.forfeiter[rows], sides)]
+    return rows[np.isin(games.players[rows, games.forfeiter[rows]], agents)]
 
 
 def with_ending(board: Scoreboard, rows: np.ndarray, ending: Ending | None) -> np.ndarray:
@@ -100,7 +125,20 @@ def describe_game(board: Scoreboard, id_: int, result: Result) -> GameRow:
         )
     ]
     ended = {"steps": result.steps, "ending": result.ending, "reason": result.reason}
-    return GameRow(id=id_, round=result.round + 1, sides=sides, **ended)
+    return GameRow(
+        id=id_, round=result.round + 1, sides=sides, first=board.first, scored=board.scored, **ended
+    )
+
+
+def takings_between(source: Source, board: Scoreboard, rows: np.ndarray, first: int, second: int) -> Takings:
+    """What the first earned against the second in these games, as `sparring match` works it out."""
+    names = board.agents[first].name, board.agents[second].name
+    by_pairing: dict[str, list[Result]] = {}
+    for game in results_at(source.store, board.games, rows.tolist(), board.players):
+        own = replace(game, players=names, outcomes=tuple(game.outcomes_of(name)[0] for name in names))
+        by_pairing.setdefault(game.pairing, []).append(game if len(game.players) == 2 else own)
+    pairs = [pair for games in by_pairing.values() for pair in distinct_pairs(games)]
+    return takings(pairs or [[game] for games in by_pairing.values() for game in games], names[0])
 
 
 def row_of(board: Scoreboard, game: int) -> int:

@@ -24,10 +24,8 @@ _HEADERS = {
     "referrer-policy": "same-origin",
     "cache-control": "no-cache",
 }
-_NEEDS_TOKEN = (
-    "this needs the server's token. Open the link that `sparring serve` printed, "
-    "or send the header 'Authorization: Bearer TOKEN'"
-)
+_BY_LINK = "Open the link that `sparring serve` printed when it last started"
+_BY_PAGE = "A browser gets it by loading the page again, and `sparring serve --json` prints it"
 
 
 @dataclass(frozen=True)
@@ -69,14 +67,17 @@ class Guards:
             return await (send({"type": "websocket.close"}) if refusal else self._app(scope, receive, send))
         brought = not writes and self._is_token(connection.query_params.get("token"))
         entitled = self._has_token(connection)
-        grants = not (refusal or entitled) and (brought or self._access.hands_out_token)
+        renews = bool(refusal and refusal[0] == 401 and self._outlived_its_token(connection))
+        grants = renews or (not (refusal or entitled) and (brought or self._access.hands_out_token))
         scope.setdefault("state", {})["may_write"] = entitled or grants
         app = self._app
-        if refusal:
-            app = failure(Request(scope), *refusal)
-        elif brought:  # Take it out of the address bar.
+        if renews or (brought and not refusal):
+            # The browser repeats a write with its new cookie, and a link's token leaves the address bar.
             query = connection.url.remove_query_params("token").query
-            app = RedirectResponse("/" + scope["path"].lstrip("/\\") + (query and f"?{query}"), 303)
+            address = "/" + scope["path"].lstrip("/\\") + (query and f"?{query}")
+            app = RedirectResponse(address, 307 if renews else 303)
+        elif refusal:
+            app = failure(Request(scope), *refusal)
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -97,12 +98,18 @@ class Guards:
         if writes and _is_foreign(connection):
             return 403, "a page from another site cannot write here"
         if writes and not self._has_token(connection):
-            return 401, _NEEDS_TOKEN
+            how = _BY_PAGE if self._access.hands_out_token else _BY_LINK
+            return 401, f"this needs the server's token. {how}. A script sends 'Authorization: Bearer TOKEN'"
         length = connection.headers.get("content-length", "")
         limit = self._access.body_limit(connection.scope["path"])
         if length.isdecimal() and (len(length) > 18 or int(length) > limit):
             return 413, _too_large(limit)
         return None
+
+    def _outlived_its_token(self, connection: HTTPConnection) -> bool:
+        """Whether one of our pages was open when the server restarted. A reload would give it the token."""
+        is_ours = connection.headers.get("sec-fetch-site") == "same-origin"
+        return self._access.hands_out_token and is_ours and _cookie_name(connection) in connection.cookies
 
     def _goes_by(self, host: str) -> bool:
         """Another site can point its own name at this server, but not an address or `localhost`."""

@@ -1,6 +1,6 @@
 """Who scored what against whom, over stored games and a league's counted ones alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ class Meetings:
     players, sides: [2, rows] players' ids, and the sides that they held, the lower first.
     result: [rows] 0 if the first won, 1 for a draw, 2 if it lost.
     count: [rows] how many games the row stands for. margin: [rows] as in `Counts`.
+    earned: [2, rows] in a scored game, the sum of each one's returns. A series keeps only leads.
     """
 
     players: np.ndarray
@@ -23,19 +24,24 @@ class Meetings:
     result: np.ndarray
     count: np.ndarray
     margin: np.ndarray
+    earned: np.ndarray | None
 
     @classmethod
-    def of(cls, games: GameColumns, counted: np.ndarray) -> "Meetings":
+    def of(cls, games: GameColumns, counted: np.ndarray, scored: bool) -> "Meetings":
         """counted: as `read_counted` gives."""
         pairs = np.array(np.triu_indices(games.players.shape[1], 1), np.int8)
         lead = (games.outcomes[:, pairs[0]] - games.outcomes[:, pairs[1]]).T.ravel()
         thrice = np.repeat(counted, 3, axis=0)
+        earned = None
+        if scored:
+            earned = np.hstack([games.outcomes.T[pairs].reshape(2, -1), np.outer([1, -1], thrice[:, 5] / 3)])
         return cls(
             np.hstack([games.players.T[pairs].reshape(2, -1), thrice[:, :2].T.astype(np.int32)]),
             np.hstack([pairs.repeat(len(games), axis=1), pairs[:, :1].repeat(len(thrice), axis=1)]),
             np.append(1 - np.sign(lead), np.tile([0, 1, 2], len(counted))).astype(np.int8),
             np.append(np.ones(len(lead)), counted[:, 2:5]),
             np.append(lead / 2, thrice[:, 5] / 3),
+            earned,
         )
 
     def records(self, size: int, sides: Sequence[int] | None = None) -> np.ndarray:
@@ -48,23 +54,40 @@ class Meetings:
 
     def between(self, rows: Sequence[int], columns: Sequence[int], side: int | None = None) -> np.ndarray:
         """[rows, columns, 4] the `Counts` of each row's player, on any side or on that one."""
+        cells = len(rows) * len(columns)
+        total = np.zeros((cells, 4))
+        for own, at, cell in self._found(rows, columns, side):
+            sign = 1 - 2 * own
+            result = 1 + sign * (self.result[at] - 1)
+            total[:, :3] += np.bincount(3 * cell + result, self.count[at], 3 * cells).reshape(cells, 3)
+            total[:, 3] += sign * np.bincount(cell, self.margin[at], cells)
+        return total.reshape(len(rows), len(columns), 4)
+
+    def mean_returns(
+        self, rows: Sequence[int], columns: Sequence[int], side: int | None = None
+    ) -> np.ndarray:
+        """[rows, columns] as `between`. NaN where they have not met, or the game is not scored."""
+        earned, games = np.zeros((2, len(rows) * len(columns)))
+        if self.earned is not None:
+            for own, at, cell in self._found(rows, columns, side):
+                earned += np.bincount(cell, self.earned[own, at], len(games))
+                games += np.bincount(cell, self.count[at], len(games))
+        return (earned / np.where(games > 0, games, np.nan)).reshape(len(rows), len(columns))
+
+    def _found(
+        self, rows: Sequence[int], columns: Sequence[int], side: int | None
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """With the rows' players first, and then second: the meetings, and the cell that each falls in."""
         size = max(int(self.players.max(initial=0)), *rows, *columns, 0) + 1
         row_of, column_of = np.full((2, size), -1, np.int32)
         row_of[list(rows)], column_of[list(columns)] = range(len(rows)), range(len(columns))
-        cells = len(rows) * len(columns)
-        total = np.zeros((cells, 4))
-        for own, sign in enumerate((1, -1)):
-            mine = self.players[own]
+        for own, mine in enumerate(self.players):
             at = np.flatnonzero(mine == rows[0] if len(rows) == 1 else (row_of >= 0).take(mine))
             rival = self.players[1 - own, at]
             at = at[
                 (column_of[rival] >= 0) & (rival != mine[at] if side is None else self.sides[own, at] == side)
             ]
-            cell = row_of[mine[at]] * len(columns) + column_of[self.players[1 - own, at]]
-            result = 1 + sign * (self.result[at] - 1)
-            total[:, :3] += np.bincount(3 * cell + result, self.count[at], 3 * cells).reshape(cells, 3)
-            total[:, 3] += sign * np.bincount(cell, self.margin[at], cells)
-        return total.reshape(len(rows), len(columns), 4)
+            yield own, at, row_of[mine[at]] * len(columns) + column_of[self.players[1 - own, at]]
 
 
 def as_counts(values: Sequence[float]) -> Counts:

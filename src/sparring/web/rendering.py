@@ -36,4 +36,5 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
     state = request.app.state
     shared = {"request": request, "brand": request.app.title, "nav": state.nav, "static": state.static}
     shared |= {"here": here, "may_write": getattr(request.state, "may_write", False) and not state.static}
+    values = state.redact(values) if state.redact else values
     return HTMLResponse(TEMPLATES.get_template(template).render(shared | values), status)

@@ -7,7 +7,7 @@ import numpy as np
 from fastapi import HTTPException
 
 from sparring.agents.snapshots import RUN_ANCHOR, best, nash_of, with_series
-from sparring.arena.evidence import EVENT_FACT, role_labels
+from sparring.arena.evidence import EVENT_FACT, role_labels, stored_first_side
 from sparring.arena.rating import MAX_CROSS_TABLE_PLAYERS
 from sparring.ratings import (
     Finishes,
@@ -20,12 +20,14 @@ from sparring.ratings import (
     role_name,
 )
 from sparring.ratings.payoffs import MOST_CONTENDERS
+from sparring.ratings.results import only_say_who_won
 from sparring.store.columns import GameColumns, players_by_id, read_counted, read_games, results_mark
-from sparring.store.records import Counts
+from sparring.store.records import SCORED_FACT, Counts
 from sparring.store.store import Store
 from sparring.web.bracket import Bracket, bracket_of
 from sparring.web.following import Follower
 from sparring.web.meetings import Meetings, as_counts
+from sparring.web.roles import roles_of
 from sparring.web.source import Source
 from sparring.web.standings import Named, Standing, evidence_of, rank
 
@@ -35,12 +37,22 @@ class Scoreboard:
 
     teams: each player's team, by its roster or else the name that it was entered under, and its first id.
     roles: what each side is called. fixed_roles: whether sides were not swapped, so ratings are by role.
+    first: the side that moves first. seat_wins: each side's outright wins, from that one on.
+    scored: whether the outcomes are returns that say more than who won, and so decide the ratings.
     standings: by role, and under None for all roles together. places: likewise, each player's row there.
     """
 
-    def __init__(self, store: Store, is_run: bool, before: "Scoreboard | None" = None) -> None:
+    def __init__(
+        self, store: Store, is_run: bool, before: "Scoreboard | None" = None, roles: Sequence[str] = ()
+    ) -> None:
+        """roles: each side's, for a store that holds no event."""
         # In this order, whoever has played is among the players, even while a writer is at work.
+        self._holds_returns = bool(store.fact(SCORED_FACT))
+        if before and before._holds_returns != self._holds_returns:  # Its outcomes have been rewritten.
+            before = None
         self.games: GameColumns = read_games(store, before.games if before else None)
+        self.scored = self._holds_returns and not only_say_who_won(self.games.outcomes)
+        self.first: int = before.first if before and len(before.games) else stored_first_side(store)
         counted, self.snapshots = read_counted(store), store.snapshots()
         self.players = players_by_id(store)
         self.event: dict[str, Any] = store.fact(EVENT_FACT) or {}
@@ -50,14 +62,17 @@ class Scoreboard:
         teams = {id_: rostered.get(own.entry, own.entry) for id_, own in self.players.items()}
         founders = {name: Named(id=id_, name=name) for id_, name in reversed(teams.items())}
         self.teams = {id_: founders[name] for id_, name in teams.items()}
-        self.meetings = Meetings.of(self.games, counted)
+        self.meetings = Meetings.of(self.games, counted, self.scored)
         self.format = self.event.get("plan", {}).get("format")
-        self.roles = role_labels(self.event.get("roles") or [""] * self.games.players.shape[1])
+        sides = self.games.players.shape[1]
+        roles = self.event.get("roles") or (roles if len(roles) == sides else [""] * sides)
+        self.roles = role_labels(roles, self.first)
         self.fixed_roles = self.format == "roles"
         self.ratings: Ratings | None = None
         self.standings: dict[str | None, list[Standing]] = {}
         self.cycle: tuple[str, ...] = ()
         self.repeats = 0
+        self.seat_wins = [0] * len(self.roles)
         if not self.fixed_roles:
             self._rate(is_run, counted)
         if self.fixed_roles or len(set(self.event.get("roles", ()))) > 1:
@@ -93,6 +108,11 @@ class Scoreboard:
             raise HTTPException(422, f"role: '{role[:100]}' is not rated here. The roles are: {known}")
         return self.standings[role] if role in self.standings else next(iter(self.standings.values()), [])
 
+    @property
+    def in_order(self) -> list[int]:
+        """The sides, from the one that moves first."""
+        return [(self.first + place) % len(self.roles) for place in range(len(self.roles))]
+
     def _has_agent(self) -> bool:
         return any(snapshot.status != "pruned" for snapshot in self.snapshots)
 
@@ -102,10 +122,14 @@ class Scoreboard:
             return
         seated = np.zeros(self._size(), np.intp)
         seated[list(self.players)] = range(len(self.players))
-        evidence = evidence_of(self.games, names, seated[self.games.players])
+        evidence = evidence_of(self.games, names, seated[self.games.players], self.scored, self.first)
         self._count_repeats(evidence)
         if len(counted):
-            evidence = with_series(evidence, seated[counted[:, :2].astype(np.intp)], counted[:, 2:5])
+            evidence = with_series(
+                evidence, seated[counted[:, :2].astype(np.intp)], counted[:, 2:6], self.first
+            )
+        if len(self.meetings.result):
+            self.seat_wins = evidence.seat_wins().tolist()
         rated = [Rating(name, 0, 0, 0, 0, 1) for name in names]
         if evidence.games_played().any():
             links = [(own.name, own.parent) for own in self.snapshots if own.parent]
@@ -125,7 +149,8 @@ class Scoreboard:
         seen = np.bincount(codes.ravel()) > 0
         rated = [divmod(code, len(labels)) for code in np.flatnonzero(seen).tolist()]
         named = {role_name(self.players[id_].name, labels[role]): (id_, labels[role]) for id_, role in rated}
-        evidence = evidence_of(self.games, list(named), (seen.cumsum() - 1)[codes])
+        evidence = evidence_of(self.games, list(named), (seen.cumsum() - 1)[codes], self.scored, self.first)
+        self.seat_wins = evidence.seat_wins().tolist()
         self._count_repeats(evidence)
         ratings = fit_ratings(evidence, seat_advantage=False)
         self.ratings = self.ratings or ratings
@@ -174,8 +199,8 @@ def results_of(source: Source) -> Scoreboard:
 
 
 def _follow(source: Source) -> Follower[Scoreboard]:
-    store, is_run = source.store, source.kind == "runs"
+    store, is_run, roles = source.store, source.kind == "runs", roles_of(source)
     return Follower(
         lambda: (results_mark(store), None if is_run else store.fact(EVENT_FACT)),
-        lambda _, before: Scoreboard(store, is_run, before),
+        lambda _, before: Scoreboard(store, is_run, before, roles),
     )

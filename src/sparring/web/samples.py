@@ -16,6 +16,7 @@ from sparring.games.loading import game_file
 from sparring.games.outside.arguments import names_outside_game
 from sparring.store.files import draft_directory
 from sparring.store.runs import read_run
+from sparring.store.trust import why_untrusted
 from sparring.web.results import Scoreboard
 from sparring.web.source import SAMPLE_DIRECTORY, Source
 from sparring.web.standings import Named
@@ -40,6 +41,8 @@ def why_not(run: Source, board: Scoreboard, first: Named, second: Named) -> str 
         return "an agent is not its own opponent"
     if names_outside_game(read_run(run.directory).game.name):
         return "its game is an outside program, which no visitor may start"
+    if untrusted := why_untrusted(run.directory):
+        return untrusted.replace(str(run.directory), run.name, 1)
     if not os.access(run.directory, os.W_OK):
         return "the run's directory cannot be written"
     if len(list(run.file(SAMPLE_DIRECTORY).glob("*-*"))) >= MOST_PAIRS:

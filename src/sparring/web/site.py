@@ -2,6 +2,7 @@
 
 import hashlib
 import html
+import json
 import os
 import posixpath
 import re
@@ -23,6 +24,7 @@ from sparring.formats.paths import user_path
 from sparring.store.files import draft_directory
 from sparring.web.app import STATIC
 from sparring.web.dashboard import create_dashboard
+from sparring.web.redaction import Redactor
 from sparring.web.results import results_of
 from sparring.web.source import Source
 from sparring.web.summaries import summarise
@@ -45,7 +47,7 @@ class Site:
 def export_site(directory: str | os.PathLike[str], out: str | os.PathLike[str], replays: int = 1000) -> Site:
     """Write `out`, a new or empty directory, with the newest `replays` games of each run and tournament.
 
-    Bots' logs, the workers and the Play pages are left out.
+    Bots' own text, local paths, the workers and the Play pages are left out.
     """
     target, app = user_path(out), create_dashboard(directory, static=True)
     if replays < 0:
@@ -55,38 +57,42 @@ def export_site(directory: str | os.PathLike[str], out: str | os.PathLike[str], 
     try:
         if not (sources := app.state.catalogue.sources()):
             raise InputError(f"{directory}: holds no run or tournament")
-        ids = _game_ids(sources)
+        ids, names = _contents(sources)
+        app.state.redact = redact = Redactor(names)
         games = [f"{url}/games/{id_}" for url, own in ids.items() for id_ in own[::-1][:replays].tolist()]
         with draft_directory(target.resolve()) as draft, start_blocking_portal() as portal:
             shutil.copytree(STATIC, draft / "static", ignore=shutil.ignore_patterns(*_ONLY_LIVE))
-            saved = _Crawl(draft, games).save_all(lambda url: portal.call(_get, app, url))
+            saved = _Crawl(draft, games, redact).save_all(lambda url: portal.call(_get, app, url))
     finally:
         app.state.catalogue.close()
     return Site(target, saved[".html"], saved[".json"], sum(map(len, ids.values())) - len(games))
 
 
-def _game_ids(sources: Sequence[Source]) -> dict[str, np.ndarray]:
-    """By address, for those that can be read."""
+def _contents(sources: Sequence[Source]) -> tuple[dict[str, np.ndarray], list[str]]:
+    """Of those that can be read: their games' ids by address, and their agents' names."""
     ids, problems = {}, []
+    names: list[str] = []
     for source in sources:
         try:
             if problem := summarise(source).problem:
                 raise InputError(problem)
-            ids[source.url] = results_of(source).games.ids
+            board = results_of(source)
+            ids[source.url] = board.games.ids
+            names += board.ids
         except SparringError as error:
             problems.append(str(error))
     if not ids:
         raise InputError(problems[0])
     for problem in problems:
         warnings.warn(f"{problem}. The site is without its results", SparringWarning, stacklevel=3)
-    return ids
+    return ids, names
 
 
 class _Crawl:
     """Follows every link from the front page, and makes each relative. One that is not saved becomes text."""
 
-    def __init__(self, out: Path, games: list[str]) -> None:
-        self._out, self._games = out, set(games)
+    def __init__(self, out: Path, games: list[str], redact: Redactor) -> None:
+        self._out, self._games, self._redact = out, set(games), redact
         self._files = {url: _file_of(url) for url in ["/", *games]}
         self._waiting = deque(self._files)
         self._optional = 0
@@ -98,10 +104,17 @@ class _Crawl:
             path, body = self._out / self._files[url], get(url)
             if path.suffix == ".html":
                 body = self._relative(body.decode(), posixpath.dirname(self._files[url])).encode()
+            else:
+                body = self._redacted_film(body)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(body)
             saved[path.suffix] += 1
         return saved
+
+    def _redacted_film(self, body: bytes) -> bytes:
+        """Its frames are the game's own drawings, whose slashes are no paths."""
+        film = {key: own if key == "frames" else self._redact(own) for key, own in json.loads(body).items()}
+        return json.dumps(film, separators=(",", ":")).encode()
 
     def _relative(self, page: str, folder: str) -> str:
         def rewrite(link: re.Match[str]) -> str:

@@ -34,9 +34,8 @@ class Source:
         self.identity = identity_of(directory)
         self.kind: Literal["runs", "tournaments"] = "runs" if is_run(directory) else "tournaments"
         self.url = f"/{self.kind}/{self.id}"
-        self.is_listed = parent is None and (
-            self.kind == "runs" or not name.startswith(f"{PRACTICE_DIRECTORY}/")
-        )
+        self.is_practice = not parent and self.kind != "runs" and name.startswith(f"{PRACTICE_DIRECTORY}/")
+        self.is_listed = not (parent or self.is_practice)
         self._kept: dict[Callable[..., Any], Any] = {}
         self._lock = threading.RLock()
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from sparring.ratings import Finishes, Rating, Results
+from sparring.ratings import Finishes, Rating, Results, ScoredRating, evidence_from_arrays
 from sparring.store.columns import GameColumns
 from sparring.store.records import Counts
 
@@ -17,16 +17,20 @@ class Named(BaseModel):
 
 
 class Record(BaseModel):
-    """Among more than two sides, each rival in a game counts: a win is to finish ahead of it."""
+    """Among more than two sides, each rival in a game counts: a win is to finish ahead of it.
+
+    In a scored game, `return` is the mean return. It says who is better, where `score` only counts games.
+    """
 
     wins: int
     draws: int
     losses: int
     score: float | None
+    mean_return: float | None = Field(None, serialization_alias="return")
 
 
 class Standing(Record):
-    """`low` and `high` bound the 95% interval. Ratings compare only within a `group`."""
+    """`low` and `high` bound the 95% interval, as do the return's. Ratings compare only within a `group`."""
 
     rank: int
     agent: Named
@@ -34,6 +38,8 @@ class Standing(Record):
     elo: float | None
     low: float | None
     high: float | None
+    return_low: float | None = None
+    return_high: float | None = None
     group: int
     games: int
     forfeits: int
@@ -47,14 +53,11 @@ def finite(value: float | None) -> float | None:
     return value if value is not None and math.isfinite(value) else None
 
 
-def evidence_of(games: GameColumns, names: Sequence[str], seated: np.ndarray) -> Results | Finishes:
+def evidence_of(
+    games: GameColumns, names: Sequence[str], seated: np.ndarray, scored: bool, first: int
+) -> Results | Finishes:
     """As `as_evidence` would give. seated: [games, sides] indices into `names`."""
-    weight = _repeat_weights(games)
-    if seated.shape[1] > 2:
-        return Finishes(names, seated, -games.outcomes, weight)
-    score = (1 + np.sign(games.outcomes[:, 0] - games.outcomes[:, 1])) / 2
-    first, second = np.ascontiguousarray(seated.T)
-    return Results(names, first, second, score, weight=weight)
+    return evidence_from_arrays(names, seated, games.outcomes, _repeat_weights(games), scored, first)
 
 
 def rank(
@@ -78,9 +81,15 @@ def rank(
             games=rating.games,
             forfeits=given_up[id_],
             **record_of(Counts(*counts[id_])),
+            **_returns(rating),
         )
         for place, (id_, rating) in enumerate(sorted(ratings.items(), key=lambda own: not own[1].games), 1)
     ]
+
+
+def _returns(rating: Rating) -> dict[str, float | None]:
+    fields = ("mean_return", "return_low", "return_high") if isinstance(rating, ScoredRating) else ()
+    return {name: finite(getattr(rating, name)) for name in fields if rating.games}
 
 
 def _repeat_weights(games: GameColumns) -> np.ndarray | None:

@@ -1,9 +1,12 @@
-"""Numbers as people read them. Each is a filter in the templates, and shows a missing value as a dash."""
+"""Values as people read them. Each is a filter in the templates, and shows a missing value as a dash."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
+
+import numpy as np
 
 FILTERS: dict[str, Callable[..., str]] = {}
 
@@ -43,6 +46,12 @@ def elo(value: float) -> str:
 
 
 @_filter
+def signed(value: float) -> str:
+    """A return, to three figures."""
+    return "0" if abs(value) < 1e-9 else f"{value:+,.0f}" if abs(value) >= 100 else f"{value:+.3g}"
+
+
+@_filter
 def duration(seconds: float) -> str:
     minutes, second = divmod(round(seconds), 60)
     hours, minute = divmod(minutes, 60)
@@ -52,3 +61,29 @@ def duration(seconds: float) -> str:
 @_filter
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def role(label: str) -> str:
+    """Where the sides are alike, their labels stand for places at the table."""
+    if numbered := re.fullmatch(r"side(\d+)", label):
+        return f"seat {numbered[1]}"
+    return f"{label} seat" if label in ("first", "second") else label.replace("+", " and ")
+
+
+def setting(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return np.format_float_positional(value, 8, fractional=False, trim="-")
+    if isinstance(value, dict):
+        return ", ".join(f"{key} = {_nested(item)}" for key, item in value.items()) or "none"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_nested, value)) or "none"
+    return "–" if value is None else str(value) or "none"
+
+
+def _nested(value: Any) -> str:
+    return f"({setting(value)})" if isinstance(value, dict | list | tuple) else setting(value)
+
+
+FILTERS |= {"role": role, "setting": setting}

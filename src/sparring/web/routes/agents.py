@@ -11,7 +11,7 @@ from sparring.web.meetings import as_counts
 from sparring.web.paging import Page, Paging, Window
 from sparring.web.results import Scoreboard, results_of
 from sparring.web.routes.front import render_in
-from sparring.web.standings import Named, Record, Standing, record_of
+from sparring.web.standings import Named, Record, Standing, finite, record_of
 
 api, pages = APIRouter(prefix="/api", tags=["Agents and teams"]), APIRouter()
 _RECENT_GAMES = Window(limit=10)
@@ -80,10 +80,17 @@ def list_opponents(source: AnySource, agent: int, window: Paging) -> Page[Oppone
     """An agent's record against each that it has met, the hardest first."""
     board = results_of(source)
     others = list(board.agents.values())
-    counts = board.meetings.between([board.agent(agent).id], [own.id for own in others])[0, :, :3]
-    met = np.flatnonzero(counts.any(axis=1))
-    order = met[np.argsort(counts[met] @ [1, 0.5, 0] / counts[met].sum(axis=1), kind="stable")]
-    return window.cut(order, lambda row: Opponent(agent=others[row], **record_of(as_counts(counts[row]))))
+    asked = [board.agent(agent).id], [own.id for own in others]
+    [counts], [returns] = board.meetings.between(*asked), board.meetings.mean_returns(*asked)
+    games = counts[:, :3].sum(axis=1)
+    met = np.flatnonzero(games)
+    earned = counts[met] @ ([0, 0, 0, 1] if board.scored else [1, 0.5, 0, 0])
+
+    def describe(row: int) -> Opponent:
+        record = record_of(as_counts(counts[row]))
+        return Opponent(agent=others[row], mean_return=finite(returns.item(row)), **record)
+
+    return window.cut(met[np.argsort(earned / games[met], kind="stable")], describe)
 
 
 @api.get("/tournaments/{source}/teams")
@@ -149,7 +156,11 @@ def _members(board: Scoreboard) -> dict[int, list[int]]:
 
 def _describe_team(board: Scoreboard, members: list[int]) -> TeamAgents:
     ratings, total = _ratings(board, set(members)), Counts()
-    for own in (own for own in ratings if board.fixed_roles or own.role is None):
+    counted = [own for own in ratings if own.games and (board.fixed_roles or own.role is None)]
+    for own in counted:
         total = total.plus(Counts(own.wins, own.draws, own.losses))
     described = dict(board.teams[members[0]]) | record_of(total)
+    if board.scored and counted:
+        earned = sum(own.games * (own.mean_return or 0) for own in counted)
+        described["mean_return"] = earned / sum(own.games for own in counted)
     return TeamAgents(**described, agents=len(members), best=next(iter(ratings), None), ratings=ratings)

@@ -1,5 +1,8 @@
 """The lists of runs and tournaments."""
 
+import os
+import shlex
+from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, Request
@@ -27,6 +30,12 @@ def list_tournaments(catalogue: TheCatalogue, window: Paging) -> Page[Tournament
     return window.cut(catalogue.sources("tournaments"), summarise)
 
 
+@api.get("/practice", tags=["Tournaments"])
+def list_practice(catalogue: TheCatalogue, window: Paging) -> Page[TournamentSummary]:
+    """People's practice games of each built-in game. The calls for a tournament take their ids too."""
+    return window.cut(catalogue.practice(), summarise)
+
+
 @pages.get("/")
 def front_page(request: Request, catalogue: TheCatalogue) -> Response:
     if only := next((own for own in catalogue.sources() if own.directory == catalogue.root), None):
@@ -51,8 +60,25 @@ def tournaments_page(request: Request, catalogue: TheCatalogue, window: Paging) 
 
 def render_in(source: Source, request: Request, template: str, tab: str, **values: Any) -> Response:
     """A page under the heading and tabs of a run or a tournament."""
-    return render(request, template, source=source, summary=summarise(source), tab=tab, **values)
+    shown = {"source": source, "summary": summarise(source), "out": _argument(request, source.directory)}
+    return render(request, template, tab=tab, **shown, **values)
 
 
 def _listing(request: Request, catalogue: Catalogue, heading: str, **lists: Any) -> Response:
-    return render(request, "front.html", heading=heading, folder=catalogue.root.name, **lists)
+    shows_practice = lists["tournaments"] is not None and not request.app.state.static
+    practice = list_practice(catalogue, Window()).items if shows_practice else []
+    outs = {name: _argument(request, catalogue.root / name) for name in ("first", "cup")}
+    return render(request, "front.html", heading=heading, outs=outs, practice=practice, **lists)
+
+
+def _argument(request: Request, directory: Path) -> str:
+    """For a shell in the server's own directory. Mere readers are not told where the served folder is."""
+    above = request.app.state.catalogue.root.parent
+    try:
+        working = Path.cwd()
+    except OSError:  # It has been deleted.
+        working = above
+    if not request.state.may_write:
+        working = working if working.is_relative_to(above) and directory.is_relative_to(working) else above
+    text = str(directory.relative_to(working) if directory.is_relative_to(working) else directory)
+    return shlex.quote(os.fsencode(text).decode(errors="replace"))

@@ -14,6 +14,7 @@ from sparring.web.games import (
     count_endings,
     describe_games,
     find_games,
+    forfeited_by,
     row_of,
     stored_game,
     with_ending,
@@ -22,6 +23,7 @@ from sparring.web.paging import Page, Paging, Window
 from sparring.web.results import results_of
 from sparring.web.routes.front import render_in
 from sparring.web.routes.matches import SideQuery
+from sparring.web.summaries import hides_seed
 
 api, pages = APIRouter(prefix="/api", tags=["Matches and games"]), APIRouter()
 Id = Annotated[int | None, Query(ge=1, lt=2**31, description="An id.")]
@@ -34,7 +36,10 @@ class Games(Page[GameRow]):
 
 
 class Game(GameRow):
-    """`problem` says why the replay cannot be read. `logs` is what each program printed."""
+    """`problem` says why the replay cannot be read. `logs` is what each program printed.
+
+    `seed` is null while it could give away games that are still to be played.
+    """
 
     seed: str | None = None
     logs: dict[str, str] = Field(default_factory=dict)
@@ -53,6 +58,8 @@ def list_games(
     side: SideQuery = None,
     verdict: Annotated[Verdict | None, Query(description="How it went for the agent or team.")] = None,
     ending: Ending | None = None,
+    forfeited: Annotated[bool, Query(description="Only the games that the agent or team gave up.")] = False,
+    role: Annotated[str | None, Query(max_length=200, description="With `forfeited`: in this role.")] = None,
 ) -> Games:
     """Stored games, newest first."""
     board = results_of(source)
@@ -60,6 +67,10 @@ def list_games(
         raise HTTPException(422, "give an agent or a team, not both")
     agents = [board.agent(agent).id] if agent else board.members(team) if team else []
     rows = find_games(board, agents, opponent and board.agent(opponent).id, side, verdict)
+    if forfeited:
+        rows = forfeited_by(board, rows, agents, role)
+    elif role is not None:
+        raise HTTPException(422, "role needs forfeited")
     shown = describe_games(source, board, with_ending(board, rows, ending), window)
     return Games(**dict(shown), endings=count_endings(board, rows))
 
@@ -78,7 +89,8 @@ def get_game(source: AnySource, game: int) -> Game:
         replay = stored_game(source, game)[1]
     except InputError as error:
         return Game(**dict(described), **near, problem=str(error).replace(str(source.directory), source.name))
-    return Game(**dict(described), **near, seed=str(replay.seed), logs=dict(replay.logs))
+    seed = None if hides_seed(board.event) else str(replay.seed)
+    return Game(**dict(described), **near, seed=seed, logs=dict(replay.logs))
 
 
 @pages.get(SOURCE + "/games")
@@ -89,11 +101,13 @@ def games_page(
     agent: Id = None,
     team: Id = None,
     opponent: Id = None,
+    forfeited: bool = False,
 ) -> Response:
     board = results_of(source)
     whose = board.agents.get(agent or 0) or board.teams.get(team or 0)
     against = board.agents.get(opponent or 0)
-    return render_in(source, request, "games.html", "/games", games=games, whose=whose, against=against)
+    shown = {"games": games, "whose": whose, "against": against, "forfeited": forfeited}
+    return render_in(source, request, "games.html", "/games", **shown)
 
 
 @pages.get(SOURCE + "/games/{game}")

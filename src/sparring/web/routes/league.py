@@ -88,6 +88,9 @@ def get_payoffs(source: RunSource) -> Grid:
     """Evaluation games among the best, the Nash mixture and a spread of the others. `cross-table` has all."""
     board = results_of(source)
     field = [board.agents[board.ids[name]] for name in _notable(board)]
+    # Baselines meet only a run's kept agents, and so often none of its pool.
+    has_met = map(any, grid_of(board, field, field).cells)
+    field = [own for own, met in zip(field, has_met, strict=True) if met]
     return grid_of(board, field, field)
 
 

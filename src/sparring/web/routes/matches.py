@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from sparring.store.records import Ending
 from sparring.web import samples
 from sparring.web.catalogue import SOURCE, AnySource, RunSource, TheCatalogue
-from sparring.web.games import GameRow, count_endings, describe_games, find_games
+from sparring.web.games import GameRow, count_endings, describe_games, find_games, takings_between
 from sparring.web.meetings import as_counts
 from sparring.web.paging import Paging, Window
 from sparring.web.results import results_of
@@ -47,13 +47,18 @@ class Samples(BaseModel):
 class Match(Record):
     """From the side of `first`. A league counts games without storing them, so `endings` may sum to fewer.
 
-    `why_no_samples` is null where some can be played.
+    `better` is the one that is ahead by more than luck explains: in a scored game by the returns of these
+    games, and else by `lead`. `why_no_samples` is null where some can be played.
     """
 
     first: Named
     second: Named
     by_side: list[InRole]
+    return_low: float | None = None
+    return_high: float | None = None
+    opponent_return: float | None = None
     lead: Lead | None
+    better: Named | None
     endings: dict[Ending, int]
     samples: Samples | None
     why_no_samples: str | None
@@ -68,20 +73,33 @@ def get_match(
     own, other = board.agent(first), board.agent(second)
 
     def record(on: int | None) -> dict:
-        return record_of(as_counts(board.meetings.between([first], [second], on)[0, 0]))
+        earned = {"mean_return": finite(board.meetings.mean_returns([first], [second], on).item())}
+        return record_of(as_counts(board.meetings.between([first], [second], on)[0, 0])) | earned
 
-    endings = count_endings(board, find_games(board, [first], second, side))
-    by_side = [InRole(role=role, **record(on)) for on, role in enumerate(board.roles) if side in (None, on)]
+    rows, whole = find_games(board, [first], second, side), record(side)
+    by_side = [InRole(role=board.roles[on], **record(on)) for on in board.in_order if side in (None, on)]
     lead, ratings = None, None if board.fixed_roles or first == second else board.ratings
     if ratings and finite((gap := ratings.compare(own.name, other.name)).low) is not None:
         lead = Lead.model_validate(vars(gap))
+    low, high = (gap.low, gap.high) if lead else (0, 0)
+    if board.scored and whole["mean_return"] is not None:
+        margin = board.meetings.between([first], [second], side).item(3)
+        games = whole["wins"] + whole["draws"] + whole["losses"]
+        whole["opponent_return"] = whole["mean_return"] - 2 * margin / games
+        # A league's counted games keep no spread.
+        if first != second and len(rows) > 0 and (games == len(rows) or len(board.roles) > 2):
+            earned = takings_between(source, board, rows, first, second)
+            whole |= {"mean_return": earned.own.mean, "opponent_return": earned.other.mean}
+            whole |= {"return_low": finite(earned.own.low), "return_high": finite(earned.own.high)}
+            low, high = earned.lead.low, earned.lead.high
     return Match(
         first=own,
         second=other,
-        **record(side),
+        **whole,
         by_side=[each for each in by_side if each.score is not None],
         lead=lead,
-        endings=endings,
+        better=own if low > 0 else other if high < 0 else None,
+        endings=count_endings(board, rows),
         samples=_samples(catalogue, source, first, second),
         why_no_samples=samples.why_not(source, board, own, other),
     )

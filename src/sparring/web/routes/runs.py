@@ -3,13 +3,14 @@
 from dataclasses import asdict
 from typing import Annotated, Any
 
+import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
 from sparring.store.runs import EVALUATION_PREFIX, read_run
 from sparring.web.catalogue import SOURCE, AnySource, RunSource
 from sparring.web.charts import AXES, POINTS, Axis, AxisQuery, Chart, PointsQuery
-from sparring.web.curves import Curves, chart_of, curves_of, is_share, strength_chart, title_of
+from sparring.web.curves import BOUNDS, Curves, chart_of, curves_of, is_share, strength_chart, title_of
 from sparring.web.paging import Page, Paging, Window
 from sparring.web.routes.front import render_in
 from sparring.web.standings import finite
@@ -17,7 +18,9 @@ from sparring.web.summaries import RunSummary, settings_of, summarise
 
 api, pages = APIRouter(prefix="/api", tags=["Runs"]), APIRouter()
 CHARTS_ON_A_PAGE = 12
+_FAILURES = "game_failures"
 _AFTER_LOSSES = ("steps_per_second", "entropy", "game_length", "simulations_per_second", "explained_variance")
+_RETURN_AGAINST = f"{EVALUATION_PREFIX}return_vs_"
 Search = Annotated[str, Query(max_length=200, description="Only the names that hold this.")]
 
 
@@ -80,18 +83,20 @@ def get_settings(source: AnySource) -> Setup:
 @pages.get("/runs/{source}")
 def run_page(request: Request, source: RunSource, x: AxisQuery = "seconds") -> Response:
     curves, strength = curves_of(source), get_strength(source, x)
-    evaluated = [
-        name for name in curves.latest if name.startswith(EVALUATION_PREFIX) and name != strength.name
-    ]
-    shares = [name for name in evaluated if is_share(name) and not name.endswith("_vs_previous")]
-    lines = [line for name in shares for line in curves.lines(name, title_of(name), x)]
-    evaluation = chart_of("evaluation", x, lines).model_copy(update={"unit": "percent"})
-    names = [name for name in evaluated if not is_share(name)]
+    drawn = [strength.name + end for end in ("", *BOUNDS)]
+    evaluated = [name for name in curves.latest if name.startswith(EVALUATION_PREFIX) and name not in drawn]
+    returns = [name for name in evaluated if name.startswith(_RETURN_AGAINST)]
+    together = [name for name in returns or filter(is_share, evaluated) if not name.endswith("_vs_previous")]
+    lines = [line for name in together for line in curves.lines(name, title_of(name), x)]
+    unit = "number" if returns else "percent"
+    evaluation = chart_of("evaluation", x, lines).model_copy(update={"unit": unit})
+    names = [name for name in evaluated if not is_share(name) and name not in returns]
     names += [name for name in curves.latest if name.endswith("_loss")][:6]
     names += [name for name in _AFTER_LOSSES if name in curves.latest]
     charts = [curves.chart(name, x) for name in names[: 6 if len(names) < 9 else 9]]
     latest = {name: finite(last.value) for name, last in curves.latest.items()}
     shown = {"strength": strength, "evaluation": evaluation, "charts": charts, "latest": latest}
+    shown |= {"failures": _count_failures(curves)}
     return render_in(source, request, "run.html", "", x=x, axes=axes_of(curves), **shown)
 
 
@@ -113,6 +118,12 @@ def settings_page(request: Request, source: AnySource) -> Response:
         group, _, key = name.partition(".") if "." in name else ("", "", name)
         groups.setdefault(group, {})[key] = value
     return render_in(source, request, "settings.html", "/settings", groups=groups, machine=setup.machine)
+
+
+def _count_failures(curves: Curves) -> int:
+    """The metric counts from 0 again whenever the run is resumed."""
+    counts = curves.finite[_FAILURES][2] if _FAILURES in curves.finite else np.zeros(0)
+    return int(counts[np.diff(counts, append=-1) < 0].sum())
 
 
 def axes_of(*runs: Curves) -> dict[Axis, str]:

@@ -25,12 +25,17 @@ class Standings(Page[Standing]):
     """`roles` can be asked for. `cycle`: agents that each beat the next, and the last the first.
 
     `repeats`: games that repeat others move for move, and count once towards the intervals.
+    `seat_advantage` is null if none was fitted. `seat_wins`: the outright wins of each of `seats`, which
+    are in their order of play. If the game is `scored`, mean returns decide the standings.
     """
 
     role: str | None
     roles: list[str]
     groups: int
+    scored: bool
     seat_advantage: float | None
+    seats: list[str]
+    seat_wins: list[int]
     cycle: list[str]
     repeats: int
     endings: dict[Ending, int]
@@ -57,6 +62,9 @@ def get_standings(source: AnySource, window: Paging, role: Role = None) -> Stand
         roles=[own for own in board.standings if own],
         groups=len({own.group for own in table if own.games}),
         seat_advantage=ratings.seat_advantage if ratings and ratings.seat_error else None,
+        seats=[board.roles[side] for side in board.in_order],
+        seat_wins=board.seat_wins,
+        scored=board.scored,
         cycle=list(board.cycle),
         repeats=board.repeats,
         endings=count_endings(board),

@@ -32,12 +32,13 @@ class Worker(BaseModel):
     gpus: float = 0
     calls: int = 0
     busy: float | None = None
+    since: float | None = None
     seen: float | None = None
     note: str = ""
 
 
 class Workers(Page[Worker]):
-    """`states` counts them all. `seen` and `updated` are Unix times."""
+    """`states` counts them all. `since`, `seen` and `updated` are Unix times."""
 
     states: dict[str, int]
     cluster: str | None
@@ -59,7 +60,7 @@ def list_workers(source: RunSource, window: Paging) -> Workers:
     for own in (own for own in workers if own.state == "working"):
         if not running:  # A killed run could not say so.
             own.state = "stopped"
-        elif time.time() - (own.seen or report["updated"]) > SILENT_SECONDS:
+        elif time.time() - (own.seen or own.since or report["updated"]) > SILENT_SECONDS:
             own.state = "silent"
     workers.sort(key=lambda own: (*_WORST_FIRST, own.state).index(own.state))
     states = Counter(own.state for own in workers)

@@ -5,6 +5,8 @@
   const TIME_STEPS = [0.1, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800]
     .concat([1, 2, 3, 6, 12, 24, 48, 120, 240, 1200, 2400, 24000].map((hours) => 3600 * hours));
   const plots = new Map();
+  // By chart's name: where it was being read when the page began to replace it.
+  const readings = new Map();
 
   function colour(name, alpha = 1) {
     const probe = document.body.appendChild(document.createElement("i"));
@@ -116,7 +118,7 @@
       const legend = figure.appendChild(element("figcaption", ""));
       legend.append(...chart.lines.map((line, n) => entry("span", line, n)));
     }
-    plots.set(figure, plot);
+    plots.set(figure, Object.assign(plot, { name: chart.name }));
     resized.observe(figure);
   }
 
@@ -130,6 +132,24 @@
   function drawAll(afresh) {
     for (const figure of [...plots.keys()]) if (afresh || !figure.isConnected) forget(figure);
     for (const figure of document.querySelectorAll("figure.chart")) if (!plots.has(figure)) draw(figure);
+  }
+
+  function keepReadings({ target }) {
+    for (const [figure, plot] of plots) {
+      const { idx, left, top } = plot.cursor;
+      if (idx == null || !target.contains(figure)) continue;
+      readings.set(plot.name, { left, top, x: plot.data[0][idx], pointed: plot.over.matches(":hover") });
+    }
+  }
+
+  // A pointer stays where it is on the screen, and the keys stay on their point.
+  function restoreReadings() {
+    for (const plot of plots.values()) {
+      if (!readings.has(plot.name)) continue;
+      const { left, top, x, pointed } = readings.get(plot.name);
+      plot.setCursor({ left: pointed ? left : plot.valToPos(x, "x"), top });
+    }
+    readings.clear();
   }
 
   const resized = new ResizeObserver((changes) => {
@@ -151,7 +171,11 @@
     plot.setCursor({ left: plot.valToPos(plot.data[0][Math.max(0, Math.min(to, last))], "x"), top: 10 });
   });
   document.addEventListener("focusout", (event) => plots.get(event.target)?.setCursor({ left: -10, top: -10 }));
-  document.addEventListener("sparring:updated", () => drawAll(false));
+  document.addEventListener("sparring:updating", keepReadings);
+  document.addEventListener("sparring:updated", () => {
+    drawAll(false);
+    queueMicrotask(restoreReadings); // A new plot finds its scales in a microtask of its own.
+  });
   document.addEventListener("sparring:theme", () => drawAll(true));
   drawAll(false);
 })();

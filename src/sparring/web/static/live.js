@@ -1,6 +1,7 @@
 // Keep each element that has an id and `data-live` as the server would now draw it.
 (() => {
   const PAUSE = 3000;
+  const NO_ANSWER = "The server does not answer, so this page may be out of date. Trying again…";
   const FOCUSABLE = "a[href], button, input, select, summary, [tabindex]";
   const regions = () => [...document.querySelectorAll("[data-live][id]")];
   const drawn = new Map(regions().map((region) => [region.id, region.innerHTML]));
@@ -14,6 +15,7 @@
     const opened = all("details").map((section) => section.open);
     const ticked = new Set(all("input:checked").map((box) => box.value));
     region.style.minHeight = `${region.offsetHeight}px`;
+    region.dispatchEvent(new Event("sparring:updating", { bubbles: true }));
     region.replaceChildren(...fresh.childNodes);
     all("details").forEach((section, n) => (section.open = opened[n] ?? section.open));
     all("input[type=checkbox]").forEach((box) => (box.checked = ticked.has(box.value)));
@@ -30,26 +32,35 @@
     region.querySelector(":active, input:not([type=checkbox]):focus, select:focus, textarea:focus") ||
     (!getSelection().isCollapsed && region.contains(getSelection().anchorNode));
 
+  // Gives what keeps the page from being current, if anything does.
   async function refresh() {
     const answer = await fetch(location.href, { headers: { accept: "text/html" } });
     if (regions().some((region) => region.dataset.live === "reload")) {
       if (answer.ok) location.reload();
-      return;
+      return "";
     }
-    if (!answer.ok) throw new Error(answer.statusText);
     const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+    if (!answer.ok) {
+      // With no reason of ours, it is a proxy that answered.
+      const why = page.getElementById("why")?.textContent;
+      return why ? `${why} What is shown here is out of date.` : NO_ANSWER;
+    }
     for (const region of regions()) {
       const fresh = page.getElementById(region.id);
       if (!fresh || fresh.innerHTML === drawn.get(region.id) || isBusy(region)) continue;
       drawn.set(region.id, fresh.innerHTML);
       replace(region, fresh);
     }
+    return "";
   }
 
   async function watch() {
     const began = performance.now();
     if (!document.hidden) {
-      document.getElementById("offline").hidden = await refresh().then(() => true, () => false);
+      const problem = await refresh().catch(() => NO_ANSWER);
+      const notice = document.getElementById("offline");
+      if (notice.textContent !== problem) notice.textContent = problem;
+      notice.hidden = !problem;
     }
     // A slow server is asked less often.
     setTimeout(watch, Math.min(PAUSE + 5 * (performance.now() - began), 10 * PAUSE));
