@@ -3,11 +3,13 @@
 from functools import partial
 
 from arena_kills import killed_tournament
+from arena_sandbox import beside_unsandboxed
 from arena_speed import beside_kaggle
 from cases import run_cases
 
 CASES = {
     "speed": beside_kaggle,
+    "sandbox": beside_unsandboxed,
     "kills": partial(killed_tournament, kills=20, games=600),
     "kills-short": partial(killed_tournament, kills=3, games=600, agents=["random"]),
 }

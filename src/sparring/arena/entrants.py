@@ -63,7 +63,7 @@ def name_players(
     An entry that has changed since it last played becomes `NAME v2`, and a second of one name `NAME (2)`.
     by_path: the entries whose name is only a path, so that the fingerprint alone may tell who they are.
     """
-    entries = [(_tidy(name), fingerprint) for name, fingerprint in entries]
+    entries = [(tidy_name(name), fingerprint) for name, fingerprint in entries]
     absent = list(known)
     players: dict[int, Player] = {}
     for any_name in (False, True):
@@ -81,15 +81,13 @@ def name_players(
         numbered = (f"{name} v{n}" if changed else f"{name} ({n})" for n in count(2))
         unique = next(other for other in numbered if other not in taken) if name in taken else name
         if changed:
-            hint = "A file that a bot writes in its directory is a change too, unless it is a .log"
-            message = f"'{name}' has changed, so it plays as '{unique}'. {hint}"
-            warnings.warn(message, SparringWarning, stacklevel=2)
+            warnings.warn(f"'{name}' has changed, so it plays as '{unique}'", SparringWarning, stacklevel=2)
         taken.add(unique)
         players[index] = Player(unique, name, fingerprint)
     return [players[index] for index in range(len(entries))]
 
 
-def _tidy(name: str) -> str:
+def tidy_name(name: str) -> str:
     """Fit for a terminal, a database and a results file, whatever the file or the bot was called."""
     printable = "".join(letter if letter.isprintable() else "?" for letter in clean_text(name))
     return printable[-MAX_NAME_LENGTH:].strip() or "agent"

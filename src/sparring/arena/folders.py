@@ -3,15 +3,26 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from sparring.agents.amqp.address import is_address
 from sparring.agents.bots.description import Bot
+from sparring.agents.bots.neighbours import with_neighbours
 from sparring.agents.bots.scripts import script_commands
-from sparring.agents.bots.sources import ENTRY_FILES, MANIFEST, absolute, manifest_command, split
+from sparring.agents.bots.sources import (
+    ENTRY_FILES,
+    MANIFEST,
+    absolute,
+    manifest_command,
+    split,
+    unpacked_source,
+)
 from sparring.arena.roster import Entrant, read_roster
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.text import MEGABYTE, read_text
+from sparring.processes.runtime import is_within, runtime
 from sparring.store.runs import CARD_FILE, is_run
 from sparring.store.store import has_store
 
@@ -30,20 +41,25 @@ def read_folder(folder: Path) -> list[Entrant]:
     rosters = {path: read_roster(path) for path in paths if _is_roster(path)}
     listed = [path for roster in rosters.values() for entrant in roster for path in _paths_of(entrant)]
     commands = script_commands(paths)
-    entrants, skipped = [], []
+    entered: list[tuple[Path, Entrant]] = []
+    skipped = []
     for path in paths:
         if path in rosters:
-            entrants += rosters[path]
+            entered += [(path, entrant) for entrant in rosters[path]]
         elif any(other.is_relative_to(absolute(path, Path.cwd())) for other in listed):
             continue
         elif path in commands:
-            entrants.append(Entrant(commands[path]))
+            entered.append((path, Entrant(commands[path])))
         elif entrant := _packaged(path):
-            entrants.append(entrant)
+            entered.append((path, entrant))
         elif not has_store(path):  # The tournament's own directory may lie here.
             skipped.append(path.name)
-    if not entrants:
+    if not entered:
         raise InputError(f"{folder}: holds no bot, saved agent or run. List other programs in a roster")
+    rivals = {absolute(path, Path.cwd()) for path, _ in entered}.union(listed)
+    entrants = [
+        _confined(entrant, folder, rivals, None if path in rosters else path) for path, entrant in entered
+    ]
     if skipped:
         more = f" and {len(skipped) - _MOST_NAMED:,} more" if len(skipped) > _MOST_NAMED else ""
         advice = "A .py bot needs act(turn). Enter another program as cmd:COMMAND, or in a roster"
@@ -68,7 +84,31 @@ def _packaged(path: Path) -> Entrant | None:
 
 
 def _with_directory(command: str, directory: Path) -> Entrant:
-    return Entrant(Bot(command, absolute(directory, Path.cwd()).name, directory))
+    return _confined(Entrant(Bot(command, absolute(directory, Path.cwd()).name, directory)), directory)
+
+
+def _confined(
+    entrant: Entrant, folder: Path, rivals: Collection[Path] = (), entry: Path | None = None
+) -> Entrant:
+    """The entrant with the files that its sandbox may show: its own in `folder`, whatever else it names.
+
+    entry: the script that was found in the folder, which alone may be a link out of it.
+    """
+    bot, entrant = entrant.bot, replace(entrant, in_folder=True)
+    if bot is None or bot.is_foreign or is_address(bot.command) or bot.command.startswith("docker:"):
+        return entrant
+    named, home, system = unpacked_source(bot).files, folder.resolve(), runtime()
+    visible = [
+        path
+        for path in with_neighbours(named)
+        if (path in named or path not in rivals)
+        and (
+            Path(os.path.realpath(path)).is_relative_to(home)
+            or is_within(path, system)
+            or (entry and path == absolute(entry, Path.cwd()))
+        )
+    ]
+    return replace(entrant, source=replace(bot, visible=tuple(visible)))
 
 
 def _paths_of(entrant: Entrant) -> Iterator[Path]:

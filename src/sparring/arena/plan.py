@@ -1,12 +1,13 @@
 """What a match or a tournament was asked to do. It is stored, so that a resumed one carries on alike."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from sparring.agents.bots.description import BotLimits
+from sparring.arena.roster import Entrant
 from sparring.errors import InputError
 from sparring.formats.settings import Settings, validate
 
@@ -42,7 +43,9 @@ class Plan(Settings):
     parallel: int | None = Field(None, ge=1)
     """The most games with bots at once. Default: as many as the cores allow."""
     isolate: bool = False
-    """Run bots under bubblewrap, or refuse to run them."""
+    """Run every bot under bubblewrap, and not only those of folders and archives."""
+    trusted: bool = False
+    """Run none under it. Giving `isolate=False` sets this."""
     memory_mb: int = _LIMITS.memory_mb
     """Memory of an isolated bot."""
     processes: int = _LIMITS.processes
@@ -62,17 +65,23 @@ class Plan(Settings):
 
     def bot_limits(self) -> BotLimits:
         clocks = {"move_seconds": self.move_time if self.clock else None, "start_seconds": self.start_time}
-        caps = self.model_dump(include={"isolate", "output_mb", "log_kb", *_CAPS})
-        return validate(BotLimits, clocks | caps, "bots", "option")
+        caps = self.model_dump(include={"output_mb", "log_kb", *_CAPS})
+        isolate = self.isolate if self.isolate or self.trusted else None
+        return validate(BotLimits, clocks | caps | {"isolate": isolate}, "bots", "option")
 
 
 def make_plan(
-    given: Mapping[str, Any], stored: Mapping[str, Any], directory: Path | None, containers: bool = False
+    given: Mapping[str, Any],
+    stored: Mapping[str, Any],
+    directory: Path | None,
+    entrants: Sequence[Entrant] = (),
 ) -> Plan:
-    """What was given, over what is stored. None counts as not given. `containers`: if any bot has one."""
+    """What was given, over what is stored. None counts as not given."""
     asked = {key: value for key, value in given.items() if value is not None}
     if asked.keys() & _LENGTH:
         asked = dict.fromkeys(_LENGTH) | asked
+    if "isolate" in asked:
+        asked["trusted"] = asked["isolate"] is False
     plan = validate(Plan, {**stored, **asked}, asked.get("format", "tournament"), "option")
     for key in _FIXED if stored else ():
         if getattr(plan, key) != stored[key]:
@@ -81,11 +90,13 @@ def make_plan(
                 f"{directory} was started with {key.replace('_', ' ')}: {before}, and cannot go on with "
                 f"{getattr(plan, key)}. Leave the option out, or choose a new directory"
             )
-    _refuse_idle_options(plan, asked, containers)
+    _refuse_idle_options(plan, asked, entrants)
     return plan
 
 
-def _refuse_idle_options(plan: Plan, asked: Mapping[str, Any], containers: bool) -> None:
+def _refuse_idle_options(plan: Plan, asked: Mapping[str, Any], entrants: Sequence[Entrant]) -> None:
+    bots = [bot for entrant in entrants or () if (bot := entrant.bot)]
+    has_caps = any(bot.command.startswith("docker:") or (bot.is_foreign and not plan.trusted) for bot in bots)
     refereed = "with --referee, which runs the game itself"
     if plan.referee and asked.get("clock") is False:
         raise InputError(f"--no-clock does nothing {refereed}")
@@ -93,7 +104,11 @@ def _refuse_idle_options(plan: Plan, asked: Mapping[str, Any], containers: bool)
         (plan.referee, ("move_time", "start_time", "opening_moves"), refereed),
         (not plan.referee, ("referee_seats", "referee_time"), "without --referee"),
         (not plan.clock, ("move_time",), "with --no-clock"),
-        (not (plan.isolate or containers), _CAPS, "without --isolate or a docker: bot"),
+        (
+            not (plan.isolate or has_caps),
+            _CAPS,
+            "without --isolate, a sandboxed folder or archive, or docker:",
+        ),
     ]
     for applies, options, when in idle:
         if applies and (option := next((option for option in options if option in asked), None)):

@@ -31,6 +31,14 @@ class Entrant:
     role: str = ""
     deterministic: bool = False
     team: str = ""
+    in_folder: bool = False
+    """Whether a folder entered it, so that the user may never have seen its description."""
+
+    @property
+    def bot(self) -> Bot | None:
+        """The outside program that it is, if it is one."""
+        source = self.source
+        return source if isinstance(source, Bot) else Bot(self.command) if is_bot(self.command) else None
 
     @property
     def command(self) -> str:

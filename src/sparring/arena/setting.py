@@ -1,22 +1,27 @@
 """Load an event's players, and make the place on this machine where they can play."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from sparring.agents.bots.agent import load_bot
-from sparring.agents.bots.description import Bot, is_bot
+from sparring.agents.amqp.address import is_address
+from sparring.agents.bots.agent import BotAgent, load_bot
+from sparring.agents.bots.description import Bot, BotLimits, is_bot
+from sparring.agents.bots.programs import Program
 from sparring.agents.bots.referee import Referee, RefereePool
 from sparring.agents.interface import Agent
-from sparring.agents.loading import NAMED, load_agent
+from sparring.agents.loading import NAMED, load_agent, split_agent
 from sparring.arena.entrants import name_players
 from sparring.arena.hall import Hall
+from sparring.arena.ledger import Venue
 from sparring.arena.plan import Plan
 from sparring.arena.refereed import RefereedVenue
 from sparring.arena.roster import Entrant
+from sparring.arena.versions import Versions
 from sparring.errors import InputError
 from sparring.games.interface import Game
 from sparring.store.records import Player
+from sparring.store.store import Store
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,10 @@ class Lineup:
 
 @dataclass(frozen=True)
 class Setting:
-    """`version` changes with the rules, and `digest` with any edit to the game's files or its referee."""
+    """`version` changes with the rules, and `digest` with any edit to the game's files or its referee.
+
+    programs: of the players that are bots which sparring launches.
+    """
 
     game: str
     version: int
@@ -44,30 +52,63 @@ class Setting:
     roles: list[str]
     players: list[Player]
     venue: Hall | RefereedVenue
+    programs: Mapping[Player, Program] = field(default_factory=dict)
+    versions: Versions | None = None
+
+    def watched(self, venue: Venue) -> Venue:
+        """That venue, which then notes in the store what the bots write, so that it makes no new versions."""
+        return self.versions.watch(venue, self.programs) if self.versions else venue
+
+    def code_of(self, player: Player) -> str:
+        """A fingerprint that is the same on every machine, whatever the player has written there."""
+        program = self.programs.get(player)
+        return program.contents.code if program and program.contents else player.fingerprint
 
 
-def set_up(lineup: Lineup, known: Sequence[Player] = ()) -> Setting:
-    """known: the players of earlier games."""
+def set_up(lineup: Lineup, known: Sequence[Player] = (), store: Store | None = None) -> Setting:
+    """known: the players of earlier games. store: where those games are."""
+    versions = Versions(store) if store else None
     if isinstance(lineup.game, str):
-        return _with_referee(lineup.game, lineup.entrants, known, lineup.plan)
-    return _at_tables(lineup.game, lineup.entrants, known, lineup.plan, lineup.slots, lineup.draws)
+        return _with_referee(lineup.game, lineup, known, versions)
+    return _at_tables(lineup.game, lineup, known, versions)
 
 
-def _at_tables(
-    game: Game,
-    entrants: Sequence[Entrant],
-    known: Sequence[Player],
-    plan: Plan,
-    slots: int,
-    draws: bool,
-) -> Setting:
-    spec = game.spec
+def load_entrant(entrant: Entrant, game: Game, limits: BotLimits) -> Agent:
+    if entrant.in_folder and limits.isolate is not False:
+        _refuse_unconfined(entrant)
+    source = entrant.bot or entrant.source
+    agent = load_bot(source, game, limits) if isinstance(source, Bot) else load_agent(source, game)
+    if agent.game.label != game.label:
+        raise InputError(f"{agent.name} plays {agent.game.label}, not {game.label}")
+    if entrant.deterministic:
+        agent.deterministic = True
+    return agent
+
+
+def _refuse_unconfined(entrant: Entrant) -> None:
+    """A roster in a folder may be anybody's."""
+    if is_address(entrant.command):
+        what = "a broker"
+    elif not entrant.bot and "network" in split_agent(entrant.command)[1]:
+        what = f"the network's code in {entrant.command}"
+    else:
+        return
+    raise InputError(
+        f"a folder enters {what}, which no sandbox can hold. If you trust it, name its roster as an "
+        "argument, or add --no-isolate"
+    )
+
+
+def _at_tables(game: Game, lineup: Lineup, known: Sequence[Player], versions: Versions | None) -> Setting:
+    spec, entrants, plan, limits = game.spec, lineup.entrants, lineup.plan, lineup.plan.bot_limits()
     if spec.teams < 2:
         raise InputError(f"{game.label} has only one side, so there is nobody to beat")
-    agents = [_load(entrant, game, plan) for entrant in entrants]
+    agents = [load_entrant(entrant, game, limits) for entrant in entrants]
+    names = [entrant.name or agent.name for entrant, agent in zip(entrants, agents, strict=True)]
+    programs = {n: agent.program for n, agent in enumerate(agents) if isinstance(agent, BotAgent)}
     entries = [
-        (entrant.name or agent.name, agent.fingerprint)
-        for entrant, agent in zip(entrants, agents, strict=True)
+        (name, versions.fingerprint(name, programs[n]) if versions and n in programs else agent.fingerprint)
+        for n, (name, agent) in enumerate(zip(names, agents, strict=True))
     ]
     players = name_players(
         entries, known, [n for n, entrant in enumerate(entrants) if _goes_by_path(entrant)]
@@ -78,8 +119,9 @@ def _at_tables(
         for side in range(spec.teams)
     ]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in game.sources)).hexdigest()
-    hall = Hall(game, named, slots, plan.opening_moves, plan.parallel, draws)
-    return Setting(game.label, spec.version, digest, roles, players, hall)
+    hall = Hall(game, named, lineup.slots, plan.opening_moves, plan.parallel, lineup.draws)
+    launched = {players[n]: program for n, program in programs.items()}
+    return Setting(game.label, spec.version, digest, roles, players, hall, launched, versions)
 
 
 def _goes_by_path(entrant: Entrant) -> bool:
@@ -90,34 +132,28 @@ def _goes_by_path(entrant: Entrant) -> bool:
     return not is_bot(source) and source.partition(":")[0].lower() not in NAMED
 
 
-def _load(entrant: Entrant, game: Game, plan: Plan) -> Agent:
-    source = entrant.source
-    if isinstance(source, Bot) or (isinstance(source, str) and is_bot(source)):
-        agent: Agent = load_bot(source, game, plan.bot_limits())
-    else:
-        agent = load_agent(source, game)
-    if agent.game.label != game.label:
-        raise InputError(f"{agent.name} plays {agent.game.label}, not {game.label}")
-    if entrant.deterministic:
-        agent.deterministic = True
-    return agent
-
-
-def _with_referee(game: str, entrants: Sequence[Entrant], known: Sequence[Player], plan: Plan) -> Setting:
+def _with_referee(game: str, lineup: Lineup, known: Sequence[Player], versions: Versions | None) -> Setting:
+    entrants, plan = lineup.entrants, lineup.plan
     if any(entrant.deterministic for entrant in entrants):
         raise InputError(
             "a roster's 'deterministic' does nothing with --referee, which does not report the moves"
         )
     bots = []
-    for source in (entrant.source for entrant in entrants):
-        if isinstance(source, Agent):
-            raise InputError(f"a referee runs programs, and {source.name} is not one")
+    for entrant in entrants:
+        # Any text would be run as a command, and a folder's would escape the sandbox.
+        if isinstance(source := entrant.source, Agent) or (entrant.in_folder and not entrant.bot):
+            raise InputError(f"a referee runs programs, and {getattr(source, 'name', source)} is not one")
         bots.append(source if isinstance(source, Bot) else Bot(source))
     pool = RefereePool(
         Referee(plan.referee or "", plan.referee_seats, plan.referee_time), bots, plan.bot_limits()
     )
     names = [entrant.name or name for entrant, name in zip(entrants, pool.names, strict=True)]
-    players = name_players(list(zip(names, pool.fingerprints, strict=True)), known)
+    entries = [
+        (name, versions.fingerprint(name, program) if versions else program.fingerprint)
+        for name, program in zip(names, pool.programs, strict=True)
+    ]
+    players = name_players(entries, known)
     pool.names = [player.name for player in players]
     venue = RefereedVenue(game, pool, plan.parallel)
-    return Setting(game, 0, pool.fingerprint, ["player"] * plan.referee_seats, players, venue)
+    roles, programs = ["player"] * plan.referee_seats, dict(zip(players, pool.programs, strict=True))
+    return Setting(game, 0, pool.fingerprint, roles, players, venue, programs, versions)

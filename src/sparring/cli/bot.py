@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from sparring.cli.conditions import IsolateFlag
 from sparring.cli.output import JsonFlag, SeedOption, print_json, stdout
 from sparring.errors import InputError, unknown
 
@@ -27,6 +28,7 @@ def bot(
     ] = False,
     seed: SeedOption = 0,
     json: JsonFlag = False,
+    isolate: IsolateFlag = None,
 ) -> None:
     """Serve a hunt agent as an rl_tournament bot over AMQP, until Ctrl-C."""
     from sparring.agents.bots.caches import borrow_compiled_code
@@ -37,7 +39,7 @@ def bot(
     if stdio:
         from sparring.agents.bots.serving import serve_lines
 
-        serve_lines(agent, game)
+        serve_lines(agent, game, isolate)
         return
 
     from sparring.agents.amqp.address import Address
@@ -49,7 +51,7 @@ def bot(
     roles = list(THEIR_NAMES) if role is None else [role_named(role).strip().lower()]
     if roles[0] not in THEIR_NAMES:
         raise unknown("role", roles[0], [*THEIR_NAMES, *THEIR_NAMES.values()])
-    loaded = load_agent(agent, game or (None if knows_its_game(agent) else "hunt"))
+    loaded = load_agent(agent, game or (None if knows_its_game(agent) else "hunt"), isolate=isolate)
     names = [THEIR_NAMES[own] for own in roles]
 
     def announce() -> None:

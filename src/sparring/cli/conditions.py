@@ -10,11 +10,20 @@ import typer
 from sparring.cli.storage import DatabaseUrl, FilesUrl
 
 _RUNNING, _BOTS, _REFEREE = "Running", "Bots", "Referee"
+_SEED_HELP = (
+    "Seed of every random choice. Default: 0, or a fresh secret one where a bot plays a game with secrets or "
+    "dice."
+)
+_ISOLATE_FLAGS = "--isolate/--no-isolate"
+_ISOLATE_HELP = (
+    "Run every bot, or none, with no network and only its own files. Default: those of folders and archives."
+)
+IsolateFlag = Annotated[bool | None, typer.Option(_ISOLATE_FLAGS, help=_ISOLATE_HELP, show_default=False)]
 # All default to None, so that an option which is left out keeps its old value on a resume.
 _OPTIONS: list[tuple[str, type, str, str, str]] = [
     ("out", Path, "DIR", _RUNNING, "A new directory in which to store every game."),
     ("resume", bool, "--resume", _RUNNING, "Carry on in --out, playing only the games that are missing."),
-    ("seed", int, "N", _RUNNING, "Seed of every random choice. Default: 0."),
+    ("seed", int, "N", _RUNNING, _SEED_HELP),
     ("minutes", float, "M", _RUNNING, "Start no game after this long in this call."),
     (
         "opening_moves",
@@ -28,7 +37,7 @@ _OPTIONS: list[tuple[str, type, str, str, str]] = [
     ("clock", bool, " /--no-clock", _BOTS, "Let bots take as long as they like over a move."),
     ("start_time", float, "SECONDS", _BOTS, "Time for a bot to load. Default: 60."),
     ("parallel", int, "N", _BOTS, "Games with bots at once. Default, and most: one a core."),
-    ("isolate", bool, "--isolate", _BOTS, "Run bots with no network and only their own files, or refuse."),
+    ("isolate", bool, _ISOLATE_FLAGS, _BOTS, _ISOLATE_HELP),
     ("memory_mb", int, "MB", _BOTS, "Memory of an isolated bot. Default: 2048."),
     ("processes", int, "N", _BOTS, "Processes and threads of an isolated bot. Default: 64."),
     ("disk_mb", int, "MB", _BOTS, "Scratch space of an isolated bot. Default: 64."),

@@ -22,9 +22,13 @@ def main(source: str, command: str) -> int:
         )
         if done.returncode:
             return done.returncode if done.returncode > 0 else 128 - done.returncode
-        with zipfile.ZipFile(sys.stdout.buffer, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as packed:
+        with zipfile.ZipFile(sys.stdout.buffer, "w") as packed:
             for path in sorted(filter(Path.is_file, top.rglob("*"))):
-                packed.write(path, path.relative_to(top))
+                entry = zipfile.ZipInfo.from_file(path, path.relative_to(top), strict_timestamps=False)
+                # With no time in it, an equal build gives an equal archive, which a contest keeps once.
+                entry.date_time, entry.compress_type = (1980, 1, 1, 0, 0, 0), zipfile.ZIP_DEFLATED
+                with path.open("rb") as file, packed.open(entry, "w") as member:
+                    shutil.copyfileobj(file, member)
     return 0
 
 

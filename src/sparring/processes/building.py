@@ -71,6 +71,6 @@ def _launch(source: Path, command: str, toolchain: Toolchain | None, scratch: Sc
     if toolchain is None:
         return Launch(arguments, source, dict(os.environ))
     sandbox = Sandbox.of([source], source, CAPS, scratch, toolchain)
-    if problem := sandbox.problem():
+    if problem := sandbox.retry():
         raise SparringError(f"isolation is not available: {problem}")
     return sandbox.launch(arguments, {})

@@ -2,21 +2,30 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from sparring.errors import InputError
 from sparring.processes.keeper import INSTANCE
 from sparring.processes.launch import Caps, Launch
-from sparring.processes.logs import last_line
+from sparring.processes.logs import last_line, printable
 
 ENGINE_VARIABLE = "SPARRING_CONTAINER_ENGINE"
 _ANSWER_SECONDS = 60
 _PULL_SECONDS = 900
+# The statuses with which an engine's `run` reports that it did not get as far as the program.
+_ENGINE_STATUSES = (125, 126, 127)
+_ENGINE_ERROR = re.compile(r"^(docker: |Error: |Error response from daemon)", re.MULTILINE)
+_UNUSABLE_COMMAND = re.compile(
+    r'executable file .*not found|exec format error|exec: \\?".*": |open executable|exec container process',
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -60,15 +69,41 @@ class Container:
 
     def problem(self) -> str | None:
         """Why the engine cannot make this container with its caps, if it cannot. Runs none of its code."""
-        name = f"sparring-{secrets.token_hex(8)}"
-        done = _ask(self.engine, "create", "--name", name, *self._options(), self.image, *self.arguments)
-        _ask(self.engine, "rm", "--force", name)
-        # An engine that cannot apply a limit only warns of it.
-        dropped = [line for line in done.stderr.splitlines() if "discarded" in line or "ignored" in line]
-        if done.returncode == 0 and not dropped:
+        with self._created() as (_, problem):
+            return problem
+
+    def start_problem(self, status: int, log: str) -> str | None:
+        """After a run that ended before its program said anything: why the engine is to blame, if it is.
+
+        A program can imitate the engine's status and words, so the engine is asked to start it once more.
+        """
+        with self._created() as (name, problem):
+            if problem:
+                return problem
+            done = _ask(self.engine, "start", name)
+        # An engine confirms a start by printing the container's name. Without that, the run's report stands.
+        is_reported = status in _ENGINE_STATUSES and _ENGINE_ERROR.search(log)
+        if done.returncode == 0 and (done.stdout.strip() or not is_reported):
             return None
-        cause = last_line(dropped[0] if dropped else done.stderr)
-        return f"{Path(self.engine).name} cannot make the container: {cause}"
+        said = done.stderr if done.returncode else log
+        if _UNUSABLE_COMMAND.search(said):
+            return None
+        cause = next((line for line in said.splitlines() if _ENGINE_ERROR.match(line)), last_line(said))
+        return f"{Path(self.engine).name} cannot start the container: {printable(cause[:300])}"
+
+    @contextmanager
+    def _created(self) -> Iterator[tuple[str, str | None]]:
+        """A container's name, and any reason why it could not be made."""
+        name = f"sparring-{secrets.token_hex(8)}"
+        try:
+            done = _ask(self.engine, "create", "--name", name, *self._options(), self.image, *self.arguments)
+            # An engine that cannot apply a limit only warns of it.
+            dropped = [line for line in done.stderr.splitlines() if "discarded" in line or "ignored" in line]
+            cause = last_line(dropped[0] if dropped else done.stderr)
+            problem = f"{Path(self.engine).name} cannot make the container: {cause}"
+            yield name, problem if done.returncode or dropped else None
+        finally:
+            _ask(self.engine, "rm", "--force", name)
 
     def _options(self) -> list[str]:
         caps = self.caps

@@ -3,9 +3,10 @@
 This is a script in a process of its own, so that it is still there after sparring is killed. It starts once
 for every bot, so it imports little. The program gets its standard streams, and no move passes through it.
 
-    keeper.py --socket FD    Reads a plan from the socket, and reports there. Closing the socket ends it all.
-                             After REST on it, the program is soon frozen until WAKE.
-    keeper.py PLAN.json      Stands in for the program in another program's hands.
+    keeper.py --socket FD [FD]   Reads a plan from the socket, and reports there. Closing the socket ends it
+                                 all. The second is a file that holds the monotonic time from which the
+                                 program is frozen. That is read at each look, and after LOOK on the socket.
+    keeper.py PLAN.json          Stands in for the program in another program's hands.
 """
 
 # pathlib is slow to import.
@@ -22,8 +23,7 @@ INSTANCE = "sparring-INSTANCE"
 ATTACHMENT = 3
 SECONDS_BETWEEN_LOOKS = 0.05
 SECONDS_BETWEEN_IDLE_LOOKS = 1.0
-SECONDS_BEFORE_FREEZING = 0.25
-REST, WAKE = b"r", b"w"
+LOOK = b"l"
 CLEAN_UP_SECONDS = 30
 _PR_SET_CHILD_SUBREAPER = 36
 _SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
@@ -37,14 +37,25 @@ def main() -> int:
         return 1  # Sparring ended before it had said what to run.
     if lifeline:
         os.set_inheritable(lifeline, False)
-    report = keep(json.loads(line), lifeline)
+    freezing_time = None
+    if len(sys.argv) > 3:
+        freezing_time = shared_number(int(sys.argv[3]))
+        os.close(int(sys.argv[3]))
+    report = keep(json.loads(line), lifeline, freezing_time)
     if lifeline:
         tell(lifeline, report)
     status = report.get("status", 1)
     return status if status >= 0 else 128 - status
 
 
-def keep(plan: dict, lifeline: int | None) -> dict:
+def shared_number(file: int) -> "memoryview[float]":
+    """The float that a file holds, as the only item of a view that costs no system call."""
+    import mmap
+
+    return memoryview(mmap.mmap(file, 0)).cast("d")
+
+
+def keep(plan: dict, lifeline: int | None, freezing_time: "memoryview[float] | None") -> dict:
     arguments, clean_up = plan["arguments"], plan["clean_up"]
     if clean_up:
         name = f"sparring-{os.urandom(8).hex()}"
@@ -65,7 +76,7 @@ def keep(plan: dict, lifeline: int | None) -> dict:
         release_streams()
         if lifeline:
             tell(lifeline, {"group": program})
-        return watch(program, [signals, *filter(None, [lifeline])], plan["memory_bytes"])
+        return watch(program, [signals, *filter(None, [lifeline])], plan["memory_bytes"], freezing_time)
     finally:
         kill_everything(program)
         if clean_up:
@@ -122,35 +133,44 @@ def tell(lifeline: int, report: dict) -> None:
         return  # Nobody is listening any more.
 
 
-def watch(program: int, pipes: list[int], memory_bytes: int | None) -> dict:
+def watch(
+    program: int, pipes: list[int], memory_bytes: int | None, freezing_time: "memoryview[float] | None"
+) -> dict:
     """Wait until the program ends or must be ended. `pipes` are the signals', then any lifeline."""
     parent = os.getppid()
     poller = select.poll()
     for pipe in pipes:
         poller.register(pipe, select.POLLIN)
-    resting_since, frozen = None, False
+    frozen: set[int] = set()
+    next_look = 0.0
     while os.getppid() == parent:
-        interval = SECONDS_BETWEEN_LOOKS if memory_bytes and not frozen else SECONDS_BETWEEN_IDLE_LOOKS
-        for pipe, events in poller.poll(interval * 1000):
+        for pipe, events in poller.poll(max(next_look - time.monotonic(), 0) * 1000):
             heard = os.read(pipe, 4096) if events == select.POLLIN else b""
             if not heard or (pipe == pipes[0] and set(heard) != {signal.SIGCHLD}):
                 return {"fault": "it was stopped from outside"}
-            if pipe != pipes[0]:
-                resting_since = time.monotonic() if heard.endswith(REST) else None
-        was_frozen = frozen
-        frozen = resting_since is not None and time.monotonic() - resting_since > SECONDS_BEFORE_FREEZING
-        if frozen or was_frozen:  # Again at each look, since a timer of its own can wake a process.
-            send_to_all(signal.SIGSTOP if frozen else signal.SIGCONT)
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == program:
                 return {"status": os.waitstatus_to_exitcode(ended[1])}
-        if memory_bytes and uses_more_than(memory_bytes):
-            return {"status": -signal.SIGKILL, "out_of_memory": True}
+        # The clock is read first, so sparring knows from its own whether we can have seen the time pass.
+        now, was_frozen = time.monotonic(), bool(frozen)
+        if freezing_time is None or now < freezing_time[0]:
+            send_to(frozen, signal.SIGCONT)
+            frozen = set()
+        elif not frozen or now >= next_look:  # Again at each look, in case one has forked or woken itself.
+            frozen.update(descendants())
+            send_to(frozen, signal.SIGSTOP)
+        if now >= next_look:
+            if memory_bytes and uses_more_than(memory_bytes):
+                return {"status": -signal.SIGKILL, "out_of_memory": True}
+            is_idle = not memory_bytes or (frozen and was_frozen)
+            next_look = now + (SECONDS_BETWEEN_IDLE_LOOKS if is_idle else SECONDS_BETWEEN_LOOKS)
+        elif was_frozen and not frozen:
+            next_look = min(next_look, now + SECONDS_BETWEEN_LOOKS)
     return {"fault": "its parent ended"}
 
 
-def send_to_all(number: int) -> None:
-    for pid in descendants():
+def send_to(pids: set[int], number: int) -> None:
+    for pid in pids:
         try:
             os.kill(pid, number)
         except OSError:
@@ -200,8 +220,8 @@ def uses_more_than(memory_bytes: int) -> bool:
 
 
 def memory(pid: int, file: str, fields: tuple[bytes, ...]) -> int:
-    lines = (read(f"/proc/{pid}/{file}") or b"").split(b"\n")
-    return 1024 * sum(int(line.split()[1]) for line in lines if line.startswith(fields))
+    text = read(f"/proc/{pid}/{file}") or b""
+    return 1024 * sum(int(text.partition(b"\n" + field)[2].partition(b"kB")[0] or 0) for field in fields)
 
 
 def numbered(directory: str) -> list[int]:

@@ -6,7 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sparring.errors import InputError
+
 KEEPER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")))
+
+
+class NoIsolation(InputError):
+    """This machine cannot isolate a program."""
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,19 @@
 
 import os
 import platform
+import sys
 from contextlib import suppress
 from pathlib import Path
 
+from sparring.errors import InputError
+
 _CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+
+def require_posix(feature: str) -> None:
+    """Other processes are watched through pipes and signals that Windows lacks."""
+    if sys.platform == "win32" or os.name == "nt":
+        raise InputError(f"{feature} needs Linux or macOS. On Windows, use sparring in WSL (`wsl --install`)")
 
 
 def available_cores() -> int:

@@ -13,8 +13,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from sparring.errors import SparringError
-from sparring.processes.keeper import REST, WAKE
+from sparring.processes.freezing import Freezer
+from sparring.processes.keeper import LOOK
 from sparring.processes.launch import KEEPER, Launch
+from sparring.processes.machine import require_posix
 from sparring.processes.waiting import Waiter
 
 _READ_BYTES = 1 << 16
@@ -49,11 +51,11 @@ class Process:
         errors: Callable[[bytes], None],
         ended: Callable[[Exit], None] = lambda _: None,
     ) -> None:
+        require_posix("running a bot, a worker or an outside game")
         self.exit: Exit | None = None
         self._waiter, self._ended = waiter, ended
         self._unsent = self._reports = b""
-        self._is_capped, self._resting = launch.memory_bytes is not None, False
-        self._keeper, self._lifeline = _start_keeper(launch)
+        self._keeper, self._lifeline, self._freezer = _start_keeper(launch)
         self._release = weakref.finalize(self, _release, self._keeper, self._lifeline)
         assert self._keeper.stdin and self._keeper.stdout and self._keeper.stderr
         self._input = self._keeper.stdin
@@ -64,12 +66,14 @@ class Process:
             waiter.watch(pipe, partial(self._read, pipe))
         waiter.watch(self._lifeline.fileno(), self._hear_keeper)
 
-    def rest(self) -> None:
-        """Soon freeze an isolated program until it is next sent something, to spare its rivals' time."""
-        self._set_resting(self._is_capped)
+    def rest(self, grace: float = 0) -> None:
+        """After `grace` seconds, freeze an isolated program until it is next sent something."""
+        if self._freezer:
+            self._freezer.rest(grace)
 
     def send(self, data: bytes) -> None:
-        self._set_resting(False)
+        if self._freezer:
+            self._freezer.wake()
         if self._unsent:
             self._unsent += data
         elif not self._input.closed:
@@ -78,7 +82,8 @@ class Process:
                 self._waiter.watch(self._input.fileno(), self._send_rest, writing=True)
 
     def close_input(self) -> None:
-        self._set_resting(False)
+        if self._freezer:
+            self._freezer.wake()
         if not self._input.closed:
             self._waiter.forget(self._input.fileno())
             self._input.close()
@@ -106,12 +111,7 @@ class Process:
                 self._waiter.forget(pipe)
             self._readers.clear()
             self._release()
-
-    def _set_resting(self, resting: bool) -> None:
-        if resting != self._resting:
-            self._resting = resting
-            with contextlib.suppress(OSError):  # The keeper's report will say what became of it.
-                self._lifeline.send(REST if resting else WAKE)
+            self._freezer = None
 
     def _write(self, data: bytes) -> bytes:
         try:
@@ -164,24 +164,31 @@ class Process:
             self._ended(self.exit)
 
 
-def _start_keeper(launch: Launch) -> tuple["subprocess.Popen[bytes]", socket.socket]:
+def _start_keeper(launch: Launch) -> tuple["subprocess.Popen[bytes]", socket.socket, Freezer | None]:
     try:
         ours, theirs = socket.socketpair()
-        with theirs:
+        with theirs, contextlib.ExitStack() as stack:
+            freezer = Freezer(partial(_call_keeper, ours)) if launch.memory_bytes else None
+            shared = [theirs.fileno(), *([stack.enter_context(freezer.file).fileno()] if freezer else [])]
             # In a session of its own, a bot never gets the terminal's Ctrl-C, which would look like a crash.
             keeper = subprocess.Popen(
-                [*KEEPER, "--socket", str(theirs.fileno())],
+                [*KEEPER, "--socket", *map(str, shared)],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                pass_fds=[theirs.fileno(), *launch.descriptors],
+                pass_fds=[*shared, *launch.descriptors],
                 start_new_session=True,
             )
         ours.sendall(launch.plan().encode() + b"\n")
     except OSError as error:
         raise SparringError(f"cannot start a process for {launch.arguments[0]}: {error.strerror}") from None
-    return keeper, ours
+    return keeper, ours, freezer
+
+
+def _call_keeper(lifeline: socket.socket) -> None:
+    with contextlib.suppress(OSError):  # The keeper's report will say what became of it.
+        lifeline.send(LOOK, socket.MSG_DONTWAIT)
 
 
 def _release(keeper: "subprocess.Popen[bytes]", lifeline: socket.socket) -> None:

@@ -1,29 +1,49 @@
 """Run a program under bubblewrap: no network, a read-only view of a few files, and caps."""
 
 import os
+import shlex
 import shutil
+import site
 import stat
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from sparring.errors import InputError
 from sparring.processes.keeper import ATTACHMENT
-from sparring.processes.launch import KEEPER, Caps, Launch
+from sparring.processes.launch import KEEPER, Caps, Launch, NoIsolation
 from sparring.processes.logs import last_line
+from sparring.processes.runtime import is_within, links_to_python, runtime, user_packages
 from sparring.processes.scratch import Scratch
 from sparring.processes.system_calls import memory_filter
 from sparring.processes.toolchain import SEARCH_PATH, Toolchain
 
 _NOBODY = "65534"
-_SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "etc/alternatives", "etc/ld.so.cache", "etc/java*")
-_PYTHON = ("bin", "lib", "lib64", "pyvenv.cfg")
 # The first process in the sandbox is bubblewrap's own.
 _OWN_PROCESSES = 1
 _OPEN_FILES = 1024
 _TRIAL_SECONDS = 60
+# Python takes its prefix from its virtual environment only if it has found all of that.
+_TRIAL = "import sys; sys.exit(sys.prefix != sys.argv[1] and 'it does not find ' + sys.argv[1])"
+_COPY = "/tmp/.own-files"
+_MOST_COPIED_BYTES = 64 << 20
+_PAGE_BYTES = 4096
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_APPARMOR_SIGNS = ("setting up uid map: Permission denied", "RTM_NEWADDR: Operation not permitted")
+_APPARMOR_ADVICE = """\
+AppArmor forbids the user namespaces that bubblewrap needs, as it does from Ubuntu 24.04 on ({cause}).
+To allow them, save this profile as /etc/apparmor.d/bwrap, and run `sudo systemctl reload apparmor`:
+
+abi <abi/4.0>,
+include <tunables/global>
+profile bwrap {bwrap} flags=(unconfined) {{
+  userns,
+}}
+"""
+_working: set[Hashable] = set()
+"""The kinds of sandbox that have passed their trial, so that a large field of bots needs only one."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +55,10 @@ class Sandbox:
     caps: Caps
     toolchain: Toolchain | None = None
     """None shows every package and compiler."""
+    hidden: Sequence[Path] = ()
+    """Directories below `files` that appear empty."""
+    copied: Sequence[Path] = ()
+    """Those of `files` of which it gets a copy in its scratch space. It runs there, and may write there."""
 
     @classmethod
     def of(
@@ -53,16 +77,22 @@ class Sandbox:
         return cls(sources, directory, caps, toolchain)
 
     def launch(self, arguments: Sequence[str], environment: Mapping[str, str]) -> Launch:
-        caps = self.caps
+        caps, directory = self.caps, str(self.directory)
+        if self.toolchain is None and user_packages():
+            environment = {"PYTHONUSERBASE": site.getuserbase(), **environment}
+        if self.copied:
+            directory = _COPY + directory
+            arguments = [_COPY + word if is_within(Path(word), self.copied) else word for word in arguments]
         # fmt: off
         inside = [
             _tool("bwrap"), "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL",
             "--die-with-parent", "--new-session", "--hostname", "bot", "--proc", "/proc", "--dev", "/dev",
             "--seccomp", str(ATTACHMENT), "--size", str(caps.shared_bytes), "--tmpfs", "/dev/shm",
-            "--size", str(caps.scratch_bytes), "--tmpfs", "/tmp",
-            *_view({path: path for path in self.files}), "--dir", str(self.directory),
+            "--size", str(caps.scratch_bytes + (self._copied_bytes or 0)), "--tmpfs", "/tmp",
+            *self._view({path: path for path in self.files}), "--dir", directory,
+            *(word for path in self.hidden for word in ("--tmpfs", str(path), "--remount-ro", str(path))),
             *(self.toolchain.mounts() if self.toolchain else ()),
-            "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(self.directory), "--",
+            "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", directory, "--", *self._copy_first(),
             # Set inside the new user namespace, the process limit counts this sandbox alone.
             _tool("prlimit"), f"--data={caps.memory_bytes}", f"--nproc={caps.processes + _OWN_PROCESSES}",
             f"--fsize={caps.disk_bytes}", f"--nofile={_OPEN_FILES}", "--core=0", "--",
@@ -79,18 +109,51 @@ class Sandbox:
         )
 
     def problem(self) -> str | None:
-        """Why a harmless program does not run in this sandbox, if it does not."""
-        plan = self.launch([_tool("true")], {}).plan().encode() + b"\n"
+        """Why sparring's Python does not run in a sandbox like this, if it does not."""
+        kind = _tool("bwrap"), self.caps, self.toolchain
+        if kind in _working:
+            return None
+        if cause := self._failure([sys.executable, "-I", "-c", _TRIAL, sys.prefix]):
+            basic = self._failure([_tool("true")])
+            return _explain(basic) if basic else f"{sys.executable} does not run in the sandbox: {cause}"
+        _working.add(kind)
+        return None
+
+    def retry(self) -> str | None:
+        """The `problem`, found afresh."""
+        _working.clear()
+        return self.problem()
+
+    def _failure(self, arguments: Sequence[str]) -> str | None:
+        plan = self.launch(arguments, {}).plan().encode() + b"\n"
         try:
             done = subprocess.run(
                 [*KEEPER, "/dev/stdin"], input=plan, capture_output=True, timeout=_TRIAL_SECONDS
             )
         except (OSError, subprocess.TimeoutExpired) as error:
-            return f"bubblewrap does not run: {error}"
+            return str(error)
         if done.returncode == 0:
             return None
-        cause = last_line(done.stderr.decode(errors="replace"))
-        return f"bubblewrap (0.8 or newer, with user namespaces) does not work here: {cause}"
+        return last_line(done.stderr.decode(errors="replace")) or f"it exits with status {done.returncode}"
+
+    @cached_property
+    def _copied_bytes(self) -> int | None:
+        """None if that is more than each process should hold."""
+        total = 0
+        for path in (path for top in self.copied for path in _tree(top)):
+            if not is_within(path, self.hidden):
+                total += path.stat().st_size + _PAGE_BYTES
+            if total > _MOST_COPIED_BYTES:
+                return None
+        return total
+
+    def _copy_first(self) -> list[str]:
+        """Large files are only linked, which still lets the program make new ones beside them."""
+        if not self.copied:
+            return []
+        flags = "-Rs" if self._copied_bytes is None else "-R"
+        copy = shlex.join([_tool("cp"), flags, "--parents", *map(str, self.copied), _COPY])
+        return [_tool("sh"), "-c", f'{copy}; exec "$@"', "sh"]
 
     def _leave_root(self) -> list[str]:
         """The kernel exempts root from process limits, so root's sandboxes are made by `nobody`.
@@ -101,42 +164,46 @@ class Sandbox:
         return [
             _tool("bwrap"), "--die-with-parent", "--cap-drop", "ALL", "--cap-add", "CAP_SETUID",
             "--cap-add", "CAP_SETGID", "--bind", "/proc", "/proc", "--dev", "/dev", "--dir", "/tmp",
-            *_view({**self.files, Path(_tool("bwrap")): Path(_tool("bwrap"))}), "--",
+            *self._view({**self.files, Path(_tool("bwrap")): Path(_tool("bwrap"))}), "--",
             _tool("setpriv"), f"--reuid={_NOBODY}", f"--regid={_NOBODY}",
             "--clear-groups", "--inh-caps=-all", "--",
         ]
         # fmt: on
 
+    def _view(self, files: Mapping[Path, Path]) -> list[str]:
+        shown = runtime()
+        if self.toolchain is None and (packages := user_packages()):
+            shown.append(packages)
+        own = {place: source for place, source in files.items() if not is_within(place, shown)}
+        links = links_to_python([*shown, *own])
+        arguments = []
+        for place, source in sorted({**{path: path for path in [*shown, *links]}, **own}.items()):
+            # Parents that bubblewrap makes unasked can be closed to other users.
+            for parent in reversed(place.parents[:-1]):
+                arguments += ["--dir", str(parent)]
+            if place in links:
+                arguments += ["--symlink", os.path.realpath(sys.executable), str(place)]
+            elif place.parent == Path("/") and place.is_symlink() and place.resolve().is_relative_to("/usr"):
+                # As a mount of its own, /bin would show what a toolchain covers in /usr/bin.
+                arguments += ["--symlink", str(place.resolve()), str(place)]
+            else:
+                arguments += ["--ro-bind", str(source), str(place)]
+        return arguments
 
-def runtime() -> list[Path]:
-    """What every sandbox shows: the system's programs and libraries, this Python, and sparring."""
-    system = [path for pattern in _SYSTEM for path in sorted(Path("/").glob(pattern))]
-    python = [Path(prefix, part) for prefix in (sys.base_prefix, sys.prefix) for part in _PYTHON]
-    found = [path for path in [*python, Path(__file__).parents[1]] if path.exists()]
-    return list(dict.fromkeys([*system, *(path for path in found if not path.is_relative_to("/usr"))]))
 
-
-def _view(files: Mapping[Path, Path]) -> list[str]:
-    shown = runtime()
-    own = {place: source for place, source in files.items() if not any(map(place.is_relative_to, shown))}
-    arguments = []
-    for place, source in sorted({**{path: path for path in shown}, **own}.items()):
-        # Parents that bubblewrap makes unasked can be closed to other users.
-        for parent in reversed(place.parents[:-1]):
-            arguments += ["--dir", str(parent)]
-        if place.parent == Path("/") and place.is_symlink() and place.resolve().is_relative_to("/usr"):
-            # As a mount of its own, /bin would show what a toolchain covers in /usr/bin.
-            arguments += ["--symlink", str(place.resolve()), str(place)]
-        else:
-            arguments += ["--ro-bind", str(source), str(place)]
-    return arguments
+def _explain(cause: str) -> str:
+    is_restricted = _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1"
+    is_refusal = "permission" in cause.lower() or "not permitted" in cause
+    if (is_restricted and is_refusal) or any(sign in cause for sign in _APPARMOR_SIGNS):
+        return _APPARMOR_ADVICE.format(cause=cause, bwrap=os.path.realpath(_tool("bwrap")))
+    return f"bubblewrap (0.8 or newer, with user namespaces) does not work here: {cause}"
 
 
 def _tool(name: str) -> str:
     """Bubblewrap is looked for on the user's path. The others run inside, so they must be the system's."""
     path = shutil.which(name, path=None if name == "bwrap" else "/usr/bin:/bin:/usr/sbin:/sbin")
     if path is None:
-        raise InputError(
+        raise NoIsolation(
             f"isolation is not available: '{name}' is missing. It needs Linux, bubblewrap and util-linux "
             "(apt install bubblewrap)"
         )

@@ -4,7 +4,7 @@ import errno
 import platform
 import struct
 
-from sparring.errors import InputError
+from sparring.processes.launch import NoIsolation
 
 # For each processor: its audit number, then memfd_create, shmget, msgget and semget.
 _PROCESSORS = {"x86_64": (0xC000003E, (319, 29, 68, 64)), "aarch64": (0xC00000B7, (279, 194, 186, 190))}
@@ -20,7 +20,7 @@ _REFUSE = 0x00050000 | errno.ENOSYS
 def memory_filter() -> bytes:
     """Classic BPF, as bubblewrap's `--seccomp` reads it. It refuses every 32-bit call."""
     if platform.machine() not in _PROCESSORS:
-        raise InputError(f"isolation is not available on {platform.machine()} processors")
+        raise NoIsolation(f"isolation is not available on {platform.machine()} processors")
     architecture, calls = _PROCESSORS[platform.machine()]
     refuse = (_RETURN, 0, 0, _REFUSE)
     # An instruction is its code, how many to skip if true, how many if false, and its operand.

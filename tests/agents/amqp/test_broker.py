@@ -175,7 +175,7 @@ def test_our_agent_serves_as_a_bot_and_the_game_goes_on_after_the_broker_is_kill
             "", "rpc_queue_panther", "{", pika.BasicProperties(reply_to=queue, correlation_id="7")
         )
         _, properties, body = next(channel.consume(queue, inactivity_timeout=60))
-    assert (properties.correlation_id, body[:16]) == ("7", b"error: a request")
+    assert (properties.correlation_id, body) == ("7", b"end")
     bot.send_signal(signal.SIGINT)
     assert bot.wait(60) == 130
     assert broker.password not in bot.first_line + (tmp_path / "errors.log").read_text()

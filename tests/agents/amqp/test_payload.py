@@ -9,6 +9,7 @@ import pytest
 import sparring
 from sparring.agents.amqp.mirror import Mirror
 from sparring.agents.amqp.payload import OWN_KEY, request_for
+from sparring.agents.amqp.replies import Replies
 from sparring.agents.amqp.serving import Combatant
 from sparring.agents.interface import Turn
 from sparring.errors import SparringWarning
@@ -127,7 +128,7 @@ def test_any_agent_answers_with_legal_actions(hunt, agent, tmp_path):
 
 
 @pytest.mark.parametrize("body", [b"", b"[]", b'{"state": 3}', b"\xff", "short", "huge", "outside"])
-def test_a_malformed_request_gets_an_error_and_the_next_is_answered(hunt, body):
+def test_a_malformed_request_ends_the_turn_and_the_next_is_answered(hunt, body):
     good = sent(State(hunt))
     if isinstance(body, str):
         bad = json.loads(json.dumps(good))
@@ -136,5 +137,38 @@ def test_a_malformed_request_gets_an_error_and_the_next_is_answered(hunt, body):
         body = json.dumps(bad).encode()
     with closing(Combatant(sparring.load_agent("scripted", hunt), "submarine")) as panther:
         with pytest.warns(SparringWarning, match="cannot be read"):
-            assert panther.answer(body).startswith("error")
+            assert panther.answer(body) == "end"
         assert panther.answer(json.dumps(good).encode()) in ("1", "2", "6")
+
+
+def at_the_north_edge(hunt, column):
+    state = State(hunt)
+    state.batch.states["place"][0, 1] = column, 0
+    return state
+
+
+@pytest.mark.parametrize("move", ["2", "6"])
+def test_the_submarine_escapes_only_by_the_move_that_plark_takes(hunt, move, tmp_path):
+    (tmp_path / "bot.py").write_text(f"def act(turn): return '{move}'")
+    with closing(Combatant(sparring.load_agent(tmp_path / "bot.py", hunt), "submarine")) as panther:
+        states = [at_the_north_edge(hunt, column) for column in (4, 5)]  # An odd column lies lower.
+        assert [panther.answer(json.dumps(sent(state)).encode()) for state in states] == ["1", move]
+    turns = [Turn.of(state.batch, ONLY) for state in states]
+    assert [Replies(hunt.spec).judge(move, turn) for turn in turns] == [None, move]
+
+
+def test_a_served_bot_that_fails_ends_its_turn(hunt, tmp_path):
+    (tmp_path / "bot.py").write_text("def act(turn): raise ValueError('lost')")
+    with (
+        closing(Combatant(sparring.load_agent(tmp_path / "bot.py", hunt), "submarine")) as panther,
+        pytest.warns(SparringWarning, match="ValueError: lost"),
+    ):
+        assert panther.answer(json.dumps(sent(State(hunt))).encode()) == "end"
+
+
+def test_plarks_torpedoes_that_never_move_are_understood(hunt):
+    request = sent(State(hunt))
+    del request["state"][OWN_KEY]
+    request["domain_parameters"] = [5, 36, 5, 1, 5, 2, 0, 0, 0, 0]  # Those of its panther_very_easy.
+    with closing(Combatant(sparring.load_agent("scripted", hunt), "submarine")) as panther:
+        assert panther.answer(json.dumps(request).encode()) in ("1", "2", "6")

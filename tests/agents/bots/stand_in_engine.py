@@ -12,6 +12,10 @@ from pathlib import Path
 
 IDENTITY = os.environ.get("STAND_IN_ID", "sha256:1234")
 TROUBLE = os.environ.get("STAND_IN_TROUBLE")
+CANNOT_START = {
+    "runtime": "OCI runtime create failed: unable to apply cgroup configuration",
+    "no command": 'OCI runtime create failed: exec: "play": executable file not found in $PATH',
+}
 
 
 def parse(words):
@@ -54,6 +58,13 @@ if verb == "image":
     )
 elif verb == "create" and TROUBLE == "no limits":
     print("WARNING: Your kernel does not support memory limits. Limitation discarded.", file=sys.stderr)
+elif verb in ("run", "start") and TROUBLE in CANNOT_START:
+    print(
+        f"{'docker: ' * (verb == 'run')}Error response from daemon: {CANNOT_START[TROUBLE]}", file=sys.stderr
+    )
+    sys.exit(125 if verb == "run" else 1)
+elif verb == "start":
+    print(words[-1])
 elif verb == "run":
     command = [*shlex.split(os.environ["STAND_IN_BOT"]), *options.arguments]
     os.execve(command[0], command, dict(variable.split("=", 1) for variable in options.env))

@@ -75,3 +75,24 @@ def test_an_engine_that_dies_is_not_scored_against_the_bot(engine, play, monkeyp
     monkeypatch.setenv("STAND_IN_TROUBLE", "dies")
     with pytest.raises(SparringError, match=r"no fault of its own.*Cannot connect"):
         play(IMAGE)
+
+
+def test_an_engine_that_cannot_start_what_it_created_is_not_scored_against_the_bot(engine, play, monkeypatch):
+    calls = engine()
+    monkeypatch.setenv("STAND_IN_TROUBLE", "runtime")
+    with pytest.raises(SparringError, match=r"no fault of its own.*cannot start the container.*cgroup"):
+        play(IMAGE)
+    assert [call["verb"] for call in calls()[-3:]] == ["create", "start", "rm"]
+
+
+def test_an_image_with_no_command_to_run_forfeits(engine, play, monkeypatch):
+    engine()
+    monkeypatch.setenv("STAND_IN_TROUBLE", "no command")
+    assert play(IMAGE).forfeit.reason.startswith("start-up")
+
+
+def test_a_bot_that_exits_as_the_engine_would_still_forfeits(engine, play, program, monkeypatch):
+    engine()
+    bot = program("print('docker: Error response from daemon', file=sys.stderr); sys.exit(125)", "mimic.py")
+    monkeypatch.setenv("STAND_IN_BOT", bot.removeprefix("cmd:"))
+    assert play(IMAGE).forfeit.reason.startswith("start-up: exited with status 125")

@@ -2,13 +2,19 @@
 
 import json
 import socket
+import subprocess
+import sys
 import textwrap
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
+import sparring
 from sparring.agents.bots.description import Bot
 from sparring.errors import InputError, SparringError
+from sparring.processes import sandbox
 from sparring.processes.sandbox import Sandbox
 
 ATTEMPT = """
@@ -166,3 +172,63 @@ def test_a_crash_in_a_sound_sandbox_is_the_bots_and_in_a_broken_one_ours(play, w
     monkeypatch.setattr(Sandbox, "problem", lambda _: next(problems))
     with pytest.raises(SparringError, match="no fault of its own: no more namespaces"):
         play(bot, isolate=True)
+
+
+def test_apparmors_refusal_is_explained_with_its_profile(load, write, monkeypatch, tmp_path):
+    script = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2\nexit 1"
+    Path(write(script, "bwrap")).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(
+        InputError, match=rf"(?s)AppArmor.*profile bwrap {tmp_path}/bwrap .*userns,"
+    ) as caught:
+        load(write(""), isolate=True)
+    assert "0.8" not in str(caught.value)
+
+
+@pytest.fixture
+def linked_python(tmp_path):
+    """The interpreter of a virtual environment that was made through a link in another directory."""
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links/python3").symlink_to(Path(sys.executable).resolve())
+    subprocess.run([tmp_path / "links/python3", "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    return str(tmp_path / "venv/bin/python")
+
+
+def test_a_venv_made_through_a_linked_python_works_in_the_sandbox(
+    attempt, linked_python, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(sys, "executable", linked_python)
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / "venv"))
+    monkeypatch.setattr(sandbox, "_working", set())
+    assert attempt("return sys.prefix") == str(tmp_path / "venv")
+
+
+def test_a_python_that_does_not_run_in_the_sandbox_is_found_before_any_game(
+    load, write, linked_python, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(sys, "executable", linked_python)
+    monkeypatch.setattr(sys, "prefix", str(tmp_path / "venv"))
+    monkeypatch.setattr(sandbox, "_working", set())
+    monkeypatch.setattr(sandbox, "links_to_python", lambda shown: [])
+    with pytest.raises(InputError, match="bin/python does not run in the sandbox"):
+        load(write(""), isolate=True)
+
+
+def test_an_isolated_bot_is_frozen_while_its_opponent_thinks(write, game):
+    bot, seen = write("def act(turn): return turn['legal'][0]", "waits_its_turn.py"), []
+
+    class Watcher(sparring.Agent):
+        name = "watcher"
+
+        def act(self, turn, memory):
+            own = [p for p in psutil.Process().children(recursive=True) if p.cmdline()[-1:] == [bot]]
+            deadline = time.monotonic() + 20
+            while any(p.status() != psutil.STATUS_STOPPED for p in own):
+                assert time.monotonic() < deadline
+                time.sleep(0.002)
+            seen.append(len(own))
+            return sparring.Decision(turn.masks.argmax(axis=1)[:, None].astype("float32")), memory
+
+    Watcher.game = game
+    assert not sparring.match(game, bot, Watcher(), 2, isolate=True, parallel=1, move_time=120).forfeits
+    assert sum(map(bool, seen)) > 6

@@ -9,6 +9,8 @@ from sparring.agents.bots.description import Bot
 from sparring.agents.bots.sources import HOST_MODULES
 from sparring.agents.loading import load_agent
 from sparring.errors import InputError
+from sparring.processes.launch import Launch
+from sparring.processes.process import Process
 
 FIRST = "def act(turn): return turn['legal'][0]"
 
@@ -169,3 +171,54 @@ def test_a_neighbour_named_as_a_module_that_the_host_has_loaded_is_no_part_of_a_
 def test_a_bot_does_not_inherit_unbuffered_output(play, program, monkeypatch):
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
     assert play(program("print(os.environ.get('PYTHONUNBUFFERED'), file=sys.stderr)")).log == "None\n"
+
+
+def test_a_bot_inherits_only_the_safe_variables(play, program, monkeypatch):
+    monkeypatch.setenv("CLOUD_KEY", "secret"), monkeypatch.setenv("TZ", "UTC")
+    bot = program("print(*map(os.environ.get, ['CLOUD_KEY', 'TZ', 'LEVEL']), file=sys.stderr)")
+    assert play(Bot(bot, environment={"LEVEL": "3"})).log == "None UTC 3\n"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "open('weights.txt')",
+        "Path(__file__).parent / 'weights.txt'",
+        "open(f'{HERE}/weights.txt')",
+        "open('weights' + str(n) + '.txt')",
+        "glob('*.txt')",
+        "[name for name in os.listdir() if name.endswith('.txt')]",
+        "json.load(open('settings.json'))",
+        "import loader",
+    ],
+)
+def test_a_fingerprint_follows_the_data_that_a_script_names(load, write, line):
+    bot = write(f"{line}\n{FIRST}")
+    write('{"model": "weights.txt"}', "settings.json"), write("open('./weights.txt')", "loader/__init__.py")
+    write("1", "weights.txt")
+    before = load(bot).fingerprint
+    write(FIRST, "rival.py"), write("1", "rival.txt"), write("1", "notes.md")
+    assert load(bot).fingerprint == before
+    write("2", "weights.txt")
+    assert load(bot).fingerprint != before
+
+
+@pytest.mark.parametrize("start", ["bot", "worker"])
+def test_on_windows_what_needs_wsl_says_so(start, load, write, monkeypatch):
+    bot = write(FIRST)
+    starts = {
+        "bot": lambda: load(bot, isolate=True),
+        "worker": lambda: Process(Launch(["python"]), None, print, print),
+    }
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "win32")
+        with pytest.raises(InputError, match="On Windows, use sparring in WSL"):
+            starts[start]()
+
+
+@pytest.mark.parametrize("line", ["open('debug.txt', 'a')", "(HERE / 'debug.txt').write_text('')"])
+def test_a_file_that_a_script_only_writes_is_no_part_of_it(load, write, line):
+    bot = write(f"{line}\n{FIRST}")
+    before = load(bot).fingerprint
+    write("x", "debug.txt")
+    assert load(bot).fingerprint == before

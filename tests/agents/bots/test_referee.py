@@ -113,3 +113,19 @@ def test_an_unclear_result_is_no_result(output):
 def test_a_wrong_command_is_refused_before_any_game(command, problem):
     with pytest.raises(InputError, match=problem):
         RefereePool(Referee(command), ANYONE)
+
+
+def test_a_referee_keeps_the_users_variables_and_its_bots_get_none(write, monkeypatch):
+    monkeypatch.setenv("CLOUD_KEY", "secret")
+    source = """
+    import os, subprocess, sys
+    print("referee", os.environ.get("CLOUD_KEY"), flush=True)
+    for command in sys.argv[1:]:
+        subprocess.run(command, shell=True)
+    print("1-0")
+    """
+    bot = write("import os\nprint('bot', os.environ.get('CLOUD_KEY'))")
+    (verdict,) = verdicts(
+        Referee(f"{PYTHON} {write(source, 'referee.py')}"), [Bot(bot), Bot(f"{PYTHON} {bot}")]
+    )
+    assert verdict.log.splitlines()[:3] == ["referee secret", "bot None", "bot None"]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import sparring
+from sparring.arena.entrants import find_entrants
 from sparring.arena.fixtures import Pairing
 from sparring.arena.plan import Plan
 from sparring.arena.roster import Entrant
@@ -66,3 +67,29 @@ def test_a_runs_nash_mixture_and_best_agent_travel_without_the_run(tmp_path):
     here = unpack(cargo.manifest, lambda: cargo.contents, tmp_path / "depot")
     arguments[1] = [replace(own, sources=[here(source) for source in own.sources]) for own in arguments[1]]
     assert outpost.Outpost(*arguments).play(games[:4]) == expected and len(expected.games) == 4
+
+
+@pytest.mark.filterwarnings("ignore:.*skipped")
+def test_a_folders_bot_travels_with_its_data_and_stays_in_the_sandbox(tmp_path):
+    (home := tmp_path / "bots").mkdir()
+    (home / "weights.txt").write_text("0")
+    (home / "bot.py").write_text(
+        f"import os\nassert not os.path.exists({__file__!r})\n"
+        "def act(turn): return turn['legal'][int(open('weights.txt').read())]"
+    )
+    entrants, cargo = find_entrants([home, "random"]), Cargo()
+    lineup = Lineup(sparring.make_game("connect4"), entrants, Plan(parallel=1), 4, False)
+    setting = set_up(lineup)
+    players = json.dumps([[(own.name, setting.code_of(own)) for own in setting.players], {}]).encode()
+    travellers = [traveller(entrant, cargo, None, False) for entrant in entrants]
+    shutil.rmtree(home)
+    here = unpack(cargo.manifest, lambda: cargo.contents, tmp_path / "depot")
+    (bot,) = travellers[0].sources
+    moved = replace(
+        bot, command=here(bot.command), visible=tuple(Path(here(str(own))) for own in bot.visible)
+    )
+    worker = outpost.Outpost(
+        lineup, [replace(travellers[0], sources=[moved]), travellers[1]], Path.cwd(), players
+    )
+    ((result, _),) = worker.play(Pairing(("bot", "random"), 2, 0).fixtures(range(1))).games
+    assert result.ending == "finished"

@@ -2,10 +2,18 @@
 
 from sparring.agents.bots.moves import IllegalMove
 from sparring.agents.interface import Turn
+from sparring.games.built_in.hunt.hexes import neighbour
 from sparring.games.spec import Spec
 from sparring.processes.logs import printable
 
 MOST_REFUSALS = 10
+
+
+def escapes_sideways(move: str, turn: Turn) -> bool:
+    """Whether the submarine leaves north-east or north-west, which `hunt` allows and Plark does not."""
+    if move not in ("2", "6") or (view := turn.describe(0))["you"] != "submarine":
+        return False
+    return neighbour(*view["submarine"], int(move) - 1)[1] < 0
 
 
 class Replies:
@@ -28,7 +36,7 @@ class Replies:
         names = self._spec.move_names(seat)
         if move not in names:
             raise IllegalMove(printable(f"{move!r:.60} is not one of {', '.join(names)}"))
-        if turn.masks[0, names.index(move)]:
+        if turn.masks[0, names.index(move)] and not escapes_sideways(move, turn):
             return move
         period = seat, turn.describe(0)["turn"]
         self._period, self._refusals = period, self._refusals + 1 if period == self._period else 1

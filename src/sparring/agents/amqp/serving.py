@@ -14,6 +14,7 @@ from sparring.agents.amqp.address import Address
 from sparring.agents.amqp.connection import LOSSES, BrokerError, Queues, connect, disconnect, pika
 from sparring.agents.amqp.mirror import Mirror
 from sparring.agents.amqp.payload import request_for
+from sparring.agents.amqp.replies import escapes_sideways
 from sparring.agents.amqp.roles import READY_QUEUE, THEIR_NAMES, queue_of, ready_message, require_hunt
 from sparring.agents.interface import Agent, Turn
 from sparring.agents.seated import Seated
@@ -24,6 +25,7 @@ from sparring.games.state import State
 # The connection is not served while the agent thinks.
 HEARTBEAT_SECONDS = 600
 RETRY_SECONDS = 0.5
+_NORTH = "1"
 _MALFORMED = (ValueError, LookupError, TypeError, ArithmeticError, RecursionError, InputError, GameError)
 
 
@@ -45,24 +47,27 @@ class Combatant:
         self._seated.decide(Mirror(self.role, self._seed).turn_for(request)[0])
 
     def answer(self, body: bytes) -> str:
-        """An action; or why there is none, which the host will take for an illegal one."""
+        """Always an action that Plark knows, since after any other reply it asks again, for ever."""
         try:
             turn, is_first = self._mirror.turn_for(json.loads(body))
             turn.glance(0, observes=True)
         except _MALFORMED as error:
-            return _complain(f"a request to {queue_of(self.role)} cannot be read ({error!r:.100})")
+            return _give_up(f"a request to {queue_of(self.role)} cannot be read ({error!r:.100})")
         if is_first:
             self._seated.begin_game()
         action, forfeit = self._seated.decide(turn)
-        return _complain(forfeit) if forfeit else self._moves[int(action[0])]
+        if forfeit:
+            return _give_up(forfeit)
+        move = self._moves[int(action[0])]
+        return _NORTH if escapes_sideways(move, turn) else move
 
     def close(self) -> None:
         self._seated.close()
 
 
-def _complain(problem: str) -> str:
-    warnings.warn(problem, SparringWarning, stacklevel=2)
-    return f"error: {problem}"
+def _give_up(problem: str) -> str:
+    warnings.warn(f"{problem}. The turn is ended", SparringWarning, stacklevel=2)
+    return "end"
 
 
 def serve_broker(

@@ -20,6 +20,7 @@ class BotAgent(SlowAgent):
         self.program = prepare(bot, limits, game=game)
         self.name, self.role = self.program.name, self.program.role
         self.speaks_amqp = self.per_match = self.program.speaks_amqp
+        self.is_function = self.program.is_function
         self._player = Player
         if self.program.speaks_amqp:
             from sparring.agents.amqp.bridged import BridgedPlayer
@@ -42,7 +43,7 @@ class BotAgent(SlowAgent):
 def load_bot(bot: Bot | str, game: Game, limits: BotLimits | None = None) -> SlowAgent:
     """The agent for a bot, or for an AGENT argument that `is_bot`. No process starts until it must move.
 
-    Raises `InputError` if the program is missing, or if isolation is asked for and not available. A broker
+    Raises `InputError` if the program is missing, or if it needs isolation that is not available. A broker
     that does not answer raises `SparringError`.
     """
     bot, limits = Bot(bot) if isinstance(bot, str) else bot, limits or BotLimits()

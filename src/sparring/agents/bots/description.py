@@ -38,6 +38,14 @@ class Bot:
     environment: Mapping[str, str] = field(default_factory=dict)
     toolchain: "Toolchain | None" = None
     """The only packages and compilers that it sees when isolated. None shows all."""
+    visible: tuple[Path, ...] | None = None
+    """For a bot that came in a folder: the only files and directories that its sandbox may show."""
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it came as other people's bots do, in a folder or an archive."""
+        is_archive = self.command.lower().endswith(".zip") and not self.command.startswith(PREFIXES)
+        return is_archive or self.visible is not None
 
 
 class BotLimits(Settings):
@@ -47,8 +55,8 @@ class BotLimits(Settings):
     """Time for a bot to load and say that it is ready."""
     move_seconds: float | None = Field(10, gt=0)
     """Time for each move. None switches the clock off."""
-    isolate: bool = False
-    """Run bots under bubblewrap, or refuse to run them. A `docker:` bot is always isolated."""
+    isolate: bool | None = None
+    """Whether bots run under bubblewrap. By default, those of folders and archives do."""
     memory_mb: int = Field(2048, ge=32, le=1 << 24)
     """Memory of all of an isolated bot's processes together."""
     processes: int = Field(64, ge=1, le=1 << 20)

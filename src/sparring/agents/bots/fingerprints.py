@@ -3,56 +3,89 @@
 import hashlib
 import json
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from sparring.agents.bots.neighbours import BY_PRODUCTS
 from sparring.errors import InputError
-from sparring.formats.imports import imported_names
 from sparring.store.files import DATABASE_FILE, STORAGE_FILE
 
 MAX_FILES = 50_000
-# What playing leaves behind is no part of a program.
-_BY_PRODUCTS = (".log", ".pyc", ".tmp")
 
 
-def fingerprint(settings: object, files: Sequence[Path]) -> str:
-    """Of JSON `settings` and the contents of `files`, which may be directories. Not of where they lie."""
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+@dataclass(frozen=True)
+class Contents:
+    """What went into a bot's fingerprint, for telling its own writes from a change."""
+
+    commands: tuple[str, ...]
+    """Hashes of its command and variables: without the places of its files, and as they were written."""
+    digests: Mapping[str, str]
+    """Of each file, by its name in `list_files`."""
+    list_files: Callable[[], Mapping[str, Path]]
+    """Its files as they are at the time of the call."""
+    without_data: tuple[str, ...]
+    """Its fingerprints without the data that its scripts name: with their imports, and without."""
+    code: str
+    """A fingerprint of only its command and its scripts."""
+    may_write: bool
+
+
+class Hasher:
+    """Reads each file once, however many fingerprints cover it."""
+
+    def __init__(self) -> None:
+        self._digests: dict[Path, bytes] = {}
+
+    def digest(self, path: Path) -> bytes:
+        """Empty for a file that cannot be read."""
+        if path not in self._digests and os.access(path, os.R_OK):
+            with path.open("rb") as file:
+                self._digests[path] = hashlib.file_digest(file, "sha256").digest()
+        return self._digests.get(path, b"")
+
+    def fingerprint(self, settings: object, files: Sequence[Path] = ()) -> str:
+        """Of JSON `settings` and the contents of `files`, which may be directories. Not of where they lie."""
+        total = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+        for top in files:
+            for path in _files_in(top):
+                total.update(os.fsencode(path.relative_to(top)) + b"\0" + self.digest(path))
+        return total.hexdigest()[:16]
+
+
+def by_name(files: Sequence[Path], directory: Path | None) -> dict[str, Path]:
+    """Every file among or below `files`, by a name that stays if the bot or its `directory` moves."""
+    named: dict[str, Path] = {}
     for top in files:
-        for count, path in enumerate(_files_in(top) if top.is_dir() else [top]):
-            if count == MAX_FILES:
-                raise InputError(f"{top}: more than {MAX_FILES:,} files. Give the bot a directory of its own")
-            digest.update(os.fsencode(path.relative_to(top)) + b"\0")
-            if os.access(path, os.R_OK):
-                with path.open("rb") as file:
-                    digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:16]
+        for path in _files_in(top):
+            name = path.relative_to(top if top == directory else top.parent).as_posix()
+            while name in named:
+                name += "/"
+            named[name] = path
+    return named
 
 
-def with_imports(files: Sequence[Path], loaded: Collection[str] = ()) -> list[Path]:
-    """`files`, then the modules and packages beside the Python ones that they import, however indirectly.
-
-    loaded: modules that the process has before the bot starts, so that a neighbour cannot stand in for them.
-    """
-    found = list(files)
-    for file in found:
-        for name in imported_names(file) if file.suffix == ".py" else ():
-            if name in loaded:
-                continue
-            beside = (file.with_name(f"{name}.py"), file.with_name(name))
-            found += [
-                path
-                for path in beside
-                if path not in found and (path.is_dir() or path.suffix) and path.exists()
-            ]
-    return found
-
-
-def _files_in(top: Path) -> Iterator[Path]:
+def stores_in(top: Path) -> Iterator[Path]:
+    """The directories of tournaments, runs and contests below `top`."""
     for directory, below, names in os.walk(top):
-        if directory != str(top) and (DATABASE_FILE in names or STORAGE_FILE in names):
+        if _is_store(directory, names, top):
+            below.clear()
+            yield Path(directory)
+
+
+def _files_in(top: Path) -> list[Path]:
+    found = [] if top.is_dir() else [top]
+    for directory, below, names in os.walk(top):
+        if _is_store(directory, names, top):
             below.clear()
             continue
         below[:] = sorted(name for name in below if not name.startswith((".", "__pycache__")))
         paths = (Path(directory, name) for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if path.suffix not in _BY_PRODUCTS and path.is_file())
+        found += (path for path in paths if path.suffix not in BY_PRODUCTS and path.is_file())
+        if len(found) > MAX_FILES:
+            raise InputError(f"{top}: more than {MAX_FILES:,} files. Give the bot a directory of its own")
+    return found
+
+
+def _is_store(directory: str, names: Sequence[str], top: Path) -> bool:
+    return directory != str(top) and (DATABASE_FILE in names or STORAGE_FILE in names)

@@ -57,12 +57,14 @@ def load(path: str) -> Callable[[dict], object]:
     sys.path.insert(0, os.path.dirname(path))
     sys.argv = [path]
     with open(path, "rb") as file:
-        exec(compile(file.read(), path, "exec"), vars(module))
+        source = file.read()
+    exec(compile(source, path, "exec"), vars(module))
     if not callable(getattr(module, "act", None)):
         name = os.path.basename(path)
-        raise LookupError(
-            f"{name} has no function act(turn). If it speaks the protocol, use 'cmd:python {name}'"
-        )
+        advice = "Define it at the top level of the file, and return your move from it"
+        if b"stdin" in source or b"input(" in source:
+            advice += f". If it speaks the protocol, use 'cmd:python {name}'"
+        raise LookupError(f"{name} has no function act(turn). {advice}")
     return module.act
 
 

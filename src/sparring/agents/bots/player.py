@@ -18,6 +18,7 @@ from sparring.processes.process import Exit, Process
 from sparring.processes.waiting import Waiter
 
 MAX_LINE_BYTES = 1 << 18
+SECONDS_TO_HEAR_THE_END = 0.05
 _OUT_OF_MEMORY = ("MemoryError", "out of memory", "bad_alloc", "OutOfMemory", "memory allocation of")
 
 
@@ -78,7 +79,7 @@ class Player:
             self.stop()
         elif self.process:
             self.process.send(self._messages.end(ending))
-            self.process.rest()
+            self.process.rest(SECONDS_TO_HEAR_THE_END)
         self._forget_game()
         return self._log.take()
 
@@ -191,7 +192,7 @@ class Player:
             self._relaunched = True
             self._launch()
             return
-        if fault := ended.fault or (isolation and isolation.problem()):
+        if fault := ended.fault or self._program.isolation_fault(ended.status, self._log.text(), was_ready):
             raise SparringError(
                 f"{self._program.name} could not be kept running, through no fault of its own: {fault}"
             )
@@ -222,6 +223,8 @@ class Player:
         assert self._turn is not None
         self._deliver(Answer(self._turn, action, forfeit))
         self._turn, self._has_moved, self.deadline = None, True, math.inf
+        if self.process:
+            self.process.rest()
 
 
 def _excerpt(line: bytes) -> str:

@@ -2,10 +2,12 @@
 
 import os
 import re
+import shlex
 import shutil
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeGuard
@@ -15,28 +17,38 @@ from sparring.agents.amqp.images import COMBATANT, role_of_image
 from sparring.agents.amqp.roles import THEIR_NAMES
 from sparring.agents.bots.caches import compile_for_sandboxes
 from sparring.agents.bots.description import Bot, BotLimits
-from sparring.agents.bots.fingerprints import fingerprint, with_imports
+from sparring.agents.bots.fingerprints import Contents, Hasher, by_name, stores_in
+from sparring.agents.bots.neighbours import SCRIPTS, with_imports, with_neighbours
 from sparring.agents.bots.protocol import has_records
 from sparring.agents.bots.sources import (
     HOST_MODULES,
-    SCRIPTS,
     Source,
     absolute,
     archive_source,
     command_source,
+    directory_of,
+    named_file,
     placeless_words,
-    python_source,
     split,
+    unpacked_source,
 )
-from sparring.errors import InputError
+from sparring.errors import InputError, SparringWarning
 from sparring.games.interface import Game
 from sparring.games.loading import relative_to
 from sparring.processes.containers import Container
-from sparring.processes.launch import KEEPER, Caps, Launch
+from sparring.processes.launch import KEEPER, Caps, Launch, NoIsolation
+from sparring.processes.machine import require_posix
+from sparring.processes.runtime import is_within, runtime
 from sparring.processes.sandbox import SEARCH_PATH, Sandbox
 from sparring.processes.scratch import Scratch
-from sparring.store.runs import CARD_FILE
+from sparring.store.runs import CARD_FILE, is_run
 
+# All that a bot inherits outside the sandbox. These say where programs and libraries are, and hold no secret.
+SAFE_VARIABLES = (
+    *("PATH", "HOME", "TMPDIR", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "XDG_DATA_HOME"),
+    *("PYTHONPATH", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES", "SPARRING_CACHE", "SPARRING_DEVICE"),
+)
+TRUST_ADVICE = "Bots in folders and archives run in the sandbox. If you trust them, add --no-isolate"
 # One thread each, as games run in parallel; the same order of sets in every run; no litter beside the bot.
 _DEFAULT_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
@@ -58,38 +70,77 @@ class Program:
     isolation: Sandbox | Container | None
     scratch: Scratch
     """Holds what was unpacked or copied for it."""
+    contents: Contents | None = None
+    """None for an archive or an image, which playing cannot change."""
     plain: bool = False
-    """Whether its arguments are all that it needs: no directory, variables or isolation of its own."""
+    """Whether it needs no directory, variables or isolation of its own."""
     speaks_amqp: bool = False
     """Whether it is an rl_tournament bot, which is launched behind `amqp/bridge.py`."""
     role: str = ""
     """The one role that it plays, if it says so."""
+    is_function: bool = False
+    """Whether it is a Python file whose `act` we call."""
 
     @cached_property
     def standalone_arguments(self) -> list[str]:
-        """A command with which another program can start it."""
-        if self.plain:
-            return list(self.launch.arguments)
+        """A command with which another program can start it, without handing on its own variables."""
+        launch = self.launch
+        if self.plain and "=" not in launch.arguments[0]:  # `env` would take that for one more variable.
+            # This starts sooner than a keeper, and keeps the command as short as the user wrote it.
+            variables = (f"{name}={value}" for name, value in launch.environment.items())
+            script = self.scratch.path / "run"
+            words = shlex.join(["/usr/bin/env", "-i", *variables, launch.arguments[0]])
+            script.write_bytes(os.fsencode(f'#!/bin/sh\nexec {words} "$@"\n'))
+            script.chmod(0o700)
+            if os.access(script, os.X_OK):
+                return [str(script), *launch.arguments[1:]]
         plan = self.scratch.path / "plan.json"
-        plan.write_text(self.launch.plan() + "\n")
+        plan.write_text(launch.plan() + "\n")
         return [*KEEPER, str(plan)]
+
+    def isolation_fault(self, status: int, log: str, was_ready: bool) -> str | None:
+        """After it has ended unasked: why its sandbox or its engine is to blame, if that is so."""
+        if isinstance(self.isolation, Container):
+            return self.isolation.problem() if was_ready else self.isolation.start_problem(status, log)
+        return self.isolation.retry() if self.isolation else None
 
 
 def prepare(bot: Bot, limits: BotLimits, hosted: bool = True, game: Game | None = None) -> Program:
     """Unless `hosted`, a Python file is run as a script and not asked for its `act`."""
+    require_posix("running a bot")
     if is_address(bot.command):
         raise InputError(f"{Address.parse(bot.command).name} is a broker, and no program that can be run")
     for name, value in bot.environment.items():
         if not re.fullmatch(r"[^=\0]+", name) or "\0" in value:
             raise InputError(f"{bot.name or bot.command}: {name!r} cannot be set as an environment variable")
-    caps = Caps(limits.memory_mb << 20, limits.processes, limits.disk_mb << 20)
-    if bot.command.startswith("docker:"):
-        program = _contained(bot, caps, hosted)
-    else:
-        program = _local(bot, caps if limits.isolate else None, hosted, game)
-    if program.isolation and (problem := program.isolation.problem()):
-        raise InputError(f"isolation is not available for {program.name}: {problem}")
+    is_image = bot.command.startswith("docker:")
+    try:
+        program = _contained(bot, _caps(limits), hosted) if is_image else _local(bot, limits, hosted, game)
+        if program.isolation and (problem := program.isolation.problem()):
+            raise NoIsolation(f"isolation is not available for {program.name}: {problem}")
+    except NoIsolation as error:
+        if is_image or limits.isolate:
+            raise
+        raise NoIsolation(f"{error}\n{TRUST_ADVICE}") from None
     return program
+
+
+def is_sandboxed(bot: Bot, isolate: bool | None) -> bool:
+    return bot.is_foreign if isolate is None else isolate
+
+
+def own_files(bot: Bot, source: Source, isolate: bool | None) -> list[Path]:
+    """The files and directories that make up a bot other than an archive. Its sandbox shows no others."""
+    if isolate and bot.visible is None:
+        return list(source.files)
+    files = with_neighbours(source.files, HOST_MODULES if source.is_function else ())
+    if bot.visible is None or isolate is False:
+        return files
+    return [path for path in files if path in bot.visible]
+
+
+def _caps(limits: BotLimits) -> Caps:
+    return Caps(limits.memory_mb << 20, limits.processes, limits.disk_mb << 20)
 
 
 def _contained(bot: Bot, caps: Caps, hosted: bool) -> Program:
@@ -102,7 +153,7 @@ def _contained(bot: Bot, caps: Caps, hosted: bool) -> Program:
     container = Container.of(image, command, caps)
     return Program(
         bot.name or image.rpartition("/")[2],
-        fingerprint([container.image, arguments, dict(bot.environment)], []),
+        Hasher().fingerprint([container.image, arguments, dict(bot.environment)]),
         container.launch({**_DEFAULT_ENVIRONMENT, **bot.environment}),
         container,
         Scratch(),
@@ -111,47 +162,99 @@ def _contained(bot: Bot, caps: Caps, hosted: bool) -> Program:
     )
 
 
-def _local(bot: Bot, caps: Caps | None, hosted: bool, game: Game | None) -> Program:
-    scratch, directory = Scratch(), absolute(bot.directory or ".", Path.cwd())
-    if not directory.is_dir():
-        raise InputError(f"{bot.name or bot.command}: {directory} is not a directory")
-    declared = [directory] if bot.directory else []
-    path = absolute(bot.command, directory)
-    # `python bot.py` is a command, but `my bot.py` may be a file.
-    is_file = not bot.command.startswith("cmd:") and (" " not in bot.command or os.path.isfile(path))  # noqa: PTH113
+def _local(bot: Bot, limits: BotLimits, hosted: bool, game: Game | None) -> Program:
+    if not directory_of(bot).is_dir():
+        raise InputError(f"{bot.name or bot.command}: {directory_of(bot)} is not a directory")
+    scratch, isolated = Scratch(), is_sandboxed(bot, limits.isolate)
     variables = {**_DEFAULT_ENVIRONMENT, **bot.environment}
-    # Unbuffered, a bot that never flushes would work here and hang on another machine.
-    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
-    search = {"PATH": SEARCH_PATH, **variables} if caps else {**inherited, **variables}
-    loaded: Sequence[str] = ()
-    on_path: list[Path] = []
+    inherited = {name: os.environ[name] for name in SAFE_VARIABLES if name in os.environ}
+    search = {"PATH": SEARCH_PATH, **variables} if isolated else {**inherited, **variables}
     shown: list[Path] = []
-    if is_file and path.suffix.lower() == ".zip":
+    if (file := named_file(bot)) and file.suffix.lower() == ".zip":
         named = ["--game", relative_to(game.reference, Path.cwd())] if _has_own_rules(game) else []
-        source, declared, words = archive_source(path, scratch, hosted, named), [], ["zip"]
+        source = archive_source(file, scratch, hosted, named)
         if game and named and named[-1] in source.arguments:  # A saved agent, which may search.
-            shown = [file.absolute() for file in game.sources]
-    elif is_file and path.suffix.lower() == ".py":
-        source, words = python_source(path, directory if bot.directory else path.parent, hosted), ["py"]
-        loaded = HOST_MODULES if hosted else ()
+            shown = [path.absolute() for path in game.sources]
+        files, contents = list(source.files), None
+        identity = Hasher().fingerprint([["zip"], dict(bot.environment)], files)
     else:
-        source = command_source(bot.command.removeprefix("cmd:"), directory)
-        words, on_path = placeless_words(source, bool(declared)), _program_on_path(source, search)
-    files = [*declared, *(file for file in source.files if not any(map(file.is_relative_to, declared)))]
-    hashed = [*on_path, *(files if caps else with_imports(files, loaded))]
-    identity, arguments = fingerprint([words, dict(bot.environment)], hashed), _located(source, search)
+        source = unpacked_source(bot, hosted)
+        files = own_files(bot, source, limits.isolate)
+        identity, contents = _identify(bot, source, files, limits.isolate, search)
+        if isolated and bot.visible is not None:
+            _warn_of_hidden(bot.name or source.name, own_files(bot, source, False), files)
+    if isolated and not limits.isolate and source.arguments[0] == "node" and (node := _users_node()):
+        source, shown = replace(source, arguments=[str(node), *source.arguments[1:]]), [node]
+    arguments = _located(source, search)
     if source.speaks_amqp and hosted:
-        arguments = [sys.executable, "-I", "-S", str(_BRIDGE), "alone" if caps else "shared", *arguments]
-        shown = [_HOSTS] if _HOSTS.is_file() else []  # Many such bots connect to `localhost` by name.
-    name, traits = bot.name or source.name, (source.speaks_amqp, source.role)
-    if caps:
-        if (source.directory / CARD_FILE).is_file():
-            compile_for_sandboxes()
-        sandbox = Sandbox.of([*files, *shown], source.directory, caps, scratch, bot.toolchain)
-        return Program(name, identity, sandbox.launch(arguments, variables), sandbox, scratch, False, *traits)
-    launch = Launch(arguments, source.directory, search)
-    plain = not bot.environment and source.directory == Path.cwd()
-    return Program(name, identity, launch, None, scratch, plain, *traits)
+        arguments = [sys.executable, "-I", "-S", str(_BRIDGE), "alone" if isolated else "shared", *arguments]
+        shown += [_HOSTS] if _HOSTS.is_file() else []  # Many such bots connect to `localhost` by name.
+    program = Program(
+        bot.name or source.name,
+        identity,
+        Launch(arguments, source.directory, search),
+        None,
+        scratch,
+        contents,
+        plain=not (isolated or bot.environment) and source.directory == Path.cwd(),
+        speaks_amqp=source.speaks_amqp,
+        role=source.role,
+        is_function=source.is_function,
+    )
+    if not isolated:
+        return program
+    if (source.directory / CARD_FILE).is_file():
+        compile_for_sandboxes()
+    system = runtime()
+    sandbox = replace(
+        Sandbox.of([*files, *shown], source.directory, _caps(limits), scratch, bot.toolchain),
+        # A tournament's directory holds its seed.
+        hidden=[store for top in files for store in stores_in(top) if not is_run(store)],
+        # Nobody asked for this sandbox, so it must not break a bot that writes beside its own files.
+        copied=[] if limits.isolate else [path for path in files if not is_within(path, system)],
+    )
+    return replace(program, launch=sandbox.launch(arguments, variables), isolation=sandbox)
+
+
+def _identify(
+    bot: Bot, source: Source, files: Sequence[Path], isolate: bool | None, variables: Mapping[str, str]
+) -> tuple[str, Contents]:
+    """The fingerprint of a bot other than an archive, and what went into it."""
+    directory, hasher = directory_of(bot), Hasher()
+    if script := named_file(bot):
+        words, written, on_path, named = ["py"], ["py"], [], [script]
+    else:
+        command = command_source(bot.command.removeprefix("cmd:"), directory)
+        words, written = placeless_words(command, bool(bot.directory)), list(command.arguments)
+        on_path, named = _program_on_path(command, variables), list(command.files)
+    settings = [words, dict(bot.environment)]
+
+    def name_files(own: Sequence[Path]) -> dict[str, Path]:
+        return by_name([*on_path, *own], directory if bot.directory else None)
+
+    imports = with_imports(source.files, HOST_MODULES if source.is_function else ())
+    contents = Contents(
+        commands=(hasher.fingerprint(settings), hasher.fingerprint([written, dict(bot.environment)])),
+        digests={name: hasher.digest(path).hex()[:16] for name, path in name_files(files).items()},
+        list_files=lambda: name_files(own_files(bot, unpacked_source(bot, source.is_function), isolate)),
+        without_data=tuple(hasher.fingerprint(settings, [*on_path, *own]) for own in (imports, source.files)),
+        code=hasher.fingerprint(settings, [*on_path, *(path for path in named if path.suffix in SCRIPTS)]),
+        may_write=not is_sandboxed(bot, isolate),
+    )
+    return hasher.fingerprint(settings, [*on_path, *files]), contents
+
+
+def _warn_of_hidden(name: str, wanted: Sequence[Path], shown: Sequence[Path]) -> None:
+    if hidden := [path for path in wanted if path not in shown]:
+        cause = "which is another entrant's or lies outside its folder, so the sandbox hides that"
+        message = f"'{name}' names {hidden[0]}, {cause}. If you trust these bots, add --no-isolate"
+        warnings.warn(message, SparringWarning, stacklevel=2)
+
+
+def _users_node() -> Path | None:
+    """If the system has none. Version managers keep it in the user's home, as one file."""
+    found = not shutil.which("node", path=SEARCH_PATH) and shutil.which("node")
+    return Path(found).resolve() if found else None
 
 
 def _has_own_rules(game: Game | None) -> TypeGuard[Game]:
@@ -176,4 +279,6 @@ def _located(source: Source, variables: Mapping[str, str]) -> list[str]:
     if os.path.isfile(beside):  # noqa: PTH113 (a long word is no error here)
         advice = "it is not executable (chmod +x)" if "/" in word else f"write it as ./{word}"
         raise InputError(f"cannot run '{word}': {advice}")
+    if variables.get("PATH") == SEARCH_PATH and shutil.which(word):
+        raise InputError(f"cannot run '{word}': the sandbox hides it. If you trust it, add --no-isolate")
     raise InputError(f"cannot run '{word}': no such program")

@@ -6,6 +6,7 @@ with RefereePool(Referee("./referee {bot1} {bot2} --seed {seed}"), bots, limits)
         for key, verdict in pool.advance(): ...
 """
 
+import os
 import re
 import shlex
 import time
@@ -44,11 +45,14 @@ class RefereePool:
     def __init__(self, referee: Referee, bots: Sequence[Bot], limits: BotLimits | None = None) -> None:
         self._referee, self._limits = referee, limits or BotLimits()
         self._program = prepare(Bot("cmd:" + referee.command.removeprefix("cmd:")), BotLimits())
+        # A referee is the user's own, and keeps the user's variables. Each bot's command sets the bot's.
+        inherited = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+        self._variables = inherited | dict(self._program.launch.environment)
         self._template = _template(self._program.launch.arguments, referee.seats)
-        self._bots = [prepare(bot, self._limits, hosted=False) for bot in bots]
-        self.names = [bot.name for bot in self._bots]
-        self.fingerprints = [bot.fingerprint for bot in self._bots]
-        self.fingerprint = self._program.fingerprint
+        self.programs = [prepare(bot, self._limits, hosted=False) for bot in bots]
+        self.names = [bot.name for bot in self.programs]
+        assert self._program.contents
+        self.fingerprint = self._program.contents.without_data[0]
         """The referee's own."""
         self._waiter = Waiter()
         self._games: dict[Hashable, _RefereedGame] = {}
@@ -67,10 +71,10 @@ class RefereePool:
         """Begin a game. `seating` holds each seat's index into `bots`; the verdict comes with `key`."""
         values = {"seed": str(seed_for_bot(seed))}
         for seat, index in enumerate(seating, 1):
-            values[f"bot{seat}"] = shlex.join(self._bots[index].standalone_arguments)
+            values[f"bot{seat}"] = shlex.join(self.programs[index].standalone_arguments)
             values[f"name{seat}"] = self.names[index]
         arguments = [_PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in self._template]
-        launch = Launch(arguments, environment=self._program.launch.environment)
+        launch = Launch(arguments, environment=self._variables)
         self._games[key] = _RefereedGame(launch, self._waiter, self._referee, self._limits)
 
     def advance(self) -> list[tuple[Any, Verdict]]:

@@ -23,7 +23,7 @@ from sparring.games.spec import Role
 _ONLY = np.zeros(1, np.int64)
 
 
-def serve_lines(agent: str, game: str | None) -> None:
+def serve_lines(agent: str, game: str | None, isolate: bool | None = None) -> None:
     """Answers on standard output until standard input ends. The agent loads on the start-up clock."""
     requests, replies = take_streams()
     player = None
@@ -36,7 +36,7 @@ def serve_lines(agent: str, game: str | None) -> None:
             raise InputError(f"{line[:60]!r} is not a message of the line protocol") from None
         try:
             if kind == "hello":
-                player = _Player(agent, game, message)
+                player = _Player(_load(agent, game, message, isolate))
                 reply = {"ready": True, "protocol": VERSION, "record": player.searches}
                 reply["arrays"] = not player.searches
             elif player and kind == "act":
@@ -54,8 +54,7 @@ def serve_lines(agent: str, game: str | None) -> None:
 
 
 class _Player:
-    def __init__(self, argument: str, game: str | None, hello: Mapping[str, Any]) -> None:
-        agent = _load(argument, game, hello)
+    def __init__(self, agent: Agent) -> None:
         self._spec, self._batch = agent.game.spec, agent.game.batch(1)
         self.searches = not isinstance(self._batch, DescribedBatch)
         self._seated, self._seed = Seated(agent), 0
@@ -107,7 +106,7 @@ def needs_state(argument: str) -> bool:
     return split_agent(argument)[0].lower() in ("scripted", "mcts")
 
 
-def _load(argument: str, game: str | None, hello: Mapping[str, Any]) -> Agent:
+def _load(argument: str, game: str | None, hello: Mapping[str, Any], isolate: bool | None) -> Agent:
     """Only an agent that searches or is scripted needs the rules, which can be slow to compile."""
     place, options = split_agent(argument)
     card = _card(place)
@@ -121,7 +120,7 @@ def _load(argument: str, game: str | None, hello: Mapping[str, Any]) -> Agent:
     if card and card.algo == "alphazero":
         print(f"A bot cannot search in {described.name}, so the network plays alone", file=sys.stderr)
         return _network_alone(argument, described)
-    return load_agent(argument, described)
+    return load_agent(argument, described, isolate=isolate)
 
 
 def _card(place: str) -> Any:

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Literal
 
 from sparring.agents.amqp.roles import role_named
+from sparring.agents.bots.description import SUFFIXES, Bot
+from sparring.agents.bots.neighbours import SCRIPTS
 from sparring.errors import InputError
 from sparring.formats.imports import imported_names, parsed
 from sparring.formats.paths import user_path
@@ -20,7 +22,6 @@ from sparring.store.runs import CARD_FILE, WEIGHTS_FILE, is_run
 
 MANIFEST = "bot.toml"
 ENTRY_FILES = ("bot.py", "main.py", "agent.py")
-SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".jar", ".rb", ".pl", ".sh")
 HOST_MODULES = ("collections", "io", "json", "math", "os", "random", "re", "sys", "time")
 """What the host has imported, itself or through others, before it loads a bot."""
 _HOST = Path(__file__).with_name("host.py")
@@ -34,6 +35,11 @@ class Source:
     files: Sequence[Path]
     speaks_amqp: bool = False
     role: str = ""
+
+    @property
+    def is_function(self) -> bool:
+        """Whether it is a Python file whose `act` we call."""
+        return str(_HOST) in self.arguments
 
 
 class Manifest(Settings):
@@ -56,6 +62,31 @@ def manifest_command(directory: Path) -> str:
     if not (command := read_manifest(directory).command):
         raise InputError(f"{directory / MANIFEST}: key 'command' is missing")
     return command
+
+
+def named_file(bot: Bot) -> Path | None:
+    """The `.py` or `.zip` file that a bot is. `python bot.py` is a command, but `my bot.py` may be a file."""
+    path = absolute(bot.command, directory_of(bot))
+    is_file = not bot.command.startswith("cmd:") and (" " not in bot.command or os.path.isfile(path))  # noqa: PTH113
+    return path if is_file and path.suffix.lower() in SUFFIXES else None
+
+
+def directory_of(bot: Bot) -> Path:
+    return absolute(bot.directory or ".", Path.cwd())
+
+
+def unpacked_source(bot: Bot, hosted: bool = True) -> Source:
+    """Of any local bot but an archive. Its files are any directory of its own, and those that it names."""
+    directory = directory_of(bot)
+    if file := named_file(bot):
+        source = python_source(file, directory if bot.directory else file.parent, hosted)
+    else:
+        source = command_source(bot.command.removeprefix("cmd:"), directory)
+    if not bot.directory:
+        return source
+    return replace(
+        source, files=[directory, *(own for own in source.files if not own.is_relative_to(directory))]
+    )
 
 
 def python_source(file: Path, directory: Path, hosted: bool, protocol: str | None = None) -> Source:

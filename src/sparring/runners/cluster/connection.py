@@ -15,6 +15,7 @@ from typing import Any
 from unittest import mock
 
 from sparring.errors import InputError, SparringError, SparringWarning
+from sparring.processes.machine import require_posix
 from sparring.runners.cluster import host, workers
 from sparring.runners.cluster.addresses import LOCAL, LOOPBACK, reach, tidy_address
 from sparring.runners.cluster.cargo import Cargo
@@ -192,6 +193,7 @@ class _Shared:
 @contextmanager
 def open_cluster(address: str, cores: int | None = None) -> Iterator[Cluster]:
     """Join the cluster at `HOST:PORT`, or with `local` start one that has `cores` of this machine's."""
+    require_posix("a cluster")
     address = tidy_address(address)
     with _Shared.lock:
         if _Shared.cluster is None:

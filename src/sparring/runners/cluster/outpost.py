@@ -46,7 +46,7 @@ class Outpost:
         self, lineup: Lineup, travellers: Sequence[Traveller], directory: Path, verbatim: bytes
     ) -> None:
         os.chdir(directory)
-        os.environ.pop(VARIABLE, None)  # Ray has read the token, and bots must not inherit it.
+        os.environ.pop(VARIABLE, None)  # Ray has read the token, and a referee need not inherit it.
         players, self._options = json.loads(verbatim)
         entrants = [
             _entrant(name, traveller, lineup.game)
@@ -54,7 +54,7 @@ class Outpost:
         ]
         setting = set_up(replace(lineup, entrants=entrants))
         for (name, fingerprint), traveller, own in zip(players, travellers, setting.players, strict=True):
-            if traveller.exact and own.fingerprint != fingerprint:
+            if traveller.exact and setting.code_of(own) != fingerprint:
                 raise InputError(f"its '{name}' is not the same program as the one that was entered")
         self._venue, self._stores, self._refereed = setting.venue, lineup.draws, lineup.plan.referee
 

@@ -52,7 +52,7 @@ def kept_token() -> str:
 
 
 def with_token(environment: Mapping[str, str], token: str | None, directory: Path) -> dict[str, str]:
-    """The token goes in a file, as a bot that is not isolated inherits the variables and may log them."""
+    """The token goes in a file, as games and referees inherit the variables and may log them."""
     others = {name: value for name, value in environment.items() if name not in (VARIABLE, FILE_VARIABLE)}
     if token is None:
         return others | {MODE_VARIABLE: "disabled"}

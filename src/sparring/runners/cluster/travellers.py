@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sparring.agents.bots.description import SUFFIXES, Bot, is_bot
-from sparring.agents.bots.fingerprints import with_imports
-from sparring.agents.bots.sources import absolute, command_source
+from sparring.agents.bots.programs import is_sandboxed, own_files
+from sparring.agents.bots.sources import absolute, command_source, unpacked_source
 from sparring.agents.interface import Agent
 from sparring.agents.loading import NAMED, absolute_agent, find_saved
 from sparring.arena.roster import Entrant
@@ -34,13 +34,13 @@ class Traveller:
     exact: bool = True
 
 
-def traveller(entrant: Entrant, cargo: Cargo, isolated: bool, refereed: bool) -> Traveller | None:
+def traveller(entrant: Entrant, cargo: Cargo, isolate: bool | None, refereed: bool) -> Traveller | None:
     """Adds its files to the cargo. None for an agent that is an object, or that a broker connects."""
     source = entrant.source
     if isinstance(source, Agent) or entrant.command.lower().startswith(("amqp://", "amqps://")):
         return None
     if isinstance(source, Bot) or refereed or is_bot(source):
-        bot, exact = packed_bot(source if isinstance(source, Bot) else Bot(source), cargo, isolated)
+        bot, exact = packed_bot(source if isinstance(source, Bot) else Bot(source), cargo, isolate)
         return Traveller([bot], entrant.deterministic, exact=exact)
     if source.partition(":")[0].strip().lower() in NAMED:
         return Traveller([source], entrant.deterministic)
@@ -61,7 +61,7 @@ def traveller(entrant: Entrant, cargo: Cargo, isolated: bool, refereed: bool) ->
     return Traveller([_packed_saved(place, options, cargo)], entrant.deterministic)
 
 
-def packed_bot(bot: Bot, cargo: Cargo, isolated: bool) -> tuple[Bot, bool]:
+def packed_bot(bot: Bot, cargo: Cargo, isolate: bool | None) -> tuple[Bot, bool]:
     """The bot by absolute paths, and whether all that its fingerprint covers travels unchanged."""
     if bot.command.startswith("docker:"):
         return bot, True
@@ -69,20 +69,19 @@ def packed_bot(bot: Bot, cargo: Cargo, isolated: bool) -> tuple[Bot, bool]:
     exact = not any("/" in value for value in bot.environment.values())
     file = absolute(bot.command, directory)
     if not bot.command.startswith("cmd:") and bot.command.lower().endswith(SUFFIXES) and os.path.isfile(file):  # noqa: PTH113
-        command, own = str(file), [file]
+        command, installed = str(file), {}
     else:
         source = command_source(bot.command.removeprefix("cmd:"), directory)
-        own = [file for file in source.files if not _is_installed(file)]
-        installed = {file: file for file in source.files if file not in own}
+        installed = {file: file for file in source.files if _is_installed(file)}
         words = [str(installed.get(absolute(word, directory), word)) for word in source.arguments]
         command, exact = "cmd:" + shlex.join(words), exact and not installed
         for path in installed:
             if str(path) != sys.executable:
                 cargo.need(path)
-    if bot.directory:
-        cargo.add(directory)
-    for path in own if isolated else with_imports(own):
-        cargo.add(path) if isolated else cargo.add_code(path)
+    is_archive = command.lower().endswith(".zip") and not command.startswith("cmd:")
+    for path in [file] if is_archive else own_files(bot, unpacked_source(bot), isolate):
+        if path not in installed:
+            cargo.add(path) if is_sandboxed(bot, isolate) else cargo.add_code(path)
     return replace(bot, command=command, directory=bot.directory and directory), exact
 
 

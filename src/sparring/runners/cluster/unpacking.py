@@ -1,6 +1,5 @@
 """Give a worker the files of a cargo."""
 
-import fcntl
 import hashlib
 import importlib.util
 import os
@@ -66,6 +65,8 @@ def own_scratch(depot: Path) -> Path:
 @contextmanager
 def _leasing(directory: Path) -> Iterator[None]:
     """Keep the directory for as long as this process lives. Meanwhile, nobody else changes the depot."""
+    import fcntl  # Windows lacks it, and must get as far as being told that a cluster needs WSL.
+
     directory.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(directory.with_name("lock")):
         lease = directory.with_suffix(".lease").open("wb")
@@ -101,6 +102,8 @@ def _write(entries: Mapping[str, Entry], contents: Mapping[str, bytes], copy: Pa
 
 
 def _remove_unused(depot: Path) -> None:
+    import fcntl
+
     for path in depot.glob("*.lease"):
         with suppress(BlockingIOError), path.open("wb") as lease:
             fcntl.flock(lease, fcntl.LOCK_EX | fcntl.LOCK_NB)

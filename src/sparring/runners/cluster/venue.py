@@ -51,8 +51,8 @@ class ClusterVenue:
         cargo.manifest.homes.append(str(Path.cwd()))
         players, travellers = [], []
         for player, entrant in zip(setting.players, lineup.entrants, strict=True):
-            if found := traveller(entrant, cargo, plan.isolate, bool(plan.referee)):
-                players.append((player.name, player.fingerprint))
+            if found := traveller(entrant, cargo, plan.bot_limits().isolate, bool(plan.referee)):
+                players.append((player.name, setting.code_of(player)))
                 travellers.append(found)
             elif isinstance(entrant.source, Agent):
                 self._warn(f"'{player.name}' is an object of this process, so its games are played here")

@@ -1,0 +1,74 @@
+"""Connect 4 between two instant `.py` bots: sandboxed as a folder is, and not, taking turns.
+
+If `SPARRING_BASELINE` names the `src` directory of another version, the bots without a sandbox play under
+that one.
+"""
+
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+BOT = 'import random\n\ndef act(turn):\n    return random.choice(turn["legal"])\n'
+
+
+def beside_unsandboxed(games=2000, repeats=7):
+    """Each side has a process of its own. The ratio is the median over pairs of neighbouring matches."""
+    baseline = os.environ.get("SPARRING_BASELINE")
+    with ExitStack() as stack:
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        folders = [home / "a", home / "b"]
+        for folder in folders:
+            folder.mkdir()
+            (folder / f"{folder.name}.py").write_text(BOT)
+        files = [folder / f"{folder.name}.py" for folder in folders]
+        variables = os.environ | ({"PYTHONPATH": baseline} if baseline else {})
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        sides = [
+            stack.enter_context(subprocess.Popen([sys.executable, __file__, *bots], env=own, **pipes))
+            for bots, own in ((folders, os.environ), (files, variables))
+        ]
+        for side in sides:
+            ask(side, 20)
+        pairs = [[ask(side, games) for side in sides] for _ in range(repeats)]
+    figures = {
+        f"{side}_{name}": statistics.median(pair[index][name] for pair in pairs)
+        for index, side in enumerate(("sandboxed", "unsandboxed"))
+        for name in pairs[0][0]
+    }
+    ratios = [ours["games_per_second"] / theirs["games_per_second"] for ours, theirs in pairs]
+    spread = {"ratio": statistics.median(ratios), "ratio_low": min(ratios), "ratio_high": max(ratios)}
+    return figures | spread | {"baseline": "SPARRING_BASELINE" if baseline else "this version"}
+
+
+def ask(side, games):
+    print(games, file=side.stdin, flush=True)
+    return json.loads(side.stdout.readline())
+
+
+def time_match(bots, games):
+    """The whole call is timed, from making the directory and the sandboxes to the last write."""
+    import sparring
+
+    with tempfile.TemporaryDirectory() as out:
+        began, cpu_before = time.perf_counter(), cpu_seconds()
+        result = sparring.match("connect4", *bots, games, out=out, opening_moves=2)
+        seconds, cpu = time.perf_counter() - began, cpu_seconds() - cpu_before
+    assert result.games == games and not result.forfeits
+    return {"games_per_second": games / seconds, "cpu_ms_per_game": 1000 * cpu / games}
+
+
+def cpu_seconds():
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        print(json.dumps(time_match(sys.argv[1:], int(line))), flush=True)

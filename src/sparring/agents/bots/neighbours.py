@@ -1,0 +1,151 @@
+"""The files beside a script that belong to it, told from its text without running it."""
+
+import ast
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import islice
+from pathlib import Path
+
+from sparring.formats.imports import MAX_PARSED_BYTES, imported_names, parsed
+from sparring.store.files import has_store
+
+SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".jar", ".rb", ".pl", ".sh")
+BY_PRODUCTS = (".log", ".pyc", ".tmp")
+"""What playing leaves behind is no part of a program."""
+# A larger directory shares its name with one of the script's strings only by chance.
+_MOST_IN_A_DIRECTORY = 2000
+_SETTINGS = (".json", ".toml", ".yaml", ".yml", ".ini", ".cfg")
+_MOST_SETTINGS_BYTES = 1 << 16
+_LISTING = {"listdir", "scandir", "iterdir", "walk"}
+_IMPORTING = {"import_module", "__import__"}
+_PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|%\d*[sd]")
+_BEFORE_A_NAME = re.compile(r"^[.*]?/")
+_WRITING_MODE = re.compile(r"[wax][bt]?")
+_SUFFIX = re.compile(r"\.\w+")
+# A pattern needs a fixed suffix or a fixed start, or else any formatted message would match files.
+_TELLING_PATTERN = re.compile(r"\S*\.\w+|\w{3}\S*")
+
+
+def with_imports(files: Sequence[Path], loaded: Collection[str] = ()) -> list[Path]:
+    """`files`, then the modules and packages beside the Python ones that they import, however indirectly.
+
+    loaded: modules that the process has before the bot starts, so that a neighbour cannot stand in for them.
+    """
+    found = list(files)
+    for file in found:
+        found += [path for path in _imported(file, file.parent, loaded) if path not in found]
+    return found
+
+
+def with_neighbours(files: Sequence[Path], loaded: Collection[str] = ()) -> list[Path]:
+    """As `with_imports`, then the files and directories beside the scripts that their strings name."""
+    found = with_imports(files, loaded)
+    for script in (file for file in files if file.suffix in SCRIPTS and file.is_file()):
+        beside, reached = _beside(script), [script]
+        for path in reached:
+            for text in sorted(path.rglob("*.py")) if path.is_dir() else [path]:
+                used = [*_imported(text, script.parent, loaded), *_named(text, script, beside)]
+                reached += [other for other in dict.fromkeys(used) if other not in reached]
+        found += [path for path in reached if path not in found]
+    return found
+
+
+def _imported(file: Path, home: Path, loaded: Collection[str]) -> list[Path]:
+    names = dict.fromkeys(imported_names(file)) if file.suffix == ".py" else ()
+    paths = (home / f"{name}{suffix}" for name in names if name not in loaded for suffix in (".py", ""))
+    return [path for path in paths if (path.is_dir() or path.suffix) and path.exists()]
+
+
+def _beside(script: Path) -> list[str]:
+    try:
+        names = sorted(os.listdir(script.parent))  # noqa: PTH208 (a folder may hold a thousand bots)
+    except OSError:
+        return []
+    return [name for name in names if not name.startswith((".", "__")) and not name.endswith(BY_PRODUCTS)]
+
+
+def _named(file: Path, script: Path, beside: Sequence[str]) -> Iterator[Path]:
+    texts = {
+        _BEFORE_A_NAME.sub("", text.removeprefix(f"{script.parent}/")) for text in _strings(file, script.stem)
+    }
+    firsts, lasts = {text.partition("/")[0] for text in texts}, {text.rpartition("/")[2] for text in texts}
+    for name in sorted(firsts.union(lasts).intersection(beside)):
+        if (path := script.with_name(name)).is_file() or (name in firsts and _is_small_directory(path)):
+            yield path
+    patterns = [part for part in lasts if "*" in part and _TELLING_PATTERN.fullmatch(part)]
+    # A pattern takes in neither other scripts nor the files that are named after them.
+    stems = {name.rpartition(".")[0] for name in beside if name.endswith(SCRIPTS)} - {script.stem}
+    for name in beside if patterns else ():
+        is_free = name.rpartition(".")[0] not in stems
+        if is_free and any(fnmatchcase(name, own) for own in patterns) and script.with_name(name).is_file():
+            yield script.with_name(name)
+
+
+def _is_small_directory(path: Path) -> bool:
+    if not os.access(path, os.R_OK | os.X_OK) or not path.is_dir() or has_store(path):
+        return False
+    return next(islice(path.rglob("*"), _MOST_IN_A_DIRECTORY, None), None) is None
+
+
+def _strings(file: Path, stem: str) -> Iterator[str]:
+    """With `*` for each part that is worked out when the script runs."""
+    if file.suffix == ".py":
+        yield from _python_strings(file, stem)
+    elif file.suffix in _SETTINGS:
+        yield from re.findall(r"[\w./-]+\.\w+", _text(file, _MOST_SETTINGS_BYTES))
+    elif file.suffix in SCRIPTS and file.suffix != ".jar":
+        for _, text in re.findall(r"""(["'`])([^"'`\n]{1,255})\1""", _text(file, MAX_PARSED_BYTES)):
+            yield _PLACEHOLDER.sub("*", text)
+            if text.startswith("./"):  # As in `require("./helper")`.
+                yield text + file.suffix
+
+
+def _python_strings(file: Path, stem: str) -> Iterator[str]:
+    nodes = list(ast.walk(tree)) if (tree := parsed(file)) else []
+    words = {getattr(node, key, None) for node in nodes for key in ("attr", "id")}
+    # Keys and docstrings are never paths.
+    others = {node.slice for node in nodes if isinstance(node, ast.Subscript)}
+    others |= {node.value for node in nodes if isinstance(node, ast.Expr)}
+    outputs = {part for node in nodes if (path := _written_path(node)) for part in ast.walk(path)}
+    for node in nodes:
+        if node in others or not isinstance(node, ast.Constant | ast.JoinedStr | ast.BinOp):
+            continue
+        text = _spelled(node)
+        if node in outputs and "/" not in text and "." in text:
+            continue
+        yield text
+        if _SUFFIX.fullmatch(text):
+            yield ("*" if words & _LISTING else stem) + text
+        elif words & _IMPORTING:
+            yield f"{text}.py"
+
+
+def _written_path(node: ast.AST) -> ast.expr | None:
+    """The path, if this is a call that plainly only writes a file."""
+    if not isinstance(node, ast.Call):
+        return None
+    name, words = getattr(node.func, "id", None) or getattr(node.func, "attr", None), list(node.args)
+    if isinstance(node.func, ast.Attribute):  # As in `path.open("a")`.
+        words.insert(0, node.func.value)
+    modes = [*words[1:2], *(keyword.value for keyword in node.keywords if keyword.arg == "mode")]
+    opens_to_write = name == "open" and any(_WRITING_MODE.fullmatch(_spelled(mode)) for mode in modes)
+    return words[0] if words and (opens_to_write or name in ("write_text", "write_bytes")) else None
+
+
+def _spelled(node: ast.expr, depth: int = 20) -> str:
+    if isinstance(node, ast.Constant) and isinstance(node.value, str) and len(node.value) < 1024:
+        return _PLACEHOLDER.sub("*", node.value)
+    if depth and isinstance(node, ast.JoinedStr):
+        return "".join(_spelled(part, depth - 1) for part in node.values)
+    if depth and isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+        return _spelled(node.left, depth - 1) + _spelled(node.right, depth - 1)
+    return "*"
+
+
+def _text(file: Path, most_bytes: int) -> str:
+    try:
+        return file.read_text("utf-8", "replace") if file.stat().st_size <= most_bytes else ""
+    except OSError:
+        return ""
