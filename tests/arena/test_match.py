@@ -164,7 +164,7 @@ def test_evaluation_games_are_stored_once(graded, tmp_path):
         first = play_evaluation(store, ("0002", strong), ("0001", weak), 10)
         asked = len(strong.batches)
         assert play_evaluation(store, ("0002", strong), ("0001", weak), 10) == first
-        assert len(strong.batches) == asked and store.count_games() == first.games == 10
+        assert len(strong.batches) == asked and store.count_games() == len(first) == 10
     assert [player.name for player in sparring.rate(tmp_path).players] == ["0002", "0001"]
 
 

@@ -3,15 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
 from sparring.errors import InputError, unknown
 from sparring.ratings import Finishes, Ratings, Results, as_evidence, fit_ratings
 from sparring.ratings.payoffs import MOST_CONTENDERS, nash_among
-from sparring.store.records import MAIN, Counts, Snapshot, role_of
+from sparring.store.records import MAIN, SCORED_FACT, Counts, Series, Snapshot, role_of
 from sparring.store.runs import EVALUATION_PREFIX, MEAN_RETURN, NASH
 from sparring.store.store import Store
 
@@ -19,25 +21,35 @@ RUN_ANCHOR = "random"
 RETURN_METRIC = EVALUATION_PREFIX + MEAN_RETURN
 
 
-def run_evidence(store: Store) -> tuple[Results | Finishes, list[tuple[str, str]]]:
-    """A run's evaluation games, and the links from each snapshot to its parent."""
+def run_evidence(store: Store, first: int = 0) -> tuple[Results | Finishes, list[tuple[str, str]]]:
+    """A run's evaluation games, and the links from each snapshot to its parent. Side `first` moves first."""
     # Snapshots are read last, so that a run under way has none in its games that is not among them.
     games, series, snapshots = store.results().values(), store.series("evaluation"), store.snapshots()
-    results = as_evidence(games, [RUN_ANCHOR, *(snapshot.name for snapshot in snapshots)])
+    results = as_evidence(games, [RUN_ANCHOR, *(snapshot.name for snapshot in snapshots)], first=first)
     links = [(snapshot.name, snapshot.parent) for snapshot in snapshots if snapshot.parent]
     if not series:
         return results, links
+    if not games and store.fact(SCORED_FACT):
+        results = replace(results, returns=np.zeros((0, 2)))
     index = {name: number for number, name in enumerate(results.names)}
     pairs = np.array([(index[own.first], index[own.second]) for own in series])
-    return with_series(results, pairs, np.array([own.counts[:3] for own in series])), links
+    return with_series(results, pairs, np.array([own.counts[:4] for own in series]), first), links
 
 
-def with_series(games: Results | Finishes, pairs: np.ndarray, counts: np.ndarray) -> Results:
-    """pairs: [series, 2] indices into the games' names. counts: [series, (wins, draws, losses)]"""
+def with_series(games: Results | Finishes, pairs: np.ndarray, counts: np.ndarray, mover: int = 0) -> Results:
+    """pairs: [series, 2] indices into the games' names. counts: [series, (wins, draws, losses, margin)]
+
+    Side `mover` moves first. A series keeps only leads, so in a scored game those stand for all the returns.
+    """
     singles = games.pairwise() if isinstance(games, Finishes) else games
-    rows, results = np.nonzero(counts)
+    if mover:
+        pairs, counts = pairs[:, ::-1], counts[:, [2, 1, 0, 3]] * [1, 1, 1, -1]
+    rows, results = np.nonzero(counts[:, :3])
     (first, second), score, count = pairs[rows].T, 1 - results / 2, counts[rows, results]
-    once = np.ones(len(singles.score), np.intp)
+    once, returns = np.ones(len(singles.score), np.intp), None
+    if singles.returns is not None:
+        mean_leads = counts[rows, 3] / counts[rows, :3].sum(axis=1)
+        returns = np.outer(np.append(singles.returns @ [0.5, -0.5], mean_leads), [1, -1])
     return Results(
         singles.names,
         np.append(singles.first, first),
@@ -45,6 +57,7 @@ def with_series(games: Results | Finishes, pairs: np.ndarray, counts: np.ndarray
         np.append(singles.score, score),
         np.append(once, count.astype(np.intp)),
         np.append(once if singles.weight is None else singles.weight, np.ones(len(count))),
+        returns,
     )
 
 
@@ -54,13 +67,31 @@ def rate_snapshots(store: Store) -> Ratings | None:
     return fit_ratings(results, anchor=RUN_ANCHOR, links=links) if results.games_played().any() else None
 
 
+def weighed_series(store: Store, kind: str) -> list[Series]:
+    """In a scored game, with stakes, so that scores follow the margins.
+
+    Stakes are not stored, so every win is taken to be as large as those of the run's single games.
+    """
+    series = store.series(kind)
+    if not (series and store.fact(SCORED_FACT)):
+        return series
+    leads = (game.lead_of(game.players[0]) for game in store.results().values())
+    unit = fmean([abs(lead) for lead in leads if lead] or [1])
+
+    def weighed(counts: Counts) -> Counts:
+        stake = max(unit * (counts.wins + counts.losses), abs(counts.margin))
+        return counts._replace(stake=stake) if counts.margin else counts
+
+    return [replace(own, counts=weighed(own.counts)) for own in series]
+
+
 def head_to_head(store: Store) -> dict[tuple[str, str], Counts]:
     """Evaluation games by pair, each pair both ways round."""
-    played = [(own.first, own.second, own.counts) for own in store.series("evaluation")]
+    played = [(own.first, own.second, own.counts) for own in weighed_series(store, "evaluation")]
     for game in store.results().values():
         for (a, own), (b, other) in combinations(zip(game.players, game.outcomes, strict=True), 2):
-            counts = Counts(int(own > other), int(own == other), int(own < other), (own - other) / 2)
-            played += [(a, b, counts)] if a != b else []
+            counts = Counts.of_leads([(own - other) / 2])
+            played += [(a, b, counts if game.scored else counts._replace(stake=0))] if a != b else []
     pairs: dict[tuple[str, str], Counts] = defaultdict(Counts)
     for first, second, counts in played:
         pairs[first, second] = pairs[first, second].plus(counts)
@@ -87,6 +118,9 @@ def nash_of(
     table = [[pairs.get((a, b), Counts()) for b in names] for a in names]
     margins = np.array([[counts.margin for counts in row] for row in table])
     games = np.array([[counts.games for counts in row] for row in table], float)
+    if stake := sum(counts.stake for row in table for counts in row):
+        # Ratings predict leads on a scale where a usual win is 1.
+        margins *= sum(counts.wins + counts.losses for row in table for counts in row) / stake
     mixture = nash_among(margins, games, ratings.elo[[ratings.index(name) for name in names]])
     return {names[row]: mixture.item(row) for row in np.argsort(-mixture, kind="stable") if mixture[row]}
 

@@ -1,5 +1,6 @@
 """The directory of a match or a tournament: start one, or take one up again, and overwrite nothing."""
 
+import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -9,6 +10,7 @@ from sparring.arena.evidence import EVENT_FACT
 from sparring.errors import InputError, SparringWarning
 from sparring.store.files import DATABASE_FILE, STORAGE_FILE, has_store
 from sparring.store.lock import LOCK_FILE, lock_directory
+from sparring.store.runs import GAME_DIRECTORY
 from sparring.store.storage import abandon_storage, choose_storage, take_up
 from sparring.store.store import REPLAY_DIRECTORY, Store
 
@@ -46,6 +48,7 @@ def open_directory(
             if is_new and not (directory / REPLAY_DIRECTORY).exists():
                 store.close()
                 abandon_storage(directory)
+                shutil.rmtree(directory / GAME_DIRECTORY, ignore_errors=True)
                 _remove(directory, keep_empty=existed)
             raise
 

@@ -4,8 +4,7 @@ from sparring.agents.interface import Agent
 from sparring.arena.fixtures import Pairing
 from sparring.arena.hall import MAX_SLOTS, Hall
 from sparring.arena.ledger import Ledger
-from sparring.arena.score import count_score
-from sparring.store.records import Counts
+from sparring.store.records import Result
 from sparring.store.store import Store
 
 
@@ -15,16 +14,17 @@ def play_evaluation(
     second: tuple[str, Agent],
     games: int,
     opening_moves: int | None = None,
-) -> Counts:
-    """The first's score in `games` games between two `(player name, agent)`, in pairs with swapped seats.
+    seed: int = 0,
+) -> list[Result]:
+    """`games` games between two `(player name, agent)`, in pairs with swapped seats.
 
     Each game is stored with its replay. Those already stored for these names are not played again.
     """
     (name, agent), (other, _) = first, second
     if name == other:
         raise ValueError(f"both players are named '{name}'")
-    pairing = Pairing((name, other), agent.game.spec.teams, 0)
+    pairing = Pairing((name, other), agent.game.spec.teams, seed)
     hall = Hall(agent.game, dict([first, second]), min(games, MAX_SLOTS), opening_moves)
     with Ledger(hall, store, store.results(pairing.key).values()) as ledger:
         ledger.play(pairing.fixtures(range(games)))
-    return count_score((result for result in ledger.results.values() if result.number < games), name)
+    return [result for result in ledger.results.values() if result.number < games]

@@ -10,17 +10,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from sparring.agents.slow import SlowAgent
 from sparring.arena.directory import open_directory
-from sparring.arena.evidence import EVENT_FACT
+from sparring.arena.evidence import EVENT_FACT, first_side, role_labels
+from sparring.arena.game_copies import event_game, keep_game_files
 from sparring.arena.ledger import Ledger, Venue
+from sparring.arena.openings import has_secrets
 from sparring.arena.plan import FORMAT, Plan, make_plan
+from sparring.arena.returns import recover_returns
 from sparring.arena.roster import Entrant
 from sparring.arena.setting import Lineup, Setting, set_up
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.paths import user_path
 from sparring.games.interface import Game
-from sparring.games.loading import make_game
+from sparring.games.seeds import secret_seed
 from sparring.processes.machine import available_cores
+from sparring.store.copies import is_same_label
 from sparring.store.records import Result
 
 Elsewhere = Callable[[Lineup, Setting], Venue]
@@ -34,6 +39,8 @@ class Event:
     """players: a name for each entrant. roles: each side's role, all the same in a symmetric game.
 
     planned_for: how many were entered when `plan.games` got its value.
+    first: the side that moves first.
+    note: takes keywords, and adds them to what is stored about the event.
     """
 
     plan: Plan
@@ -41,6 +48,12 @@ class Event:
     roles: list[str]
     ledger: Ledger
     planned_for: int
+    first: int
+    note: Callable[..., None]
+
+    @property
+    def labels(self) -> list[str]:
+        return role_labels(self.roles, self.first)
 
 
 @contextmanager
@@ -71,32 +84,52 @@ def open_event(
         stored = (store.fact(EVENT_FACT) if store else None) or {}
         if stored.get("format", FORMAT) != FORMAT:
             raise InputError(f"{directory} was written by a newer sparring. Upgrade sparring")
-        containers = any(entrant.command.startswith("docker:") for entrant in entrants)
-        plan = make_plan(given, stored.get("plan", {}), directory, containers)
+        plan = make_plan(given, stored.get("plan", {}), directory, entrants)
         known = store.players() if store else []
-        rules = str(game) if plan.referee else make_game(game)
+        rules = str(game) if plan.referee else event_game(game, store)
+        if not stored and given.get("seed") is None and _could_be_foreseen(rules, entrants):
+            plan = plan.model_copy(update={"seed": secret_seed()})
         lineup = Lineup(rules, entrants, plan, table_size(plan), bool(store))
-        setting = set_up(_for_one_machine(lineup) if elsewhere else lineup, known)
-        venue = elsewhere(lineup, setting) if elsewhere else setting.venue
+        setting = set_up(_for_one_machine(lineup) if elsewhere else lineup, known, store)
+        venue = setting.watched(elsewhere(lineup, setting) if elsewhere else setting.venue)
         seconds = math.inf if minutes is None else 60 * minutes
+        if stored:
+            _require_same_game(setting, stored, directory)
+        if store and isinstance(rules, Game):
+            recover_returns(store, rules)
         ledger = stack.enter_context(Ledger(venue, store, store.results().values() if store else (), seconds))
         same_length = stored and stored["plan"]["games"] == plan.games
         planned_for = stored.get("planned_for", len(entrants)) if same_length else len(entrants)
-        event = Event(plan, [player.name for player in setting.players], setting.roles, ledger, planned_for)
+        described: dict[str, Any] = {}
+
+        def note(**more: Any) -> None:
+            described.update(more)
+            if store:
+                store.set_fact(EVENT_FACT, described)
+
+        first = first_side(rules) if isinstance(rules, Game) else 0
+        names = [player.name for player in setting.players]
+        event = Event(plan, names, setting.roles, ledger, planned_for, first, note)
         check(event)
-        if stored:
-            _require_same_game(setting, stored, directory)
         if store:
-            described = {key: getattr(setting, key) for key in ("game", "version", "digest", "roles")}
+            described |= {key: getattr(setting, key) for key in ("game", "version", "digest", "roles")}
             described |= {"format": FORMAT, "plan": plan.model_dump(), "planned_for": planned_for}
             named = zip(setting.players, entrants, strict=True)
             teams = stored.get("teams", {}) | {player.entry: own.team for player, own in named if own.team}
-            described |= {"entered": event.players, "teams": teams}
-            store.set_fact(EVENT_FACT, described | {"ended": False})
+            if isinstance(rules, Game):
+                keep_game_files(rules, store)
+            note(entered=event.players, teams=teams, first=first, ended=False)
             store.add_players(setting.players)
         yield event
-        if store:
-            store.set_fact(EVENT_FACT, described | {"ended": True})
+        note(ended=described.get("stopped") != "time")
+
+
+def _could_be_foreseen(game: Game | str, entrants: Sequence[Entrant]) -> bool:
+    """Whether a bot could gain from having seen the same seed's deals or dice at home."""
+    if isinstance(game, str):
+        return True
+    has_bot = any(entrant.bot or isinstance(entrant.source, SlowAgent) for entrant in entrants)
+    return has_bot and has_secrets(game)
 
 
 def _for_one_machine(lineup: Lineup) -> Lineup:
@@ -106,7 +139,7 @@ def _for_one_machine(lineup: Lineup) -> Lineup:
 
 
 def _require_same_game(setting: Setting, stored: Mapping[str, Any], directory: Path | None) -> None:
-    if setting.game != stored["game"]:
+    if not is_same_label(setting.game, stored["game"]):
         raise InputError(f"{directory} holds games of {stored['game']}, not {setting.game}")
     if (setting.version, setting.roles) != (stored["version"], stored["roles"]):
         raise InputError(

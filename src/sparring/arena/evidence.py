@@ -1,20 +1,48 @@
-"""What stored games say beyond their results: roles, and repeats."""
+"""What stored games say beyond their results: roles, the order of play, and repeats."""
 
 import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from sparring.errors import SparringWarning
+from sparring.errors import SparringError, SparringWarning
 from sparring.store.records import Result
+
+if TYPE_CHECKING:
+    from sparring.games.interface import Game
+    from sparring.store.store import Store
 
 EVENT_FACT = "event"
 """The store's fact that describes a match or a tournament. A run has none."""
+_REPLAYS_READ = 12
 
 
-def role_labels(roles: Sequence[str]) -> list[str]:
-    """What each side's role is called in ratings. In a symmetric game it is the place at the table."""
+def role_labels(roles: Sequence[str], first: int = 0) -> list[str]:
+    """What each side's role is called in ratings. In a symmetric game it is its place in the order of play.
+
+    `first` is the side that moves first.
+    """
     if len(set(roles)) > 1:
         return list(roles)
-    return ["first", "second"] if len(roles) == 2 else [f"side{n}" for n in range(1, len(roles) + 1)]
+    places = ["first", "second"] if len(roles) == 2 else [f"side{n}" for n in range(1, len(roles) + 1)]
+    return [places[side - first] for side in range(len(roles))]
+
+
+def first_side(game: "Game") -> int:
+    """The side that moves first."""
+    return game.spec.seats[game.first_seat].team
+
+
+def stored_first_side(store: "Store") -> int:
+    """As `first_side`, for stored games. Where no event has noted it, their replays show it."""
+    if (noted := (store.fact(EVENT_FACT) or {}).get("first")) is not None:
+        return noted
+    movers = set()
+    for number in range(1, min(store.count_games(), _REPLAYS_READ) + 1):
+        with suppress(SparringError, IndexError):  # A lost or empty replay must not stop the rating.
+            replay = store.game(number)[1]
+            movers |= {replay.teams[int(seat)] for seat, *_ in replay.actions[0]}
+    return movers.pop() if len(movers) == 1 else 0
 
 
 def count_repeats(games: Iterable[Result]) -> int:

@@ -3,6 +3,7 @@
 import hashlib
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -11,9 +12,11 @@ from sparring.agents.interface import Agent
 from sparring.agents.slow import SlowAgent
 from sparring.arena.cores import games_at_once
 from sparring.arena.fixtures import Fixture
-from sparring.arena.openings import Opening, Openings
+from sparring.arena.openings import Opening, Openings, has_secrets
 from sparring.arena.recorder import Recording, ReplayRecorder
 from sparring.games.interface import Game
+from sparring.play.earnings import Earnings
+from sparring.play.returns import forfeit_returns
 from sparring.play.table import Table
 from sparring.store.records import Ending, Result, forfeit_outcomes
 from sparring.store.replays import Replay
@@ -22,6 +25,7 @@ MAX_SLOTS = 128
 TOURNAMENT_SLOTS = 64
 # A seated agent holds a search tree for every slot, and a table with bots has few slots.
 _MOST_SEATED = {False: 8, True: 64}
+_PAIRINGS_KEPT = 256
 
 
 class Hall:
@@ -57,12 +61,15 @@ class Hall:
         self.width = self._sizes[bool(self.slow)]
         self._recorder = ReplayRecorder(game, draws)
         self._openings: dict[str, Openings] = {}
+        self._first_openings: dict[str, Opening | None] = {}
+        self._earnings: dict[Table, Earnings] = {}
+        self._outcomes: dict[tuple[float, ...], tuple[float, ...]] = {}
         self._tables: dict[bool, tuple[Table, dict[str, int]]] = {}
         self._move_names = [spec.move_names(seat) for seat in range(len(spec.seats)) if spec.plain_moves]
 
     def close(self) -> None:
         while self._tables:
-            self._tables.popitem()[1][0].close()
+            self._clear(next(iter(self._tables)))
 
     def play(
         self, fixtures: Sequence[Fixture], may_start: Callable[[], bool]
@@ -74,6 +81,7 @@ class Hall:
                     return
                 if slow:
                     sitting.sort(key=self.turn_of)
+                self._prepare_openings(sitting)
                 yield from self._sit(deque(sitting), *self._table(sitting, slow), may_start)
 
     def turn_of(self, fixture: Fixture) -> tuple[str, int]:
@@ -86,12 +94,32 @@ class Hall:
         if slow in self._tables and needed <= self._tables[slow][1].keys():
             return self._tables[slow]
         if slow in self._tables:
-            self._tables.pop(slow)[0].close()
+            self._clear(slow)
         everyone = slow and len(self._agents) <= _MOST_SEATED[slow]
         names = [name for name in self._agents if everyone or name in needed]
-        table = Table(self._game, [self._agents[name] for name in names], self._sizes[slow], self._recorder)
+        spec, size = self._game.spec, self._sizes[slow]
+        earnings = Earnings(spec, size, self._recorder) if spec.scored else None
+        table = Table(self._game, [self._agents[name] for name in names], size, earnings or self._recorder)
+        if earnings:
+            self._earnings[table] = earnings
         self._tables[slow] = table, {name: index for index, name in enumerate(names)}
         return self._tables[slow]
+
+    def _clear(self, slow: bool) -> None:
+        table = self._tables.pop(slow)[0]
+        self._earnings.pop(table, None)
+        table.close()
+
+    def _prepare_openings(self, sitting: Sequence[Fixture]) -> None:
+        """Lists of openings are kept for the latest pairings only, since any can be drawn again."""
+        pairings = list(dict.fromkeys(fixture.pairing for fixture in sitting))
+        self._openings |= {key: self._openings.pop(key) for key in pairings if key in self._openings}
+        for key in list(self._openings)[: -max(len(pairings), _PAIRINGS_KEPT)]:
+            del self._openings[key]
+        longer = {fixture.pairing for fixture in sitting if self._opening_number(fixture)}
+        short = [key for key in pairings if key not in longer]
+        firsts = Openings(self._game, 0, self._opening_moves).first_of_each([int(key, 16) for key in short])
+        self._first_openings = dict(zip(short, firsts, strict=True))
 
     def _sit(
         self, waiting: deque[Fixture], table: Table, places: Mapping[str, int], may_start: Callable[[], bool]
@@ -125,21 +153,30 @@ class Hall:
         seeds = np.array([self._opening(game).seed_of(game.number) for game in starting.values()], np.uint64)
         table.start(slots, seeds, sides[:, self._game.spec.team_of])
         self._recorder.began(table.batch, slots)
+        if earnings := self._earnings.get(table):
+            earnings.began(slots)
         for step in range(max(len(opening.actions) for opening in openings)):
             rows = [row for row, opening in enumerate(openings) if step < len(opening.actions)]
             actions = np.array([openings[row].actions[step] for row in rows])
             table.batch.step(slots[rows], actions)
-            self._recorder.stepped(table.batch, slots[rows], actions)
+            (earnings or self._recorder).stepped(table.batch, slots[rows], actions)
 
     def _opening(self, fixture: Fixture) -> Opening:
+        if first := self._first_openings.get(fixture.pairing):
+            return first
         if fixture.pairing not in self._openings:
             seed = int(fixture.pairing, 16)
             self._openings[fixture.pairing] = Openings(self._game, seed, self._opening_moves)
-        openings = self._openings[fixture.pairing]
-        has_secrets = not (self._game.spec.perfect_information and openings[0].any_seed)
+        return self._openings[fixture.pairing][self._opening_number(fixture)]
+
+    def _opening_number(self, fixture: Fixture) -> int:
         # A bot's process outlives a game, and could remember the other seat's cards or the dice to come.
-        alone = has_secrets and not self.slow.isdisjoint(fixture.players)
-        return openings[fixture.number if alone else fixture.opening]
+        alone = not self.slow.isdisjoint(fixture.players) and self._has_secrets
+        return fixture.number if alone else fixture.opening
+
+    @cached_property
+    def _has_secrets(self) -> bool:
+        return has_secrets(self._game)
 
     def _finish(self, table: Table, slot: int, fixture: Fixture) -> tuple[Result, Replay]:
         game, spec = self._game, self._game.spec
@@ -166,9 +203,16 @@ class Hall:
         if forfeit := table.forfeits.get(slot):
             ending, forfeiter, reason = "forfeit", spec.seats[forfeit.seat].team, forfeit.reason
             outcomes = forfeit_outcomes(forfeiter, spec.teams)
+        if earnings := self._earnings.get(table):
+            earned = earnings.returns(slot)
+            outcomes = tuple(
+                (earned if forfeiter is None else forfeit_returns(self._game, forfeiter, earned)).tolist()
+            )
         if spec.deterministic and all(self._agents[name].deterministic for name in fixture.players):
             line = hashlib.blake2b(repr(recording.actions).encode(), digest_size=8).hexdigest()
-        ended = len(recording.actions), ending, forfeiter, reason, line
+        if not spec.scored:  # There are few different ones, and a tournament holds a million.
+            outcomes = self._outcomes.setdefault(outcomes, outcomes)
+        ended = len(recording.actions), ending, forfeiter, reason, line, spec.scored
         return Result(fixture.pairing, fixture.number, fixture.round, fixture.players, outcomes, *ended)
 
 

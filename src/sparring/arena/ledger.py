@@ -12,6 +12,7 @@ from sparring.store.store import Store
 
 # Games are saved together, since a save waits for the disk. A kill costs only the time to play these again.
 _SAVE_SECONDS = 1.0
+_SHARE_FOR_REPORTS = 0.05
 
 
 class Venue(Protocol):
@@ -49,7 +50,7 @@ class Ledger:
         self.results = {result.key: result for result in known}
         self._store = store
         self._unsaved: list[tuple[Result, bytes]] = []
-        self._saved_at = time.monotonic()
+        self._saved_at = self._report_due = time.monotonic()
         self.deadline = self._saved_at + seconds
 
     def __enter__(self) -> Self:
@@ -59,7 +60,7 @@ class Ledger:
         try:
             self.venue.close()
         finally:
-            self._save()
+            self.save()
 
     def has_time(self) -> bool:
         return time.monotonic() < self.deadline
@@ -78,12 +79,18 @@ class Ledger:
                         (result, replay if isinstance(replay, bytes) else pack_replay(replay))
                     )
             if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
-                self._save()
-                self.on_save()
+                self.save()
+                self._report()
                 self._saved_at = time.monotonic()
         return not self.missing(missing)
 
-    def _save(self) -> None:
+    def _report(self) -> None:
+        """A report may read every game, so reports grow rarer as they grow slower."""
+        if (began := time.monotonic()) >= self._report_due:
+            self.on_save()
+            self._report_due = began + (time.monotonic() - began) / _SHARE_FOR_REPORTS
+
+    def save(self) -> None:
         if self._store:
             self._store.add_games(self._unsaved)
         self._unsaved.clear()

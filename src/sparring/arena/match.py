@@ -12,10 +12,12 @@ from sparring.arena.evidence import count_repeats, warn_of_repeats
 from sparring.arena.fixtures import FIXTURES_AT_ONCE, Pairing
 from sparring.arena.hall import MAX_SLOTS
 from sparring.arena.plan import MAX_GAMES
+from sparring.arena.returns import takings
 from sparring.arena.roster import Entrant
-from sparring.arena.score import count_pairs, count_score
+from sparring.arena.score import count_pairs, count_score, distinct_pairs
 from sparring.errors import InputError, SparringWarning
 from sparring.ratings import elo_from_games, elo_from_pairs
+from sparring.ratings.head_to_head import elo_from_lead
 from sparring.store.records import Result
 
 DEFAULT_GAMES = 100
@@ -29,6 +31,10 @@ class MatchResult:
     pairs: how many openings, played from both sides, gave it 0, ½, 1, 1½ and 2 points.
     forfeits: games that either player forfeited. `forfeits_by` has them by player.
     stopped: `time` if the minutes ran out first.
+    better: the player that is ahead by more than luck explains, if either is.
+    mean_return, return_low, return_high: in a scored game, its mean return with a 95% interval. Returns then
+        decide `better`, and in `score` and `elo` a win counts by its size. `opponent_return` is the other's.
+    seed: the one that plays these games again.
     """
 
     players: tuple[str, str]
@@ -44,9 +50,15 @@ class MatchResult:
     forfeits: int
     forfeits_by: dict[str, int] = field(default_factory=dict)
     stopped: Literal["finished", "time"] = "finished"
+    better: str | None = None
+    mean_return: float | None = None
+    return_low: float | None = None
+    return_high: float | None = None
+    opponent_return: float | None = None
+    seed: int = 0
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {("return" if key == "mean_return" else key): value for key, value in asdict(self).items()}
 
 
 def match(
@@ -105,12 +117,19 @@ def played(event: Event, pairing: Pairing, limit: int) -> list[Result]:
 
 def summarise(event: Event, games: Sequence[Result]) -> MatchResult:
     a, b = event.players
-    score, pairs = count_score(games, a), count_pairs(games, a)
     # The two games of a pair share their opening's luck, so pairs are the independent samples.
-    lead = elo_from_pairs(pairs) if any(pairs) else elo_from_games(score.wins, score.draws, score.losses)
+    score, pairs = count_score(games, a), count_pairs(paired := distinct_pairs(games), a)
+    lead = elo_from_pairs(pairs) if paired else elo_from_games(score.wins, score.draws, score.losses)
+    returns: dict[str, Any] = {}
+    if games and games[0].scored:
+        earned = takings(paired or [[game] for game in games], a)
+        lead = lead if earned.plain else elo_from_lead(earned.lead, earned.unit, len(games))
+        returns = dict(zip(("mean_return", "return_low", "return_high"), earned.own, strict=True))
+        returns["opponent_return"] = earned.other.mean
     forfeits = sum(game.forfeiter is not None for game in games)
-    counts = score.games, score.wins, score.draws, score.losses
-    return MatchResult((a, b), *counts, score.score, lead.elo, lead.low, lead.high, pairs, forfeits)
+    figures = score.games, score.wins, score.draws, score.losses, score.score, lead.elo, lead.low, lead.high
+    better = a if lead.low > 0 else b if lead.high < 0 else None
+    return MatchResult((a, b), *figures, pairs, forfeits, better=better, seed=event.plan.seed, **returns)
 
 
 def conclude(event: Event, games: Sequence[Result], in_time: bool) -> MatchResult:
@@ -121,4 +140,5 @@ def conclude(event: Event, games: Sequence[Result], in_time: bool) -> MatchResul
         warnings.warn(f"the time ran out after {len(games):,} games", SparringWarning, stacklevel=3)
     warn_of_repeats(count_repeats(games))
     stopped: Literal["finished", "time"] = "finished" if in_time else "time"
+    event.note(stopped=stopped)
     return replace(summarise(event, games), forfeits_by=count_forfeits(games), stopped=stopped)

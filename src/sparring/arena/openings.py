@@ -1,6 +1,7 @@
 """The starting positions of one pairing: a seed and a few random moves each."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,11 +31,18 @@ class Opening:
         return (self.seed + number) % (1 << 64) if self.any_seed else self.seed
 
 
+def has_secrets(game: Game) -> bool:
+    """Whether it hides anything or rolls dice, whatever it declares."""
+    spec = game.spec
+    return not (spec.perfect_information and spec.deterministic and Openings(game, 0)[0].any_seed)
+
+
 class Openings:
     """An endless list, which does not depend on how much of it is read.
 
     Random moves hand one side an advantage, so by default there are as few as will do: none in a game of
     chance, and else one for each side, and one more whenever the distinct positions have run out.
+    Once there are no more at all, the same ones come round again.
     """
 
     def __init__(self, game: Game, seed: int, moves: int | None = None) -> None:
@@ -46,15 +54,29 @@ class Openings:
         self._deepest = default if moves is None else moves
         self._depth = min(spec.teams, default) if moves is None else moves
         self._distinct = spec.deterministic and spec.perfect_information
-        self._repeating = False
-        self._lines: dict[bytes, bytes] = {}
+        self._exhausted = False
+        self._reached: set[bytes] = set()
         self._found: list[Opening] = []
         self._draws = 0
 
     def __getitem__(self, index: int) -> Opening:
-        while len(self._found) <= index:
+        while len(self._found) <= index and not self._exhausted:
             self._find_more()
-        return self._found[index]
+        if index < len(self._found):
+            return self._found[index]
+        # A position comes again only by the same moves, so that a repeated game is known by its moves.
+        return replace(self._found[index % len(self._found)], seed=derive(self._seed, index).item())
+
+    def first_of_each(self, seeds: Sequence[int]) -> list[Opening | None]:
+        """For each seed, the first opening that its own list would have, if the first try gives one.
+
+        A large field has many pairings with one opening each, and finding those together is far quicker.
+        """
+        tried = derive(seeds, 0, 0)
+        # Undeclared dice show as surely as in a list's own draw only if as many games are tried.
+        padding = derive(self._seed, np.arange(-len(seeds) % _DRAWN_AT_ONCE * self._game.spec.deterministic))
+        found = {opening.seed: opening for opening, _ in self._draw_from(np.append(tried, padding))}
+        return [found.get(seed) for seed in tried.tolist()]
 
     def _find_more(self) -> None:
         drawn = next(filter(None, (self._draw() for _ in range(_TRIES))), [])
@@ -70,25 +92,25 @@ class Openings:
         if not fresh and self._depth < self._deepest:
             self._depth += 1
         elif not fresh:
-            self._repeating = True
+            self._exhausted = True
 
     def _admits(self, opening: Opening, position: bytes) -> bool:
-        """A position comes again only by the same moves, so that a repeated game is known by its moves."""
-        if not self._distinct:
-            return True
-        is_new, line = position not in self._lines, opening.actions.tobytes()
-        return self._lines.setdefault(position, line) == line and (is_new or self._repeating)
+        is_new = position not in self._reached
+        self._reached.add(position)
+        return is_new or not (self._distinct and opening.any_seed)
 
     def _draw(self) -> list[tuple[Opening, bytes]]:
         """Random openings that leave the game unfinished, each with the position that it reaches."""
-        seeds = derive(self._seed, self._draws, np.arange(_DRAWN_AT_ONCE))
         self._draws += 1
+        return self._draw_from(derive(self._seed, self._draws - 1, np.arange(_DRAWN_AT_ONCE)))
+
+    def _draw_from(self, seeds: np.ndarray) -> list[tuple[Opening, bytes]]:
         if self._game.most_slots and not (self._depth or self._game.spec.deterministic):
             # There is nothing to find out, and an outside game may take seconds to begin.
             spec = self._game.spec
             none = np.zeros((0, len(spec.seats), spec.action_width), np.float32)
             return [(Opening(seed, none, False), b"") for seed in seeds.tolist()]
-        size = self._game.slots_for(len(seeds))
+        size = self._game.slots_for(_DRAWN_AT_ONCE)
         return [
             drawn for start in range(0, len(seeds), size) for drawn in self._try(seeds[start : start + size])
         ]

@@ -3,17 +3,17 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sparring.arena.evidence import EVENT_FACT, count_repeats, role_labels, warn_of_repeats
+from sparring.arena.evidence import EVENT_FACT, count_repeats, role_labels, stored_first_side, warn_of_repeats
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.game_records import GameRecords
 from sparring.formats.paths import user_path
-from sparring.formats.results import read_results, write_results
+from sparring.formats.results import read_results, results_format, write_results
 from sparring.ratings import (
     DEFAULT_PRIOR,
     Comparison,
@@ -28,6 +28,7 @@ from sparring.ratings import (
     fit_ratings,
     nash_mixture,
 )
+from sparring.store.files import output_file
 from sparring.store.records import Result
 
 MAX_CROSS_TABLE_PLAYERS = 200
@@ -57,8 +58,14 @@ class Standings:
         return self.ratings.players
 
     @property
-    def seat_advantage(self) -> float:
-        return self.ratings.seat_advantage
+    def seat_advantage(self) -> float | None:
+        """That of the seat that moves first, in Elo. None if none was fitted."""
+        return self.ratings.seat_advantage if self.ratings.seat_error else None
+
+    @property
+    def seat_wins(self) -> list[int]:
+        """How many games each seat won outright, from the one that moves first."""
+        return self.results.seat_wins().tolist()
 
     @property
     def games(self) -> int:
@@ -73,26 +80,31 @@ class Standings:
             raise InputError(f"'{a}' and '{b}' cannot be compared: no chain of games joins them")
         return comparison
 
-    def export(self, path: str | os.PathLike[str]) -> None:
-        """Write the games to a `.csv` or `.pgn` file."""
+    def export(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the games to a `.csv` or `.pgn` file. One that exists is replaced only with `force`."""
         if isinstance(self.results, Finishes):
             raise InputError(f"{path}: CSV and PGN results hold only games between two sides")
         games = self.results.without_self_play()
         count = 1 if games.count is None else games.count
         first, second = np.repeat(games.first, count), np.repeat(games.second, count)
-        write_results(user_path(path), GameRecords(games.names, first, second, np.repeat(games.score, count)))
+        results_format(target := user_path(path))
+        with output_file(target, force) as draft:
+            write_results(draft, GameRecords(games.names, first, second, np.repeat(games.score, count)))
+        if games.returns is not None:
+            _warn(f"{path} says only who won each game. Ratings by return need the games' own directory")
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "players": [asdict(player) for player in self.players],
+            "players": [player.to_json() for player in self.players],
             "seat_advantage": self.seat_advantage,
+            "seat_wins": self.seat_wins,
             "games": self.games,
             "unfinished": self.unfinished,
             "approximate": self.ratings.approximate,
             "cross_table": self._cross_table_json(),
             "nash": self.nash,
             "cycle": list(self.cycle),
-            "by_role": self.by_role and [asdict(player) for player in self.by_role.players],
+            "by_role": self.by_role and [player.to_json() for player in self.by_role.players],
         }
 
     def _cross_table_json(self) -> dict[str, Any] | None:
@@ -101,7 +113,9 @@ class Standings:
         names = [player.name for player in self.players]
         cells = np.ix_(*[[self.ratings.index(name) for name in names]] * 2)
         wins, draws = self.cross_table.wins[cells].astype(int), self.cross_table.draws[cells].astype(int)
-        return {"names": names, "wins": wins.tolist(), "draws": draws.tolist()}
+        table = {"names": names, "wins": wins.tolist(), "draws": draws.tolist()}
+        returns = self.cross_table.mean_returns
+        return table if returns is None else table | {"returns": returns[cells].tolist()}
 
 
 def rate(
@@ -130,8 +144,8 @@ def _rate_directory(directory: Path, anchor: str | None, seat_advantage: bool, p
     from sparring.store.store import Store
 
     with Store(directory, read_only=True) as store:
-        games, event = list(store.results().values()), store.fact(EVENT_FACT)
-        run = run_evidence(store) if store.snapshots() else None
+        games, event, first = list(store.results().values()), store.fact(EVENT_FACT), stored_first_side(store)
+        run = run_evidence(store, first) if store.snapshots() else None
     if not (games or (run and run[0].games_played().any())):
         raise InputError(f"{directory}: no games have been played yet")
     if run:
@@ -140,7 +154,7 @@ def _rate_directory(directory: Path, anchor: str | None, seat_advantage: bool, p
             results, RUN_ANCHOR if anchor is None else anchor, seat_advantage, prior, links=links
         )
     roles, fixed_roles = (event["roles"], event["plan"]["format"] == "roles") if event else ((), False)
-    return rate_games(games, roles, fixed_roles, anchor, seat_advantage, prior)
+    return rate_games(games, roles, fixed_roles, anchor, seat_advantage, prior, first)
 
 
 def rate_games(
@@ -150,13 +164,19 @@ def rate_games(
     anchor: str | None = None,
     seat_advantage: bool = True,
     prior: float = DEFAULT_PRIOR,
+    first: int = 0,
 ) -> Standings:
-    """As `rate`, for stored games. With `fixed_roles`, sides were not swapped: ratings are by role."""
+    """As `rate`, for stored games, in which side `first` moves first.
+
+    With `fixed_roles`, sides were not swapped, and ratings are by role.
+    """
     warn_of_repeats(count_repeats(games))
     if fixed_roles:
-        standings = rate_results(as_evidence(games, roles=role_labels(roles)), anchor, False, prior)
+        standings = rate_results(
+            as_evidence(games, (), role_labels(roles, first), first), anchor, False, prior
+        )
         return replace(standings, by_role=standings.ratings)
-    standings = rate_results(as_evidence(games), anchor, seat_advantage, prior)
+    standings = rate_results(as_evidence(games, first=first), anchor, seat_advantage, prior)
     if len(set(roles)) < 2:
         return standings
     by_role = fit_ratings(as_evidence(games, roles=roles), seat_advantage=False, prior=prior or DEFAULT_PRIOR)

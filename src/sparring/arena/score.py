@@ -7,23 +7,32 @@ from sparring.store.records import Counts, Result
 
 
 def count_score(results: Iterable[Result], player: str) -> Counts:
-    counts = Counter(result.score_of(player) for result in results)
+    games = list(results)
+    if games and games[0].scored:
+        return Counts.of_leads(game.lead_of(player) for game in games)
+    counts = Counter(game.score_of(player) for game in games)
     return Counts(counts[1.0], counts[0.5], counts[0.0])
 
 
-def count_pairs(results: Sequence[Result], player: str) -> list[int]:
-    """How many openings, played from both sides, gave 0, ½, 1, 1½ and 2 points.
+def distinct_pairs(results: Sequence[Result]) -> list[list[Result]]:
+    """The openings that were played from both sides.
 
     A deterministic pair that repeats an earlier one move for move is no new evidence, and is left out.
     """
     openings = defaultdict(list)
     for result in sorted(results, key=lambda result: result.number):
         openings[result.number // 2].append(result)
-    counts, seen = [0] * 5, set()
+    pairs, seen = [], set()
     for pair in (games for games in openings.values() if len(games) == 2):
-        lines = frozenset((game.players, game.line) for game in pair)
-        if pair[0].line and lines in seen:
-            continue
-        seen.add(lines)
-        counts[round(2 * sum(game.score_of(player) for game in pair))] += 1
-    return counts
+        if pair[0].line:
+            if (lines := frozenset((game.players, game.line) for game in pair)) in seen:
+                continue
+            seen.add(lines)
+        pairs.append(pair)
+    return pairs
+
+
+def count_pairs(pairs: Iterable[Sequence[Result]], player: str) -> list[int]:
+    """How many of these pairs gave 0, ½, 1, 1½ and 2 points."""
+    counts = Counter(round(2 * sum(game.score_of(player) for game in pair)) for pair in pairs)
+    return [counts[halves] for halves in range(5)]

@@ -4,15 +4,17 @@ import os
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any
 
 from sparring.arena.entrants import AgentArgument
 from sparring.arena.event import GameArgument, open_event
 from sparring.arena.hall import TOURNAMENT_SLOTS
 from sparring.arena.match import MatchResult, conclude, head_to_head, played, summarise, two_entrants
+from sparring.arena.returns import takings
+from sparring.arena.score import distinct_pairs
 from sparring.errors import SparringWarning
 from sparring.ratings import Sprt, sprt
+from sparring.ratings.sprt import sprt_of_leads
 
 DEFAULT_GAMES = 100_000
 _FEWEST_A_ROUND = 16
@@ -44,16 +46,24 @@ def play_sprt(
 
     It is asked only between rounds: short games end first, so those done so far are no fair sample.
     """
-    test = partial(sprt, elo0=elo0, elo1=elo1, model=model, alpha=alpha, beta=beta)
-    test([0] * 5)  # Refuses bad bounds before any game is played.
+    bounds: dict[str, Any] = {"elo0": elo0, "elo1": elo1, "model": model, "alpha": alpha, "beta": beta}
+    sprt([0] * 5, **bounds)  # Refuses bad bounds before any game is played.
     with open_event(
         game, two_entrants(new, old), out, options | {"format": "sprt"}, lambda _: TOURNAMENT_SLOTS
     ) as event:
         ledger, pairing, limit = event.ledger, head_to_head(event), event.plan.games or DEFAULT_GAMES
 
         def so_far() -> SprtResult:
-            match = summarise(event, played(event, pairing, limit))
-            return SprtResult(test(match.pairs), match)
+            match = summarise(event, games := played(event, pairing, limit))
+            pairs = distinct_pairs(games) if match.mean_return is not None else []
+            if pairs and not (earned := takings(pairs, match.players[0])).plain:
+                return SprtResult(sprt_of_leads(earned.leads, earned.unit, **bounds), match)
+            return SprtResult(sprt(match.pairs, **bounds), match)
+
+        def noted() -> SprtResult:
+            now = so_far()
+            event.note(sprt=bounds | asdict(now.test) | {"new": now.match.players[0]})
+            return now
 
         if progress:
             ledger.on_save = lambda: progress(so_far())
@@ -62,7 +72,7 @@ def play_sprt(
             stop = min(limit, start + 2 * max(_FEWEST_A_ROUND // 2, ledger.venue.width // 2, start // 32))
             fixtures, start = pairing.fixtures(range(start, stop)), stop
             if len(ledger.missing(fixtures)) == len(fixtures):
-                now = so_far()
+                now = noted()
                 if now.test.decision != "continue":
                     break
                 if now.match.pairs == pairs:
@@ -73,4 +83,4 @@ def play_sprt(
                 pairs = now.match.pairs
             in_time = ledger.play(fixtures)
         match = conclude(event, played(event, pairing, limit), in_time)
-    return SprtResult(test(match.pairs), match)
+        return SprtResult(noted().test, match)

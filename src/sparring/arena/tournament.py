@@ -10,7 +10,6 @@ from typing import Any, Literal
 from sparring.agents.amqp.roles import role_named
 from sparring.arena.entrants import MAX_ENTRANTS, AgentArgument, find_entrants
 from sparring.arena.event import NO_TIME, Event, GameArgument, count_forfeits, open_event
-from sparring.arena.evidence import role_labels
 from sparring.arena.hall import TOURNAMENT_SLOTS
 from sparring.arena.rating import Standings, rate_games
 from sparring.arena.roster import Entrant
@@ -43,6 +42,7 @@ class TournamentResult(Standings):
     contenders: with a confidence, those who may yet be the best of those entered; one list, or one a role.
     rated_higher: players of earlier games who were not entered this time, and are rated above that best.
     bracket: a knockout's meetings. `champion` won the last.
+    seed: the one that plays these games again.
     """
 
     format: str = ""
@@ -54,9 +54,10 @@ class TournamentResult(Standings):
     rated_higher: Sequence[str] = ()
     bracket: Sequence[Tie] = ()
     champion: str | None = None
+    seed: int = 0
 
     def to_json(self) -> dict[str, Any]:
-        keys = ("format", "new_games", "stopped", "forfeits", "confidence", "contenders", "champion")
+        keys = ("format", "new_games", "stopped", "forfeits", "confidence", "contenders", "champion", "seed")
         decided = len(self.contenders) == 1 and len(self.contenders[0]) == 1
         return {
             **super().to_json(),
@@ -101,7 +102,7 @@ def tournament(
         draw, before = _draw(event, entrants, timed=options.get("minutes") is not None), len(ledger.results)
         if progress:
             ledger.on_save = lambda: progress(len(ledger.results), lambda: _fit(event, draw))
-        stopped = _play(event, draw)
+        event.note(stopped=(stopped := _play(event, draw)))
     played = list(ledger.results.values())
     if not played:
         raise InputError(NO_TIME)
@@ -110,8 +111,9 @@ def tournament(
         warnings.warn(message, SparringWarning, stacklevel=2)
     contenders = _contenders(event, draw)
     return TournamentResult(
-        **vars(rate_games(played, event.roles, fixed_roles=plan.format == "roles")),
+        **vars(rate_games(played, event.roles, plan.format == "roles", first=event.first)),
         format=plan.format,
+        seed=plan.seed,
         new_games=len(played) - before,
         stopped=stopped,
         forfeits=count_forfeits(played),
@@ -124,9 +126,16 @@ def tournament(
 
 
 def _play(event: Event, draw: Draw) -> Stop:
+    round_ = None
     for fixtures in FORMATS[event.plan.format](draw):
+        begins, round_ = fixtures and fixtures[0].round != round_, fixtures[0].round if fixtures else round_
         # Asking only before a round that is untouched makes a resumed tournament stop where any other would.
-        asks = draw.confidence and draw.results and len(event.ledger.missing(fixtures)) == len(fixtures)
+        asks = (
+            draw.confidence
+            and begins
+            and draw.results
+            and len(event.ledger.missing(fixtures)) == len(fixtures)
+        )
         if asks and all(len(tied) == 1 for tied in _contenders(event, draw)):
             return "confidence"
         if not event.ledger.play(fixtures):
@@ -170,7 +179,7 @@ def _check(event: Event, entrants: Sequence[Entrant]) -> None:
 
 
 def _draw(event: Event, entrants: Sequence[Entrant], timed: bool) -> Draw:
-    labels, plan = role_labels(event.roles), event.plan
+    labels, plan = event.labels, event.plan
     spelt = {label.lower(): label for label in labels}
     entrants = [
         own if own.role in labels else replace(own, role=spelt.get(role_named(own.role).lower(), own.role))
@@ -202,14 +211,14 @@ def _fields(event: Event, draw: Draw) -> list[list[str]]:
     """The rated names that compete with each other: everyone, or those of each role."""
     if event.plan.format != "roles":
         return [event.players]
-    by_label = dict(zip(role_labels(event.roles), draw.candidates, strict=True))
+    by_label = dict(zip(event.labels, draw.candidates, strict=True))
     return [[role_name(name, label) for name in names] for label, names in by_label.items()]
 
 
 def _fit(event: Event, draw: Draw) -> Ratings:
-    labels = role_labels(event.roles) if event.plan.format == "roles" else ()
+    labels = event.labels if event.plan.format == "roles" else ()
     names = [name for names in _fields(event, draw) for name in names]
-    return fit_ratings(as_evidence(draw.results.values(), names, labels))
+    return fit_ratings(as_evidence(draw.results.values(), names, labels, event.first))
 
 
 def _contenders(event: Event, draw: Draw) -> list[tuple[str, ...]]:
@@ -223,7 +232,7 @@ def _rated_higher(event: Event, draw: Draw, contenders: Sequence[Sequence[str]])
     if not contenders:
         return []
     players, by_role = _fit(event, draw).players, event.plan.format == "roles"
-    endings = [role_name("", label) for label in dict.fromkeys(role_labels(event.roles))] if by_role else [""]
+    endings = [role_name("", label) for label in dict.fromkeys(event.labels)] if by_role else [""]
     higher = []
     for tied, entered, ending in zip(contenders, _fields(event, draw), endings, strict=True):
         leader = next(player for player in players if player.name == tied[0])

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparring.cli.analyse import AgentArgument, GameOption, SimsOption
+from sparring.cli.conditions import IsolateFlag
 from sparring.cli.output import JsonFlag, print_json, stderr, stdout
+from sparring.cli.standings import return_interval, seed_note
 from sparring.cli.train import SetOption
 from sparring.errors import InputError
 
@@ -36,19 +38,30 @@ def evaluate(
         float | None, typer.Option(help="Time to train a best response. 1 by default.")
     ] = None,
     steps: Annotated[int | None, typer.Option(help="Steps to train a best response for.")] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Seed of those games.")] = 0,
+    seed: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=2**63 - 1, help="Seed of those games. Default: 0, or for a bot a secret one."
+        ),
+    ] = None,
     set_: SetOption = None,
     json: JsonFlag = False,
+    isolate: IsolateFlag = None,
 ) -> None:
     """Measure an agent: on solved positions, by its exploitability, or by its return if it plays alone."""
     from sparring.agents.loading import load_agent
+    from sparring.agents.slow import SlowAgent
+    from sparring.arena.openings import has_secrets
     from sparring.formats.settings import parse_pairs
+    from sparring.games.seeds import secret_seed
 
     if exploitability and positions:
         raise InputError("give either --positions or --exploitability")
     if not exploitability and (minutes is not None or steps is not None or set_):
         raise InputError("--minutes, --steps and --set are for the best response of --exploitability")
-    player = load_agent(agent, game, sims)
+    player = load_agent(agent, game, sims, isolate=isolate)
+    if seed is None:
+        seed = secret_seed() if isinstance(player, SlowAgent) and has_secrets(player.game) else 0
     if exploitability:
         given = {
             "minutes": minutes,
@@ -82,10 +95,13 @@ def _accuracy(agent: "Agent", positions: Path | None) -> Report:
 
 
 def _mean_return(agent: "Agent", games: int, seed: int) -> Report:
-    from sparring.play.returns import mean_return
+    from sparring.play.returns import play_alone
+    from sparring.ratings.means import estimate_mean
 
-    earned = mean_return(agent, games=games, seed=seed)
-    return {"games": games, "mean_return": earned}, [f"Mean return {earned:.5g} in {games:,} games"]
+    mean, low, high = estimate_mean(play_alone(agent, games=games, seed=seed))
+    figures = {"games": games, "mean_return": mean, "low": low, "high": high, "seed": seed}
+    line = f"Mean return {mean:.5g} (95%: {return_interval(low, high)}) in {games:,} games"
+    return figures, [line, *seed_note(seed)]
 
 
 def _exploitability(agent: "Agent", seed: int, given: dict[str, Any]) -> Report:

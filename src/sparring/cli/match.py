@@ -10,7 +10,7 @@ from rich.table import Table
 from sparring.cli.conditions import with_conditions
 from sparring.cli.live import live_view
 from sparring.cli.output import JsonFlag, print_json, stdout
-from sparring.cli.standings import interval, plain, signed
+from sparring.cli.standings import interval, plain, return_interval, seed_note, signed, signed_return
 from sparring.errors import InputError
 
 if TYPE_CHECKING:
@@ -114,20 +114,34 @@ def _print_match(result: "MatchResult") -> None:
     stdout.print(_table(result), soft_wrap=False)
     stdout.print()
     stdout.print(plain(f"{' against '.join(result.players)}: {_lead(result)}."))
+    if result.mean_return is not None:
+        verdict = f"{result.better} earns more" if result.better else "Neither has been shown to earn more"
+        stdout.print(plain(f"{verdict}."))
+    for line in seed_note(result.seed):
+        stdout.print(line)
 
 
 def _table(result: "MatchResult") -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     table.add_column("Player", overflow="fold")
-    for heading in ("Wins", "Draws", "Losses", "Score"):
-        table.add_column(heading, justify="right", no_wrap=True)
+    heading, figures = "Score", [f"{score:.1%}" for score in (result.score, 1 - result.score)]
+    if result.mean_return is not None and result.opponent_return is not None:
+        heading, figures = (
+            "Mean return",
+            list(map(signed_return, (result.mean_return, result.opponent_return))),
+        )
+    for title in ("Wins", "Draws", "Losses", heading):
+        table.add_column(title, justify="right", no_wrap=True)
     record = [f"{count:,}" for count in (result.wins, result.draws, result.losses)]
-    table.add_row(plain(result.players[0]), *record, f"{result.score:.1%}")
-    table.add_row(plain(result.players[1]), *reversed(record), f"{1 - result.score:.1%}")
+    table.add_row(plain(result.players[0]), *record, figures[0])
+    table.add_row(plain(result.players[1]), *reversed(record), figures[1])
     return table
 
 
 def _lead(result: "MatchResult") -> str:
+    if result.mean_return is not None and result.return_low is not None and result.return_high is not None:
+        doubt = return_interval(result.return_low, result.return_high)
+        return f"a mean return of {signed_return(result.mean_return)} (95%: {doubt})"
     return f"{signed(result.elo)} Elo (95%: {interval(result.elo_low, result.elo_high)})"
 
 

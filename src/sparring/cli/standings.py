@@ -12,7 +12,7 @@ from sparring.cli.output import stdout
 
 if TYPE_CHECKING:
     from sparring.arena.rating import Standings
-    from sparring.ratings import CrossTable, Ratings
+    from sparring.ratings import CrossTable, Rating, Ratings
 
 MAX_TABLE_ROWS = 1000
 _MIN_NAME_WIDTH = 10
@@ -46,7 +46,8 @@ def rating_table(ratings: "Ratings", max_rows: int = MAX_TABLE_ROWS) -> Table:
         table.add_column("Group", justify="right")
     table.add_column("#", justify="right")
     table.add_column("Player", overflow="fold")
-    for heading in ("Elo", "95% interval", "Games"):
+    scored = ratings.returns is not None
+    for heading in ("Mean return" if scored else "Elo", "95% interval", "Games"):
         table.add_column(heading, justify="right", no_wrap=True)
     group, rank = 1, 0
     for player in ratings.players[:max_rows]:
@@ -54,15 +55,26 @@ def rating_table(ratings: "Ratings", max_rows: int = MAX_TABLE_ROWS) -> Table:
             table.add_section()
             group, rank = player.group, 0
         rank += 1
-        cells = (signed(player.elo), interval(player.low, player.high), f"{player.games:,}")
+        cells = *figures_of(player), f"{player.games:,}"
         table.add_row(*([str(group)] if several_groups else []), str(rank), plain(player.name), *cells)
     if len(ratings.names) > max_rows:
         table.caption = f"and {len(ratings.names) - max_rows:,} more"
     return table
 
 
+def figures_of(player: "Rating") -> tuple[str, str]:
+    from sparring.ratings import ScoredRating
+
+    if isinstance(player, ScoredRating):
+        return signed_return(player.mean_return), return_interval(player.return_low, player.return_high)
+    return signed(player.elo), interval(player.low, player.high)
+
+
 def cross_table_grid(results: "CrossTable", ratings: "Ratings", width: int) -> Table | None:
-    """Each row's wins-draws-losses against each column, or else its percentage, or None if neither fits."""
+    """Each row's wins-draws-losses against each column, or else its percentage, or None if neither fits.
+
+    In a scored game, it is the row's mean return.
+    """
     order = [results.names.index(player.name) for player in ratings.players]
     games, payoff = results.games, results.payoff
 
@@ -72,7 +84,10 @@ def cross_table_grid(results: "CrossTable", ratings: "Ratings", width: int) -> T
     def percentage(a: int, b: int) -> str:
         return f"{100 * payoff[a, b]:.0f}"
 
-    for cell, meaning in ((record, "wins-draws-losses"), (percentage, "score in %")):
+    kinds = [(record, "wins-draws-losses"), (percentage, "score in %")]
+    if (returns := results.mean_returns) is not None:
+        kinds = [(lambda a, b: signed_return(returns[a, b]), "mean return")]
+    for cell, meaning in kinds:
         rows = [[cell(a, b) if games[a, b] else "·" for b in order] for a in order]
         room = width - sum(max(2, *map(len, column)) + 2 for column in zip(*rows, strict=True)) - 7
         if room < _MIN_NAME_WIDTH:
@@ -100,18 +115,33 @@ def interval(low: float, high: float) -> str:
     return f"{signed(low)} to {signed(high)}" if math.isfinite(high - low) else "unknown"
 
 
+def signed_return(value: float) -> str:
+    return f"{value:+,.0f}" if abs(value) >= 999.5 else f"{round(value, 6):+.3g}" if round(value, 6) else "0"
+
+
+def return_interval(low: float, high: float) -> str:
+    return f"{signed_return(low)} to {signed_return(high)}" if math.isfinite(high - low) else "unknown"
+
+
+def seed_note(seed: int) -> list[str]:
+    """It may have been drawn in secret, and is then the only way to the same deals."""
+    return [f"The seed was {seed}."] if seed else []
+
+
 def _notes(standings: "Standings") -> list[Text]:
     ratings = standings.ratings
     origin = "the mean" if standings.anchor is None else f"'{standings.anchor}'"
     if ratings.group.max() > 1:
         origin = "each group's mean" if standings.anchor is None else f"{origin}, or else the group's mean"
-    notes = [
-        "",
-        f"{standings.games:,} game{'' if standings.games == 1 else 's'}. Elo is measured from {origin}.",
-    ]
+    meaning = f"Elo is measured from {origin}"
+    if ratings.returns is not None:
+        meaning = "Mean returns are against all the other players, in every seat"
+    notes = ["", f"{standings.games:,} game{'' if standings.games == 1 else 's'}. {meaning}."]
+    if len(wins := standings.seat_wins) > 2:
+        notes.append(f"Wins by seat, from the first: {', '.join(f'{count:,}' for count in wins)}.")
     if ratings.seat_error:
         notes.append(
-            f"First seat's advantage: {signed(ratings.seat_advantage)} ± {1.96 * ratings.seat_error:.0f}."
+            f"First seat's advantage: {signed(ratings.seat_advantage)} ± {1.96 * ratings.seat_error:.0f} Elo."
         )
     if standings.cycle and standings.nash:
         mixture = sorted(standings.nash.items(), key=lambda share: -share[1])

@@ -8,7 +8,7 @@ import typer
 from sparring.cli.conditions import with_conditions
 from sparring.cli.live import live_view
 from sparring.cli.output import JsonFlag, print_json, stderr, stdout
-from sparring.cli.standings import plain, print_standings, rating_table
+from sparring.cli.standings import plain, print_standings, rating_table, seed_note
 from sparring.errors import InputError
 
 if TYPE_CHECKING:
@@ -85,6 +85,8 @@ def _notes(result: "TournamentResult") -> list[str]:
     notes = [
         f"Round {tie.round}: {' against '.join(tie.players)}, "
         f"{tie.score.wins}-{tie.score.draws}-{tie.score.losses}, won by {tie.winner}"
+        + (" on returns" if tie.score.stake and tie.score.margin else "")
+        + {"tie-break": " in a tie-break", "seed": " as the higher seed"}.get(tie.decided_by, "")
         for tie in result.bracket
     ]
     if result.champion:
@@ -96,4 +98,4 @@ def _notes(result: "TournamentResult") -> list[str]:
         notes.append(f"Rated higher, but not entered this time: {', '.join(result.rated_higher)}")
     if result.stopped == "time":
         notes.append("The time ran out. To carry on, run the command again with --resume.")
-    return notes
+    return notes + seed_note(result.seed)

@@ -9,7 +9,7 @@ next_pairings(ratings, 8)  # What an adaptive tournament plays next.
 
 from sparring.ratings.adaptive import next_pairings
 from sparring.ratings.best import Contenders, find_best
-from sparring.ratings.evidence import as_evidence
+from sparring.ratings.evidence import as_evidence, evidence_from_arrays
 from sparring.ratings.fit import DEFAULT_PRIOR, fit_ratings
 from sparring.ratings.head_to_head import EloDifference, elo_from_games, elo_from_pairs
 from sparring.ratings.online import update_elo
@@ -17,7 +17,7 @@ from sparring.ratings.payoffs import CrossTable, cross_table, find_cycle, nash_m
 from sparring.ratings.results import Finishes, Results, repeat_weights, role_name
 from sparring.ratings.scale import expected_score
 from sparring.ratings.sprt import SPRT_MODELS, Sprt, sprt
-from sparring.ratings.table import Comparison, Rating, Ratings
+from sparring.ratings.table import Comparison, Rating, Ratings, ScoredRating
 
 __all__ = [
     "DEFAULT_PRIOR",
@@ -30,11 +30,13 @@ __all__ = [
     "Rating",
     "Ratings",
     "Results",
+    "ScoredRating",
     "Sprt",
     "as_evidence",
     "cross_table",
     "elo_from_games",
     "elo_from_pairs",
+    "evidence_from_arrays",
     "expected_score",
     "find_best",
     "find_cycle",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -11,6 +12,7 @@ from sparring.ratings.dispersion import many_sided_dispersion, two_sided_dispers
 from sparring.ratings.graph import find_groups, require_finite_maximum, seat_is_separable
 from sparring.ratings.likelihood import Curvature, Model, curvature, maximise
 from sparring.ratings.results import Finishes, Results
+from sparring.ratings.returns import ReturnFit, fit_returns
 from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats, Ints
 from sparring.ratings.table import Ratings, index_of
 from sparring.ratings.tally import Layout, tally_games
@@ -19,6 +21,7 @@ from sparring.ratings.variances import from_origin, rating_variances
 
 DEFAULT_PRIOR = 1.0
 MAX_PRIOR = 1e6
+_ELO_PER_UNIT = 2 * ELO_PER_LOG_ODDS
 _MAX_STEPS = 500
 # Without a prior, the seat advantage may be infinite. Newton then gains one unit of log-odds a step,
 # and has to be stopped before rounding, near 37 units, makes it look converged.
@@ -35,7 +38,7 @@ def fit_ratings(
     links: Iterable[tuple[str, str]] = (),
     link_elo: float = 100.0,
 ) -> Ratings:
-    """Bradley–Terry ratings with 95% intervals.
+    """Bradley–Terry ratings with 95% intervals. Where the results hold returns, ratings follow those instead.
 
     anchor: the player to put at 0. Any group without it has its mean at 0.
     seat_advantage: whether to fit one. None is fitted for `Finishes`, or where the games cannot tell
@@ -52,9 +55,12 @@ def fit_ratings(
     linked = _link_indices(names, links)
     pairs = (results.pairwise() if isinstance(results, Finishes) else results).without_self_play()
     groups = find_groups(pairs, linked)
+    has_seat = seat_advantage and isinstance(results, Results) and seat_is_separable(pairs)
+    if results.returns is not None:
+        fit = fit_returns(results, groups, linked, (_ELO_PER_UNIT / link_elo) ** 2)
+        return _from_returns(results, fit, groups, origin, has_seat)
     if prior == 0:
         require_finite_maximum(pairs, linked, groups)
-    has_seat = seat_advantage and isinstance(results, Results) and seat_is_separable(pairs)
     model = Model(tally_games(pairs, prior), groups, _link_matrix(len(names), linked, link_elo), has_seat)
     try:
         point, cells = maximise(model, _MAX_STEPS_IF_UNBOUNDED if has_seat and not prior else _MAX_STEPS)
@@ -74,6 +80,42 @@ def fit_ratings(
         approximate=approximate,
         curvature=local,
         meetings=model.tally.layout.matrix(model.tally.games),
+    )
+
+
+class _Covariance(NamedTuple):
+    matrix: Floats
+
+    def covariance_times(self, columns: Floats) -> Floats:
+        return self.matrix @ columns
+
+
+def _from_returns(
+    results: Results | Finishes, fit: ReturnFit, groups: Ints, origin: int | None, has_seat: bool
+) -> Ratings:
+    """Elo is in proportion to the mean return, scaled as between near equals who win or lose."""
+    names, games, sizes = tuple(results.names), results.games_played(), np.bincount(groups)[groups]
+    # Nobody meets itself, which stretches the gaps between mean returns.
+    scale = _ELO_PER_UNIT / fit.unit * (sizes - 1) / sizes
+    centred = (np.eye(len(names)) - (groups[:, None] == groups) / sizes) * scale[:, None]
+    measured = centred if origin is None else centred - np.outer(groups == groups[origin], centred[origin])
+    variance = np.where(sizes > 1, np.einsum("ij,ij->i", measured @ fit.covariance, measured), np.inf)
+    if origin is not None:
+        variance[origin] = 0
+    seat = has_seat * _ELO_PER_UNIT / fit.unit
+    return Ratings(
+        names=names,
+        elo=measured @ fit.means,
+        error=np.sqrt(np.abs(variance)),
+        games=games,
+        group=_numbered_by_size(groups, names),
+        seat_advantage=float(seat * fit.seat_lead),
+        seat_error=float(seat * fit.seat_error),
+        approximate=False,
+        curvature=_Covariance(centred @ fit.covariance @ centred.T / ELO_PER_LOG_ODDS**2),
+        meetings=sparse.csr_array((len(names), len(names))),  # No count of wins can settle a gap in returns.
+        returns=fit.means,
+        return_error=np.where(games > 0, np.sqrt(np.abs(np.diag(fit.covariance))), np.inf),
     )
 
 

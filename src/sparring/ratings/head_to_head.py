@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparring.errors import InputError
+from sparring.ratings.means import Mean
 from sparring.ratings.scale import ELO_PER_LOG_ODDS, Z_95, Floats, elo_lead
 
 # The normal approximation needs about this many points on each side, and results off the commonest one.
@@ -33,6 +34,14 @@ def elo_from_games(wins: float, draws: float, losses: float) -> EloDifference:
 def elo_from_pairs(pairs: Sequence[float]) -> EloDifference:
     """From pairs of games with swapped seats: how many scored 0, ½, 1, 1½ and 2."""
     return _difference(checked_counts(pairs, 5), games_each=2)
+
+
+def elo_from_lead(lead: Mean, unit: float, games: int) -> EloDifference:
+    """From a mean lead in a scored game. `unit` is the mean size of a win, which counts as one point."""
+    scores = [0.5 + own / (2 * unit) for own in lead]
+    sweep = 0.5 / (games + 1)  # One virtual draw keeps it finite, as in `_difference`.
+    elo, low, high = (elo_lead(min(max(score, sweep), 1 - sweep)) for score in scores)
+    return EloDifference(scores[0], elo, low, high)
 
 
 def checked_counts(counts: Sequence[float], length: int) -> Floats:

@@ -1,12 +1,12 @@
 """The table of who scored what against whom: its Nash mixture, and its cycles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 from scipy.sparse import csgraph
-from scipy.special import bdtrc
+from scipy.special import bdtrc, ndtr
 
 from sparring.errors import SparringError
 from sparring.ratings.results import Results
@@ -19,11 +19,16 @@ _FALSE_ALARM = 0.05
 
 @dataclass(frozen=True)
 class CrossTable:
-    """wins, draws: [players, players] the row's against the column, over both seats. Losses are `wins.T`."""
+    """wins, draws: [players, players] the row's against the column, over both seats. Losses are `wins.T`.
+
+    earned, squared_leads: in a scored game, the sums of the row's returns and of the squares of its leads.
+    """
 
     names: tuple[str, ...]
     wins: Floats
     draws: Floats
+    earned: Floats | None = None
+    squared_leads: Floats | None = None
 
     @property
     def games(self) -> Floats:
@@ -31,9 +36,20 @@ class CrossTable:
 
     @property
     def payoff(self) -> Floats:
-        """[players, players] the row's mean score, or ½ for two who have not met."""
+        """[players, players] the row's mean score, or ½ for two who have not met.
+
+        In a scored game, it follows the mean lead, and the largest of those gives 1.
+        """
         games = self.games
+        if self.mean_returns is not None:
+            gaps = self.mean_returns - self.mean_returns.T
+            return 0.5 + gaps / (2 * np.abs(gaps).max() or 1)
         return np.divide(self.wins + self.draws / 2, games, out=np.full_like(games, 0.5), where=games > 0)
+
+    @property
+    def mean_returns(self) -> Floats | None:
+        """[players, players] the row's against the column, in a scored game; 0 if they have not met."""
+        return None if self.earned is None else self.earned / np.where(self.games > 0, self.games, 1)
 
 
 def cross_table(results: Results, weighted: bool = False) -> CrossTable:
@@ -42,9 +58,19 @@ def cross_table(results: Results, weighted: bool = False) -> CrossTable:
     players = len(results.names)
     outcome = (2 * results.score).astype(np.intp)
     cell = (outcome * players + results.first) * players + results.second
-    counts = np.bincount(cell, results.evidence() if weighted else results.count, 3 * players**2)
-    lost, drawn, won = counts.astype(float).reshape(3, players, players)
-    return CrossTable(tuple(results.names), won + lost.T, drawn + drawn.T)
+    worth = results.evidence() if weighted else results.count
+    lost, drawn, won = np.bincount(cell, worth, 3 * players**2).astype(float).reshape(3, players, players)
+    table = CrossTable(tuple(results.names), won + lost.T, drawn + drawn.T)
+    if results.returns is None:
+        return table
+
+    def summed(values: Floats) -> Floats:
+        weights = values if worth is None else values * worth
+        return np.bincount(cell % players**2, weights, players**2).reshape(players, players)
+
+    own, other = results.returns.T
+    squares = summed(np.square(own - other) / 4)
+    return replace(table, earned=summed(own) + summed(other).T, squared_leads=squares + squares.T)
 
 
 def nash_mixture(payoff: Floats) -> Floats:
@@ -92,12 +118,17 @@ def find_cycle(table: CrossTable) -> tuple[str, ...]:
     """A shortest cycle of players who each beat the next by more than luck explains, or () if none.
 
     If the players have a true order, any cycle holds a pair that came out the wrong way round. Each
-    pair gets a sign test, with `_FALSE_ALARM` shared among the pairs.
+    pair gets a sign test, or in a scored game a test of its summed leads, with `_FALSE_ALARM` shared
+    among the pairs.
     """
     wins = np.rint(table.wins).astype(int)
     decisive = wins + wins.T
     pairs = max(int(np.count_nonzero(decisive)) // 2, 1)
-    beats = (wins > wins.T) & (bdtrc(wins - 1, decisive, 0.5) < _FALSE_ALARM / pairs)
+    if table.earned is None or table.squared_leads is None:
+        by_luck = np.where(wins > wins.T, bdtrc(wins - 1, decisive, 0.5), 1)
+    else:
+        by_luck = ndtr((table.earned.T - table.earned) / 2 / np.sqrt(np.maximum(table.squared_leads, 1e-300)))
+    beats = by_luck < _FALSE_ALARM / pairs
     return tuple(table.names[player] for player in _shortest_cycle(beats))
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ class Results:
     score: [rows] the first side's score: 1, 0.5 or 0.
     count: [rows] how many games with this result the row stands for. Default: 1.
     weight: [rows] what each of them is worth as evidence, above 0; see `repeat_weights`. Default: 1.
+    returns: [rows, 2] in a scored game. They then decide the ratings, and `score` only says who was ahead.
     """
 
     names: Sequence[str]
@@ -25,6 +27,7 @@ class Results:
     score: Floats
     count: Ints | None = None
     weight: Floats | None = None
+    returns: Floats | None = None
 
     @classmethod
     def of(
@@ -47,12 +50,22 @@ class Results:
         sides = (np.bincount(side, self.count, len(self.names)) for side in (self.first, self.second))
         return np.add(*sides).astype(np.intp)
 
+    def seat_wins(self) -> Ints:
+        """[2]"""
+        return np.bincount((2 * self.score).astype(np.intp), self.count, 3)[[2, 0]].astype(np.intp)
+
     def without_self_play(self) -> "Results":
         keep = self.first != self.second
         if keep.all():
             return self
-        count, weight = (None if column is None else column[keep] for column in (self.count, self.weight))
-        return Results(self.names, self.first[keep], self.second[keep], self.score[keep], count, weight)
+        columns = self.first, self.second, self.score, self.count, self.weight, self.returns
+        kept: list[Any] = [None if column is None else column[keep] for column in columns]
+        return Results(self.names, *kept)
+
+    @property
+    def players(self) -> Ints:
+        """[rows, 2]"""
+        return np.column_stack([self.first, self.second])
 
 
 @dataclass(frozen=True)
@@ -61,13 +74,14 @@ class Finishes:
 
     players: [games, sides] indices into `names`. One player may hold several sides.
     places: [games, sides] lower is better, and equal places tie.
-    weight: [games] as in `Results`.
+    weight, returns: [games] and [games, sides], as in `Results`.
     """
 
     names: Sequence[str]
     players: Ints
     places: Floats
     weight: Floats | None = None
+    returns: Floats | None = None
 
     @classmethod
     def of(
@@ -95,12 +109,25 @@ class Finishes:
         score = (1 + np.sign(self.places[:, right] - self.places[:, left])) / 2
         weight = (np.ones(games) if self.weight is None else self.weight) * 3 / (sides + 1)
         first, second = self.players[:, left].ravel(), self.players[:, right].ravel()
-        return Results(self.names, first, second, score.ravel(), weight=np.repeat(weight, len(left)))
+        returns = None if self.returns is None else self.returns[:, np.c_[left, right]].reshape(-1, 2)
+        return Results(self.names, first, second, score.ravel(), None, np.repeat(weight, len(left)), returns)
+
+    def seat_wins(self) -> Ints:
+        """[sides] the games in which each finished ahead of all the others."""
+        best = self.places == self.places.min(axis=1, keepdims=True)
+        return best[best.sum(axis=1) == 1].sum(axis=0)
 
     def games_played(self) -> Ints:
         """[players]"""
         ordered = np.sort(self.players, axis=1)
         return np.bincount(ordered[np.diff(ordered, prepend=-1) != 0], minlength=len(self.names))
+
+
+def only_say_who_won(returns: Floats) -> bool:
+    """Whether `[games, sides]` are the plain wins, draws and losses of two sides."""
+    return (
+        returns.shape[1] == 2 and bool(np.isin(returns, (-1, 0, 1)).all()) and not returns.sum(axis=1).any()
+    )
 
 
 def role_name(player: str, role: str) -> str:

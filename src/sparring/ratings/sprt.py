@@ -44,7 +44,30 @@ def sprt(
     model: `logistic` Elo fixes the mean score; `normalized` Elo fixes it in units of its own spread.
     alpha, beta: the chances of wrongly accepting H1, and H0.
     """
-    counts = checked_counts(pairs, 5)
+    return _test(checked_counts(pairs, 5), _SCORES, 1.0, elo0, elo1, model, alpha, beta)
+
+
+def sprt_of_leads(
+    leads: Sequence[float], unit: float, elo0: float, elo1: float, model: str, alpha: float, beta: float
+) -> Sprt:
+    """The same test in a scored game. leads: each pair's mean lead. unit: the mean size of a win."""
+    largest = max([unit, *map(abs, leads)])
+    scores, places = np.unique(np.append(_SCORES, 0.5 + np.array(leads) / (2 * largest)), return_inverse=True)
+    counts = np.bincount(places[len(_SCORES) :], minlength=len(scores)).astype(float)
+    return _test(counts, scores, unit / largest, elo0, elo1, model, alpha, beta)
+
+
+def _test(
+    counts: Floats,
+    scores: Floats,
+    point: float,
+    elo0: float,
+    elo1: float,
+    model: str,
+    alpha: float,
+    beta: float,
+) -> Sprt:
+    """`counts` of pairs had these `scores`, from 0 to 1, on which scale a game's point is worth `point`."""
     if model not in SPRT_MODELS:
         raise unknown("SPRT model", model, SPRT_MODELS)
     if not elo0 < elo1:
@@ -57,24 +80,25 @@ def sprt(
     llr = 0.0
     if counts.any():
         counts = np.maximum(counts, _TRACE)
-        likeliest = _likeliest_normalized if model == "normalized" else _likeliest_logistic
         seen = counts / counts.sum()
-        llr = float(counts @ np.log(likeliest(seen, elo1) / likeliest(seen, elo0)))
+        under_h0, under_h1 = (
+            _likeliest_normalized(seen, scores, elo)
+            if model == "normalized"
+            else _likeliest_with_zero_mean(seen, scores - 0.5 - point * (expected_score(elo) - 0.5))
+            for elo in (elo0, elo1)
+        )
+        llr = float(counts @ np.log(under_h1 / under_h0))
     return Sprt(llr, lower, upper, "H1" if llr >= upper else "H0" if llr <= lower else "continue")
 
 
-def _likeliest_logistic(seen: Floats, elo: float) -> Floats:
-    return _likeliest_with_zero_mean(seen, _SCORES - expected_score(elo))
-
-
-def _likeliest_normalized(seen: Floats, elo: float) -> Floats:
+def _likeliest_normalized(seen: Floats, scores: Floats, elo: float) -> Floats:
     """The likeliest distribution whose (mean − ½) / deviation fits `elo`, by repeated linearisation."""
     target = math.sqrt(2) * elo / (2 * ELO_PER_LOG_ODDS)
-    chances = np.full(5, 0.2)
+    chances = np.full(len(scores), 1 / len(scores))
     for _ in range(200):
-        mean = chances @ _SCORES
-        deviation = math.sqrt(chances @ (_SCORES - mean) ** 2)
-        constraint = _SCORES - 0.5 - target * deviation * (1 + ((_SCORES - mean) / deviation) ** 2) / 2
+        mean = chances @ scores
+        deviation = math.sqrt(chances @ (scores - mean) ** 2)
+        constraint = scores - 0.5 - target * deviation * (1 + ((scores - mean) / deviation) ** 2) / 2
         previous, chances = chances, _likeliest_with_zero_mean(seen, constraint)
         if np.abs(chances - previous).max() < 1e-12:
             break

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 from scipy.special import ndtr
 
 from sparring.errors import InputError, unknown
-from sparring.ratings.likelihood import Curvature
 from sparring.ratings.scale import ELO_PER_LOG_ODDS, Z_95, Floats, Ints, expected_score
 from sparring.ratings.tally import Matrix
 
@@ -31,6 +31,23 @@ class Rating:
     high: float
     games: int
     group: int
+
+    def to_json(self) -> dict[str, Any]:
+        return {("return" if key == "mean_return" else key): value for key, value in vars(self).items()}
+
+
+@dataclass(frozen=True)
+class ScoredRating(Rating):
+    """In a scored game: also its mean return against the rest of its group, with a 95% interval."""
+
+    mean_return: float
+    return_low: float
+    return_high: float
+
+
+class Uncertainty(Protocol):
+    def covariance_times(self, columns: Floats) -> Floats:
+        """The covariance of the ratings, in log-odds, times `columns` [players, k]."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +73,7 @@ class Ratings:
     seat_advantage, seat_error: the first seat's, in Elo. Both are 0 if none was fitted.
     approximate: whether the errors came from one of the quicker methods for large fields.
     meetings: [players, players] the weight of games, virtual ones included, with the row in the first seat.
+    returns, return_error: in a scored game, the mean returns that `elo` follows, and their standard errors.
     """
 
     names: tuple[str, ...]
@@ -66,15 +84,20 @@ class Ratings:
     seat_advantage: float
     seat_error: float
     approximate: bool
-    curvature: Curvature = field(repr=False)
+    curvature: Uncertainty = field(repr=False)
     meetings: Matrix = field(repr=False)
+    returns: Floats | None = None
+    return_error: Floats | None = None
 
     @cached_property
     def players(self) -> tuple[Rating, ...]:
         """By group, and best first within each."""
         low, high = self.elo - Z_95 * self.error, self.elo + Z_95 * self.error
-        columns = (column.tolist() for column in (self.elo, low, high, self.games, self.group))
-        rows = map(Rating, self.names, *columns)
+        columns, kind = [self.elo, low, high, self.games, self.group], Rating
+        if self.returns is not None and self.return_error is not None:
+            margin, kind = Z_95 * self.return_error, ScoredRating
+            columns += [self.returns, self.returns - margin, self.returns + margin]
+        rows = map(kind, self.names, *(column.tolist() for column in columns))
         return tuple(sorted(rows, key=lambda row: (row.group, -round(row.elo, 6), row.name)))
 
     def __getitem__(self, name: str) -> Rating:
@@ -93,7 +116,7 @@ class Ratings:
         contrast[first] += 1
         contrast[second] -= 1
         variance = contrast @ self.curvature.covariance_times(contrast[:, None])[:, 0]
-        lead, error = float(self.elo[first] - self.elo[second]), ELO_PER_LOG_ODDS * math.sqrt(variance)
+        lead, error = float(self.elo[first] - self.elo[second]), ELO_PER_LOG_ODDS * math.sqrt(abs(variance))
         chance = float(ndtr(lead / error)) if error else 0.5
         return Comparison(lead, lead - Z_95 * error, lead + Z_95 * error, expected_score(lead), chance)
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 
 from sparring.games.interface import Batch, features
+from sparring.games.jit import njit
 from sparring.games.keys import row_keys
 from sparring.games.spec import Spec
 

@@ -11,6 +11,8 @@ from sparring.games.interface import Batch, Game, features
 from sparring.search import kernels
 from sparring.search.lanes import LANES
 from sparring.search.layout import EDGES, LOSS, NODE, NONE, ROOT_EDGES, RULES, TREE, WALK, WIN, records
+from sparring.search.returns import ReturnValues
+from sparring.search.rollouts import Rollouts
 from sparring.search.settings import SearchSettings
 
 # (pool, slots, seats) -> float32 `[slots, moves + teams]`: the logits, then a value for each team.
@@ -50,9 +52,9 @@ def why_unsearchable(game: Game) -> str | None:
     spec = game.spec
     if not spec.plain_moves:
         return "its seats do not take turns at single moves"
-    if not spec.perfect_information:
-        return "it has hidden information"
-    return None if spec.copyable else "its states cannot be copied"
+    if not spec.copyable:
+        return "its states cannot be copied"
+    return None if spec.perfect_information else "it has hidden information"
 
 
 class Forest:
@@ -63,7 +65,9 @@ class Forest:
     ) -> None:
         spec, sims = game.spec, settings.sims
         self.settings, self.evaluator = settings, evaluator
-        self.reuses = settings.reuse and spec.deterministic and spec.teams == 2
+        # A network's values are of outcomes, so only rollouts can search for returns.
+        rollouts = evaluator if spec.scored and isinstance(evaluator, Rollouts) else None
+        self.reuses = settings.reuse and spec.deterministic and spec.teams == 2 and not rollouts
         state_bytes = game.batch(0).states.itemsize if game.compiled else CLASS_STATE_BYTES
         blocks = math.ceil(spec.mask_width / LANES)
         node_bytes = NODE.itemsize + blocks * EDGES.itemsize + state_bytes
@@ -77,6 +81,8 @@ class Forest:
         self.simulations = 0
 
         self.pool = game.batch(self.size * capacity + 1)  # One slot alone would be another type to Numba.
+        self._returns = ReturnValues(self.pool, rollouts, self.size, capacity) if rollouts else None
+        self._outcomes = self._returns.ended if self._returns else self.pool.outcome
         self.trees = np.zeros(self.size, TREE)
         self.trees["root"] = NONE
         self.nodes = records((self.pool.size,), NODE)
@@ -127,12 +133,16 @@ class Forest:
         while count := kernels.select_leaves(*arrays, self._halving, trees, *room):
             leaves, parents, moves = (part[:count] for part in self._selected)
             self.pool.branch(leaves, parents, moves)
+            if self._returns:
+                self._returns.branched(leaves, parents, moves)
             self._evaluate(leaves)
         self.simulations += int(self.trees["spent"][trees].sum())
 
         policies = np.zeros((len(trees), self.pool.spec.mask_width), np.float32)
         moves, values = np.zeros(len(trees), np.int64), np.zeros(len(trees), np.float32)
         kernels.read_roots(*arrays, trees, self._scratch, policies, moves, values)
+        if self._returns:
+            moves, values = self._returns.choose(trees, moves), values.clip(-1, 1)
         roots = self.trees["root"][trees]
         return Found(moves, policies, values, self.nodes["proof"][roots], self.nodes["distance"][roots])
 
@@ -150,6 +160,8 @@ class Forest:
         kernels.plant_roots(self.trees, self.nodes, self.edges, self._rules, trees, self._queue)
         roots = self.trees["root"][trees].astype(np.int64)
         self.pool.copy(roots, states, slots, seeds)
+        if self._returns:
+            self._returns.planted(roots)
         if fresh.any():
             self._evaluate(roots[fresh])
 
@@ -169,9 +181,9 @@ class Forest:
         count = kernels.find_live(leaves, pool.terminated, pool.truncated, pool.seat, self._live)
         live, seats = self._live[0, :count], self._live[1, :count]
         masks = pool.legal(live, seats)
-        outputs = self.evaluator(pool, live, seats) if count else _NO_ROWS
+        outputs = (self._returns or self.evaluator)(pool, live, seats) if count else _NO_ROWS
         arrays = self.trees, self.nodes, self.edges, self._rules, self._walks
-        kernels.back_up(*arrays, leaves, live, seats, pool.spec.team_of, pool.outcome, masks, outputs)
+        kernels.back_up(*arrays, leaves, live, seats, pool.spec.team_of, self._outcomes, masks, outputs)
 
     def _noise(self, trees: np.ndarray, generator: np.random.Generator | None) -> np.ndarray:
         shape = (len(trees), self.pool.spec.mask_width)

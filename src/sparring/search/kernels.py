@@ -5,17 +5,15 @@
 
 A wave of simulations, each in a tree of its own, moves one level at a time. So the processor overlaps
 their arithmetic, and each one's next records are fetched while the others work.
-
-Kernels that call each other share this file, because Numba's disk cache notices edits in one file only.
 """
 
 import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy import float32, ndarray
 
+from sparring.games.jit import njit
 from sparring.search.lanes import (
     LANES,
     counting,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sparring.games.interface import Batch, Game
+from sparring.games.seeds import derive, pick
 
 
 class Rollouts:
@@ -10,12 +11,30 @@ class Rollouts:
         self._scratch = game.batch(0)
 
     def __call__(self, pool: Batch, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        rows = self._copy(pool, slots, pool.states["rng"][slots])
+        self._scratch.play_out(rows)
+        return self.outputs(self._scratch.outcome[rows], seats)
+
+    def returns(self, pool: Batch, slots: np.ndarray, dice: np.ndarray) -> np.ndarray:
+        """`[slots, teams]`: what random play earns from here on."""
+        rows, scratch = self._copy(pool, slots, dice), self._scratch
+        earned = np.zeros((len(rows), len(pool.spec.seats)))
+        while len(rows := rows[~scratch.over(rows)]):
+            seeds = derive(scratch.states["rng"][rows], scratch.steps[rows])
+            scratch.branch(rows, rows, pick(scratch.legal(rows, scratch.seat[rows].astype(np.int64)), seeds))
+            earned[rows] += scratch.rewards[rows].sum(axis=2)
+        return pool.spec.by_team(earned)
+
+    def outputs(self, values: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        """What an evaluator gives for these `[rows, teams]`, with no preference among the moves."""
+        spec = self._scratch.spec
+        teams = (spec.team_of[seats, None] + np.arange(spec.teams)) % spec.teams
+        outputs = np.zeros((len(seats), spec.mask_width + spec.teams), np.float32)
+        outputs[:, spec.mask_width :] = np.take_along_axis(values, teams, axis=1)
+        return outputs
+
+    def _copy(self, pool: Batch, slots: np.ndarray, dice: np.ndarray) -> np.ndarray:
         if self._scratch.size < len(slots):
             self._scratch = pool.game.batch(len(slots))
-        rows, spec = np.arange(len(slots)), pool.spec
-        self._scratch.copy(rows, pool, slots, pool.states["rng"][slots])
-        self._scratch.play_out(rows)
-        teams = (spec.team_of[seats, None] + np.arange(spec.teams)) % spec.teams
-        outputs = np.zeros((len(slots), spec.mask_width + spec.teams), np.float32)
-        outputs[:, spec.mask_width :] = self._scratch.outcome[rows[:, None], teams]
-        return outputs
+        self._scratch.copy(rows := np.arange(len(slots)), pool, slots, dice)
+        return rows

@@ -31,18 +31,12 @@ def bout_size(game: Game, length: float) -> tuple[int, float]:
 def play_bout(game: Game, first: Agent, second: Agent, each_way: int, seed: int) -> tuple[Counts, Counts]:
     """Each one's results when it has team 0, and the other all the rest.
 
-    Margins are in outcomes. An OpenSpiel game's are in its returns, as its exploitability is.
+    Margins are in outcomes, or in a scored game in returns.
     """
     spec, games = game.spec, np.arange(2 * each_way)
     seating = ((spec.team_of > 0) != (games >= each_way)[:, None]).astype(np.int64)
     outcomes, returns = play_games([first, second], seating, seed, game)
-    in_returns = game.name.startswith("openspiel:")
-    stakes = returns @ (spec.team_of[:, None] == np.arange(spec.teams)) if in_returns else outcomes
-    other = 1 + games % (spec.teams - 1)
-    signs = np.sign(outcomes[:, 0] - outcomes[games, other]).reshape(2, -1)
-    margins = (stakes[:, 0] - stakes[games, other]).reshape(2, -1).sum(axis=1) / 2
-    own, others = (
-        Counts(int((way > 0).sum()), int((way == 0).sum()), int((way < 0).sum()), float(margin))
-        for way, margin in zip(signs, margins, strict=True)
-    )
-    return own, others
+    earned = spec.by_team(returns).round(6) if spec.scored else outcomes
+    leads = (earned[:, 0] - earned[games, 1 + games % (spec.teams - 1)]) / 2
+    own, others = map(Counts.of_leads, leads.reshape(2, -1).tolist())
+    return (own, others) if spec.scored else (own._replace(stake=0), others._replace(stake=0))

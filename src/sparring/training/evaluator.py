@@ -3,6 +3,7 @@
 import warnings
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import fmean
 
 from sparring.agents.analysis import SolvedPositions, bundled_positions
 from sparring.agents.exploitability import exact_nash_conv
@@ -10,19 +11,25 @@ from sparring.agents.interface import Agent
 from sparring.agents.loading import load_agent
 from sparring.agents.saved import AgentCard, PolicySettings, as_agent, read_saved
 from sparring.arena.evaluation import play_evaluation
+from sparring.arena.returns import recover_returns
+from sparring.arena.score import count_score
 from sparring.errors import GameError, SparringWarning
 from sparring.games.identity import GameIdentity
 from sparring.games.interface import Game
-from sparring.play.returns import mean_return
+from sparring.games.seeds import derive
+from sparring.play.returns import play_alone
+from sparring.ratings.means import estimate_mean
 from sparring.search.forest import why_unsearchable
 from sparring.search.settings import SearchSettings
-from sparring.store.records import Snapshot
+from sparring.store.records import SCORED_FACT, Snapshot
 from sparring.store.runs import AGENT_DIRECTORY, EVALUATION_PREFIX, MEAN_RETURN
 from sparring.store.store import Store
 from sparring.training.crew import hosted
 from sparring.training.league_plan import by_name
 from sparring.training.plan import Plan
 from sparring.training.settings import ImitationRun, PolicyRun
+
+RETURN_FIGURES = (MEAN_RETURN, f"{MEAN_RETURN}_low", f"{MEAN_RETURN}_high")
 
 
 def agent_card(plan: Plan) -> AgentCard:
@@ -62,6 +69,10 @@ class Evaluator:
         settings = plan.settings
         game = stack.enter_context(hosted(plan.game, settings.workers, settings.hang_seconds))
         self._store, self._plan, self._game = store, plan, game
+        self._seed = settings.seed
+        if game.spec.scored and game.spec.teams > 1:
+            recover_returns(store, game)
+            store.set_fact(SCORED_FACT, True)
         names = ["random", baseline_of(game)]
         self._baselines = {name: load_agent(name, game) for name in names} if game.spec.teams > 1 else {}
         self._baselines |= by_name(plan.opponents)
@@ -83,15 +94,20 @@ class Evaluator:
             self._load(snapshot.name),
             self._game.spec.teams,
         )
-        opponents = {f"score_vs_{name}": (name, opponent) for name, opponent in self._baselines.items()}
+        opponents = {name: (name, opponent) for name, opponent in self._baselines.items()}
         if teams > 1 and (parent := snapshot.parent) and self._directory(parent).exists():
-            opponents["score_vs_previous"] = parent, self._load(parent)
-        figures = {
-            metric: play_evaluation(self._store, (snapshot.name, agent), opponent, games).score
-            for metric, opponent in (opponents.items() if games else ())
-        }
+            opponents["previous"] = parent, self._load(parent)
+        figures = {}
+        for label, opponent in opponents.items() if games else ():
+            played = play_evaluation(self._store, (snapshot.name, agent), opponent, games, seed=self._seed)
+            figures[f"score_vs_{label}"] = count_score(played, snapshot.name).score
+            if self._game.spec.scored:
+                figures[f"return_vs_{label}"] = fmean(game.outcomes_of(snapshot.name)[0] for game in played)
         if games and teams == 1:
-            figures[MEAN_RETURN] = mean_return(agent, games=games)
+            # The same few games every time would flatter an agent, or wrong it, all through a run.
+            seed = derive(self._seed, snapshot.point.steps).item()
+            earned = estimate_mean(play_alone(agent, games=games, seed=seed))
+            figures |= zip(RETURN_FIGURES, earned, strict=True)
         if self._positions and not agent.recurrent:
             figures["move_accuracy"] = self._positions.accuracy(agent).move_accuracy
         if (nash_conv := exact_nash_conv(agent, walks=False)) is not None:

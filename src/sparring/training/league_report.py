@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from sparring.agents.snapshots import best, head_to_head, nash_of, rate_snapshots
+from sparring.agents.snapshots import best, head_to_head, nash_of, rate_snapshots, weighed_series
 from sparring.errors import InputError
 from sparring.formats.paths import user_path
 from sparring.formats.settings import read_toml
@@ -53,6 +53,7 @@ class LeagueReport:
                 "second": second,
                 "games": counts.games,
                 "score": counts.score,
+                "mean_lead": counts.margin / counts.games if counts.stake else None,
             } | counts.by_result
 
         def flat(record: Snapshot | Replacement) -> dict[str, Any]:
@@ -66,7 +67,7 @@ class LeagueReport:
             "nash": self.nash,
             "learners": self.learners,
             "snapshots": [flat(own) for own in self.snapshots],
-            "players": [asdict(rating) for rating in self.ratings.values()],
+            "players": [rating.to_json() for rating in self.ratings.values()],
             "payoffs": [results(*pair, counts) for pair, counts in self.payoffs.items() if pair[0] < pair[1]],
             "training": [
                 results(own.first, own.second, own.counts) | {"recent": own.recent} for own in self.training
@@ -96,7 +97,7 @@ def league_report(run: str | os.PathLike[str]) -> LeagueReport:
             snapshots,
             {player.name: player for player in ratings.players if player.games} if ratings else {},
             payoffs,
-            store.series("training"),
+            weighed_series(store, "training"),
             replacements,
             best(store, snapshots, ratings).name,
             nash_of(snapshots, payoffs, ratings),

@@ -1,6 +1,6 @@
 """The formats whose pairings are known from the start."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations, count, islice, product
 
 from sparring.arena.fixtures import FIXTURES_AT_ONCE, Pairing
@@ -12,45 +12,53 @@ from sparring.errors import InputError
 def round_robin(draw: Draw) -> Rounds:
     """Every two players meet; or every three, in a game of three sides, and so on."""
     together = min(len(draw.candidates), len(draw.players))
-    return _cycle(draw, map(draw.pairing, combinations(draw.players, together)))
+    return _cycle(draw, lambda: map(draw.pairing, combinations(draw.players, together)))
 
 
 def gauntlet(draw: Draw) -> Rounds:
     """The first player meets each of the others."""
     challenger, *others = draw.players
-    return _cycle(draw, (draw.pairing((challenger, other)) for other in others))
+    return _cycle(draw, lambda: (draw.pairing((challenger, other)) for other in others))
 
 
 def role_against_role(draw: Draw) -> Rounds:
     """Everyone in each role meets everyone in the others, themselves included."""
-    lineups = product(*draw.candidates)
-    return _cycle(draw, (Pairing(players, len(players), draw.seed, rotates=False) for players in lineups))
-
-
-def _cycle(draw: Draw, pairings: Iterable[Pairing]) -> Rounds:
-    """Each round gives every pairing some more games. A confidence with no `games` has no last round."""
-    listed = list(
-        islice((pairing for pairing in pairings if draw.are_rivals(pairing.players)), MAX_GAMES + 1)
+    sides = len(draw.candidates)
+    return _cycle(
+        draw, lambda: (Pairing(own, sides, draw.seed, rotates=False) for own in product(*draw.candidates))
     )
-    if not listed:
+
+
+def _cycle(draw: Draw, pairings: Callable[[], Iterable[Pairing]]) -> Rounds:
+    """Each round gives every pairing some more games. A confidence with no `games` has no last round.
+
+    A large field's round comes in parts, and its pairings are never all held at once.
+    """
+
+    def rivals() -> Iterator[Pairing]:
+        return (pairing for pairing in pairings() if draw.are_rivals(pairing.players))
+
+    if not (meetings := sum(1 for _ in islice(rivals(), MAX_GAMES + 1))):
         raise InputError("there is nobody to play: in every pairing, a team would meet itself")
-    together = listed[0].games_per_opening
+    together = next(rivals()).games_per_opening
     games = draw.games or DEFAULT_GAMES
-    if listed[0].sides > 2:  # No seat advantage is fitted there, so every rotation must be whole.
+    if len(draw.candidates) > 2:  # No seat advantage is fitted there, so every rotation must be whole.
         games = round_up(games, together)
-    if len(listed) * games > MAX_GAMES:
+    if meetings * games > MAX_GAMES:
         raise InputError(
             f"that is over the limit of {MAX_GAMES:,} games. Use fewer --games, or --format adaptive"
         )
     endless, start = draw.confidence and not draw.games, 0
     for number in count():
         if draw.confidence or draw.timed:
-            more = max(draw.width // len(listed), start // 8, 1)
+            more = max(draw.width // meetings, start // 8, 1)
         else:
-            more = max(FIXTURES_AT_ONCE // len(listed), 1)
+            more = max(FIXTURES_AT_ONCE // meetings, 1)
         stop = start + round_up(more, together)
         numbers = range(start, stop if endless else min(stop, games))
         if not numbers:
             return
-        yield [fixture for pairing in listed for fixture in pairing.fixtures(numbers, number)]
+        waiting = rivals()
+        while part := list(islice(waiting, -(-FIXTURES_AT_ONCE // len(numbers)))):
+            yield [fixture for pairing in part for fixture in pairing.fixtures(numbers, number)]
         start = stop

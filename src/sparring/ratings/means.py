@@ -1,0 +1,33 @@
+"""The mean of some returns, with its interval."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from sparring.ratings.scale import Floats
+
+VIRTUAL_GAMES = 2
+"""Games of the usual spread that are added to a variance, so that a few like results do not look certain."""
+
+
+class Mean(NamedTuple):
+    """`low` and `high` bound the 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+def estimate_mean(samples: Sequence[float] | Floats, usual_spread: float = 0.0) -> Mean:
+    """Student's interval, for independent samples. One sample gives an infinite one."""
+    values, virtual = np.asarray(samples, float), VIRTUAL_GAMES if usual_spread else 0
+    mean = float(values.mean()) if len(values) else 0.0
+    if len(values) < 2:
+        return Mean(mean, -math.inf, math.inf)
+    freedom = len(values) - 1 + virtual
+    variance = (np.square(values - mean).sum() + virtual * usual_spread**2) / freedom
+    margin = float(stdtrit(freedom, 0.975)) * math.sqrt(variance / len(values))
+    return Mean(mean, mean - margin, mean + margin)
