@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from sparring.cli.devices import TrainingDevice
 from sparring.cli.output import JsonFlag, print_json, stdout
 from sparring.cli.train import SetOption
 
@@ -14,13 +15,16 @@ def bench(
     agent: Annotated[str | None, typer.Option(help="Use this run's or saved agent's network.")] = None,
     seconds: Annotated[float, typer.Option(help="How long to time each part.")] = 3.0,
     set_: SetOption = None,
+    device: TrainingDevice = None,
     json: JsonFlag = False,
 ) -> None:
     """Time a game's random play, self-play and learning on this machine."""
     from sparring.formats.settings import parse_pairs
     from sparring.training import speed
 
-    found = speed.bench(game, agent, seconds, parse_pairs(set_ or (), "--set"))
+    found = speed.bench(
+        game, agent, seconds, parse_pairs(set_ or (), "--set") | ({"device": device} if device else {})
+    )
     if json:
         print_json(asdict(found))
         return

@@ -23,6 +23,7 @@ EXAMPLES = {
     "serve": "runs",
     "export": "runs/first --out agent.onnx",
     "bot": "runs/hunt --role pelican --broker amqp://localhost",
+    "trust": "runs/downloaded",
     "cluster head": "--listen 10.8.0.1",
     "cluster join": "10.8.0.1:6379",
     "cluster status": "10.8.0.1:6379",

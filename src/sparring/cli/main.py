@@ -8,7 +8,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 from rich.text import Text
@@ -21,6 +21,7 @@ from sparring.cli.check import check
 from sparring.cli.cluster import cluster
 from sparring.cli.contest import contest
 from sparring.cli.dataset import dataset
+from sparring.cli.devices import add_device
 from sparring.cli.evaluate import evaluate
 from sparring.cli.examples import add_examples
 from sparring.cli.experiments import repeat, tune
@@ -36,9 +37,12 @@ from sparring.cli.replay import replay
 from sparring.cli.serve import serve
 from sparring.cli.tournament import tournament
 from sparring.cli.train import train
+from sparring.cli.trust import trust
 from sparring.errors import InputError, SparringError, SparringWarning
 from sparring.processes.collector import skip_needless_collections
 from sparring.processes.interrupts import stop_on_signals
+
+_NO_TORCH = "this needs PyTorch, which runs networks: pip install torch. It has no build for Intel Macs"
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -62,13 +66,31 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Train": [train, dataset, league, plot, tune, repeat, bench],
     "Try out": [play, analyse, evaluate, games, check],
     "Rank": [match, tournament, sprt, rate, replay],
-    "Share": [serve, export, bot],
+    "Share": [serve, export, bot, trust],
 }
 for panel, commands in COMMANDS.items():
     for command in commands:
         app.command("eval" if command is evaluate else None, rich_help_panel=panel)(command)
 app.add_typer(cluster, name="cluster", rich_help_panel="Train")
 app.add_typer(contest, name="contest", rich_help_panel="Share")
+add_device(
+    app,
+    (
+        "dataset",
+        "tune",
+        "repeat",
+        "play",
+        "analyse",
+        "eval",
+        "check",
+        "match",
+        "tournament",
+        "sprt",
+        "serve",
+        "bot",
+    ),
+)
+add_device(contest, ("run", "rehearse", "check", "practise"))
 add_examples(app)
 
 
@@ -82,11 +104,19 @@ def main() -> None:
         app(prog_name="sparring")
     except KeyboardInterrupt:
         sys.exit(130)
-    except (SparringError, OSError, MemoryError) as error:
-        if os.environ.get("SPARRING_DEBUG"):
+    except ModuleNotFoundError as error:
+        if error.name != "torch":
             raise
-        stderr.print(Text.assemble(("error: ", "bold red"), _describe(error)))
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        _fail(InputError(_NO_TORCH))
+    except (SparringError, OSError, MemoryError) as error:
+        _fail(error)
+
+
+def _fail(error: Exception) -> NoReturn:
+    if os.environ.get("SPARRING_DEBUG"):
+        raise error
+    stderr.print(Text.assemble(("error: ", "bold red"), _describe(error)))
+    sys.exit(2 if isinstance(error, InputError) else 1)
 
 
 def _describe(error: Exception) -> str:

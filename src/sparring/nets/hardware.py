@@ -1,10 +1,13 @@
 """Where a network runs, and in what precision."""
 
+import os
+import warnings
 from dataclasses import dataclass
 
 import torch
 
-from sparring.errors import InputError
+from sparring.errors import InputError, SparringWarning, unknown
+from sparring.nets.devices import DEVICE_VARIABLE, DEVICES
 from sparring.nets.settings import Device, Precision
 
 
@@ -23,14 +26,39 @@ class Placement:
 
 
 def place(device: Device = "auto", precision: Precision = "auto") -> Placement:
-    """CUDA when present, and bf16 only where it is native: emulated, it is several times slower than fp32."""
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("device = 'cuda', but PyTorch finds no CUDA device")
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
+    """CUDA where it works, and bf16 only where it is native: emulated, it is much slower than fp32."""
+    asked = (os.environ.get(DEVICE_VARIABLE, "").lower() or "auto") if device == "auto" else device
+    if asked not in DEVICES:
+        raise unknown("device", asked, DEVICES, DEVICE_VARIABLE)
+    device = "cuda" if asked != "cpu" and _cuda_works(required=asked == "cuda") else "cpu"
     if precision == "auto":
         precision = "bf16" if _has_native_bf16(device) else "fp32"
     return Placement(device, precision)
+
+
+def _cuda_works(required: bool) -> bool:
+    if not torch.cuda.is_available():
+        if required:
+            raise InputError("device = 'cuda', but PyTorch finds no CUDA device")
+        return False
+    if (failure := _try_kernels()) is None:
+        return True
+    problem = f"PyTorch {torch.__version__} cannot run on this GPU ({failure})"
+    if required:
+        raise InputError(f"device = 'cuda', but {problem}. Install a build for it, or use --device cpu")
+    warnings.warn(f"{problem}, so networks run on the CPU", SparringWarning, stacklevel=1)
+    return False
+
+
+def _try_kernels() -> str | None:
+    """Why they fail, if they do. A card counts as available even if the build has no kernels for it."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ones = torch.ones(8, 8, device="cuda")
+            (ones @ ones).relu().sum().item()  # Reading the result waits for the kernels.
+    except Exception as error:  # CUDA's failures share no base class.
+        return str(error).strip().partition("\n")[0] or type(error).__name__
+    return None
 
 
 def _has_native_bf16(device: str) -> bool:

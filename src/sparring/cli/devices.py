@@ -1,0 +1,53 @@
+"""`--device`, for every command that may run a network."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Collection
+from typing import Annotated, Any
+
+import typer
+
+from sparring.errors import unknown
+from sparring.nets.devices import DEVICE_VARIABLE, DEVICES
+
+
+def _choose(device: str | None) -> str | None:
+    """Through the environment, so that it reaches opponents, and the processes that sparring starts."""
+    if device is None:
+        return None
+    if (device := device.lower()) not in DEVICES:
+        raise unknown("device", device, DEVICES, "--device")
+    # A run may learn on a cluster's GPUs from a machine that has none, so `cuda` is not passed on.
+    os.environ[DEVICE_VARIABLE] = "cpu" if device == "cpu" else "auto"
+    return device
+
+
+_HELP = "Where networks run. By default, on a GPU if one works."
+TrainingDevice = Annotated[str | None, typer.Option(metavar="auto|cpu|cuda", help=_HELP, callback=_choose)]
+"""For a command that passes it on as the setting `device`."""
+
+
+def add_device(app: typer.Typer, commands: Collection[str]) -> None:
+    """Give the option to these commands, whose agents play on this machine."""
+    for command in app.registered_commands:
+        assert command.callback
+        if (command.name or command.callback.__name__) in commands:
+            command.callback = _with_device(command.callback)
+
+
+def _with_device(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def run(*, device: str | None = None, **arguments: Any) -> None:
+        if device == "cuda":
+            from sparring.nets.hardware import place
+
+            place("cuda")  # It refuses now, and not when a server loads its first agent.
+        command(**arguments)
+
+    own = inspect.signature(command)
+    option = inspect.Parameter(
+        "device", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=TrainingDevice
+    )
+    run.__signature__ = own.replace(parameters=[*own.parameters.values(), option])  # type: ignore[attr-defined]
+    return run
