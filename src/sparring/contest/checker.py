@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 from sparring.contest.entries import find_entry, folder_of, pending_entries, record_check
 from sparring.contest.field import bot_for, kept_image
 from sparring.contest.games import game_for
+from sparring.contest.quota import share_files
 from sparring.contest.records import Entry, Report
 from sparring.contest.state import Contest
 from sparring.contest.trial import Trial
@@ -69,7 +70,9 @@ class Checker:
     def _try_out(self, entry: Entry) -> tuple[Report, str]:
         contest, trial, sha256 = self._contest, self._trial(), entry.sha256
         if entry.kind not in ("image", "remote"):
-            return trial.run(folder_of(contest, entry), entry.source, entry.role), sha256
+            report = trial.run(folder_of(contest, entry), entry.source, entry.role)
+            share_files(contest, folder_of(contest, entry), sha256)  # What was built may be a copy too.
+            return report, sha256
         if entry.kind == "image":
             try:
                 sha256 = pull(entry.source, kept_image(contest, entry)).removeprefix("sha256:")

@@ -12,10 +12,12 @@ from sparring.agents.amqp.address import Address
 from sparring.agents.amqp.images import parse_image
 from sparring.contest import schema
 from sparring.contest.acts import log_act
+from sparring.contest.arrivals import arrival
 from sparring.contest.entries import refuse_if_closed, select_entries
 from sparring.contest.games import choose_role
+from sparring.contest.quota import delete_files, make_room, share_files
 from sparring.contest.records import Entry, Kind
-from sparring.contest.refusals import Closed, TooOften
+from sparring.contest.refusals import Closed, TooLarge, TooOften
 from sparring.contest.state import ENTRY_DIRECTORY, Contest
 from sparring.contest.submissions import opened, refuse_if_large, suffix_of
 from sparring.contest.timetable import deadlines, written
@@ -44,8 +46,23 @@ def refuse_early(contest: Contest, request: Request) -> None:
         _refuse(contest, connection, request, contest.clock())
 
 
+def why_closed(contest: Contest, team: str | None) -> str:
+    """Why that team, or with None any team, can send nothing more. Empty if it can."""
+    try:
+        with contest.database.reading() as connection:
+            _refuse_if_barred(contest, connection, team, contest.clock())
+    except Closed as refusal:
+        return str(refusal).removeprefix("too late: ")
+    return ""
+
+
 def submit_file(contest: Contest, request: Request, name: str, content: BinaryIO) -> Entry:
-    """The entry's time is when its last byte had come and its archive had been found sound."""
+    with arrival(contest) as now:
+        return store_file(contest, request, name, content, now)
+
+
+def store_file(contest: Contest, request: Request, name: str, content: BinaryIO, now: float) -> Entry:
+    """`now` is when its last byte came. Call this inside the `arrival` that gave it."""
     settings, name = contest.settings, tidy(name.replace("\\", "/").rpartition("/")[2][-100:], 100)
     suffix, folder = suffix_of(name), secrets.token_hex(8)
     refuse_if_large(content.seek(0, 2), settings.limits)
@@ -60,9 +77,10 @@ def submit_file(contest: Contest, request: Request, name: str, content: BinaryIO
         file.chmod(0o444)
         with opened(file, name, settings.limits) as submission:
             role = choose_role(settings.roles, request.role, submission.manifest.role)
+        share_files(contest, draft, sha256)
     try:
-        return _record(contest, request, role, submission.kind, name, sha256, folder)
-    except (Closed, TooOften):
+        return _record(contest, request, now, role, submission.kind, name, sha256, folder)
+    except (Closed, TooLarge, TooOften):
         shutil.rmtree(directory)
         raise
 
@@ -77,23 +95,34 @@ def submit_image(contest: Contest, request: Request, reference: str) -> Entry:
         raise InputError(f"the image must be in the team's own namespace: {registry}/{request.team}:TAG")
     tagged = image.role or next((role for role in settings.roles if image.tag.startswith(f"{role}_")), None)
     role = choose_role(settings.roles, request.role, tagged)
-    return _record(contest, request, role, "image", reference, "", secrets.token_hex(8))
+    return _record_reference(contest, request, role, "image", reference)
 
 
 def submit_address(contest: Contest, request: Request, url: str) -> Entry:
     """A bot that runs elsewhere. Never from a team, which could aim the server at any host."""
     role = choose_role(contest.settings.roles, request.role)
-    return _record(contest, request, role, "remote", Address.parse(url).public, "", secrets.token_hex(8))
+    return _record_reference(contest, request, role, "remote", Address.parse(url).public)
+
+
+def _record_reference(contest: Contest, request: Request, role: str, kind: Kind, source: str) -> Entry:
+    with arrival(contest) as now:
+        return _record(contest, request, now, role, kind, source, "", secrets.token_hex(8))
 
 
 def _record(
-    contest: Contest, request: Request, role: str, kind: Kind, source: str, sha256: str, folder: str
+    contest: Contest,
+    request: Request,
+    now: float,
+    role: str,
+    kind: Kind,
+    source: str,
+    sha256: str,
+    folder: str,
 ) -> Entry:
-    table = schema.entries
+    table, directory = schema.entries, contest.directory / ENTRY_DIRECTORY / folder
     with contest.database.writing() as connection:
-        # Writers take turns, so a round that freezes after this moment is sure to see the row.
-        now = contest.clock()
         _refuse(contest, connection, request, now)
+        spare = [] if request.by_organiser else make_room(contest, connection, request.team, directory)
         latest = connection.scalar(select(func.max(table.c.version)).where(table.c.team == request.team))
         row = {"team": request.team, "version": (latest or 0) + 1, "role": role, "kind": kind}
         row |= {"source": source, "sha256": sha256, "folder": folder, "submitted": now, "status": "pending"}
@@ -101,14 +130,19 @@ def _record(
         (entry,) = select_entries(connection, table.c.team == request.team, table.c.folder == folder)
         if request.by_organiser:
             log_act(contest, connection, "enter", entry.player)
+    delete_files(contest, spare)
     return entry
 
 
-def _refuse(contest: Contest, connection: Connection, request: Request, now: float) -> None:
-    settings, teams, table = contest.settings, schema.teams, schema.entries
-    if connection.scalar(select(teams.c.disqualified).where(teams.c.name == request.team)):
-        raise Closed(f"{request.team} is disqualified")
+def _refuse_if_barred(contest: Contest, connection: Connection, team: str | None, now: float) -> None:
+    if connection.scalar(select(schema.teams.c.disqualified).where(schema.teams.c.name == team)):
+        raise Closed(f"{team} is disqualified")
     refuse_if_closed(contest, now)
+
+
+def _refuse(contest: Contest, connection: Connection, request: Request, now: float) -> None:
+    settings, table = contest.settings, schema.entries
+    _refuse_if_barred(contest, connection, request.team, now)
     if request.round:
         planned = settings.scheduled(request.round)
         if planned.at and next(deadlines(planned, settings.zone, now), None) is None:

@@ -75,6 +75,14 @@ class Limits(Settings):
     output_mb: int = Field(16, ge=1)
     upload_mb: int = Field(20, ge=1, le=512)
     uploads_per_hour: int = Field(20, ge=1)
+    # It bears on no game, so neither a round's conditions nor the starter kit hold it.
+    quota_mb: int = Field(200, ge=1, le=1 << 24, exclude=True)
+
+    @property
+    def quota_bytes(self) -> int:
+        """Unless it is given, it leaves room for ten of the largest uploads."""
+        is_given = "quota_mb" in self.model_fields_set
+        return (self.quota_mb if is_given else max(self.quota_mb, 10 * self.upload_mb)) << 20
 
     @property
     def unpacked_bytes(self) -> int:
@@ -104,6 +112,7 @@ class Site(Settings):
 
 class Hosting(Settings):
     database: str = Field("", repr=False)
+    files: str = Field("", repr=False)
     cluster: str = ""
     parallel: int | None = Field(None, ge=1)
     checkers: int = Field(2, ge=1, le=64)

@@ -1,6 +1,7 @@
 import json
 import re
 import time
+from contextlib import contextmanager
 
 import pytest
 from browser import serving
@@ -18,11 +19,12 @@ from contests import (
 )
 from sqlalchemy import select
 
-from sparring.contest import intake, schema
+from sparring.contest import schema
 from sparring.contest.client import Client
 from sparring.contest.results import round_game
 from sparring.contest.teams import issue_token, revoke_tokens, set_disqualified
 from sparring.errors import InputError
+from sparring.web.contest import for_teams
 from sparring.web.contest.for_teams import TRIES_PER_MINUTE
 from sparring.web.contest.site import create_site
 
@@ -212,13 +214,19 @@ def test_the_command_line_hears_why_a_large_upload_was_refused_unread(tmp_path):
 
 
 def test_fifty_uploads_at_the_deadline_are_each_taken_whole_or_refused_as_late(tmp_path, monkeypatch):
-    stored, read_back = [], intake.select_entries
-    monkeypatch.setattr(intake, "select_entries", lambda *given: stored.append(1) or read_back(*given))
+    arrived, arrival = [], for_teams.arrival
+
+    @contextmanager
+    def counted(contest):
+        with arrival(contest) as now:
+            arrived.append(now)
+            yield now
 
     def clock():
-        """The deadline passes as the twentieth upload is stored."""
-        return time.time() + (3600 if len(stored) >= 20 else -3600)
+        """The deadline passes just after the last byte of the twentieth upload."""
+        return time.time() + (3600 if len(arrived) >= 20 else -3600)
 
+    monkeypatch.setattr(for_teams, "arrival", counted)
     with small_contest(tmp_path, clock=clock) as contest, serving(create_site(contest)) as url:
         figures = rush_the_deadline(contest, url)
     assert (figures["accepted_whole"], figures["refused_as_late"], figures["left_behind"]) == (20, 30, 0)

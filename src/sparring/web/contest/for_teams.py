@@ -1,16 +1,20 @@
 """The API with which a team submits, withdraws and reads its logs."""
 
+import asyncio
 import time
 from collections import defaultdict, deque
+from concurrent.futures import ThreadPoolExecutor
 from tempfile import SpooledTemporaryFile
 from typing import Annotated, BinaryIO, cast
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from fastapi.responses import FileResponse
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from sparring.contest import intake
-from sparring.contest.entries import find_entry, withdraw
+from sparring.contest.arrivals import arrival
+from sparring.contest.entries import find_entry, folder_of, withdraw
 from sparring.contest.records import Entry, team_of
 from sparring.contest.refusals import NotFound, TooOften
 from sparring.contest.state import Contest
@@ -36,6 +40,7 @@ router = APIRouter(prefix="/api/teams/{team}", tags=["Teams"], dependencies=[Dep
 UPLOAD_PATH = r"/api/teams/[^/]+/entries"
 TRIES_PER_MINUTE = 30
 _IN_MEMORY_BYTES = 1 << 20
+_STORED_AT_ONCE = 4
 _BODY = {
     "requestBody": {
         "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -62,6 +67,19 @@ class Tries:
                 f"more than {TRIES_PER_MINUTE} uploads in a minute. Wait a moment", own[0] + 60 - now
             )
         own.append(now)
+
+
+class Queues:
+    """Uploads are stored by a few threads of their own, so a rush leaves the server free to time the rest.
+
+    Each team keeps to one thread, so that a large upload never outranks a small one that came after it.
+    """
+
+    def __init__(self) -> None:
+        self._threads = [ThreadPoolExecutor(1) for _ in range(_STORED_AT_ONCE)]
+
+    def of(self, team: str) -> ThreadPoolExecutor:
+        return self._threads[hash(team) % _STORED_AT_ONCE]
 
 
 def _team(team: str, contest: TheContest) -> str:
@@ -110,7 +128,11 @@ async def _receive_file(request: Request, contest: Contest, wanted: intake.Reque
                 content.write(chunk)
         except ClientDisconnect:
             raise HTTPException(400, "the upload broke off") from None
-        return await run_in_threadpool(intake.submit_file, contest, wanted, filename, cast(BinaryIO, content))
+        with arrival(contest) as now:
+            queue, file = request.app.state.queues.of(wanted.team), cast(BinaryIO, content)
+            return await asyncio.wrap_future(
+                queue.submit(intake.store_file, contest, wanted, filename, file, now)
+            )
 
 
 def _receipt(contest: Contest, entry: Entry) -> Receipt:
@@ -125,10 +147,22 @@ def entries(name: TheTeam, contest: TheContest) -> list[EntryAnswer]:
     return describe_entries(contest, name)
 
 
-@router.get("/entries/{version}")
-def one_entry(version: int, name: TheTeam, contest: TheContest) -> EntryAnswer:
+@router.get("/entries/{version}", response_model=EntryAnswer)
+def one_entry(
+    version: int,
+    name: TheTeam,
+    contest: TheContest,
+    download: Annotated[bool, Query(description="Get the file as it was sent instead.")] = False,
+) -> EntryAnswer | FileResponse:
     """An entry, with the report of its check."""
-    return describe_entry(contest, find_entry(contest, name, version))
+    entry = find_entry(contest, name, version)
+    if not download:
+        return describe_entry(contest, entry)
+    for file in folder_of(contest, entry).glob("bot.*"):
+        return FileResponse(
+            file, media_type="application/octet-stream", filename=f"{name}-v{version}{file.suffix}"
+        )
+    raise NotFound(f"the server holds no file of {entry.player}")
 
 
 @router.delete("/entries/{version}")

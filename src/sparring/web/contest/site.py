@@ -12,6 +12,7 @@ from sparring.web import rl_tournament
 from sparring.web.app import create_app
 from sparring.web.contest import for_organiser, for_teams, pages, public
 from sparring.web.contest.boards import Boards
+from sparring.web.contest.middleware import drained_before_closing, never_stored
 from sparring.web.failures import failure
 from sparring.web.guards import Access
 
@@ -30,6 +31,7 @@ def create_site(contest: Contest) -> FastAPI:
     access = Access(None, hands_out_token=False, hosts=["*"], uploads={for_teams.UPLOAD_PATH: MAX_BYTES})
     app = create_app(contest.settings.name, access, pages.NAV, root=contest.directory)
     app.state.contest, app.state.boards, app.state.tries = contest, Boards(contest), for_teams.Tries()
+    app.state.queues = for_teams.Queues()
     for router in (
         pages.router,
         public.router,
@@ -40,6 +42,8 @@ def create_site(contest: Contest) -> FastAPI:
         app.include_router(router)
     for refusal in _STATUSES:
         app.add_exception_handler(refusal, _refused)
+    app.add_middleware(never_stored)
+    app.add_middleware(drained_before_closing)
     return app
 
 
