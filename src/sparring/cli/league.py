@@ -9,10 +9,10 @@ from rich import box
 from rich.table import Table
 
 from sparring.cli.output import JsonFlag, print_json, stdout
-from sparring.cli.standings import interval, plain, signed
+from sparring.cli.standings import figures_of, plain, signed_return
 
 if TYPE_CHECKING:
-    from sparring.store.records import Replacement, Snapshot
+    from sparring.store.records import Counts, Replacement, Snapshot
     from sparring.training.league_report import LeagueReport
 
 _CELL_WIDTH = 5
@@ -59,18 +59,34 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: Sequenc
     return table
 
 
+def _is_scored(report: "LeagueReport") -> bool:
+    from sparring.ratings import ScoredRating
+
+    return any(isinstance(rating, ScoredRating) for rating in report.ratings.values())
+
+
 def _learners(report: "LeagueReport") -> Table:
+    scored = _is_scored(report)
+
     def row(learner: dict) -> list[str]:
         met = [series.counts for series in report.training if series.first == learner["name"]]
         games = sum(counts.games for counts in met)
         score = f"{sum(counts.score * counts.games for counts in met) / games:.0%}" if games else ""
+        if games and scored:
+            score = signed_return(sum(counts.margin for counts in met) / games)
         settings = ", ".join(
             f"{key.rpartition('.')[2]} {value:.3g}" for key, value in learner["settings"].items()
         )
         return [learner["name"], f"{learner['rounds']:,}", f"{games:,}", score, settings]
 
     mutates = any(learner["settings"] for learner in report.learners)
-    headings = "Learner", "Rounds", "Games with rivals", "Score", "Settings" * mutates
+    headings = (
+        "Learner",
+        "Rounds",
+        "Games with rivals",
+        "Mean lead" if scored else "Score",
+        "Settings" * mutates,
+    )
     return _table(headings, map(row, report.learners), (0, 4))
 
 
@@ -78,24 +94,25 @@ def _ratings(report: "LeagueReport", shown: Sequence["Snapshot"]) -> Table:
     rows = []
     for number, own in enumerate(shown, 1):
         rating, weight = report.ratings.get(own.name), report.nash.get(own.name)
-        rated = (
-            [signed(rating.elo), interval(rating.low, rating.high), f"{rating.games:,}"]
-            if rating
-            else [""] * 3
-        )
+        rated = [*figures_of(rating), f"{rating.games:,}"] if rating else [""] * 3
         rows.append([str(number), own.name, *rated, f"{weight:.1%}" if weight else ""])
-    return _table(("#", "Snapshot", "Elo", "95% interval", "Games", "Nash"), rows, (1,))
+    measure = "Mean return" if _is_scored(report) else "Elo"
+    return _table(("#", "Snapshot", measure, "95% interval", "Games", "Nash"), rows, (1,))
 
 
 def _payoffs(report: "LeagueReport", shown: Sequence["Snapshot"]) -> Table:
-    columns = shown[: max(2, (stdout.width - _NAME_WIDTH) // _CELL_WIDTH)]
+    scored = _is_scored(report)
+    columns = shown[: max(2, (stdout.width - _NAME_WIDTH) // (_CELL_WIDTH + 3 * scored))]
+
+    def cell(counts: "Counts") -> str:
+        return signed_return(counts.margin / counts.games) if scored else f"{100 * counts.score:.0f}"
+
     rows = []
     for number, own in enumerate(shown if len(shown) > 1 else (), 1):
         met = [report.payoffs.get((own.name, other.name)) for other in columns]
-        rows.append(
-            [str(number), own.name, *(f"{100 * counts.score:.0f}" if counts else "·" for counts in met)]
-        )
-    return _table(("#", "Row's score in %", *map(str, range(1, len(columns) + 1))), rows, (1,))
+        rows.append([str(number), own.name, *(cell(pair) if pair and pair.games else "·" for pair in met)])
+    heading = "Row's mean lead" if scored else "Row's score in %"
+    return _table(("#", heading, *map(str, range(1, len(columns) + 1))), rows, (1,))
 
 
 def _lineage(shown: Sequence["Snapshot"]) -> Table:

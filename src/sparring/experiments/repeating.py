@@ -24,6 +24,7 @@ from sparring.training.run import train
 
 MOST_SEEDS, MOST_POINTS = 1000, 100
 PICTURE_FILE = "strength.png"
+_ON_CURVE = ("evaluation", "final", "stopped")
 _USAGE = ("usage/core_hours", "usage/cost")
 
 
@@ -135,7 +136,7 @@ def _curve(run: Path, measure: Measure, points: int) -> list[tuple[float, float,
     """Of agents that the run saved, evenly spread by their order, and always the last."""
     with Store(run, read_only=True) as store:
         usage = store.metrics(_USAGE)
-        saved = [own for own in store.snapshots() if own.reason in ("evaluation", "final")]
+        saved = [own for own in store.snapshots() if own.reason in _ON_CURVE and not own.lost]
     places = np.unique(np.linspace(len(saved) - 1, 0, points).round().astype(int))
     curve = []
     for snapshot in (saved[place] for place in places):

@@ -61,7 +61,10 @@ def plot(
     }
     measured.pop("score_vs_previous", None)
     if MEAN_RETURN in measured:  # A game of one team has no ratings.
+        lows, highs = (dict(measured.pop(f"{MEAN_RETURN}_{end}", ())) for end in ("low", "high"))
         _draw_series(rating, "Evaluation", measured, marker="o", markersize=3)
+        if band := [(point.seconds / 60, lows[point], highs[point]) for point in lows if point in highs]:
+            rating.fill_between(*zip(*band, strict=True), alpha=0.2)
         earned = {name: series for name, series in metrics.items() if "reward/" in name}
         _draw_series(shares, "Rewards in a training game", earned)
     else:
@@ -71,8 +74,11 @@ def plot(
             _draw_series(exact, "Exploitability", {"exact": exploitability}, marker="o", markersize=3)
             exact.set_yscale("log")
         if not (exploitability and pooled):
-            _draw_series(shares, "Evaluation", measured, marker="o", markersize=3)
-            shares.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            # Where returns decide who is better, a share of the games won would mislead.
+            returns = {name: series for name, series in measured.items() if name.startswith("return_vs_")}
+            _draw_series(shares, "Evaluation", returns or measured, marker="o", markersize=3)
+            if not returns:
+                shares.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     _draw_series(
         losses, "Losses", {name: series for name, series in metrics.items() if name.endswith("_loss")}
     )

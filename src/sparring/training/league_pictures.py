@@ -13,7 +13,10 @@ def draw_ratings(axes: Axes, report: LeagueReport) -> None:
     group = min((rating.group for rating in report.ratings.values()), default=1)
     lines = _lines(report)
     for learner, line in lines.items():
-        own = sorted((s for s in report.snapshots if s.learner == learner), key=lambda s: s.point.seconds)
+        own = sorted(
+            (s for s in report.snapshots if s.learner == learner and not s.lost),
+            key=lambda s: s.point.seconds,
+        )
         rated = [
             (s.point.seconds / 60, r) for s in own if (r := report.ratings.get(s.name)) and r.group == group
         ]
@@ -41,7 +44,7 @@ def draw_payoffs(axes: Axes, report: LeagueReport) -> None:
 
 def draw_family_tree(axes: Axes, report: LeagueReport) -> None:
     lines, by_name = _lines(report), {snapshot.name: snapshot for snapshot in report.snapshots}
-    axes.set_title("Family tree. Ringed: the Nash mixture. Faint: pruned", loc="left")
+    axes.set_title("Family tree. Ringed: the Nash mixture. Faint: pruned or lost", loc="left")
     links = [(by_name[own.parent], own) for own in report.snapshots if own.parent]
     for learner, line in lines.items():
         ends = [end for link in links if link[0].learner == learner for end in (*link, None)]
@@ -53,7 +56,10 @@ def draw_family_tree(axes: Axes, report: LeagueReport) -> None:
         [own.point.seconds / 60 for own in report.snapshots],
         [lines[own.learner] for own in report.snapshots],
         s=[14 + 200 * report.nash.get(own.name, 0) for own in report.snapshots],
-        c=[(f"C{lines[own.learner]}", 0.25 if own.status == "pruned" else 1) for own in report.snapshots],
+        c=[
+            (f"C{lines[own.learner]}", 0.25 if own.status == "pruned" or own.lost else 1)
+            for own in report.snapshots
+        ],
         edgecolors=["black" if own.name in report.nash else "none" for own in report.snapshots],
         zorder=2,
     )
