@@ -1,21 +1,35 @@
 """The Unity tank build's protocol, against a stand-in."""
 
+import json
+import shutil
+
 import numpy as np
 import pytest
 
 from sparring.errors import GameError, InputError, SparringWarning
 from sparring.games.actions import are_legal
+from sparring.games.built_in.tanks.level_files import LEVELS
 from sparring.games.identity import GameIdentity
 from sparring.games.loading import make_game
-from sparring.games.outside.unity.mirror import STATE_SHAPE, Mirror
+from sparring.games.outside.unity.mirror import Mirror
+from sparring.games.outside.unity.units import STATE_SHAPE
 
 ONLY, BOTH = np.zeros(1, np.int64), np.arange(2)
 
 
+def configure(directory, **settings):
+    (directory / "Assets").mkdir(parents=True, exist_ok=True)
+    usual = {"connectionIP": "127.0.0.1", "ai_actionFreq": 10, "ai_fixedDeltaTime": 0.02}
+    (directory / "Assets/config.json").write_text(json.dumps(usual | settings))
+
+
 @pytest.fixture
 def unity(load, command, tmp_path):
+    configure(tmp_path)
+
     def build(fault="none", **options):
-        return load(f"unity-tanks:{command('unity_build.py', tmp_path / 'log', fault)}", **options)
+        line = command("unity_build.py", tmp_path / "log", fault)
+        return load(f"unity-tanks:{line}", **{"directory": tmp_path, **options})
 
     return build
 
@@ -28,8 +42,62 @@ def test_each_seat_moves_its_own_tank_and_sees_it_first(unity, started):
     batch = started(unity())
     step(batch, (1, 0, 0, 0, -1), (0, -1, 0, 0, -1))
     seen = batch.observe(ONLY.repeat(2), BOTH)["vector"]
-    assert seen[:, [0, 1, 26, 27]].tolist() == [[-4, 0.5, 4.5, -2], [4.5, -2, -4, 0.5]]
+    np.testing.assert_allclose(
+        seen[:, [0, 1, 26, 27]], [[-3.9, 0.5, 4.5, -2.1], [4.5, -2.1, -3.9, 0.5]], 1e-6
+    )
     assert seen.shape == (2, 52) and (seen[:, 6:26] == -100).all()
+
+
+def test_controls_and_speeds_mean_what_they_do_in_tanks(unity, started):
+    batch = started(unity("harmless"))
+    step(batch, (1, 1, 0, 0.05, 0.1), (0.5, 0, 0, 0, 0))
+    first, second = batch.observe(ONLY, ONLY)["vector"].reshape(STATE_SHAPE)
+    along = 3 / 2**0.5
+    np.testing.assert_allclose(first[:6], [-4.5 + along / 5, 0.5 + along / 5, along, along, 0, 1], 1e-6)
+    np.testing.assert_allclose(first[8:10], [0, 15], atol=1e-6)
+    assert second[2:7].tolist() == [1.5, 0, -1, 0, -100]
+
+
+def test_the_normalised_observation_has_the_true_speed_and_reload(unity, started):
+    build, built_in = (
+        started(unity("harmless", level="open")),
+        started(make_game("tanks:level=open").interpreted()),
+    )
+    for batch in (build, built_in):
+        step(batch, (1, -1, 0, 1, 0.2))
+    velocity_aim_and_reload = [batch.observe(ONLY, ONLY)["vector"][0, 9:14] for batch in (build, built_in)]
+    np.testing.assert_allclose(*velocity_aim_and_reload, atol=1e-6)
+
+
+def test_the_builds_config_gives_its_level_speeds_and_clock(unity, started, tmp_path):
+    shutil.copy(LEVELS / "open.json", tmp_path / "Assets/arena.json")
+    changes = {"player_speed": 2, "bullet_speed": 10, "player_triggerThreshold": 0.9, "game_maxTime": 1}
+    configure(tmp_path, arena_path="Assets/arena.json", **changes)
+    game = unity("harmless", survivor=True)
+    batch = started(game)
+    step(batch, (1, 0, 1, 0, 0.1))
+    assert batch.observe(ONLY, ONLY)["vector"][0, [2, 8]].tolist() == [2, 10]
+    assert game.has_baseline and game.spec.max_steps == 5
+    while not batch.over(0):
+        step(batch)
+    assert batch.rewards[0].tolist() == [[1], [1]]
+    for option in ({"tank_speed": 3}, {"level": "pillars"}):
+        with pytest.warns(SparringWarning, match="does not change the build"):
+            unity(**option)
+
+
+def test_a_build_runs_where_its_config_is_or_the_error_names_it(load, command, unity, started, tmp_path):
+    configure(tmp_path / "build")
+    program = tmp_path / "build/game"
+    program.write_text(f"#!/bin/sh\nexec {command('unity_build.py', tmp_path / 'log', 'none')} $1")
+    program.chmod(0o755)
+    (empty := tmp_path / "empty").mkdir()
+    assert started(load("unity-tanks:../build/game", directory=empty)).active.all()
+    with pytest.raises(InputError, match=r"reads Assets/config\.json, which .*empty lacks"):
+        started(unity(directory=empty))
+    configure(tmp_path, ai_actionFreq="often")
+    with pytest.raises(InputError, match=r"config\.json.*ai_actionFreq"):
+        unity()
 
 
 @pytest.mark.parametrize(("firing", "outcome"), [((1, -1), [1, -1]), ((-1, 1), [-1, 1]), ((1, 1), [0, 0])])

@@ -13,8 +13,10 @@ from sparring.games.outside.connection import Connection, end_of_object
 from sparring.games.outside.copy import Copy
 from sparring.games.outside.frames import Frame, View
 from sparring.games.outside.launching import Launching
-from sparring.games.outside.tasks import Mismatch, Task
-from sparring.games.outside.unity.mirror import STATE_SHAPE, Mirror
+from sparring.games.outside.tasks import Failure, Mismatch, Task
+from sparring.games.outside.unity.config import CONFIG_FILE
+from sparring.games.outside.unity.mirror import Mirror
+from sparring.games.outside.unity.units import AIM, STATE_SHAPE, as_controls, as_raw, first_aims
 from sparring.processes.waiting import Waiter
 
 _MOST_BYTES = 1 << 20
@@ -36,9 +38,15 @@ class UnityCopy(Copy):
 
     def start(self) -> Task[None]:
         port, seconds = self.launch_server(), self.launching.start_seconds
-        connected = yield from self.until(
-            lambda: ports.try_to_connect(ports.LOOPBACK, port), seconds, "listen on its port"
-        )
+        try:
+            connected = yield from self.until(
+                lambda: ports.try_to_connect(ports.LOOPBACK, port), seconds, "listen on its port"
+            )
+        except Failure as failure:
+            if (self.launching.directory / CONFIG_FILE).is_file():
+                raise
+            lack = f"The build reads {CONFIG_FILE}, which {self.launching.directory} lacks: set `directory`"
+            raise Failure(f"{failure}. {lack}") from None
         self.connection = Connection(connected, self.waiter, end_of_object, _MOST_BYTES)
 
     def reset(self, seed: int) -> Task[Frame]:
@@ -55,7 +63,8 @@ class UnityCopy(Copy):
 
     def step(self, actions: np.ndarray) -> Task[Frame]:
         assert self.connection
-        self.connection.send({"1": actions[0].tolist(), "2": actions[1].tolist()})
+        first, second = map(as_controls, actions, self._halves[:, AIM])
+        self.connection.send({"1": first, "2": second})
         self._steps += 1
         if self._mirror:
             self._mirror.note(actions)
@@ -80,12 +89,15 @@ class UnityCopy(Copy):
         return self.receive(seconds, name)
 
     def _read(self, message: dict[str, Any]) -> Frame:
-        frame, setup, self._halves = Frame.blank(self._spec), self._setup, _halves(message)
+        frame, setup, reported = Frame.blank(self._spec), self._setup, _halves(message)
+        aims = self._halves[:, AIM] if self._steps else first_aims(reported, setup)
+        self._halves = as_raw(reported, aims, setup)
         done = message.get("done", False) is not False
         winner = message.get("winner", _DRAW) if done else None
         if done and winner not in (0, 1, _DRAW):
             raise Mismatch(f'"winner" is 0, 1 or -1, not {winner!r:.40}')
-        time_is_up = self._steps >= setup.max_steps
+        # The build's clock starts before its first report, so it may run out a step before ours.
+        time_is_up = self._steps + (winner == _DRAW) >= setup.max_steps
         frame.active[:], frame.terminated = True, done or time_is_up
         if winner in (0, 1):
             frame.outcome[:] = (1, -1) if winner == 0 else (-1, 1)

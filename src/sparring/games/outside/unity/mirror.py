@@ -11,10 +11,8 @@ from sparring.games.built_in.tanks.options import Setup
 from sparring.games.built_in.tanks.rules import FIRE
 from sparring.games.functions import FunctionGame
 from sparring.games.outside.tasks import Mismatch
+from sparring.games.outside.unity.units import AIM, BULLETS, TANK_VALUES, VELOCITY
 
-BULLETS = 5
-_TANK_VALUES = 6
-STATE_SHAPE = (2, _TANK_VALUES + 4 * BULLETS)
 _NEARLY = 1e-6
 
 
@@ -39,7 +37,7 @@ class Mirror:
             state.reloading[seat] = left
 
     def reflect(self, halves: np.ndarray, winner: int | None) -> None:
-        """`halves` has `STATE_SHAPE`, in the level file's coordinates."""
+        """`halves` is each seat's half of a raw observation."""
         state, setup = self._state, self._setup
         places = halves[:, :2] - setup.origin
         for seat in range(2):
@@ -49,13 +47,12 @@ class Mirror:
             if not self._is_inside(*places[seat]):
                 x, y = halves[seat, :2]
                 raise Mismatch(f"a tank is at ({x:g}, {y:g}), outside `level`. Name the build's own level")
-            state.position[seat], state.velocity[seat] = places[seat], halves[seat, 2:4]
-            if size := math.hypot(*halves[seat, 4:6]):  # A stick at rest leaves the gun where it was.
-                state.aim[seat] = halves[seat, 4:6] / size
+            state.position[seat], state.velocity[seat] = places[seat], halves[seat, VELOCITY]
+            state.aim[seat] = halves[seat, AIM]
         if np.array_equal(*state.position):  # The rules take the direction from one to the other.
             state.position[1, 0] += _NEARLY
         for seat in range(2):
-            self._place_bullets(seat, halves[seat, _TANK_VALUES:].reshape(BULLETS, 4))
+            self._place_bullets(seat, halves[seat, TANK_VALUES:].reshape(BULLETS, 4))
         west, east = sorted(state.position.tolist())
         gap = math.dist(west, east)
         way = (east[0] - west[0]) / gap, (east[1] - west[1]) / gap
