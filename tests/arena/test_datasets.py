@@ -1,4 +1,9 @@
 import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
 
 import numpy as np
 import pytest
@@ -7,6 +12,7 @@ import sparring
 from sparring.arena import datasets
 from sparring.arena.datasets import convert_replays, record_dataset
 from sparring.errors import InputError, SparringWarning
+from sparring.store.datasets import read_manifest
 from sparring.store.store import Store
 
 
@@ -99,3 +105,120 @@ def test_the_command_reports_json_and_overwrites_nothing(cli, tmp_path):
         record_dataset("connect4", ["random"], tmp_path)
     with pytest.raises(InputError, match="Did you mean 'random'"):
         record_dataset("connect4", ["random"], tmp_path / "other", only=["randm"])
+
+
+def same_rows(first, second):
+    first, second = rows_of(first), rows_of(second)
+    return all(np.array_equal(first[name], second[name]) for name in first)
+
+
+def stop_after(count):
+    def progress(done, _):
+        if done >= count:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGHUP])
+def test_a_recording_that_is_killed_keeps_its_games_and_goes_on(tmp_path, number):
+    (bot := tmp_path / "slow.py").write_text(
+        "import time\ndef act(turn): return time.sleep(0.03) or turn['legal'][0]"
+    )
+    out, players = tmp_path / "data", [str(bot), "random"]
+    command = [sys.executable, "-m", "sparring", "dataset", "connect4", *players, "--games", "100000"]
+    with subprocess.Popen([*command, "--out", out], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            deadline = time.monotonic() + 120
+            while not (out / "dataset.json").exists():
+                assert process.poll() is None and time.monotonic() < deadline
+                time.sleep(0.05)
+            with pytest.raises(InputError, match="still being recorded"):
+                read_manifest(out)
+        finally:
+            process.send_signal(number)
+        assert number == signal.SIGKILL or ("--resume" in process.stderr.read() and process.wait() == 130)
+    games = int(rows_of(out)["game"].max()) + 4
+    assert read_manifest(out).shards
+    assert record_dataset("connect4", players, out, games, resume=True).games == games
+    record_dataset("connect4", players, tmp_path / "whole", games)
+    assert same_rows(out, tmp_path / "whole")
+
+
+def test_shards_do_not_depend_on_when_games_were_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr(datasets, "SHARD_BYTES", 30_000)
+    record_dataset("connect4", ["random"], tmp_path / "seldom", games=40)
+    monkeypatch.setattr(datasets, "SAVE_SECONDS", 0)
+    record_dataset("connect4", ["random"], tmp_path / "often", games=40)
+    seldom, often = (
+        {own.name: own.read_bytes() for own in (tmp_path / name).iterdir()} for name in ("seldom", "often")
+    )
+    assert seldom == often and len(seldom) > 3
+
+
+def test_a_resume_plays_the_missing_games_and_refuses_other_conditions(tmp_path):
+    asked = {"game": "connect4", "agents": ["a=random", "b=random"], "only": ["a"], "winners": True}
+    with pytest.raises(KeyboardInterrupt):
+        record_dataset(**asked, out=tmp_path / "data", games=60, seed=7, progress=stop_after(20))
+    (tmp_path / "data/part-00007.npz").write_text("never committed")
+    for change, words in (
+        ({"seed": 8}, "--seed 7, not 8"),
+        ({"winners": False}, "--winners True"),
+        ({"agents": ["a=scripted", "b=random"]}, "other players"),
+        ({"game": "mnk"}, "other rules"),
+    ):
+        with pytest.raises(InputError, match=words):
+            record_dataset(**asked | change, out=tmp_path / "data", resume=True)
+    seen = []
+    record_dataset(**asked, out=tmp_path / "data", resume=True, progress=lambda *counts: seen.append(counts))
+    record_dataset(**asked, out=tmp_path / "whole", games=60, seed=7)
+    assert same_rows(tmp_path / "data", tmp_path / "whole") and seen[0][0] > 20 and seen[-1] == (60, 60)
+    assert not (tmp_path / "data/part-00007.npz").exists()
+
+
+def test_a_directory_counts_once_and_a_damaged_replay_costs_only_its_game(tmp_path, monkeypatch):
+    sparring.match("connect4", "scripted", "random", games=6, out=tmp_path / "match")
+    (tmp_path / "link").symlink_to(tmp_path / "match")
+    with pytest.warns(SparringWarning, match="named twice"):
+        assert convert_replays([tmp_path / "match", tmp_path / "link"], tmp_path / "once").games == 6
+    first = min((tmp_path / "match/replays").iterdir())
+    first.write_bytes(b"?" * 20 + first.read_bytes()[20:])
+    monkeypatch.setattr(datasets, "slots_that_fit", lambda _: 2)
+    with pytest.raises(KeyboardInterrupt):
+        convert_replays([tmp_path / "match"], tmp_path / "rest", progress=stop_after(2))
+    with pytest.warns(SparringWarning, match="1 of 6 games are left out: 1 damaged"):
+        totals = convert_replays([tmp_path / "match"], tmp_path / "rest", resume=True)
+    assert (totals.games, totals.left_out) == (5, 1)
+    shutil.rmtree(tmp_path / "match/replays")
+    with pytest.raises(InputError, match="none of the 6 games can be read"):
+        convert_replays([tmp_path / "match"], tmp_path / "none")
+
+
+def returns_of(directory):
+    rows = rows_of(directory)
+    return {game: rows["reward"][rows["game"] == game].sum() for game in np.unique(rows["game"])}
+
+
+@pytest.mark.parametrize(
+    "game", ["openspiel:cliff_walking:width=3,height=2,horizon=8", "gymnasium:CartPole-v1"]
+)
+def test_a_lone_teams_winners_are_its_better_games(tmp_path, game):
+    record_dataset(game, ["random"], tmp_path / "all", games=40)
+    with pytest.raises(KeyboardInterrupt):
+        record_dataset(game, ["random"], tmp_path / "best", games=40, winners=True, progress=stop_after(5))
+    with pytest.raises(InputError, match="unfinished"):
+        read_manifest(tmp_path / "best")
+    record_dataset(game, ["random"], tmp_path / "best", winners=True, resume=True)
+    every, best = returns_of(tmp_path / "all"), returns_of(tmp_path / "best")
+    others = [value for number, value in every.items() if number not in best]
+    assert min(best.values()) > max(others) and min(best.values()) >= np.median(list(every.values()))
+    assert set(rows_of(tmp_path / "best")["outcome"]) == set(best.values())
+
+
+def test_where_both_teams_gain_the_winner_is_the_one_that_gains_more(tmp_path):
+    game = "openspiel:matrix_pd"
+    sparring.match(game, "random", "b=random", games=20, out=tmp_path / "match")
+    with Store(tmp_path / "match", read_only=True) as store:
+        won = [max(own.outcomes) for own in store.results().values() if len(set(own.outcomes)) > 1]
+    totals = convert_replays([tmp_path / "match"], tmp_path / "data", winners=True)
+    assert rows_of(tmp_path / "data")["outcome"].tolist() == won and min(won) > 1 and not totals.left_out

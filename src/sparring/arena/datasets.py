@@ -1,36 +1,55 @@
 """Make a dataset: from games that are played now, or from stored replays."""
 
+import hashlib
 import os
+import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from sparring.agents.bots.agent import load_bot
-from sparring.agents.bots.description import Bot
+from sparring.agents.bots.description import BotLimits
 from sparring.agents.interface import Agent
-from sparring.agents.loading import AgentArgument, GameArgument, load_agent
+from sparring.agents.loading import AgentArgument, GameArgument
 from sparring.agents.slow import SlowAgent
 from sparring.arena.cores import games_at_once
 from sparring.arena.entrants import find_entrants
-from sparring.arena.reenactment import game_of_replays, reenact
-from sparring.errors import GameError, InputError, SparringWarning, unknown
+from sparring.arena.openings import has_secrets
+from sparring.arena.reenactment import Endings, game_of_replays, reenact
+from sparring.arena.setting import load_entrant
+from sparring.errors import InputError, SparringWarning, unknown
 from sparring.formats.paths import user_path
 from sparring.games.actions import random_actions
+from sparring.games.data_files import game_files
+from sparring.games.identity import GameIdentity
 from sparring.games.interface import Batch, Game
 from sparring.games.loading import make_game
-from sparring.games.seeds import derive
+from sparring.games.seeds import derive, secret_seed
+from sparring.play.earnings import Earnings
 from sparring.play.logbook import NOBODY, Logbook, row_bytes, slots_that_fit
 from sparring.play.table import Table
-from sparring.store.datasets import new_dataset
+from sparring.processes.interrupts import interrupts_held
+from sparring.store.dataset_writer import (
+    DatasetWriter,
+    LeftOut,
+    Recording,
+    open_dataset,
+    read_recording,
+    refuse_if_taken,
+)
+from sparring.store.datasets import checksum
 from sparring.store.store import Store
 
 DEFAULT_GAMES = 1000
 MAX_GAMES = 100_000_000
 SHARD_BYTES = 32 << 20
+SAVE_SECONDS = 2.0
 # Deterministic agents would else play one game over and over.
 VARIED_OPENING = 6
 MOST_OPENING_TRIES = 1000
@@ -42,7 +61,7 @@ Report = Callable[[int, int], None]
 
 @dataclass(frozen=True)
 class DatasetTotals:
-    """`games` have decisions in the dataset. `left_out` were forfeited, lost or not to be repeated."""
+    """`games` have decisions in the dataset. `left_out` were forfeited, lost, damaged or of other rules."""
 
     dataset: str
     game: str
@@ -52,27 +71,42 @@ class DatasetTotals:
     bytes: int
     players: list[str]
     left_out: int
+    seed: int | None
+    """Of the games played. None for stored games."""
 
 
 def record_dataset(
     game: GameArgument,
     agents: Sequence[AgentArgument],
     out: Location,
-    games: int = DEFAULT_GAMES,
-    seed: int = 0,
+    games: int | None = None,
+    seed: int | None = None,
     opening_moves: int | None = None,
     only: Sequence[str] = (),
     winners: bool = False,
     progress: Report | None = None,
+    *,
+    resume: bool = False,
+    isolate: bool | None = None,
 ) -> DatasetTotals:
-    """The agents take the teams in turn. `only` keeps the decisions of the players with these names."""
+    """The agents take the teams in turn. `only` keeps the decisions of the players with these names.
+
+    With `resume`, `games`, `seed` and `opening_moves` default to what they were.
+    """
+    refuse_if_taken(out := user_path(out), resume)
+    before = read_recording(out) or Recording(asked={}, planned=DEFAULT_GAMES)
+    games = before.planned if games is None else games
+    seed = before.asked.get("--seed") if seed is None else seed
+    opening_moves = before.asked.get("--opening-moves") if opening_moves is None else opening_moves
     if not 0 < games <= MAX_GAMES:
         raise InputError(f"--games must be from 1 to {MAX_GAMES:,}, not {games}")
     if game is None or not (entrants := find_entrants(agents)):
         raise InputError("name a game and its players, as in: sparring dataset tanks scripted --out DIR")
     rules = make_game(game)
-    spec, sources = rules.spec, [entrant.source for entrant in entrants]
-    seated = [load_bot(own, rules) if isinstance(own, Bot) else load_agent(own, rules) for own in sources]
+    spec, seated = rules.spec, [load_entrant(own, rules, BotLimits(isolate=isolate)) for own in entrants]
+    has_bots = any(isinstance(agent, SlowAgent) for agent in seated)
+    if seed is None:  # A bot could have learned the deals of a known seed.
+        seed = secret_seed() if has_bots and has_secrets(rules) else 0
     names = [entrant.name or agent.name for entrant, agent in zip(entrants, seated, strict=True)]
     players = _kept(names, only)
     numbers = np.array([players.index(name) if name in players else NOBODY for name in names])
@@ -83,12 +117,15 @@ def record_dataset(
         )
         opening_moves = min(VARIED_OPENING, spec.max_steps // 4) * repeats
     size = slots_that_fit(spec)
-    if any(isinstance(agent, SlowAgent) for agent in seated):
+    if has_bots:
         size = games_at_once(len(spec.seats) if spec.simultaneous else 1, None)
     size = rules.slots_for(min(size, games))
-    logbook = Logbook(spec, size, winners)
-    endings = _play(rules, seated, numbers, logbook, size, games, seed, opening_moves)
-    return _write(Path(out), rules, players, logbook, endings, games, progress)
+    agents_asked = {"players": _digest([*names, *(agent.fingerprint for agent in seated)]), "--only": players}
+    asked = {**agents_asked, "--seed": seed, "--opening-moves": opening_moves}
+    play = partial(_play, rules, seated, numbers, size, seed, opening_moves)
+    return _write(
+        out, rules, players, _new_recording(rules, games, asked, winners), resume, size, play, progress
+    )
 
 
 def convert_replays(
@@ -98,12 +135,16 @@ def convert_replays(
     only: Sequence[str] = (),
     winners: bool = False,
     progress: Report | None = None,
+    *,
+    resume: bool = False,
 ) -> DatasetTotals:
     """The stored games of matches, tournaments and runs. `game` is needed if it is a user's file."""
+    refuse_if_taken(out := user_path(out), resume)
+    distinct = {os.path.realpath(path): path for path in map(user_path, directories)}
+    if len(distinct) < len(directories):
+        warnings.warn("a directory is named twice, and its games count once", SparringWarning, stacklevel=1)
     with ExitStack() as stack:
-        stores = [
-            stack.enter_context(Store(user_path(directory), read_only=True)) for directory in directories
-        ]
+        stores = [stack.enter_context(Store(path, read_only=True)) for path in distinct.values()]
         stored = [(store, *item) for store in stores for item in store.results().items()]
         if not stored:
             raise InputError(f"{directories[0]} holds no games")
@@ -111,11 +152,12 @@ def convert_replays(
         chosen = [
             (store, id_) for store, id_, result in stored if not set(result.players).isdisjoint(players)
         ]
-        rules = make_game(game or game_of_replays(*chosen[0]))
+        rules = make_game(game or game_of_replays(chosen))
         size = rules.slots_for(min(slots_that_fit(rules.spec), len(chosen)))
-        logbook = Logbook(rules.spec, size, winners)
-        endings = reenact(rules, chosen, players, logbook, size)
-        return _write(Path(out), rules, players, logbook, endings, len(chosen), progress)
+        games = _digest(f"{id_} {result.key} {result.players} {result.steps}" for _, id_, result in stored)
+        wanted = _new_recording(rules, len(chosen), {"stored games": games, "--only": players}, winners)
+        play = partial(reenact, rules, chosen, players, size)
+        return _write(out, rules, players, wanted, resume, size, play, progress)
 
 
 def _kept(names: Sequence[str], only: Sequence[str]) -> list[str]:
@@ -125,90 +167,159 @@ def _kept(names: Sequence[str], only: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(only or names))
 
 
+def _digest(parts: Iterable[str]) -> str:
+    digests = (hashlib.sha256(os.fsencode(part)).digest() for part in parts)
+    return hashlib.sha256(b"".join(digests)).hexdigest()
+
+
+def _new_recording(game: Game, planned: int, asked: Mapping[str, Any], winners: bool) -> Recording:
+    """A lone team has nobody to beat, so its winners can be told only once all of its returns are known."""
+    files = [checksum(file.source) for file in game_files(game).values()]
+    rules = _digest([GameIdentity.of(game).label, str(game.spec.version), *files])
+    provisional = winners and game.spec.scored and game.spec.teams == 1
+    return Recording(
+        asked={"rules": rules, **asked, "--winners": winners}, planned=planned, provisional=provisional
+    )
+
+
+def _save_all(
+    writer: DatasetWriter, logbook: Logbook, endings: Endings, shard_rows: int, progress: Report | None
+) -> None:
+    ended: list[int] = []
+    left_out: list[LeftOut] = []
+    rows, done, due = 0, writer.recording.done, time.monotonic() + SAVE_SECONDS
+
+    def save(last: bool) -> None:
+        with interrupts_held():
+            # If the save fails, these games must not be counted as done by the next.
+            numbers, reasons = np.array(ended, np.int64), left_out.copy()
+            ended.clear()
+            left_out.clear()
+            writer.save(logbook.take(), numbers, reasons, last)
+
+    try:
+        for numbers, reasons in endings:
+            ended += numbers
+            left_out += reasons
+            done, full = done + len(numbers), rows + logbook.ended_rows >= shard_rows
+            if ended and (full or time.monotonic() >= due):
+                rows = 0 if full else rows + logbook.ended_rows
+                save(last=full)
+                due = time.monotonic() + SAVE_SECONDS
+            if progress and numbers:
+                progress(done, writer.recording.planned)
+    finally:
+        save(last=True)
+
+
 def _write(
     out: Path,
     game: Game,
     players: Sequence[str],
-    logbook: Logbook,
-    endings: Iterator[tuple[int, list[str]]],
-    planned: int,
+    wanted: Recording,
+    resume: bool,
+    size: int,
+    play: Callable[[Iterator[int], Logbook], Endings],
     progress: Report | None,
 ) -> DatasetTotals:
-    """`endings` gives how many games have just ended, and why any of them are left out."""
-    done, reasons, shard_rows = 0, [], SHARD_BYTES // row_bytes(game.spec)
-    with new_dataset(out := user_path(out), game, players) as writer:
-        try:
-            for count, left_out in endings:
-                done += count
-                reasons += left_out
-                if logbook.ended_rows >= shard_rows:
-                    writer.add(logbook.take())
-                if progress:
-                    progress(done, planned)
-        except (KeyboardInterrupt, GameError):
-            writer.add(logbook.take())
-            raise
-        writer.add(logbook.take())
-    shards, lost = writer.manifest.shards, f"{len(reasons):,} of {planned:,} games are left out"
+    """`play` takes the numbers of the games that are still to be played."""
+    logbook = Logbook(game.spec, size, wanted.asked["--winners"] and not wanted.provisional)
+    with open_dataset(out, game, players, wanted, resume) as writer:
+        endings = play(writer.recording.remaining(), logbook)
+        _save_all(writer, logbook, endings, SHARD_BYTES // row_bytes(game.spec), progress)
+        if writer.recording.provisional and writer.recording.shards:
+            writer.keep_only(_least_winning_return(writer.outcomes()))
+    shards, lost = writer.recording.shards, _describe_left_out(writer.recording)
     if not shards:
-        why = f"{lost}. The first: {reasons[0]}" if reasons else "no player that is kept made any, or won"
+        why = lost or "no player that is kept made any, or won"
         raise InputError(f"there are no decisions to write to {out}: {why}")
-    if reasons:
-        warnings.warn(f"{lost}. The first: {reasons[0]}", SparringWarning, stacklevel=1)
+    if lost:
+        warnings.warn(lost, SparringWarning, stacklevel=1)
     counts = sum(shard.games or 0 for shard in shards), sum(shard.decisions or 0 for shard in shards)
     size = sum((out / shard.file).stat().st_size for shard in shards)
-    return DatasetTotals(str(out), game.label, *counts, len(shards), size, list(players), len(reasons))
+    left_out = sum(writer.recording.left_out.values())
+    seed = wanted.asked.get("--seed")
+    return DatasetTotals(str(out), game.label, *counts, len(shards), size, list(players), left_out, seed)
+
+
+def _least_winning_return(returns: np.ndarray) -> float:
+    """The median, unless that would let in the worst of them, or losses where there are gains."""
+    better = returns[returns > returns.min()]
+    if not len(better):
+        message = f"every game returned {returns[0]:g}, so --winners keeps them all"
+        warnings.warn(message, SparringWarning, stacklevel=1)
+        return float(returns[0])
+    gains = better[better > 0]
+    return float(max(np.median(returns), (gains if len(gains) else better).min()))
+
+
+def _describe_left_out(recording: Recording) -> str:
+    causes = [
+        f"{count:,} {cause} ({recording.examples[cause]})" for cause, count in recording.left_out.items()
+    ]
+    total = f"{sum(recording.left_out.values()):,} of {recording.done:,} games are left out"
+    return f"{total}: {'; '.join(causes)}" if causes else ""
 
 
 def _play(
     game: Game,
     agents: Sequence[Agent],
     players: np.ndarray,
-    logbook: Logbook,
     size: int,
-    games: int,
     seed: int,
     opening: int,
-) -> Iterator[tuple[int, list[str]]]:
-    started, count = 0, len(agents)
+    wanted: Iterator[int],
+    logbook: Logbook,
+) -> Endings:
+    held, count = np.zeros(size, np.int64), len(agents)
     with Table(game, agents, size, logbook) as table:
-        while started < games or table.playing.any():
-            if len(free := np.flatnonzero(~table.playing)[: games - started]):
-                numbers, started = started + np.arange(len(free)), started + len(free)
+        while True:
+            free = np.flatnonzero(~table.playing)
+            if len(numbers := np.fromiter(islice(wanted, len(free)), np.int64)):
+                free = free[: len(numbers)]
+                held[free] = numbers
                 gaps = 1 + numbers // count % max(count - 1, 1)  # So that each meets all the others.
                 seating = (numbers[:, None] + gaps[:, None] * game.spec.team_of) % count
-                _open(table, free, derive(seed, numbers), seating, opening)
+                _open(table, logbook.earnings, free, derive(seed, numbers), seating, opening)
                 logbook.began(table.batch, free, numbers, players[seating], np.zeros_like(free))
+            elif not table.playing.any():
+                return
+            faults = {}
             if len(ended := table.advance()):
                 doubtful = ended if table.forfeits else ended[table.batch.truncated[ended]]
                 faults = {slot: why for slot in doubtful.tolist() if (why := _fault(table, slot))}
                 logbook.ended(table.batch, ended, ~np.isin(ended, list(faults)))
-                yield len(ended), list(faults.values())
+            yield held[ended].tolist(), list(faults.values())  # Also with none, as a save may be due.
 
 
-def _fault(table: Table, slot: int) -> str | None:
+def _fault(table: Table, slot: int) -> LeftOut | None:
     if forfeit := table.forfeits.get(slot):
-        return f"{table.agents[table.seating[slot, forfeit.seat]].name} forfeited ({forfeit.reason})"
-    return table.batch.why_lost(slot)
+        name = table.agents[table.seating[slot, forfeit.seat]].name
+        return LeftOut("forfeited", f"by {name}: {forfeit.reason}")
+    return LeftOut("lost", why) if (why := table.batch.why_lost(slot)) else None
 
 
-def _open(table: Table, slots: np.ndarray, seeds: np.ndarray, seating: np.ndarray, moves: int) -> None:
+def _open(
+    table: Table, earnings: Earnings, slots: np.ndarray, seeds: np.ndarray, seating: np.ndarray, moves: int
+) -> None:
     """Start games with that many random moves, drawn again where they end the game."""
     for _ in range(MOST_OPENING_TRIES):
         table.start(slots, seeds, seating)
+        earnings.began(slots)
         for _ in range(moves):
             if not len(going := slots[~table.batch.over(slots)]):
                 break
-            _step_at_random(table.batch, going)
+            earnings.stepped(table.batch, going, _step_at_random(table.batch, going))
         if not (over := table.batch.over(slots)).any():
             return
         slots, seeds, seating = slots[over], derive(seeds[over], 1), seating[over]
     raise InputError(f"{table.batch.game.label} is nearly always over within {moves} random opening moves")
 
 
-def _step_at_random(batch: Batch, slots: np.ndarray) -> None:
+def _step_at_random(batch: Batch, slots: np.ndarray) -> np.ndarray:
     spec, (rows, seats) = batch.spec, map(np.ascontiguousarray, np.nonzero(batch.active[slots]))
     actions, acting = np.zeros((len(slots), len(spec.seats), spec.action_width), np.float32), slots[rows]
     dice = derive(batch.seeds[acting], batch.steps[acting], seats)
     actions[rows, seats] = random_actions(spec, seats, batch.legal(acting, seats), dice)
     batch.step(slots, actions)
+    return actions

@@ -1,7 +1,7 @@
 """Play stored games again from their seeds and actions, to learn what each seat saw."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,20 @@ from sparring.games.actions import are_legal
 from sparring.games.identity import GameIdentity
 from sparring.games.interface import Batch, Game
 from sparring.play.logbook import NOBODY, Logbook
+from sparring.store.copies import with_kept_files
+from sparring.store.dataset_writer import LeftOut
+from sparring.store.outages import Outage
+from sparring.store.records import Result
 from sparring.store.replays import Replay
-from sparring.store.runs import is_run, read_run
+from sparring.store.runs import GAME_DIRECTORY, is_run, read_run
 from sparring.store.store import Store
+
+_OTHER_RULES = "of other rules"
+
+Stored = Sequence[tuple[Store, int]]
+"""Each game's store, and its id there."""
+Endings = Iterator[tuple[Sequence[int], list[LeftOut]]]
+"""The numbers of the games that have just ended, and why any of them are left out."""
 
 
 class _Script(NamedTuple):
@@ -23,37 +34,55 @@ class _Script(NamedTuple):
     opening: int
     players: list[int]
     outcomes: tuple[float, ...]
+    scored: bool
     steps: np.ndarray
     """`[steps, seats, 1 + action_width]`: whether the seat acted, and how."""
 
 
-def game_of_replays(store: Store, game_id: int) -> str:
+def game_of_replays(stored: Stored) -> str:
     """The GAME argument, unless that would run code that only a stored file names."""
+    store, replay = _first_readable(stored)
     if is_run(store.directory):
         return read_run(store.directory).own_game(store.directory)
-    identity = _identity(store.game(game_id)[1])
+    identity = _identity(replay)
     if identity.reference is None and is_run(run := store.directory.resolve().parent):
         return read_run(run).own_game(run)  # People's games against a run's agents are kept inside it.
     if identity.reference is None:
         raise InputError(f"{store.directory} is of {identity.title}, which is not built in. Give --game")
-    return identity.reference
+    store.fetch(GAME_DIRECTORY)
+    return with_kept_files(identity.reference, store.directory, exact=True)
+
+
+def _first_readable(stored: Stored) -> tuple[Store, Replay]:
+    problem = None
+    for store, game_id in stored:
+        if not isinstance(found := _read(store, game_id), LeftOut):
+            return store, found[1]
+        problem = problem or found.story
+    raise InputError(f"none of the {len(stored):,} games can be read. The first: {problem}")
+
+
+def _read(store: Store, game_id: int) -> tuple[Result, Replay] | LeftOut:
+    try:
+        return store.game(game_id)
+    except Outage:
+        raise
+    except InputError as error:
+        return LeftOut("damaged or missing", f"game {game_id}, in {error}")
 
 
 def reenact(
-    game: Game, stored: Sequence[tuple[Store, int]], players: Sequence[str], logbook: Logbook, size: int
-) -> Iterator[tuple[int, list[str]]]:
-    """Yields how many games have just ended, and why any of them are left out."""
+    game: Game, stored: Stored, players: Sequence[str], size: int, wanted: Iterator[int], logbook: Logbook
+) -> Endings:
+    """`wanted` gives the places in `stored` of the games to play, which are also their numbers."""
     if not game.reproducible:
         raise InputError(f"{game.label} cannot repeat a game from its seed. Record it as it is played")
     batch, numbers = game.batch(size), {name: number for number, name in enumerate(players)}
-    for start in range(0, len(stored), size):
-        read = [
-            _script(game, *place, number, numbers)
-            for number, place in enumerate(stored[start : start + size], start)
-        ]
+    while places := list(islice(wanted, size)):
+        read = [_script(game, *stored[place], place, numbers) for place in places]
         scripts = [script for script in read if isinstance(script, _Script)]
         strayed = _follow(batch, scripts, logbook) if scripts else []
-        yield len(read), [why for why in read if isinstance(why, str)] + strayed
+        yield places, [why for why in read if isinstance(why, LeftOut)] + strayed
 
 
 def _identity(replay: Replay) -> GameIdentity:
@@ -62,13 +91,19 @@ def _identity(replay: Replay) -> GameIdentity:
     )
 
 
-def _script(game: Game, store: Store, game_id: int, number: int, players: dict[str, int]) -> _Script | str:
+def _script(
+    game: Game, store: Store, game_id: int, number: int, players: dict[str, int]
+) -> _Script | LeftOut:
     """Or why the game cannot be used."""
-    (result, replay), spec, name = store.game(game_id), game.spec, f"game {game_id} of {store.directory}"
+    if isinstance(found := _read(store, game_id), LeftOut):
+        return found
+    (result, replay), spec, name = found, game.spec, f"game {game_id} of {store.directory}"
     if not (identity := _identity(replay)).matches(game):
         raise InputError(f"{name} is of {identity.differences(game)}")
-    if result.ending == "forfeit" or not replay.actions:
-        return f"{name} {'was forfeited' if result.ending == 'forfeit' else 'has no stored moves'}"
+    if result.ending == "forfeit":
+        return LeftOut("forfeited", f"{name} was forfeited")
+    if not replay.actions:
+        return LeftOut("without moves", f"{name} has no stored moves")
     steps = np.zeros((len(replay.actions), len(spec.seats), 1 + spec.action_width), np.float32)
     try:
         acted = np.array(list(chain.from_iterable(replay.actions)), np.float32)
@@ -77,15 +112,16 @@ def _script(game: Game, store: Store, game_id: int, number: int, players: dict[s
         steps[places] = acted
         seated = [players.get(replay.players[seat], NOBODY) for seat in range(len(spec.seats))]
     except (ValueError, IndexError):
-        return f"{name} has other seats or actions than {game.label} now has"
-    return _Script(number, name, replay.seed, replay.opening, seated, result.outcomes, steps)
+        return LeftOut(_OTHER_RULES, f"{name} has other seats or actions than {game.label} now has")
+    return _Script(number, name, replay.seed, replay.opening, seated, result.outcomes, result.scored, steps)
 
 
-def _follow(batch: Batch, scripts: Sequence[_Script], logbook: Logbook) -> list[str]:
-    numbers, names, seeds, openings, players, outcomes, parts = zip(*scripts, strict=True)
+def _follow(batch: Batch, scripts: Sequence[_Script], logbook: Logbook) -> list[LeftOut]:
+    numbers, names, seeds, openings, players, outcomes, scored, parts = zip(*scripts, strict=True)
     slots, lengths, steps = np.arange(len(scripts)), np.array(list(map(len, parts))), np.concatenate(parts)
     starts, faithful = np.cumsum(lengths) - lengths, np.ones(len(slots), np.bool_)
     batch.reset(slots, np.array(seeds, np.uint64))
+    logbook.earnings.began(slots)
     logbook.began(batch, slots, np.array(numbers), np.array(players), np.array(openings))
     for step in range(lengths.max()):
         going = np.flatnonzero(faithful & (step < lengths))
@@ -99,6 +135,8 @@ def _follow(batch: Batch, scripts: Sequence[_Script], logbook: Logbook) -> list[
             actions = np.ascontiguousarray(steps[starts[going] + step, :, 1:])
             batch.step(going, actions)
             logbook.stepped(batch, going, actions)
-    faithful &= batch.over(slots) & np.isclose(batch.outcome[slots], outcomes).all(axis=1)
+    reached = np.where(np.array(scored)[:, None], logbook.earnings.returns(slots), batch.outcome[slots])
+    faithful &= batch.over(slots) & np.isclose(reached, outcomes, atol=1e-4).all(axis=1)
     logbook.ended(batch, slots, faithful)
-    return [f"{names[slot]} goes otherwise under today's rules" for slot in np.flatnonzero(~faithful)]
+    strayed = np.flatnonzero(~faithful)
+    return [LeftOut(_OTHER_RULES, f"{names[slot]} goes otherwise under today's rules") for slot in strayed]

@@ -1,5 +1,7 @@
 """`sparring dataset`: record games, or convert stored ones, for imitation."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +9,7 @@ from typing import Annotated
 import typer
 from rich.progress import Progress
 
+from sparring.cli.conditions import IsolateFlag
 from sparring.cli.output import JsonFlag, print_json, stderr, stdout
 from sparring.cli.standings import plain
 from sparring.errors import InputError
@@ -32,14 +35,21 @@ def dataset(
         typer.Option(metavar="N", min=0, max=1000, help="Random moves before each game, which are not kept."),
     ] = None,
     game: Annotated[str | None, typer.Option(help="The stored games' GAME, if it is your own.")] = None,
+    isolate: IsolateFlag = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Carry on with the dataset in DIR, or add to it with --games.")
+    ] = False,
     json: JsonFlag = False,
 ) -> None:
     """Record agents' games, or convert stored replays, into a dataset to imitate."""
     from sparring.arena.datasets import convert_replays, record_dataset
 
-    asked = {"games": games, "seed": seed, "opening_moves": opening_moves}
+    asked = {"games": games, "seed": seed, "opening_moves": opening_moves, "isolate": isolate}
     playing = {key: value for key, value in asked.items() if value is not None}
-    with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
+    with (
+        _advice_on_stopping(out),
+        Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar,
+    ):
         task = bar.add_task("Games", total=None)
 
         def show(done: int, planned: int) -> None:
@@ -49,17 +59,30 @@ def dataset(
             if playing:
                 flag = next(iter(playing)).replace("_", "-")
                 raise InputError(f"--{flag} does nothing with stored games, such as those in {sources[0]}")
-            totals = convert_replays(sources, out, game, only or (), winners, show)
+            totals = convert_replays(sources, out, game, only or (), winners, show, resume=resume)
         else:
             named, *agents = [game, *sources] if game else sources
             totals = record_dataset(
-                named, agents, out, only=only or (), winners=winners, progress=show, **playing
+                named, agents, out, only=only or (), winners=winners, progress=show, resume=resume, **playing
             )
     if json:
         print_json(asdict(totals))
     else:
         counts = f"{totals.decisions:,} decisions from {totals.games:,} games of {totals.game}"
-        stdout.print(plain(f"{totals.dataset}: {counts}, in {totals.bytes / 1e6:,.1f} MB"))
+        drawn = f", with seed {totals.seed}" if totals.seed and seed is None else ""
+        stdout.print(plain(f"{totals.dataset}: {counts}, in {totals.bytes / 1e6:,.1f} MB{drawn}"))
+
+
+@contextmanager
+def _advice_on_stopping(out: Path) -> Iterator[None]:
+    from sparring.store.datasets import RECORDING_FILE
+
+    try:
+        yield
+    except KeyboardInterrupt:
+        if (out / RECORDING_FILE).exists():
+            stderr.print("Stopped. The games so far are kept. To carry on, repeat the command with --resume")
+        raise
 
 
 def _are_stored(sources: list[str]) -> bool:

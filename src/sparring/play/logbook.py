@@ -7,6 +7,7 @@ import numpy as np
 from sparring.agents.interface import Decision, Turn
 from sparring.games.interface import Batch
 from sparring.games.spec import Spec
+from sparring.play.earnings import Earnings
 from sparring.store.shards import OBSERVATION_PREFIX, Columns, shard_layout
 
 NOBODY = -1
@@ -25,7 +26,10 @@ def slots_that_fit(spec: Spec) -> int:
 
 
 class Logbook:
-    """A table's recorder. It looks at each new position itself, since bots' turns are not shown to it."""
+    """A table's recorder. It looks at each new position itself, since bots' turns are not shown to it.
+
+    Whoever starts a game tells `earnings`, and shows it any steps that are taken away from the table.
+    """
 
     def __init__(self, spec: Spec, slots: int, winners_only: bool) -> None:
         self._spec, self._winners_only, layout = spec, winners_only, shard_layout(spec, {})
@@ -35,6 +39,7 @@ class Logbook:
         self._deciding = np.zeros((slots, len(spec.seats)), np.bool_)
         self._ended: list[tuple[np.ndarray, np.ndarray]] = []
         self._size = self.ended_rows = 0
+        self.earnings = Earnings(spec, slots)
 
     def began(
         self, batch: Batch, slots: np.ndarray, games: np.ndarray, players: np.ndarray, openings: np.ndarray
@@ -51,11 +56,14 @@ class Logbook:
         rows, deciding = self._open_rows[slots], self._deciding[slots]
         self._columns["action"][rows[deciding]] = actions[deciding]
         self._columns["reward"][rows[rows != NOBODY]] += batch.rewards[slots][rows != NOBODY]
+        if self._spec.scored:
+            self.earnings.stepped(batch, slots, actions)
         self._look(batch, slots)
 
     def ended(self, batch: Batch, slots: np.ndarray, whole: np.ndarray) -> None:
         """Games that are not `whole` are left out."""
-        self._ended.append((self._games[slots], np.where(whole[:, None], batch.outcome[slots], np.nan)))
+        outcomes = self.earnings.returns(slots) if self._spec.scored else batch.outcome[slots]
+        self._ended.append((self._games[slots], np.where(whole[:, None], outcomes, np.nan)))
         self._open_rows[slots] = NOBODY
         self.ended_rows += int(self._rows[slots].sum())
 

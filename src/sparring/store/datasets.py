@@ -2,13 +2,11 @@
 
 import hashlib
 import warnings
-import zipfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from filelock import FileLock, Timeout
 from pydantic import Field, field_validator
 
 from sparring import __version__
@@ -18,11 +16,12 @@ from sparring.formats.versioned import read_versioned
 from sparring.games.identity import GameIdentity
 from sparring.games.interface import Game
 from sparring.games.spec import Observation
-from sparring.store.files import DRAFT_PREFIX, draft_file, write_file
-from sparring.store.lock import LOCK_FILE, lock_directory
+from sparring.store.lock import LOCK_FILE
 
 DATASET_FORMAT = 1
 MANIFEST_FILE = "dataset.json"
+RECORDING_FILE = "recording.json"
+PART_PREFIX = "part-"
 
 
 class ShardEntry(Settings):
@@ -50,12 +49,29 @@ class Manifest(Settings):
 
 def read_manifest(directory: Path) -> Manifest:
     if not (directory / MANIFEST_FILE).is_file():
+        if (directory / RECORDING_FILE).is_file():
+            raise InputError(f"{directory} is unfinished. Repeat its `sparring dataset` with --resume")
         problem = f"not a dataset: it has no {MANIFEST_FILE}" if directory.exists() else "no such dataset"
         raise InputError(f"{directory}: {problem}. `sparring dataset` makes one")
     manifest = read_versioned(directory / MANIFEST_FILE, Manifest, DATASET_FORMAT)
     if not manifest.shards:
         raise InputError(f"{directory / MANIFEST_FILE}: the dataset is empty: it lists no shards")
+    if _is_being_written(directory):  # Its parts will vanish as they are merged.
+        whole = [shard for shard in manifest.shards if not shard.file.startswith(PART_PREFIX)]
+        if not whole:
+            raise InputError(f"{directory} is still being recorded. Wait for that to end, or stop it")
+        return manifest.model_copy(update={"shards": whole})
     return manifest
+
+
+def _is_being_written(directory: Path) -> bool:
+    if not (directory / LOCK_FILE).exists():
+        return False
+    try:
+        with FileLock(directory / LOCK_FILE, timeout=0):
+            return False
+    except OSError as error:
+        return isinstance(error, Timeout)
 
 
 def require_same_game(directory: Path, manifest: Manifest, game: Game) -> dict[str, Observation]:
@@ -97,54 +113,3 @@ def _without_further_observations(
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-class DatasetWriter:
-    """The manifest is written after each shard, so a recording that is stopped leaves a whole dataset."""
-
-    def __init__(self, directory: Path, game: Game, players: Sequence[str]) -> None:
-        self._directory, spec = directory, game.spec
-        self.manifest = Manifest(
-            game=GameIdentity.of(game),
-            spaces=spec.spaces(),
-            rewards=list(spec.rewards),
-            players=list(players),
-            shards=[],
-        )
-
-    def add(self, columns: Mapping[str, np.ndarray]) -> None:
-        if not (decisions := len(columns["game"])):
-            return
-        path = self._directory / f"shard-{len(self.manifest.shards):05}.npz"
-        with draft_file(path) as draft, zipfile.ZipFile(draft, "w", compresslevel=1) as archive:
-            for name, column in columns.items():
-                # Pictures and boards shrink tenfold. Floats hardly do, and would be slow to read.
-                archive.compression = zipfile.ZIP_DEFLATED if column.itemsize == 1 else zipfile.ZIP_STORED
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, column, allow_pickle=False)
-        games = len(np.unique(columns["game"]))
-        entry = ShardEntry(file=path.name, sha256=checksum(path), games=games, decisions=decisions)
-        self.manifest.shards.append(entry)
-        write_file(self._directory / MANIFEST_FILE, self.manifest.model_dump_json(indent=2))
-
-
-@contextmanager
-def new_dataset(directory: Path, game: Game, players: Sequence[str]) -> Iterator[DatasetWriter]:
-    _refuse_if_taken(directory)
-    existed = directory.exists()
-    with lock_directory(directory):
-        _refuse_if_taken(directory)
-        try:
-            yield DatasetWriter(directory, game, players)
-        finally:
-            (directory / LOCK_FILE).unlink(missing_ok=True)
-            if not existed and not any(directory.iterdir()):
-                directory.rmdir()
-
-
-def _refuse_if_taken(directory: Path) -> None:
-    if (directory / MANIFEST_FILE).exists():
-        raise InputError(f"{directory} already holds a dataset. Choose another --out: `train` takes several")
-    names = [path.name for path in directory.iterdir()] if directory.is_dir() else []
-    if any(name != LOCK_FILE and not name.startswith(DRAFT_PREFIX) for name in names):
-        raise InputError(f"{directory} is not empty, and is not a dataset. Choose another --out")

@@ -1,4 +1,4 @@
-"""Read one shard of a dataset, and check all that a learner relies on."""
+"""Write one shard of a dataset, or read one and check all that a learner relies on."""
 
 import io
 import zipfile
@@ -13,6 +13,7 @@ from sparring.formats.imports import PARSING
 from sparring.games.actions import are_legal
 from sparring.games.spec import Observation, Spec
 from sparring.store.datasets import MANIFEST_FILE, checksum
+from sparring.store.files import draft_file
 
 MAX_SHARD_BYTES = 2 << 30
 OBSERVATION_PREFIX = "observation_"
@@ -36,6 +37,15 @@ def shard_layout(spec: Spec, further: Mapping[str, Observation]) -> dict[str, tu
         "reward": ((len(spec.rewards),), "float32"),
         "outcome": ((), "float32"),
     }
+
+
+def write_shard(path: Path, columns: Mapping[str, np.ndarray]) -> None:
+    with draft_file(path) as draft, zipfile.ZipFile(draft, "w", compresslevel=1) as archive:
+        for name, column in columns.items():
+            # Pictures and boards shrink tenfold. Floats hardly do, and would be slow to read.
+            archive.compression = zipfile.ZIP_DEFLATED if column.itemsize == 1 else zipfile.ZIP_STORED
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, column, allow_pickle=False)
 
 
 def read_shard(
