@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import subprocess
@@ -33,7 +34,7 @@ def rate(games, monkeypatch, capsys, recwarn):
 def test_json_has_the_contract_keys_in_elo(rate):
     status, out, err = rate(MATCH, "--json", "--anchor", "b", "--prior", "0", "--no-seat-advantage")
     result = json.loads(out)
-    assert (status, err, result["seat_advantage"], result["games"]) == (0, "", 0, 40)
+    assert (status, err, result["seat_advantage"], result["games"]) == (0, "", None, 40)
     assert result["players"][0] == pytest.approx(
         {"name": "a", "elo": 190.85, "low": 66.5, "high": 315.2, "games": 40, "group": 1}, abs=0.1
     )
@@ -73,6 +74,22 @@ def test_cycle_gets_a_warning_and_a_nash_mixture(rate):
 def test_exported_results_give_the_same_ratings(rate, tmp_path, suffix):
     rows, copy = MATCH + "=1+1,a,0.5\n", tmp_path / f"copy.{suffix}"
     assert rate(rows, "--json", "--export", copy)[:2] == rate("", "--json", source=copy)[:2]
+
+
+def test_export_replaces_a_file_only_with_force_and_then_all_or_nothing(rate, tmp_path, monkeypatch):
+    (copy := tmp_path / "copy.csv").write_text("mine")
+    status, _, err = rate("a,b,not even read\n", "--export", copy)
+    assert status == 2 and "--force" in err
+
+    def half(_):
+        yield "first,second,result\n"
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as full:
+        full.setattr("sparring.formats.results.csv_lines", half)
+        assert rate(MATCH, "--export", copy, "--force")[0] == 1
+    assert copy.read_text() == "mine" and len(list(tmp_path.iterdir())) == 2
+    assert rate(MATCH, "--export", copy, "--force")[0] == 0 and copy.read_text().count("\n") == 41
 
 
 def test_export_never_overwrites_its_source(rate, games):

@@ -5,7 +5,14 @@ import sys
 import pytest
 
 from sparring.errors import InputError, SparringError
-from sparring.store.files import draft_directory, draft_file, write_file
+from sparring.store.files import (
+    check_output,
+    draft_directory,
+    draft_file,
+    output_file,
+    write_file,
+    write_output,
+)
 from sparring.store.lock import LOCK_FILE, lock_directory
 
 HOLD = """
@@ -17,6 +24,21 @@ with lock_directory(directory), draft_directory(directory / "half-written"):
     print(flush=True)
     input()
 """
+
+
+def test_a_users_file_is_replaced_only_by_force_even_if_it_appears_meanwhile(tmp_path):
+    path = tmp_path / "grades.csv"
+    with pytest.raises(InputError, match="--force"), output_file(path, force=False) as draft:
+        draft.write_text("ours")
+        path.write_text("theirs")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["theirs"]
+    path.chmod(0o600)
+    (link := tmp_path / "link.csv").symlink_to(path)
+    write_output(link, "ours", force=True)
+    assert link.is_symlink() and path.read_text() == "ours" and path.stat().st_mode & 0o777 == 0o600
+    for hopeless, cause in ((tmp_path, "is a directory"), (path / "under", "is not a directory")):
+        with pytest.raises(InputError, match=cause):
+            check_output(hopeless, force=True)
 
 
 def test_a_failed_write_keeps_the_old_file_and_leaves_no_draft(tmp_path):

@@ -6,9 +6,11 @@ from typing import Annotated
 
 import typer
 
-from sparring.cli.output import JsonFlag, print_json, stdout
+from sparring.cli.output import ForceFlag, JsonFlag, print_json, stdout
 from sparring.cli.standings import interval, plain, print_standings, signed
 from sparring.errors import InputError
+from sparring.formats.paths import user_path
+from sparring.store.files import check_output
 
 
 def rate(
@@ -32,17 +34,23 @@ def rate(
     export: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the games to a .csv or .pgn file.")
     ] = None,
+    force: ForceFlag = False,
     json: JsonFlag = False,
 ) -> None:
     """Rate players from their results, with 95% intervals."""
     from sparring.arena import rating
+    from sparring.formats.results import results_format
 
-    if export and export.exists() and source.exists() and export.samefile(source):
-        raise InputError(f"{export}: --export would overwrite the file that is being rated")
+    if export:
+        export, source = user_path(export), user_path(source)
+        if export.exists() and source.exists() and export.samefile(source):
+            raise InputError(f"{export}: --export would overwrite the file that is being rated")
+        results_format(export)
+        check_output(export, force)
     standings = rating.rate(source, anchor, seat_advantage, prior)
     lead = standings.compare(*compare) if compare else None
     if export:
-        standings.export(export)
+        standings.export(export, force=force)
     if json:
         print_json(standings.to_json() | ({"comparison": asdict(lead)} if lead else {}))
         return

@@ -11,9 +11,10 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from sparring.cli.output import JsonFlag, print_json, stderr, stdout
+from sparring.cli.output import ForceFlag, JsonFlag, print_json, stderr, stdout
 from sparring.cli.standings import plain
 from sparring.errors import InputError, unknown
+from sparring.store.files import check_output
 
 if TYPE_CHECKING:
     from sparring.store.records import Result
@@ -39,6 +40,7 @@ def replay(
         float | None,
         typer.Option(min=0.1, max=50, help="Steps a second. In a terminal, plays the game in place."),
     ] = None,
+    force: ForceFlag = False,
     json: JsonFlag = False,
 ) -> None:
     """List the stored games, show one step by step, or write it as a video."""
@@ -47,6 +49,8 @@ def replay(
 
     if game is not None and (player is not None or forfeits):
         raise InputError("--player and --forfeits narrow the list of games, so leave the game's number out")
+    if out:
+        check_output(out, force)
     with Store(directory, read_only=True) as store:
         if game is None:
             if out or logs or fps:
@@ -59,7 +63,7 @@ def replay(
     if out:
         from sparring.arena.video import write_video
 
-        write_video(result, stored, out, fps)
+        write_video(result, stored, out, fps, force=force)
         print_json({"game": game, "file": str(out)}) if json else stdout.print(plain(f"Wrote {out}"))
     elif json:
         print_json({"id": game, **asdict(result), "replay": replay_as_json(stored)})

@@ -1,6 +1,7 @@
 """A directory from which Docker or Podman builds an agent's image, with this copy of sparring in it."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -20,8 +21,10 @@ from sparring.agents.export.submission import bot_files
 from sparring.agents.loading import NAMED, find_saved, is_onnx, is_saved, load_agent, split_agent
 from sparring.errors import InputError
 from sparring.formats.paths import user_path
+from sparring.games.data_files import game_files
 from sparring.games.functions import FunctionGame
 from sparring.games.interface import Game, with_options
+from sparring.games.kept_files import INDEX_FILE, index_text, option_place
 from sparring.store.files import draft_directory
 
 _PACKAGES = ["numba", "numpy", "packaging", "platformdirs", "psutil", "pydantic", "rich", "scipy", "typer"]
@@ -124,9 +127,14 @@ def _place_game(game: Game, draft: Path) -> list[str]:
         return []
     if not game.sources:
         return ["--game", game.label]
-    home = game.sources[0].parent
-    _write({file.relative_to(home).as_posix(): file.read_bytes() for file in game.sources}, draft / "game")
-    return ["--game", with_options(f"game/{game.sources[0].name}", game.options)]
+    files = game_files(game)
+    _write({place: file.source.read_bytes() for place, file in files.items()}, draft / "game")
+    origins = {place: file.origin for place, file in files.items() if file.origin}
+    if any(origin.names for origin in origins.values()):
+        _write({INDEX_FILE: index_text(origins).encode()}, draft / "game")
+    places = {key: f"game/{option_place(key, value)}" for key, value in game.options.items()}
+    copied = {key: place for key, place in places.items() if os.path.exists(draft / place)}  # noqa: PTH110
+    return ["--game", with_options(f"game/{game.sources[0].name}", {**game.options, **copied})]
 
 
 def _write(files: dict[str, bytes], directory: Path) -> None:

@@ -1,9 +1,11 @@
 """A zip that a contest takes as it is."""
 
 import json
+from itertools import chain
 from pathlib import Path
 
 from sparring.agents.amqp.roles import role_named
+from sparring.agents.bots.neighbours import with_neighbours
 from sparring.agents.bots.sources import ENTRY_FILES, MANIFEST
 from sparring.agents.export.choice import settled
 from sparring.agents.loading import is_saved, split_agent
@@ -19,7 +21,7 @@ from sparring.store.files import write_output
 def write_submission(
     agent: str, game: Game | None, role: str | None, out: Path, force: bool = False
 ) -> list[str]:
-    """Of a saved agent or a run, or of a Python bot with the modules beside it. Returns the files' names."""
+    """Of a saved agent or a run, or of a Python bot with the files that it uses. Returns their names."""
     place = split_agent(agent)[0]
     if is_saved(place):
         files, game = _saved_files(agent, game)
@@ -39,10 +41,22 @@ def bot_files(file: Path) -> dict[str, bytes]:
     """By name in the archive, where the bot itself is the file that gets run."""
     if not file.is_file():
         raise InputError(f"{file}: no such file")
-    modules = {own.relative_to(file.parent).as_posix(): own.read_bytes() for own in imported_neighbours(file)}
+    used = [*imported_neighbours(file), *chain.from_iterable(map(_files_at, with_neighbours([file])))]
+    modules = {own.relative_to(file.parent).as_posix(): own.read_bytes() for own in used if own != file}
     if ENTRY_FILES[0] in modules:
-        raise InputError(f"{file} imports a {ENTRY_FILES[0]}, which is the name that it must take itself")
+        raise InputError(f"{file} uses a {ENTRY_FILES[0]}, which is the name that it must take itself")
     return {ENTRY_FILES[0]: file.read_bytes(), **modules}
+
+
+def _files_at(path: Path) -> list[Path]:
+    """Hidden ones are left out, since they hold caches and passwords."""
+    found = sorted(path.rglob("*")) if path.is_dir() else [path]
+    shown = (
+        own
+        for own in found
+        if not any(part.startswith((".", "__pycache__")) for part in own.relative_to(path).parts)
+    )
+    return list(filter(Path.is_file, shown))
 
 
 def _saved_files(agent: str, game: Game | None) -> tuple[dict[str, bytes], Game]:
