@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from postgres import PASSWORD
-from seaweed import FOLDER_KEY
+from seaweed import FOLDER_KEY, ITS_RUN, RUN_KEY
 
 from sparring.errors import InputError, SparringError, SparringWarning
 from sparring.store.outages import Outage
@@ -213,8 +213,10 @@ def test_a_wrong_database_is_refused_with_the_cause_and_no_password(postgres, di
         assert PASSWORD not in str(refusal.value) and not directory.exists()
 
 
-def test_a_key_that_reaches_only_its_folder_is_enough(bucket, directory, monkeypatch):
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", FOLDER_KEY)
+@pytest.mark.parametrize("key", [FOLDER_KEY, RUN_KEY])
+def test_a_key_that_reaches_only_its_folder_is_enough(bucket, tmp_path, monkeypatch, key):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", key)
+    directory = tmp_path / (ITS_RUN if key == RUN_KEY else "any_run")
     with pytest.raises(InputError, match="Check the credentials"):
         choose_storage(directory, None, bucket.url + "-of-others")
     choose_storage(directory, None, bucket.url)

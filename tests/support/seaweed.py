@@ -14,6 +14,7 @@ from services import Service, free_ports
 
 KEY, SECRET, BUCKET = "sparring", "s3cret-key-for-tests", "sparring"
 FOLDER_KEY = "limited"  # It reaches only the folder of `url`.
+RUN_KEY, ITS_RUN = "narrow", "narrow_run"  # It reaches only that run's folder.
 INSTALLED = Path(__file__).parents[2] / ".tools" / "seaweedfs" / "bin"
 
 
@@ -29,12 +30,15 @@ class Seaweed(Service):
         home = Path(directory).absolute() / "seaweed"
         home.mkdir(parents=True)
         user = {"name": KEY, "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
-        limited = {
-            "name": FOLDER_KEY,
-            "credentials": [{"accessKey": FOLDER_KEY, "secretKey": SECRET}],
-            "actions": [f"{action}:{BUCKET}/runs/*" for action in ("Read", "Write", "List")],
-        }
-        (home / "users.json").write_text(json.dumps({"identities": [user, limited]}))
+        limited = [
+            {
+                "name": key,
+                "credentials": [{"accessKey": key, "secretKey": SECRET}],
+                "actions": [f"{action}:{BUCKET}/{folder}/*" for action in ("Read", "Write", "List")],
+            }
+            for key, folder in ((FOLDER_KEY, "runs"), (RUN_KEY, f"runs/{ITS_RUN}"))
+        ]
+        (home / "users.json").write_text(json.dumps({"identities": [user, *limited]}))
         parts = [
             f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
         ]

@@ -1,5 +1,6 @@
 """A folder of object storage that mirrors a directory's files."""
 
+import logging
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +15,10 @@ from sparring.store.urls import BUCKET_EXTRAS
 # We do the waiting ourselves, so that a wrong S3 address fails in seconds.
 _S3 = {"config_kwargs": {"connect_timeout": 5, "read_timeout": 20, "retries": {"total_max_attempts": 1}}}
 _OPTIONS: dict[str, dict[str, Any]] = {"s3": _S3, "gs": {}, "file": {"auto_mkdir": True}}
+_REFUSALS = (401, 403)
+
+# It logs a traceback for each error that it also raises.
+logging.getLogger("gcsfs").addHandler(logging.NullHandler())
 
 
 class Bucket:
@@ -22,6 +27,7 @@ class Bucket:
     def __init__(self, url: str, name: str, directory: Path) -> None:
         scheme, _, self._top = url.partition("://")
         self.url, self._root, self._directory = url, f"{self._top}/{name}", directory
+        self._scheme, self._bucket = scheme, self._top.partition("/")[0]
         try:
             import fsspec
 
@@ -35,19 +41,26 @@ class Bucket:
 
     def check(self) -> None:
         """That it exists, and can be written to."""
-        probe = f"{self._top}/{DRAFT_PREFIX}{secrets.token_hex(6)}"
+        probe = f"{self._top if self._scheme == 'file' else self._root}/{DRAFT_PREFIX}{secrets.token_hex(6)}"
+        self.names()  # This fails for a misspelt bucket, which some servers would create on a write.
         with self._explained():
-            if not self.url.startswith("file:"):  # Some servers would create a misspelt bucket.
-                with suppress(PermissionError):  # A key may be limited to the folder.
-                    self._files.ls(self._top.partition("/")[0])
             self._files.pipe_file(probe, b"sparring")
             self._files.rm_file(probe)
 
     def names(self, path: str = "") -> list[str]:
         """Of the file at `path`, or the files under it."""
+        whole = f"{self._root}/{path}"
+        # A key may be limited to the folder, so nothing is asked but one listing inside it. Left to
+        # themselves, the clients go on to look up a missing path, which such a key is refused.
+        above = {"s3": self._bucket, "gs": self._top}.get(self._scheme)
         with self._explained():
-            found = self._files.find(f"{self._root}/{path}".rstrip("/"))
-        return [name.removeprefix(f"{self._root}/") for name in found]
+            if above:
+                found = self._files.find(above, prefix=whole.removeprefix(f"{above}/"))
+            else:
+                found = self._files.find(whole.rstrip("/"))
+        inside = (name for name in found if f"{name}/".startswith(f"{whole.rstrip('/')}/"))
+        names = (name.removeprefix(f"{self._root}/") for name in inside)
+        return [name for name in names if not name.startswith(DRAFT_PREFIX)]
 
     def upload(self, path: str) -> None:
         top = self._directory / path
@@ -85,8 +98,28 @@ class Bucket:
             raise InputError(f"{self.url}: no such bucket or file") from None
         except Exception as error:  # Each service's client has a family of errors of its own.
             cause = str(error).partition("\n")[0] or type(error).__name__
-            if isinstance(error, PermissionError) or "credentials" in cause.lower():
+            if _is_refusal(error, cause):
+                cause = ": ".join(str(error).splitlines()[:2])[:400] or cause
                 raise InputError(f"{self.url}: access refused ({cause}). Check the credentials") from None
-            if self.url.startswith("file:") or "ParamValidation" in type(error).__name__:
+            if self._scheme == "file" or _is_bad_request(error, cause):
                 raise InputError(f"{self.url}: {cause}") from None
             raise Outage(f"{self.url}: the bucket cannot be reached ({cause})") from None
+
+
+def _is_refusal(error: Exception, cause: str) -> bool:
+    """For a 403, gcsfs raises a plain `OSError` that starts with "Forbidden"."""
+    return (
+        isinstance(error, PermissionError)
+        or getattr(error, "code", None) in _REFUSALS
+        or cause.startswith("Forbidden")
+        or any(sign in cause.lower() for sign in ("credentials", "invalid_grant"))
+    )
+
+
+def _is_bad_request(error: Exception, cause: str) -> bool:
+    """Waiting will not mend it."""
+    return (
+        "ParamValidation" in type(error).__name__
+        or getattr(error, "code", None) == 400
+        or cause.startswith(("Bad Request", "Bucket is requester pays"))
+    )
