@@ -1,4 +1,4 @@
-"""Keep a contest going beside its site: watch the deadlines, and keep the workers alive."""
+"""Keep a contest going beside its site: watch the deadlines and the settings, and keep the workers alive."""
 
 import logging
 import subprocess
@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
 
+from sparring.contest.kit import follow_settings
 from sparring.contest.rounds import schedule_due_rounds
 from sparring.contest.state import ENTRY_DIRECTORY, Contest
 from sparring.errors import InputError, SparringError
@@ -91,12 +92,16 @@ def start_logging() -> None:
 
 
 def _attend(contest: Contest, workers: list[_Worker], stop: threading.Event) -> None:
+    settings = contest.settings
     while not stop.is_set():
         try:
             for worker in workers:
                 worker.keep_alive()
             for round_ in schedule_due_rounds(contest):
                 log.info("the deadline of round %d (%s) has passed", round_.id, round_.name)
+            if settings != contest.settings:
+                settings = contest.settings
+                follow_settings(contest)
         except (SparringError, OSError) as error:
             log.warning("%s", error)
             stop.wait(_SECONDS_BETWEEN_STARTS)

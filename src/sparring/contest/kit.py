@@ -1,12 +1,16 @@
 """The starter kit: all that an entrant needs to write a bot and try it at home."""
 
-import base64
 import hashlib
+import json
 import os
-from importlib import metadata
+import re
+import warnings
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from sparring import __version__
+from filelock import FileLock
+
 from sparring.agents.amqp.address import is_address
 from sparring.agents.bots.description import PREFIXES
 from sparring.agents.loading import NAMED, absolute_agent, find_saved, split_agent
@@ -15,9 +19,10 @@ from sparring.contest.games import GAME_DIRECTORY, game_for, portable
 from sparring.contest.guide import write_guide
 from sparring.contest.rules import RULES_FILE, Rules
 from sparring.contest.settings import ContestSettings
-from sparring.contest.state import KIT_DIRECTORY
+from sparring.contest.state import KIT_DIRECTORY, Contest
 from sparring.contest.submissions import SAVED_FILES
-from sparring.errors import InputError
+from sparring.contest.wheel import WHEEL_FILE, entrants_wheel
+from sparring.errors import InputError, SparringError, SparringWarning
 from sparring.games.interface import Game, with_options
 from sparring.games.loading import BUILT_IN, built_in_module, relative_to
 from sparring.processes.archives import pack, visible_files
@@ -25,12 +30,48 @@ from sparring.store.files import write_file
 
 GUIDE_FILE = "GUIDE.md"
 STARTER_BOT = Path(__file__).with_name("starter_bot.txt")
-WHEEL_FILE = f"sparring-{__version__}-py3-none-any.whl"
+# What the kit was last written from, and the files written. It lies beside the kit, not in it.
+_RECORD_FILE = ".starter-kit.json"
+_ANY_WHEEL = re.compile(r"sparring-[^-/]+-py3-none-any\.whl")
 
 
 def write_kit(directory: Path, settings: ContestSettings) -> Path:
     """Bring it up to date. The organiser's own files in it stay, and so does an edited `bot.py`."""
-    kit, conditions = directory / KIT_DIRECTORY, settings.conditions()
+    with _lock(directory):
+        return _write(directory, settings)
+
+
+def follow_settings(contest: Contest) -> None:
+    """Write the kit again if the contest file has been edited since it was written."""
+    directory = contest.directory
+    try:
+        with _lock(directory):
+            settings = contest.settings
+            is_there = (directory / KIT_DIRECTORY / RULES_FILE).is_file()
+            if not is_there or _record(directory).get("settings") != _digest(repr(settings).encode()):
+                _write(directory, settings)
+    except (SparringError, OSError) as error:
+        warnings.warn(
+            f"the guide and the starter kit are out of date: {error}", SparringWarning, stacklevel=1
+        )
+
+
+def _write(directory: Path, settings: ContestSettings) -> Path:
+    kit, generated = directory / KIT_DIRECTORY, _generate(directory, settings)
+    _remove_outdated(kit, _record(directory).get("files", {}), generated)
+    for place, data in generated.items():
+        write_file(kit / place, data)
+    if not (kit / "bot.py").exists():
+        write_file(kit / "bot.py", STARTER_BOT.read_bytes())
+    digests = {place: _digest(data) for place, data in generated.items()}
+    write_file(
+        directory / _RECORD_FILE, json.dumps({"settings": _digest(repr(settings).encode()), "files": digests})
+    )
+    return kit
+
+
+def _generate(directory: Path, settings: ContestSettings) -> dict[str, bytes]:
+    conditions = settings.conditions()
     game = game_for(conditions, directory)
     reference, files = portable(game, game.reference)
     practice, agent_files = _practice(settings, directory)
@@ -43,25 +84,44 @@ def write_kit(directory: Path, settings: ContestSettings) -> Path:
         rounds={planned.name: planned.public_options for planned in settings.round},
     )
     copied = files | agent_files | _announced_files(rules, directory) | _built_in_sources(game)
-    for place, path in copied.items():
-        write_file(kit / place, path.read_bytes())
-    if not (kit / "bot.py").exists():
-        write_file(kit / "bot.py", STARTER_BOT.read_bytes())
-    for old in kit.glob("sparring-*.whl"):
-        old.unlink()
-    write_file(kit / WHEEL_FILE, _wheel())
-    write_file(kit / GUIDE_FILE, write_guide(settings, game, list(named_baselines(practice)), WHEEL_FILE))
-    write_file(kit / RULES_FILE, rules.model_dump_json(indent=2))
-    return kit
+    return {place: path.read_bytes() for place, path in copied.items()} | {
+        WHEEL_FILE: entrants_wheel(),
+        GUIDE_FILE: write_guide(settings, game, list(named_baselines(practice)), WHEEL_FILE).encode(),
+        RULES_FILE: rules.model_dump_json(indent=2).encode(),
+    }
+
+
+def _remove_outdated(kit: Path, written: Mapping[str, str], generated: Mapping[str, bytes]) -> None:
+    """A level or a baseline that is no longer public must go, unless the organiser has changed it."""
+    for place, path in visible_files(kit).items():
+        is_ours = place in written and _digest(path.read_bytes()) == written[place]
+        if place not in generated and (is_ours or _ANY_WHEEL.fullmatch(place)):
+            path.unlink()
+
+
+def _record(directory: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((directory / _RECORD_FILE).read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
+def _lock(directory: Path) -> FileLock:
+    return FileLock(directory / ".starter-kit.lock")
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def zipped_kit(directory: Path, url: str) -> bytes:
     """`url` is the site's address, for a kit that names none."""
     kit = directory / KIT_DIRECTORY
-    rules = Rules.read(kit)
-    files: dict[str, Path | bytes] = {**visible_files(kit)}
-    files[RULES_FILE] = rules.model_copy(update={"url": rules.url or url}).model_dump_json(indent=2).encode()
-    return pack({f"{KIT_DIRECTORY}/{name}": file for name, file in files.items()})
+    with _lock(directory):
+        rules = Rules.read(kit)
+        addressed = rules.model_copy(update={"url": rules.url or url}).model_dump_json(indent=2).encode()
+        files: dict[str, Path | bytes] = {**visible_files(kit), RULES_FILE: addressed}
+        return pack({f"{KIT_DIRECTORY}/{name}": file for name, file in files.items()})
 
 
 def _practice(settings: ContestSettings, directory: Path) -> tuple[tuple[str, ...], dict[str, Path]]:
@@ -99,23 +159,3 @@ def _built_in_sources(game: Game) -> dict[str, Path]:
     file = Path(str(built_in_module(game.name).__file__))
     own = visible_files(file.parent) if file.stem == "__init__" else {file.name: file}
     return {f"{GAME_DIRECTORY}/{name}": path for name, path in own.items()}
-
-
-def _wheel() -> bytes:
-    """This very sparring, so that every entrant has the server's rules."""
-    installed, info = metadata.distribution("sparring"), f"sparring-{__version__}.dist-info"
-    sources = visible_files(Path(__file__).parents[1])
-    files = {f"sparring/{name}": path.read_bytes() for name, path in sources.items()}
-    files |= {
-        f"{info}/{name}": (installed.read_text(name) or "").encode()
-        for name in ("METADATA", "entry_points.txt")
-    }
-    files[f"{info}/WHEEL"] = (
-        b"Wheel-Version: 1.0\nGenerator: sparring\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-    )
-    lines = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
-    return pack({**files, f"{info}/RECORD": "".join([*lines, f"{info}/RECORD,,\n"]).encode()})
-
-
-def _digest(data: bytes) -> str:
-    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")

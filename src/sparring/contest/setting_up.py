@@ -25,8 +25,11 @@ from sparring.errors import InputError, unknown
 from sparring.games.interface import Game
 from sparring.games.loading import make_game, relative_to
 from sparring.processes.launch import Caps
-from sparring.processes.sandbox import Sandbox, runtime
+from sparring.processes.runtime import runtime
+from sparring.processes.sandbox import Sandbox
+from sparring.store.bucket import Bucket
 from sparring.store.files import write_file
+from sparring.store.urls import bucket_url
 
 _TEMPLATE = Path(__file__).with_name("template.toml")
 
@@ -96,6 +99,9 @@ def check_settings(directory: Path, settings: ContestSettings) -> None:
             raise InputError(
                 'write it as the start of an image\'s name, such as "registry.example.org/class"'
             )
+    if settings.hosting.files:
+        with _blaming(file, "key 'hosting.files'"):
+            Bucket(bucket_url(settings.hosting.files), settings.id, directory).check()
     for key in ("baselines", "practice"):
         with _blaming(file, f"key '{key}'"):
             _check_agents(getattr(settings, key), game, directory)
@@ -142,4 +148,4 @@ def _blaming(file: Path, key: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{file}: {key}: {error}") from None
+        raise InputError(f"{file}: {key}: {str(error).replace('--files', 'it')}") from None

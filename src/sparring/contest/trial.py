@@ -1,5 +1,6 @@
 """Build an entry and try it out. The server and entrants at home run this same check."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from sparring.games.interface import Game
 from sparring.play.checking import check_agent
 from sparring.processes.archives import pack
 from sparring.processes.building import build
+from sparring.processes.launch import NoIsolation
 from sparring.store.files import write_file
 
 _BUILT_FILE = "built.zip"
@@ -57,13 +59,14 @@ class Trial:
             # A build may have written another role into `bot.toml`, which would stop a round.
             choose_role(self.conditions.roles, role, getattr(agent, "role", ""))
         except InputError as error:
-            if self.isolate and str(error).startswith("isolation is not available"):
+            if self.isolate and isinstance(error, NoIsolation):
                 raise
             return Report([str(error)])
         seconds = self.conditions.clocks.check_seconds
         report = check_agent(agent, _GAMES, seats=seats_of(self.game, role), seconds=seconds)
         advice = f" {self._allowed()}" if "ModuleNotFoundError" in "".join(report.problems) else ""
-        return Report([problem + advice for problem in report.problems], report.games, report.log)
+        problems = [_for_entrants(problem) + advice for problem in report.problems]
+        return Report(problems, report.games, _for_entrants(report.log))
 
     def _prepare(self, submission: Submission, folder: Path) -> Report:
         if submission.kind == "saved":
@@ -84,6 +87,11 @@ class Trial:
 
     def _allowed(self) -> str:
         return f"Entries may use {', '.join(['the standard library', *self.conditions.entries.packages])}."
+
+
+def _for_entrants(text: str) -> str:
+    """An entrant cannot give a `cmd:` argument, and names a command in `bot.toml` instead."""
+    return re.sub(r"use 'cmd:([^']*)'", r'send a .zip with a bot.toml that says command = "\1"', text)
 
 
 def program_in(folder: Path, name: str, conditions: Conditions) -> Bot:
