@@ -4,12 +4,12 @@ import json
 import time
 from contextlib import suppress
 from functools import cached_property
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
-from urllib.parse import urlencode
-from urllib.request import HTTPHandler, HTTPSHandler, Request, build_opener
+from urllib.parse import urlencode, urljoin
+from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from sparring.contest.settings import Limits
 from sparring.contest.submissions import read_submission
@@ -19,26 +19,11 @@ _ANSWER_SECONDS = 120
 _SECONDS_BETWEEN_LOOKS = 0.3
 
 
-class _KeptOpen(HTTPConnection):
-    """Asked to close, a server that refuses an upload early resets the connection, and its reason is lost."""
+class _NoRedirects(HTTPRedirectHandler):
+    """The token and the upload would not follow, and the answer would then blame the token."""
 
-    def putheader(self, header: str | bytes, *values: Any) -> None:
-        if header != "Connection":
-            super().putheader(header, *values)
-
-
-class _KeptOpenSecurely(_KeptOpen, HTTPSConnection):
-    pass
-
-
-class _Http(HTTPHandler):
-    def http_open(self, req: Request) -> Any:
-        return self.do_open(_KeptOpen, req)
-
-
-class _Https(HTTPSHandler):
-    def https_open(self, req: Request) -> Any:
-        return self.do_open(_KeptOpenSecurely, req)
+    def redirect_request(self, *_: Any, **__: Any) -> None:
+        return None
 
 
 class Client:
@@ -82,10 +67,14 @@ class Client:
         )
         request.add_unredirected_header("Authorization", f"Bearer {self._token}")
         try:
-            with build_opener(_Http, _Https).open(request, timeout=_ANSWER_SECONDS) as answer:
+            with build_opener(_NoRedirects).open(request, timeout=_ANSWER_SECONDS) as answer:
                 return json.load(answer)
         except HTTPError as refusal:
             message = f"{self._url} answered {refusal.code} {refusal.reason}"
+            if refusal.code == 413:  # The contest's own refusal says more, below.
+                message = "a proxy in front of the contest refuses uploads of this size. Tell the organiser"
+            elif moved := refusal.headers.get("location"):
+                message = f"the contest is at {urljoin(urljoin(self._url, moved), '/')}. Give that with --url"
             with refusal, suppress(ValueError, LookupError, TypeError, OSError):
                 message = str(json.load(refusal)["detail"])
             raise (InputError if refusal.code < 500 else SparringError)(message) from None

@@ -3,8 +3,9 @@
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urljoin
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
 from markdown_it import MarkdownIt
 from markupsafe import Markup
@@ -12,11 +13,12 @@ from markupsafe import Markup
 from sparring.contest.acts import list_acts
 from sparring.contest.entries import find_entry, report_of
 from sparring.contest.grades import grades
-from sparring.contest.kit import GUIDE_FILE, zipped_kit
+from sparring.contest.intake import why_closed
+from sparring.contest.kit import GUIDE_FILE, follow_settings, zipped_kit
 from sparring.contest.rounds import OPEN, list_rounds
 from sparring.contest.spreadsheets import spreadsheet
 from sparring.contest.state import KIT_DIRECTORY, Contest
-from sparring.contest.teams import Holder, list_teams
+from sparring.contest.teams import Holder, find_team, list_teams
 from sparring.contest.timetable import written
 from sparring.formats.text import MEGABYTE, read_text
 from sparring.processes.archives import visible_files
@@ -38,13 +40,15 @@ def _page(
 ) -> HTMLResponse:
     shared = {
         "settings": contest.settings,
+        "brand": contest.settings.name,
+        "why_closed": why_closed(contest, visitor.team if visitor else None),
         "about": public.about(contest),
         "visitor": visitor,
         "teams": {team.name: team for team in list_teams(contest)},
         "when": partial(written, zone=contest.settings.zone),
         "cookie": cookie_name(contest),
     }
-    return render(request, f"contest/{name}.html", **shared, **values)
+    return render(request, f"contest/{name}.html", **shared | values)
 
 
 @router.get("/")
@@ -102,19 +106,32 @@ def one_game(
 
 
 @router.get("/team")
-def own_team(request: Request, contest: TheContest, visitor: Visitor) -> HTMLResponse:
+def own_team(
+    request: Request, contest: TheContest, visitor: Visitor, team: str | None = None
+) -> HTMLResponse:
+    """The organiser may name any team."""
     if visitor is None:
         return _page(request, contest, visitor, "sign_in")
     played = [describe_round(own, visitor) for own in reversed(list_rounds(contest))]
-    if visitor.team is None:
+    if not (name := team or visitor.team):
         return _page(
             request, contest, visitor, "organiser", rounds=played, acts=list_acts(contest)[::-1][:200]
         )
-    entries = describe_entries(contest, visitor.team)
+    if visitor.team not in (None, name):
+        raise HTTPException(403, f"you are signed in as {visitor.team}, and see no other team's entries")
+    shown = find_team(contest, name)
+    entries = describe_entries(contest, shown.name)
     for entry in entries[:_ENTRIES_SHOWN]:
-        entry.report = report_of(contest, find_entry(contest, visitor.team, entry.version))
+        entry.report = report_of(contest, find_entry(contest, shown.name, entry.version))
     return _page(
-        request, contest, visitor, "team", entries=entries, rounds=[own for own in played if own.started][:10]
+        request,
+        contest,
+        visitor,
+        "team",
+        own=shown,
+        why_closed=why_closed(contest, shown.name),
+        entries=entries,
+        rounds=[own for own in played if own.started][:10],
     )
 
 
@@ -127,17 +144,23 @@ def graded(contest: TheContest, round_: TheRound) -> Response:
 
 @router.get("/guide")
 def guide(request: Request, contest: TheContest, visitor: Visitor) -> HTMLResponse:
+    follow_settings(contest)
     text = read_text(contest.directory / KIT_DIRECTORY / GUIDE_FILE, MEGABYTE)
     return _page(request, contest, visitor, "guide", guide=Markup(_MARKDOWN.render(text)))
 
 
 @router.get("/starter-kit.zip")
 def starter_kit(request: Request, contest: TheContest) -> Response:
+    follow_settings(contest)
     files = visible_files(contest.directory / KIT_DIRECTORY).values()
     stamps = tuple(sorted((str(path), path.stat().st_mtime_ns) for path in files))
-    return Response(
-        _zipped(contest.directory, str(request.base_url).rstrip("/"), stamps), media_type="application/zip"
-    )
+    return Response(_zipped(contest.directory, _address(request), stamps), media_type="application/zip")
+
+
+def _address(request: Request) -> str:
+    """As this visitor knows it. A proxy may hide that, but a browser names the page that it came from."""
+    page = request.headers.get("referer") if request.headers.get("sec-fetch-site") == "same-origin" else None
+    return urljoin(page or str(request.base_url), "/").rstrip("/")
 
 
 @lru_cache(maxsize=2)

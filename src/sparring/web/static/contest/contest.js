@@ -1,6 +1,7 @@
 // Signing in, uploading and the buttons that write. Pages read the token from a cookie; writes send it as a header.
 const COOKIE = document.querySelector('meta[name="token-cookie"]').content;
 const MONTH = 30 * 24 * 3600;
+const TOO_LARGE_FOR_PROXY = "a proxy in front of the contest refuses uploads of this size. Tell the organiser";
 
 const storedToken = () => document.cookie.match(new RegExp(`(?:^|; )${COOKIE}=([^;]*)`))?.[1] ?? "";
 
@@ -8,6 +9,16 @@ function keepToken(token) {
   const secure = location.protocol === "https:" ? "; Secure" : "";
   document.cookie = `${COOKIE}=${token}; Path=/; SameSite=Strict; Max-Age=${token ? MONTH : 0}${secure}`;
   location.reload();
+}
+
+// A page from the browser's history, or in another tab, must not outlast the sign-in that it was drawn for.
+const drawnFor = storedToken();
+for (const event of ["pageshow", "visibilitychange", "focus"]) {
+  addEventListener(event, () => {
+    if (storedToken() === drawnFor) return;
+    document.querySelector("main").replaceChildren();
+    location.reload();
+  });
 }
 
 function say(text, tone) {
@@ -21,8 +32,18 @@ async function call(method, url, body, token = storedToken()) {
     throw new Error("the server did not answer");
   });
   const result = await answer.json().catch(() => ({}));
-  if (!answer.ok) throw new Error(result.detail ?? `the server answered ${answer.status}`);
-  return result;
+  if (answer.ok) return result;
+  const unexplained = answer.status === 413 ? TOO_LARGE_FOR_PROXY : `the server answered ${answer.status}`;
+  throw new Error(result.detail ?? unexplained);
+}
+
+// A browser keeps the size and the date that a file had when it was chosen, and will not read it once they change.
+async function requireUnchanged(input) {
+  const [file] = input.files;
+  const isReadable = await file.slice(0, 1).arrayBuffer().then(() => true, () => false);
+  if (isReadable && file.size) return;
+  input.value = "";
+  throw new Error(`Choose the file again: ${file.name} ${isReadable ? "was empty" : "has changed since you chose it"}`);
 }
 
 async function busy(button, work) {
@@ -49,6 +70,7 @@ onSubmit("submit", async (form) => {
   const [file] = form.elements.file.files;
   const image = form.elements.image?.value.trim();
   if (!file === !image) throw new Error(file ? "give a file or an image, not both" : "choose a file first");
+  if (file) await requireUnchanged(form.elements.file);
   if (file?.size > form.dataset.megabytes * 2 ** 20) throw new Error(`the entry is over the limit of ${form.dataset.megabytes} MB`);
   const query = new URLSearchParams({ ...(file ? { filename: file.name } : { image }), role: form.elements.role?.value ?? "" });
   const entry = await call("POST", `${form.dataset.url}?${query}`, file);
@@ -65,7 +87,9 @@ document.addEventListener("click", (event) => {
   const reason = ask ? prompt(ask) : confirm(question) ? "" : null;
   if (reason === null) return;
   busy(button, async () => {
-    await call(method, `${url}?${new URLSearchParams({ reason })}`);
+    const address = new URL(url, location.href);
+    address.searchParams.set("reason", reason);
+    await call(method, address);
     location.reload();
   });
 });
