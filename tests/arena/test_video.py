@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import imageio_ffmpeg
 import pytest
-from PIL import Image, ImageColor, ImageSequence
+from PIL import Image, ImageChops, ImageColor, ImageSequence
 
 import sparring
 from sparring import Circle, Label, Line, Picture, Rectangle
-from sparring.arena.painting import SIDE, paint
-from sparring.arena.transcript import caption_states, describe_seats
+from sparring.arena.painting import SIDE, paint, paint_frames
+from sparring.arena.transcript import caption_states, describe_seats, describe_steps
 from sparring.arena.video import write_video
 from sparring.errors import InputError, SparringError
 from sparring.games.drawing import SEAT_COLOURS
@@ -57,7 +57,9 @@ def test_a_failed_video_leaves_the_old_file(game, tmp_path):
     (tmp_path / "game.gif").write_text("old")
     blotted = replace(game[1], pictures=[Picture(1, 1, [], "no colour")] * len(game[1].texts))
     with pytest.raises(SparringError, match="cannot be painted"):
-        write_video(game[0], blotted, tmp_path / "game.gif")
+        write_video(game[0], blotted, tmp_path / "game.gif", force=True)
+    with pytest.raises(InputError, match="already exists"):
+        write_video(*game, tmp_path / "game.gif")
     with pytest.raises(InputError, match=r"only as a \.gif or an \.mp4"):
         write_video(*game, tmp_path / "game.avi")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
@@ -94,3 +96,31 @@ def test_captions_for_many_seats_go_by_team(game):
     lines = ["Seats 0 to 4 (red): scripted", "Seats 5 to 9 (yellow): random", "Step 1 of 2"]
     assert caption_states(game[0], replay)[1] == lines
     assert describe_seats(replace(replay, players="abcdefghij"))[2:] == ["Seat 2: c", "and 7 more players"]
+
+
+def test_lanes_captions_and_transcript_name_its_actions(tmp_path, stored):
+    sparring.match("lane", "scripted", "scripted", 1, out=tmp_path)
+    result, replay = stored(tmp_path)[0]
+    captions = {line for lines in caption_states(result, replay) for line in lines}
+    assert "Seat 0: type move, move_x 4, move_y 0" in captions
+    assert any(line.startswith("Seat 1: type attack, target") for line in captions)
+    assert "scripted plays type move" in describe_steps(replay)[1]
+
+
+@pytest.mark.parametrize("letters", ["ÖÅ", "ЖЯ", "♠♥", "→↑"])
+def test_letters_beyond_ascii_are_drawn_as_themselves_and_not_as_one_box(letters):
+    labelled = [Picture(3, 3, [Label(1.5, 1.5, letter)]) for letter in letters]
+    for states, captions in ((labelled, [[], []]), (list(letters), [[], []]), (["", ""], list(letters))):
+        assert ImageChops.difference(*paint_frames(states, captions)).getbbox()
+
+
+@pytest.mark.parametrize("beside", ["", "\n" + "some words " * 40, ("\n" + " " * 99 + ".") * 60])
+def test_a_text_boards_letters_can_be_read_whatever_is_beside_them(beside):
+    drawn, blank = paint_frames([f"X{beside}", f" {beside}"], [[], []])
+    _, top, _, bottom = ImageChops.difference(drawn, blank).getbbox()
+    assert bottom - top >= 12
+
+
+def test_a_long_caption_keeps_its_end():
+    captions = [[f"Seat 0: {'long/' * 30}bot-a{version}"] for version in ("", " v2")]
+    assert ImageChops.difference(*paint_frames(["", ""], captions)).getbbox()

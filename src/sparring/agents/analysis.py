@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from sparring.agents.bots.moves import IllegalMove
+from sparring.agents.human import move_named
 from sparring.agents.interface import Agent, Decision, Turn
 from sparring.agents.loading import AgentArgument, GameArgument, load_agent
 from sparring.agents.slow import SlowAgent
@@ -15,7 +17,8 @@ from sparring.errors import InputError
 from sparring.formats.paths import user_path
 from sparring.formats.positions import PositionLine, read_positions
 from sparring.games.interface import Batch, Game
-from sparring.games.state import START, find_move, has_short_moves, split_moves
+from sparring.games.spec import move_name
+from sparring.games.state import START, State, find_move, has_short_moves, split_moves
 
 POSITIONS_AT_ONCE = 1024
 # Values are discounted, so a distant win is well short of 1.
@@ -83,6 +86,11 @@ def bundled_positions(game: Game) -> Path | None:
     return Path(str(files("sparring.games") / "data" / "connect4-positions.txt"))
 
 
+def _has_labels(game: Game) -> bool:
+    batch = State(game).batch
+    return bool(batch.labels(0, int(batch.seat[0])))
+
+
 class Positions:
     """A file's positions, each played out in the slot of its row."""
 
@@ -97,6 +105,7 @@ class Positions:
         self._game, self._path = game, path
         self.lines = read_positions(path, self._holds_a_move, commas_join_moves=not has_short_moves(spec))
         self._known = {name: index for index, name in enumerate(spec.move_names())}
+        self._labelled = _has_labels(game)
         self.batch = self._play([self._moves(line, line.moves) for line in self.lines])
 
     def ask(self, agent: Agent) -> Decision:
@@ -127,24 +136,34 @@ class Positions:
         known = [find_move(spec, 0, name) is not None for name in split_moves(spec, text)]
         return 2 * sum(known) >= len(known)
 
-    def _moves(self, line: PositionLine, text: str) -> list[int]:
-        moves = []
+    def _moves(self, line: PositionLine, text: str) -> list[int | str]:
+        """What may be a label stays text, since its meaning depends on the position."""
+        moves: list[int | str] = []
         for name in split_moves(self._game.spec, text):
             move = self._known[name] if name in self._known else find_move(self._game.spec, 0, name)
-            if move is None:
+            if move is None and not self._labelled:
                 names = self._game.spec.move_names()
                 known = f"Moves are {names[0]} to {names[-1]}, or {START} for none"
                 raise self._error(line, f"{name!r:.40} in {text!r:.80} is not a move. {known}")
-            moves.append(move)
+            moves.append(name if move is None else move)
         return moves
 
-    def _play(self, histories: list[list[int]]) -> Batch:
+    def _index(self, batch: Batch, row: int, move: int | str) -> int:
+        if isinstance(move, int):
+            return move
+        labels = {name: move_name(own) for name, own in batch.labels(row, int(batch.seat[row])).items()}
+        try:
+            return self._known[move_named(move, labels)]
+        except IllegalMove as error:
+            raise self._error(self.lines[row], f"after {batch.steps[row]} moves, {error}") from None
+
+    def _play(self, histories: list[list[int | str]]) -> Batch:
         batch, slots = self._game.batch(len(histories)), np.arange(len(histories))
         batch.reset(slots, slots.astype(np.uint64))
         lengths, faults = np.array([len(history) for history in histories]), {}
         while len(slots := slots[lengths[slots] > batch.steps[slots]]):
             step = int(batch.steps[slots[0]])
-            moves = np.array([histories[slot][step] for slot in slots.tolist()])
+            moves = np.array([self._index(batch, slot, histories[slot][step]) for slot in slots.tolist()])
             legal = batch.legal(slots, batch.seat[slots])[np.arange(len(slots)), moves]
             for slot, move in zip(slots[~legal].tolist(), moves[~legal].tolist(), strict=True):
                 faults[slot] = f"move {step + 1} ({self._game.spec.move_names()[move]}) is illegal"
@@ -169,7 +188,7 @@ class SolvedPositions(Positions):
                 raise self._error(
                     line, "expected the moves, the best moves, and 0, 1 or 2 for a loss, draw or win"
                 )
-            self.best[row, self._moves(line, line.best)] = True
+            self.best[row, [self._index(self.batch, row, own) for own in self._moves(line, line.best)]] = True
             self.results[row] = RESULTS[result]
         rows = np.arange(len(self.lines))
         illegal = (self.best & ~self.batch.legal(rows, self.batch.seat)).any(axis=1)

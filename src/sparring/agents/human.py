@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
 from typing import Any
 
@@ -15,6 +15,7 @@ from sparring.games.spec import Head
 
 QUIT = "quit"
 _WAYS_TO_QUIT = (QUIT, "q", "exit")
+_MOST_LISTED = 20
 
 
 class HumanAgent(Agent):
@@ -43,15 +44,17 @@ class HumanAgent(Agent):
             head = role.heads[name]
             if counts(head, role, action):
                 legal = list(compress(head.names, turn.masks[row, role.mask_columns.get(name, slice(0))]))
-                action[role.action_columns[name]] = self._value(name, head, legal)
+                action[role.action_columns[name]] = self._value(name, head, legal, turn.labels(row))
         return action
 
-    def _value(self, name: str, head: Head, legal: Sequence[str]) -> list[float]:
-        choices = f"{head.size} numbers from -1 to 1" if head.kind == "continuous" else " ".join(legal)
+    def _value(self, name: str, head: Head, legal: Sequence[str], labels: Mapping[str, str]) -> list[float]:
+        shown = list(labels.values()) or legal
+        between = " | " if any(" " in own for own in shown) else " "
+        choices = f"{head.size} numbers from -1 to 1" if head.kind == "continuous" else between.join(shown)
         while True:
             typed = self._read(f"Your {name} ({choices}): ").strip()
             try:
-                return read_value(_meaning(typed, head, legal), head, legal)
+                return read_value(_meaning(move_named(typed, labels), head, legal), head, legal)
             except IllegalMove as error:
                 if typed.lower() in _WAYS_TO_QUIT:
                     raise EOFError from None
@@ -70,6 +73,17 @@ class Visitor(Agent):
 
     def act(self, turn: Turn, memory: Any) -> tuple[Decision, Any]:
         return Decision(self.action), memory
+
+
+def move_named(given: Any, labels: Mapping[str, str]) -> Any:
+    """Where moves have labels, the name of the one that a person gave by its label or its name."""
+    if not labels or str(given) in labels:
+        return given
+    for fold in (str, str.casefold):
+        if len(found := [name for name, label in labels.items() if fold(label) == fold(str(given))]) == 1:
+            return found[0]
+    listed = ", ".join(list(labels.values())[:_MOST_LISTED]) + ", …" * (len(labels) > _MOST_LISTED)
+    raise IllegalMove(f"{given!r:.60} is not one of {listed}")
 
 
 def view(game: Game, turn: Turn, row: int) -> str:

@@ -98,6 +98,10 @@ class Turn:
         """What that row's seat may know, as readable JSON values; None if the game gives no description."""
         return self._batch.describe(self.slots.item(row), self.seats.item(row))
 
+    def labels(self, row: int) -> Mapping[str, str]:
+        """By name, what people call that row's legal moves. Empty where the names say it."""
+        return self._batch.labels(self.slots.item(row), self.seats.item(row))
+
     def glance(self, row: int, observes: bool) -> tuple[int, list[bool], dict[str, Any]]:
         """That row's step, mask and perhaps observations, as plain values: quicker than the arrays."""
         slot = self.slots.item(row)

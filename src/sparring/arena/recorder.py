@@ -1,7 +1,8 @@
 """Keep what happens at a table, to make replays of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class Recording:
     policies: list[list[Any]] = field(default_factory=list)
     spots: list[list[Any]] = field(default_factory=list)
     descriptions: list[list[Any]] = field(default_factory=list)
+    labels: list[list[Any]] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
 
@@ -52,6 +54,9 @@ class ReplayRecorder:
         pace = controls.step_seconds if controls else 0.0
         self._constants = spec.team_of.tolist(), _heads(spec), not spec.perfect_information, pace
         self._describes = not (spec.perfect_information or game.most_slots)
+        # A game labels all of its moves or none, so the first answer says whether to go on asking.
+        self._asks_labels = draws
+        self._labels: dict[int, dict[int, Mapping[str, str]]] = {}
         self._recordings: dict[int, Recording] = {}
         self._undrawn: dict[int, list[bytes]] = {}
         self._acting: dict[int, list[bool]] = {}
@@ -82,6 +87,8 @@ class ReplayRecorder:
                 acted: list[list[float]] = [[seat, int(row[seat][0])]]
             else:
                 acted = [[seat, *row[seat]] for seat, acting in enumerate(self._acting[slot]) if acting]
+            if self._asks_labels:
+                self._keep_labels(slot, acted)
             self._recordings[slot].actions.append(acted)
             self._look(batch, slot)
 
@@ -107,8 +114,22 @@ class ReplayRecorder:
                 self._spots[slot][seat] = spots
                 recording.spots.append([step, seat, spots])
 
+    def _keep_labels(self, slot: int, acted: list[list[float]]) -> None:
+        """Only those that a replay shows, since a position may have hundreds."""
+        recording, spec = self._recordings[slot], self._batches[slot].spec
+        step = len(recording.actions)
+        for seat, move in ((int(row[0]), int(row[1])) for row in acted):
+            policies = [own[2] for own in recording.policies[-len(acted) :] if own[:2] == [step, seat]]
+            names, labels = spec.move_names(seat), self._labels[slot][seat]
+            shown = [names[own] for own in chain([move], *policies)]
+            recording.labels.append([step, seat, {name: labels[name] for name in shown if name in labels}])
+
     def _look(self, batch: Batch, slot: int) -> None:
         self._acting[slot] = batch.active[slot].tolist()
+        if self._asks_labels:
+            seats = np.flatnonzero(batch.active[slot]).tolist()
+            self._labels[slot] = {seat: batch.labels(slot, seat) for seat in seats}
+            self._asks_labels = all(self._labels[slot].values())
         if self._easel:
             self._undrawn[slot].append(batch.states[slot : slot + 1].tobytes())
             if len(self._undrawn[slot]) == self._easel.size and not self._until_the_end:

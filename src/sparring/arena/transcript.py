@@ -1,7 +1,7 @@
 """A stored game in words."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sparring.games.drawing import SEAT_COLOURS
 from sparring.store.records import Result
@@ -13,15 +13,20 @@ _MOST_ACTION_LINES = 2
 
 
 def describe_result(result: Result) -> str:
-    """Such as `alice wins`, or `bob forfeits (timeout: ...)`."""
+    """Such as `alice wins`, or `bob forfeits (timeout: ...)`. A scored game's returns follow."""
     best = max(result.outcomes)
     winners = [name for name, outcome in zip(result.players, result.outcomes, strict=True) if outcome == best]
     if result.forfeiter is not None:
         summary = f"{result.players[result.forfeiter]} forfeits"
+    elif len(result.players) == 1 and result.scored:
+        summary = result.players[0]
     elif len(winners) == len(result.players):
         summary = "draw"
     else:
         summary = f"{winners[0]} wins" if len(winners) == 1 else f"{' and '.join(winners)} tie for first"
+    if result.scored:
+        returns = " to ".join(f"{own:g}" for own in sorted(result.outcomes, reverse=True))
+        summary += f", with return{'s' * (len(result.outcomes) > 1)} {returns}"
     reason = result.reason or ("cut off at the step limit" if result.ending == "truncated" else "")
     return f"{summary} ({reason})" if reason else summary
 
@@ -54,8 +59,8 @@ def caption_states(result: Result, replay: Replay) -> list[list[str]]:
         steps = [[line] for line in describe_steps(replay)]
     else:
         steps = [["Start"]]
-        for step, acted in enumerate(replay.actions, 1):
-            actions = [f"Seat {int(row[0])}: {_numbers(row[1:], 1)}" for row in acted]
+        for step, acted in enumerate(name_actions(replay), 1):
+            actions = [f"Seat {seat}: {action}" for seat, action in acted]
             count = f"Step {step} of {len(replay.actions)}"
             steps.append([count, *actions] if acting <= _MOST_ACTION_LINES else [count])
     steps[-1] = [describe_result(result)]
@@ -69,10 +74,9 @@ def describe_steps(replay: Replay) -> list[str]:
     for step, seat, value in replay.values:
         values[int(step)][int(seat)] = value
     lines = ["Start"]
-    for step, acted in enumerate(replay.actions):
+    for step, acted in enumerate(name_actions(replay)):
         parts = []
-        for seat, action in ((int(row[0]), row[1:]) for row in acted):
-            move = replay.move_names[seat][int(action[0])] if replay.move_names else _numbers(action)
+        for seat, move in acted:
             expected = f" (expects {values[step][seat]:+.2f})" if seat in values[step] else ""
             parts.append(f"{replay.players[seat]} plays {move}{expected}")
         said = "; ".join(parts) or "an unseen move"
@@ -80,7 +84,21 @@ def describe_steps(replay: Replay) -> list[str]:
     return lines
 
 
-def name_action(replay: Replay, seat: int, action: Sequence[float]) -> str:
+def labels_of(replay: Replay) -> dict[tuple[int, int], Mapping[str, str]]:
+    """By step and seat."""
+    return defaultdict(dict, {(step, seat): labels for step, seat, labels in replay.labels})
+
+
+def name_actions(replay: Replay) -> list[list[tuple[int, str]]]:
+    """For each step, each seat that acted and what it did."""
+    labels, steps = labels_of(replay), []
+    for step, acted in enumerate(replay.actions):
+        named = [(int(seat), _name_action(replay, int(seat), action)) for seat, *action in acted]
+        steps.append([(seat, labels[step, seat].get(name, name)) for seat, name in named])
+    return steps
+
+
+def _name_action(replay: Replay, seat: int, action: Sequence[float]) -> str:
     """A move's name, or the heads that count: `type attack, target 3`."""
     if replay.move_names:
         return replay.move_names[seat][int(action[0])]
@@ -90,9 +108,7 @@ def name_action(replay: Replay, seat: int, action: Sequence[float]) -> str:
     for name, choices, _ in replay.heads[seat]:
         width, chosen[name] = choices if isinstance(choices, int) else 1, action[column]
         values, column = action[column : column + width], column + width
-        words[name] = (
-            _numbers(values, 1) if isinstance(choices, int) else choices[int(values[0]) % len(choices)]
-        )
+        words[name] = _numbers(values) if isinstance(choices, int) else choices[int(values[0]) % len(choices)]
     counted = [name for name, _, when in replay.heads[seat] if not when or chosen[when[0]] in when[1]]
     return ", ".join(f"{name} {words[name]}" if len(words) > 1 else words[name] for name in counted)
 
@@ -104,5 +120,5 @@ def _seat_list(seats: Sequence[int]) -> str:
     return f"Seats {seats[0]} to {seats[-1]}" if in_a_row else f"Seats {', '.join(map(str, seats))}"
 
 
-def _numbers(action: Sequence[float], places: int = 2) -> str:
-    return " ".join(f"{round(number, places) + 0:g}" for number in action)  # Adding 0 turns −0 into 0.
+def _numbers(action: Sequence[float]) -> str:
+    return " ".join(f"{round(number, 1) + 0:g}" for number in action)  # Adding 0 turns −0 into 0.

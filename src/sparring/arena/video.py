@@ -8,16 +8,16 @@ from typing import Any
 
 from PIL import Image
 
-from sparring.arena.painting import paint_frames, text_as_picture
+from sparring.arena.painting import States, paint_frames
 from sparring.arena.transcript import caption_states
 from sparring.errors import InputError, SparringError, missing_extra
-from sparring.games.drawing import Picture
-from sparring.store.files import draft_file
+from sparring.store.files import output_file
 from sparring.store.records import Result
 from sparring.store.replays import Replay
 
 # Pillow holds a whole GIF in memory.
 MAX_GIF_FRAMES = 2000
+MAX_GIF_PIXELS = 1_000_000_000
 MAX_FPS = 50
 _SECONDS_ON_THE_END = 2
 _PALETTE_FRAMES = 32
@@ -26,7 +26,9 @@ _COMMON_COLOURS, _OTHER_COLOURS = 32, 95
 Captions = Sequence[Sequence[str]]
 
 
-def write_video(result: Result, replay: Replay, path: Path, fps: float | None = None) -> None:
+def write_video(
+    result: Result, replay: Replay, path: Path, fps: float | None = None, *, force: bool = False
+) -> None:
     """A frame for each state. Default speed: 2 a second, or faster if the game would take over 30 s."""
     write = {".gif": _write_gif, ".mp4": _write_mp4}.get(path.suffix.lower())
     states = len(replay.texts)
@@ -39,15 +41,15 @@ def write_video(result: Result, replay: Replay, path: Path, fps: float | None = 
     fps = min(30, max(2, states / 30)) if fps is None else fps
     if not 0.1 <= fps <= MAX_FPS:
         raise InputError(f"--fps must be from 0.1 to {MAX_FPS}, not {fps:g}")
-    pictures = replay.pictures if len(replay.pictures) == states else list(map(text_as_picture, replay.texts))
-    with draft_file(path) as draft:
+    pictures = replay.pictures if len(replay.pictures) == states else replay.texts
+    with output_file(path, force) as draft:
         try:
             write(pictures, caption_states(result, replay), draft, fps)
         except (ValueError, TypeError, ZeroDivisionError) as error:
             raise SparringError(f"the pictures that {replay.game} drew cannot be painted: {error}") from error
 
 
-def _write_gif(pictures: Sequence[Picture], captions: Captions, path: Path, fps: float) -> None:
+def _write_gif(pictures: States, captions: Captions, path: Path, fps: float) -> None:
     """With one palette, a pixel that stays the same keeps its index, and only changes are stored."""
     sample = slice(
         None, None, -(1 + len(pictures) // _PALETTE_FRAMES)
@@ -57,8 +59,12 @@ def _write_gif(pictures: Sequence[Picture], captions: Captions, path: Path, fps:
         frame.quantize(palette=palette, dither=Image.Dither.NONE)
         for frame in paint_frames(pictures, captions)
     )
+    first = next(frames)
+    if first.width * first.height * len(pictures) > MAX_GIF_PIXELS:
+        size = f"{len(pictures):,} frames of {first.width}×{first.height}"
+        raise InputError(f"{size} are too large for a GIF. Write an .mp4")
     milliseconds = [round(1000 / fps)] * (len(pictures) - 1) + [1000 * _SECONDS_ON_THE_END]
-    next(frames).save(
+    first.save(
         path,
         save_all=True,
         append_images=frames,
@@ -84,7 +90,7 @@ def _palette(frames: Iterable[Image.Image]) -> Image.Image:
     return palette
 
 
-def _write_mp4(pictures: Sequence[Picture], captions: Captions, path: Path, fps: float) -> None:
+def _write_mp4(pictures: States, captions: Captions, path: Path, fps: float) -> None:
     try:
         import imageio_ffmpeg
     except ImportError:

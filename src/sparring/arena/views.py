@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
+from sparring.arena.transcript import name_actions
 from sparring.store.replays import Replay
 
 
@@ -24,7 +25,7 @@ def as_seen_by(replay: Replay, seats: Collection[int]) -> Replay:
     thoughts: dict[str, Any] = {name: own(getattr(replay, name)) for name in ("values", "policies", "spots")}
     seen = replace(replay, seed=0, logs={}, descriptions=(), hidden=False, **thoughts)
     if not replay.hidden:
-        return seen
+        return replace(seen, labels=_without_thoughts(replay, seats))
     pictures = [picture._replace(shapes=picture.visible(seats)) for picture in replay.pictures]
     known: dict[int, str] = {}
     for step, _, words in own(replay.descriptions):
@@ -36,8 +37,22 @@ def as_seen_by(replay: Replay, seats: Collection[int]) -> Replay:
         seen,
         actions=[[row for row in acted if row[0] in seats] for acted in replay.actions],
         texts=texts[1:],
+        labels=own(replay.labels),
         pictures=pictures if _marks_secrets(replay) else (),
     )
+
+
+def _without_thoughts(replay: Replay, seats: Collection[int]) -> list[Sequence[Any]]:
+    """The labels, less those of moves that other seats only considered."""
+    played = name_actions(replay) if replay.labels else []
+    return [
+        [
+            step,
+            seat,
+            {name: own for name, own in labels.items() if seat in seats or (seat, own) in played[step]},
+        ]
+        for step, seat, labels in replay.labels
+    ]
 
 
 def _marks_secrets(replay: Replay) -> bool:

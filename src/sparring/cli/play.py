@@ -1,12 +1,12 @@
 """`sparring play`"""
 
-import secrets
 import sys
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
+from sparring.cli.conditions import IsolateFlag
 from sparring.cli.output import JsonFlag, print_json, stderr, stdout
 
 _ENDINGS = {"win": "You win.", "draw": "It is a draw.", "loss": "You lose.", "quit": "You left the game."}
@@ -21,17 +21,21 @@ def play(
             help="Your opponent. Default: pretrained in Connect 4, else scripted or random.",
         ),
     ] = None,
-    seat: Annotated[int, typer.Option(min=0, help="Your seat. Seat 0 moves first.")] = 0,
+    seat: Annotated[
+        int, typer.Option(min=0, help="Your seat, counted from 0. The game says which moves first.")
+    ] = 0,
     sims: Annotated[int | None, typer.Option(min=0, help="The agent's simulations for each move.")] = None,
     seed: Annotated[
         int | None,
         typer.Option(min=0, max=2**63 - 1, help="Seed of the game. A new one each time if left out."),
     ] = None,
     json: JsonFlag = False,
+    isolate: IsolateFlag = None,
 ) -> None:
     """Play one game against an agent, in the terminal."""
     from sparring.agents.loading import load_agent, ready_opponent
     from sparring.games.loading import make_game
+    from sparring.games.seeds import secret_seed
     from sparring.play.terminal import play_against
 
     console = stderr if json else stdout
@@ -46,10 +50,19 @@ def play(
         return line
 
     rules = make_game(game)
-    opponent = load_agent(ready_opponent(rules) if agent is None else agent, rules, sims=sims)
-    played = play_against(opponent, seat, secrets.randbits(31) if seed is None else seed, read, console.print)
+    opponent = load_agent(
+        ready_opponent(rules) if agent is None else agent, rules, sims=sims, isolate=isolate
+    )
+    played = play_against(opponent, seat, secret_seed() if seed is None else seed, read, console.print)
     if played.forfeit:
         console.print(f"{opponent.name} forfeits: {played.forfeit}")
-    console.print(_ENDINGS[played.result])
+    if played.returns:
+        returns = [f"{own:g}" for own in played.returns]
+        own = returns.pop(rules.spec.seats[seat].team)
+        console.print(f"Your return is {own}{', against ' * bool(returns)}{' and '.join(returns)}.")
+    if played.place:
+        console.print(f"You finish {played.place}.")
+    elif rules.spec.teams > 1 or not played.returns:  # Alone, a return is neither a win nor a loss.
+        console.print(_ENDINGS[played.result])
     if json:
         print_json(asdict(played))

@@ -176,6 +176,13 @@ class Batch(ABC):
         """Where on the picture that active seat's moves lie, if the game says."""
         return ()
 
+    def labels(self, slot: int, seat: int) -> Mapping[str, str]:
+        """By name, what people call that active seat's legal moves. Empty where the names say it.
+
+        No two are alike, and none is the name of another legal move.
+        """
+        return {}
+
     def steer(self, slot: int, seat: int, pad: Pad) -> Sequence[float]:
         """The action that a person's pad stands for, in a game that has `controls`."""
         raise GameError(f"{self.game.label} has no controls for play in real time")

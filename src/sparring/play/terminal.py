@@ -1,6 +1,6 @@
 """One game between a person and an agent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +10,8 @@ from sparring.agents.human import HumanAgent, view
 from sparring.agents.interface import Agent, Decision, Turn
 from sparring.errors import GameError, InputError
 from sparring.games.interface import Batch
+from sparring.play.earnings import Earnings
+from sparring.play.finish import finish_of
 from sparring.play.table import Table
 
 _ONLY = np.zeros(1, np.int64)
@@ -27,6 +29,10 @@ class Played:
     """Empty unless the game has plain moves and hides nothing."""
     forfeit: str | None
     """Why the agent forfeited, if it did."""
+    place: str | None = None
+    """Such as `2nd of 3`, in a finished game of more than two sides."""
+    returns: list[float] | None = None
+    """By team, in a finished game that is scored."""
 
 
 def play_against(
@@ -37,31 +43,36 @@ def play_against(
     if not 0 <= seat < seats:
         raise InputError(f"--seat {seat}: {game.name} has seats 0 to {seats - 1}")
     commentary = _Commentary(agent, seat, show)
-    show(f"{game.label}: you have seat {seat}, against {agent.name}. Type 'quit' to stop.")
-    with Table(game, [agent, HumanAgent(game, read, show)], 1, commentary) as table:
+    earnings = Earnings(game.spec, 1, commentary)
+    with Table(game, [agent, HumanAgent(game, read, show)], 1, earnings) as table:
         table.start(_ONLY, np.array([seed], np.uint64), (np.arange(seats) == seat).astype(np.int64))
-        commentary.mover = int(table.batch.seat[0])
+        show(f"{game.label}: {_seating(table.batch, seat, agent.name)} Type 'quit' to stop.")
+        commentary.look(table.batch)
         while table.playing[0]:
             table.advance()
     if lost := table.batch.why_lost(0):
         raise GameError(lost)
     forfeit = table.forfeits.get(0)
     result: Result
+    place = returns = None
     if forfeit is None:
         show(f"\n{view(game, Turn(table.batch, _ONLY, _ONLY + seat, _ONLY), 0)}")
-        result = _result(table.batch.outcome[0].tolist(), game.spec.seats[seat].team)
+        returns = earnings.returns(0).tolist() if game.spec.scored else None
+        finish = finish_of(returns or table.batch.outcome[0].tolist(), game.spec.seats[seat].team)
+        result, place = finish.result, finish.in_words if game.spec.teams > 2 else None
     elif forfeit.seat == seat:
         result, forfeit = "quit", None
     else:
         result = "loss" if game.spec.team_of[forfeit.seat] == game.spec.team_of[seat] else "win"
-    return Played(
-        result, seat, seed, int(table.batch.steps[0]), commentary.moves, forfeit.reason if forfeit else None
-    )
+    steps, reason = int(table.batch.steps[0]), forfeit.reason if forfeit else None
+    return Played(result, seat, seed, steps, commentary.moves, reason, place, returns)
 
 
-def _result(outcome: list[float], team: int) -> Result:
-    best_rival = max(outcome[:team] + outcome[team + 1 :], default=0)
-    return "win" if outcome[team] > best_rival else "draw" if outcome[team] == best_rival else "loss"
+def _seating(batch: Batch, seat: int, opponent: str) -> str:
+    spec, first = batch.spec, int(batch.seat[0])
+    role = f" ({spec.seats[seat].role})" if len(spec.roles) > 1 else ""
+    opener = "" if spec.real_time else " You move first." if first == seat else f" Seat {first} moves first."
+    return f"you have seat {seat}{role}, against {opponent}.{opener}"
 
 
 class _Commentary:
@@ -70,15 +81,21 @@ class _Commentary:
     def __init__(self, agent: Agent, seat: int, show: Callable[[str], None]) -> None:
         self.moves: list[str] = []
         self._agent, self._seat, self._show = agent, seat, show
-        self.mover = 0
+        self._mover = 0
+        self._labels: Mapping[str, str] = {}
+
+    def look(self, batch: Batch) -> None:
+        """What a move is called may depend on the position before it."""
+        self._mover = int(batch.seat[0])
+        self._labels = batch.labels(0, self._mover) if batch.active[0, self._mover] else {}
 
     def decided(self, turn: Turn, decision: Decision) -> None:
         """Moves are announced once they are made."""
 
     def stepped(self, batch: Batch, slots: np.ndarray, actions: np.ndarray) -> None:
         if len(slots) and batch.spec.plain_moves and batch.spec.perfect_information:
-            self.moves.append(batch.spec.move_names(self.mover)[int(actions[0, self.mover, 0])])
-            if self.mover != self._seat:
-                which = f" in seat {self.mover}" if len(batch.spec.seats) > 2 else ""
-                self._show(f"{self._agent.name}{which} plays {self.moves[-1]}")
-            self.mover = int(batch.seat[0])
+            self.moves.append(move := batch.spec.move_names(self._mover)[int(actions[0, self._mover, 0])])
+            if self._mover != self._seat:
+                which = f" in seat {self._mover}" if len(batch.spec.seats) > 2 else ""
+                self._show(f"{self._agent.name}{which} plays {self._labels.get(move, move)}")
+            self.look(batch)

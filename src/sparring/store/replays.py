@@ -15,7 +15,8 @@ from pydantic_core import to_json
 from sparring.errors import InputError
 from sparring.games.drawing import Picture, shapes_as_json, shapes_from_json
 
-FORMAT = 1
+FORMAT = 2
+"""It adds `labels`. A replay with none is written in format 1."""
 MAX_REPLAY_BYTES = 1 << 29
 _GZIP = 16 + zlib.MAX_WBITS
 
@@ -38,6 +39,7 @@ class Replay:
     hidden: whether some seat could not see all that is here.
     descriptions: `[step, seat, text]`, what a seat knew as it acted, where pictures cannot show that.
     step_seconds: the pace of a game in real time, or 0.
+    labels: `[step, seat, {name: label}]` for the move played and those of its policy, as `Batch.labels` has.
     """
 
     game: str
@@ -59,6 +61,7 @@ class Replay:
     hidden: bool = False
     descriptions: Sequence[Sequence[Any]] = ()
     step_seconds: float = 0.0
+    labels: Sequence[Sequence[Any]] = ()
 
 
 def replay_as_json(replay: Replay) -> dict[str, Any]:
@@ -66,7 +69,10 @@ def replay_as_json(replay: Replay) -> dict[str, Any]:
         [width, height, shapes_as_json(shapes), background]
         for width, height, shapes, background in replay.pictures
     ]
-    return {"format": FORMAT, **vars(replay), "pictures": pictures}
+    fields = {"format": FORMAT if replay.labels else 1, **vars(replay), "pictures": pictures}
+    if not replay.labels:
+        del fields["labels"]
+    return fields
 
 
 def pack_replay(replay: Replay) -> bytes:
@@ -80,7 +86,7 @@ def unpack_replay(data: bytes, where: str) -> Replay:
         if not inflater.eof:
             raise ValueError("it is cut short or too large")
         fields = json.loads(line)
-        if (found := fields.pop("format")) != FORMAT:
+        if (found := fields.pop("format")) not in range(1, FORMAT + 1):
             raise InputError(f"{where}: replay format {found} is newer than this sparring. Upgrade sparring")
         fields["pictures"] = [
             Picture(width, height, shapes_from_json(shapes), background)

@@ -1,6 +1,7 @@
 """An OpenSpiel game as a batch: one of its states in each slot, with chance resolved from the slot's dice."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, Self
 
@@ -25,7 +26,6 @@ CHANCE, SIMULTANEOUS, TERMINAL = -1, -2, -4
 """OpenSpiel's values of `current_player` that are not seats."""
 _Type = pyspiel.GameType
 _WORD = (1 << 64) - 1
-_MOST_MOVES_NAMED = 64
 
 
 class SpielGame(AdaptedGame):
@@ -163,10 +163,17 @@ class SpielBatch(Batch):
         )
 
     def text(self, slot: int) -> str:
-        state = self.state(slot)
-        moves = self._moves(slot, state, int(self.seat[slot])) if self.spec.perfect_information else {}
-        key = "  ".join(f"{move}: {meaning}" for move, meaning in moves.items())
-        return str(state).rstrip("\n") + (f"\n\n{key}" if 0 < len(moves) <= _MOST_MOVES_NAMED else "")
+        return str(self.state(slot)).rstrip("\n")
+
+    def labels(self, slot: int, seat: int) -> dict[str, str]:
+        """OpenSpiel's own words, with the number added to any that could mean another move."""
+        moves = self._moves(slot, self.state(slot), seat)
+        words = {name: " ".join(meaning.split()) or name for name, meaning in moves.items()}
+        uses = Counter(words.values())
+        return {
+            name: own if uses[own] == 1 and (own == name or own not in words) else f"{own} (#{name})"
+            for name, own in words.items()
+        }
 
     def _moves(self, slot: int, state: Any, seat: int) -> dict[str, str]:
         """A move's name is its number, as what it means may depend on the state."""

@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from sparring.games import kit
 from sparring.games.adapters.spiel import CHANCE, OBSERVATION, TERMINAL, SpielBatch, SpielGame, acting_seats
 from sparring.games.adapters.spiel_tree import NONE, Tree
 from sparring.games.adapters.teams import outcomes
 from sparring.games.interface import status_dtype
+from sparring.games.jit import njit
 from sparring.games.spec import Spec
 
 # A state as 64-bit words. All after the seed depends on the node alone, so a step copies it from a table.

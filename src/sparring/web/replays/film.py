@@ -8,7 +8,7 @@ from typing import Any, NotRequired
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
-from sparring.arena.transcript import describe_result, name_action
+from sparring.arena.transcript import describe_result, labels_of, name_actions
 from sparring.arena.views import has_own_views
 from sparring.games.drawing import SEAT_COLOURS, Picture, shapes_as_json
 from sparring.store.records import Result
@@ -128,9 +128,9 @@ def _choices(replay: Replay) -> dict[int, dict[int, Choice]]:
     def of(step: float, seat: float) -> Choice:
         return choices[int(step)].setdefault(int(seat), Choice(seat=int(seat)))
 
-    for step, acted in enumerate(replay.actions):
-        for seat, *action in acted:
-            of(step, seat)["action"] = name_action(replay, int(seat), action)
+    for step, acted in enumerate(name_actions(replay)):
+        for seat, action in acted:
+            of(step, seat)["action"] = action
     for when, seat, value in replay.values:
         of(when, seat)["value"] = value
     for step, seat, spots in replay.spots:
@@ -138,11 +138,12 @@ def _choices(replay: Replay) -> dict[int, dict[int, Choice]]:
     for step, seat, words in replay.descriptions:
         of(step, seat)["knew"] = words
     names = [_mask_names(replay, seat) for seat in range(len(replay.players))] if replay.policies else []
+    labels = labels_of(replay)
     for step, own, columns, shares in replay.policies:
         policy = of(step, own)["policy"] = {}
         for column, share in zip(columns, shares, strict=True):
             head, choice = names[own][column]
-            policy.setdefault(head, []).append((choice, share))
+            policy.setdefault(head, []).append((labels[step, own].get(choice, choice), share))
     return choices
 
 
