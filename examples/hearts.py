@@ -42,7 +42,8 @@ def fields(options):
         ("holder", np.int8, (4 * options.ranks,)),  # For each card: a seat, SET_ASIDE or PLAYED.
         ("trick", np.int8, (options.players,)),  # For each seat: its card on the table, or NO_CARD.
         ("points", np.int8, (options.players,)),
-        ("leader", np.int8),
+        ("leader", np.int8),  # After the first trick, the seat that took the last one.
+        ("last_trick", np.int8, (options.players,)),  # As `trick`, for people to see how it ended.
     ]
 
 
@@ -52,7 +53,7 @@ def reset(state, options):
         other = random_below(state, place + 1)
         state.holder[place] = state.holder[other]
         state.holder[other] = place % options.players if place >= cards % options.players else SET_ASIDE
-    state.trick[:] = NO_CARD
+    state.trick[:] = state.last_trick[:] = NO_CARD
     state.seat = state.leader = random_below(state, options.players)
 
 
@@ -103,6 +104,7 @@ def step(state, card, options):
         points += cost(state.trick[seat], options)
     state.points[taker] += points
     state.rewards[taker, 1] = -points / (options.ranks + QUEEN_POINTS)
+    state.last_trick[:] = state.trick
     state.trick[:] = NO_CARD
     state.seat = state.leader = taker
     if state.holder.max() < 0:
@@ -148,22 +150,32 @@ def held_by(state, holder, options):
     return [name(card, options) for card in np.flatnonzero(state.holder == holder)]
 
 
+def last_trick(state, options):
+    """Each seat's card. There are none until a trick has been taken."""
+    return [name(card, options) for card in state.last_trick if card != NO_CARD]
+
+
 def describe(state, seat, options):
     order = [(state.leader + offset) % options.players for offset in range(options.players)]
     return {
         "hand": held_by(state, seat, options),
         "trick": [name(state.trick[other], options) for other in order if state.trick[other] != NO_CARD],
+        "last_trick": last_trick(state, options),
+        "taken_by": int(state.leader) if last_trick(state, options) else None,
         "played": held_by(state, PLAYED, options),
         "points": state.points.tolist(),
     }
 
 
 def text(state, options):
-    return "\n".join(
+    lines = [
         f"Seat {seat}: {state.points[seat]:2} points  [{'  ' if card == NO_CARD else name(card, options)}]  "
         + " ".join(held_by(state, seat, options))
         for seat, card in enumerate(state.trick)
-    )
+    ]
+    if cards := last_trick(state, options):
+        lines.append(f"Seat {state.leader} took the last trick: {' '.join(cards)}")
+    return "\n".join(lines)
 
 
 def face(x, y, card):
@@ -174,17 +186,22 @@ def face(x, y, card):
 def spots(state, seat, options):
     """Where that seat's cards lie. In a browser, a click on one plays it."""
     hand = held_by(state, seat, options)
-    return [Spot(card, x, 0.3 + 1.6 * seat, 0.9, 1.3) for x, card in enumerate(hand, start=4)]
+    return [Spot(card, x, 0.7 + 1.6 * seat, 0.9, 1.3) for x, card in enumerate(hand, start=4)]
 
 
 def picture(state, options):
-    """A row for each seat: its points, its card on the table, and its hand, of which others see the backs."""
-    shapes = []
+    """A row for each seat: its points, its card on the table, its hand, and its card in the last trick."""
+    right = 4.5 + 4 * options.ranks // options.players
+    shapes = [Label(2.95, 0.35, "table"), Label(right + 0.9, 0.35, "last trick")]
     for seat, card in enumerate(state.trick):
-        y = 0.3 + 1.6 * seat
-        shapes.append(Label(1.2, y + 0.65, f"{state.points[seat]} points"))
+        y = 0.7 + 1.6 * seat
+        shapes += [Label(1.2, y + 0.35, f"Seat {seat}"), Label(1.2, y + 0.95, f"{state.points[seat]} points")]
         shapes += [] if card == NO_CARD else face(2.5, y, name(card, options))
         hand = spots(state, seat, options)
-        shapes += [Rectangle(spot.x, y, 0.9, 1.3, "#27418f") for spot in hand]
+        shapes += [Rectangle(spot.x, y, 0.9, 1.3, "#27418f") for spot in hand]  # Others see the backs.
         shapes.append(Secret([seat], [shape for spot in hand for shape in face(spot.x, y, spot.move)]))
-    return Picture(4.3 + 4 * options.ranks // options.players, 0.3 + 1.6 * options.players, shapes, "#14532d")
+    for seat, card in enumerate(last_trick(state, options)):
+        shapes += face(right, 0.7 + 1.6 * seat, card)
+        if seat == state.leader:
+            shapes.append(Label(right + 1.75, 1.35 + 1.6 * seat, "took it", "#ffe58a"))
+    return Picture(right + 2.7, 0.7 + 1.6 * options.players, shapes, "#14532d")

@@ -148,3 +148,47 @@ def test_check_finds_a_spot_that_names_no_move(examples, tmp_path):
     game = make_game(tmp_path / "nim.py")
     assert started(game).spots(0, 0)[0].move == "a-1"
     assert "`spots` names the move 'z-9'" in " ".join(sparring.check_game(game))
+
+
+def test_in_a_team_each_seat_is_shown_a_tag_on_its_own_hero_alone():
+    game = make_game("lane:heroes=2").interpreted()
+    batch = started(game, 3)
+    for seat in range(4):
+        (tag,) = [shape for shape in batch.picture(0).visible([seat]) if isinstance(shape, Polygon)]
+        hero, (tip_x, tip_y) = batch.states[0]["units"][seat], tag.corners[1]
+        assert on_lane(game.arguments, tip_x, tip_y - 0.68)[0] == pytest.approx(
+            (hero["x"], hero["y"]), abs=0.02
+        )
+
+
+def test_hunts_picture_has_each_directions_number_where_its_move_leads(games):
+    batch = started(games["hunt"])
+    rose = {
+        shape.text: (shape.x, shape.y)
+        for shape in batch.picture(0).visible([0])[-13:]
+        if hasattr(shape, "text")
+    }
+    spots = {spot.move: centre_of(spot) for spot in batch.spots(0, 1)}
+    for move, place in spots.items():
+        on_map, on_rose = (
+            np.subtract(place, np.mean([*spots.values()], axis=0)),
+            np.subtract(rose[move], rose["N↑"]),
+        )
+        assert on_rose / np.hypot(*on_rose) == pytest.approx(on_map, abs=0.03)
+
+
+def test_hearts_shows_every_seat_the_whole_last_trick_and_who_took_it(examples):
+    state, cards = State(make_game(examples / "hearts.py").interpreted(), seed=2), {}
+    for _ in range(4):  # The fourth card leads the next trick.
+        taker, card = state.seat, state.legal_moves[0]
+        cards.setdefault(taker, card)
+        state.play(card)
+    trick = [cards[seat] for seat in range(3)]
+    assert f"Seat {taker} took the last trick: {' '.join(trick)}" in str(state)
+    for seat in range(3):
+        told = state.batch.describe(0, seat)
+        labels = {
+            shape.text: shape.y for shape in state.batch.picture(0).visible([seat]) if hasattr(shape, "text")
+        }
+        assert (told["last_trick"], told["taken_by"]) == (trick, taker)
+        assert set(trick) < set(labels) and labels["took it"] == pytest.approx(labels[trick[taker]])

@@ -31,6 +31,8 @@ from sparring.games.drawing import (
 
 _ROLES = ("aircraft", "submarine")
 _ENDINGS = ("", "hit", "escaped", "no torpedo left", "time is up")
+_WAYS = ("north", "north-east", "south-east", "south", "south-west", "north-west")
+MOVE_MEANINGS = {str(number): way for number, way in enumerate(_WAYS, 1)}
 _KEY = (
     "A aircraft, S submarine, T torpedo, b buoy, B hot buoy, ? possible. Moves: 1 is north, 2 to 6 clockwise"
 )
@@ -105,6 +107,7 @@ def picture(state: Any, setup: Setup) -> Picture:
     if state.ending == HIT:
         shapes += [_burst(boat, 0.9 * size, _FLAME), _burst(boat, 0.55 * size, "#ffe98f")]
     shapes += _panel(state, right + 0.35 * unit, unit)
+    shapes += _compass(right + 1.55 * unit, 9.55 * unit, 0.62 * unit)
     return Picture(
         round(right + 3.1 * unit, 2), max(height + 0.5, 9.5 * unit) + 1.2 * unit, shapes, _BACKGROUND
     )
@@ -190,24 +193,34 @@ def _panel(state: Any, left: float, unit: float) -> list[Shape | Secret]:
             round(left + 1.2 * unit, 2), round(y * unit, 2), str(words), colour, round(height * unit, 2)
         )
 
-    moves = (
-        []
-        if state.ending
-        else [label(5.65, f"moves left: {state.moves_left}", SEAT_COLOURS[state.seat], 0.36)]
-    )
-    shapes: list[Shape | Secret] = [Secret([int(state.seat)], moves)]
+    moves = label(5.2, f"moves left: {state.moves_left}", SEAT_COLOURS[state.seat], 0.36)
+    shapes: list[Shape | Secret] = [Secret([int(state.seat)], [] if state.ending else [moves])]
     counts = {
         "turn": f"{_turn(state)} / {state.drawn[options.TURNS]}",
         "buoys": _buoys_left(state),
         "torpedoes": _torpedoes_left(state),
     }
     for line, (name, count) in enumerate(counts.items()):
-        shapes += [label(1.2 + 1.5 * line, name, _DIM, 0.36), label(1.8 + 1.5 * line, count, _INK, 0.6)]
+        shapes += [label(0.9 + 1.4 * line, name, _DIM, 0.36), label(1.5 + 1.4 * line, count, _INK, 0.6)]
     for line, (cell, name) in enumerate({"?": "may be here", "c": "buoy range", "H": "hot buoy"}.items()):
-        y = 6.6 + 0.9 * line
+        y = 6.1 + 0.85 * line
         swatch = Rectangle(round(left, 2), round((y - 0.34) * unit, 2), 2.4 * unit, 0.68 * unit, _SEA[cell])
         shapes += [swatch, label(y, name, _INK, 0.34)]
-    return [*shapes, label(9.7, _ENDINGS[state.ending], _FLAME, 0.36)]
+    return [*shapes, label(5.2, _ENDINGS[state.ending], _FLAME, 0.36)]
+
+
+def _compass(x: float, y: float, size: float) -> list[Shape]:
+    """The number of each move, on the hex that it leads to."""
+    rose = Hexes([], {})
+    middle_x, middle_y = rose.centre(0, 0)
+    corners = [(math.cos(corner * math.pi / 3), math.sin(corner * math.pi / 3)) for corner in range(6)]
+    shapes: list[Shape] = [Label(round(x, 2), round(y, 2), "N↑", _DIM, round(0.55 * size, 2))]
+    for way in range(DIRECTIONS):
+        across, down = rose.centre(*map(int, neighbour(0, 0, way)))
+        centre = round(x + (across - middle_x) * size, 2), round(y + (down - middle_y) * size, 2)
+        shapes.append(_polygon(centre, corners, 0.93 * HEX_RADIUS * size, _SEA["."]))
+        shapes.append(Label(*centre, str(way + 1), _INK, round(0.62 * size, 2)))
+    return shapes
 
 
 def _buoy(centre: Point, size: float, colour: str) -> list[Shape]:

@@ -61,7 +61,7 @@ NUMBERS = {
     "torpedoes": Number(5, 5, 1, 100),
     "arming_turns": Number(1, 1, 0, 10),
     "torpedo_turns": Number(2, 2, 1, 20),
-    "torpedo_speed": Number(2, 3, 1, 20),
+    "torpedo_speed": Number(2, 3, 0, 20),
     "torpedo_later_speed": Number(1, 2, 0, 20),
     "homing_range": Number(2, 4, 0, 20),
 }

@@ -8,7 +8,17 @@ from typing import Any
 
 from sparring.games.built_in.lane.options import Options
 from sparring.games.built_in.lane.units import BOLT, HERO, MELEE, MEND, NONE, NOVA, TOWER, forward, listed
-from sparring.games.drawing import SEAT_COLOURS, Circle, Label, Line, Picture, Rectangle, Secret, Shape
+from sparring.games.drawing import (
+    SEAT_COLOURS,
+    Circle,
+    Label,
+    Line,
+    Picture,
+    Polygon,
+    Rectangle,
+    Secret,
+    Shape,
+)
 
 _SYMBOLS = ("HTMR", "htmr")
 _TEXT_COLUMNS, _TEXT_ROWS = 57, 7
@@ -79,6 +89,8 @@ def picture(state: Any, options: Options) -> Picture:
             denied = creep.striker % 2 == creep.team
             word, colour = ("deny", _INK) if denied else (f"+{options.creep_gold:g}", _GOLD)
             add([Label(creep.x, creep.y - forward(creep.team), word, colour, 0.8)], creep)
+    if options.heroes > 1:
+        shapes += [_tag(seat, units[seat]) for seat in range(len(heroes))]
     add(_banner(state, towers, options))
     shapes += [_tally(team, heroes) for team in range(2)]
     return Picture(_WIDTH, round(height, 2), shapes, _GRASS)
@@ -141,6 +153,14 @@ def _hero(unit: SimpleNamespace, hero: SimpleNamespace, options: Options) -> lis
         Circle(x, y, 0.52, SEAT_COLOURS[unit.team]),
         Label(x, y, str(hero.level), _PANEL, 0.75),
     ]
+
+
+def _tag(seat: int, unit: SimpleNamespace) -> Secret:
+    """Team-mates look alike, so a seat is shown a tag on its own hero. A spectator is shown all."""
+    x, y = round(unit.x, 2), unit.y
+    corners = [(-0.45, 1.1), (0, 0.68), (0.45, 1.1), (0.45, 1.85), (-0.45, 1.85)]
+    tag = Polygon([(round(x + across, 2), round(y + down, 2)) for across, down in corners], _INK)
+    return Secret([seat], [tag, Label(x, round(y + 1.42, 2), str(seat), _PANEL, 0.72)])
 
 
 def _tower(unit: SimpleNamespace) -> list[Shape]:
