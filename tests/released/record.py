@@ -11,6 +11,7 @@ import sparring
 from sparring.cli.teams import open_contest
 from sparring.contest.settings import ContestSettings
 from sparring.formats.settings import dotted_keys
+from sparring.ratings import update_elo
 from sparring.training.settings import RUNS
 from sparring.web.contest.site import create_site
 from sparring.web.dashboard import create_dashboard
@@ -19,11 +20,15 @@ HERE = Path(__file__).parent
 SURFACE, SAMPLES = HERE / "surface.txt", HERE / "samples"
 REFERENCE = runpy.run_path(str(HERE.parents[1] / "docs" / "write_reference.py"))
 SMALL = "--steps=300 --set=network.width=8 --set=network.depth=1 --set=evaluation.games=2 --set=cores=1"
+EXPERIMENT = f"{SMALL} --set=learn.batch=32 --games=4 --sims=0"
 SAMPLE_COMMANDS = [
     f"train mnk --out searched {SMALL} --set=learn.batch=32",
     f"train mnk --out league --algo ppo --league pfsp {SMALL}",
     "tournament mnk random scripted --games 4 --seed 0 --out cup",
     "dataset cup --out dataset",
+    "match openspiel:kuhn_poker a=random b=random --games 6 --out poker",
+    f"repeat mnk --out repeated --seeds 1 --points 1 {EXPERIMENT}",
+    f"tune mnk --out tuned --trials 2 --vary search.sims=4..8 {EXPERIMENT}",
 ]
 
 
@@ -35,6 +40,7 @@ def arguments(name, function):
 
 
 def python_surface():
+    yield from arguments("sparring.ratings.update_elo", update_elo)
     for name in sparring.__all__:
         yield (path := f"sparring.{name}")
         if REFERENCE["is_called"](thing := getattr(sparring, name)):
@@ -73,6 +79,18 @@ def run(command, directory):
     subprocess.run([sys.executable, "-m", "sparring", *command.split()], cwd=directory, check=True)
 
 
+def hold_contest(directory, format):
+    """One finished round among three teams."""
+    import contests
+
+    contest = contests.small_contest(directory, "mnk", format=format, baselines=["random"], practice=["random"])
+    for team, move in [("red", "0"), ("blue", "-1"), ("green", "len(turn['legal']) // 2")]:
+        contests.enter(contest, team, f"def act(turn):\n    return turn['legal'][{move}]\n")
+    with contest:
+        contests.check_all(contest)
+        contests.play_round(contest)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         run("contest init cup --game mnk", scratch)
@@ -84,5 +102,8 @@ if __name__ == "__main__":
         home.mkdir(parents=True)
         for line in SAMPLE_COMMANDS:
             run(line, home)
-        for lock in home.glob("*/.lock"):
+        sys.path.append(str(HERE.parent / "support"))
+        hold_contest(home / "contest", "round-robin")
+        hold_contest(home / "knockout", "knockout")
+        for lock in home.rglob(".lock"):
             lock.unlink()

@@ -9,7 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from starlette.testclient import TestClient
+
 import sparring
+from sparring.cli.teams import open_contest
+from sparring.ratings import update_elo
+from sparring.web.contest.site import create_site
 
 RECORD = runpy.run_path(str(Path(__file__).with_name("record.py")))
 
@@ -46,6 +51,49 @@ def test_an_old_tournament_is_rated_replayed_and_carried_on(cli, stored):
     assert len(game["replay"]["texts"]) == len(game["replay"]["pictures"]) == game["steps"] + 1
     sparring.tournament("mnk", ["random", "scripted"], stored / "cup", games=6, resume=True)
     assert [player.games for player in sparring.rate(stored / "cup").players] == [6, 6]
+
+
+def test_an_old_poker_match_opens_and_gets_its_returns_when_carried_on(stored):
+    assert [player.games for player in sparring.rate(stored / "poker").players] == [6, 6]
+    players = "openspiel:kuhn_poker", "a=random", "b=random"
+    carried_on = sparring.match(*players, games=10, out=stored / "poker", resume=True)
+    assert carried_on == sparring.match(*players, games=10) and carried_on.mean_return is not None
+
+
+@pytest.mark.parametrize(
+    ("contest", "played"),
+    [("contest", {"blue": 6, "red": 6, "green": 6}), ("knockout", {"red": 12, "blue": 10, "green": 4})],
+)
+def test_an_old_contest_keeps_its_standings_and_games(cli, stored, contest, played):
+    teams = cli("contest", "standings", stored / contest, "--json").json["teams"]
+    assert [(team["team"], team["games"]) for team in teams] == list(played.items())
+    with open_contest(stored / contest) as opened, TestClient(create_site(opened), "http://localhost") as site:
+        assert site.get("/rounds/1").status_code == 200
+        games = site.get("/api/rounds/1/games").json()["items"]
+        assert len(games) >= 10
+        assert all(site.get(f"/api/rounds/1/games/{game['id']}/replay").is_success for game in games)
+
+
+@pytest.mark.parametrize(
+    ("name", "command", "kept"),
+    [
+        ("repeated", "repeat mnk --seeds 2 --points 1", "mnk/seed-0"),
+        ("tuned", "tune mnk --trials 3 --vary search.sims=4..8", "trial-1"),
+    ],
+)
+def test_an_old_experiment_keeps_its_results_and_goes_on(cli, stored, name, command, kept):
+    def results():
+        trials = json.loads((stored / name / "experiment.json").read_text())["trials"]
+        return {trial["name"]: trial for trial in trials}
+
+    before, options = results(), RECORD["EXPERIMENT"].split()
+    assert cli(*command.split(), *options, "--out", stored / name, "--resume", "--json").json
+    assert results()[kept] == before[kept] and len(results()) == len(before) + 1
+
+
+def test_the_documented_online_elo_is_unchanged():
+    assert update_elo(1000, 1000, 1) == (1008, 992)
+    assert update_elo(first=1000, second=1000, score=0, k=32) == (984, 1016)
 
 
 def test_an_old_dataset_is_learned_from(stored):
