@@ -274,7 +274,7 @@ def test_disqualifying_and_rerunning_are_logged_and_change_the_standings(tmp_pat
         assert (players(contest, second), len(round_games(contest, second))) == (["blue v1", "red v1"], 4)
         assert rounds.latest_round(contest).id == second.id
         rounds.cancel_round(contest, second.id)
-        assert rounds.latest_round(contest) is None
+        assert rounds.latest_round(contest).id == first.id
         logged = [(act.act, act.subject, act.reason) for act in list_acts(contest)[-3:]]
     assert logged == [
         ("disqualify", "cheat", "copied"),

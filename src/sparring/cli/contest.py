@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sparring.cli import entrant
-from sparring.cli.output import JsonFlag, print_json, stderr, stdout
+from sparring.cli.output import ForceFlag, JsonFlag, print_json, stderr, stdout
 from sparring.cli.teams import Directory, Reason, disqualify, open_contest, reinstate, team
 from sparring.errors import InputError
 
@@ -18,6 +18,15 @@ if TYPE_CHECKING:
 
 contest = typer.Typer(no_args_is_help=True, help="Host a bot competition, or take part in one.")
 RoundId = Annotated[int, typer.Argument(metavar="ROUND", help="The round's number, as `status` shows it.")]
+_COLUMNS = {
+    "rank": "#",
+    "title": "Team",
+    "elo": "Elo",
+    "return": "Return",
+    "score": "Score",
+    "games": "Games",
+}
+_COLUMNS |= {"forfeits": "Forfeits", "status": ""}
 
 
 def init(
@@ -127,6 +136,7 @@ def run(
 def status(directory: Directory, json: JsonFlag = False) -> None:
     """Check the contest file, and list the rounds."""
     from sparring.contest.entries import active, list_entries
+    from sparring.contest.overdue import find_overdue
     from sparring.contest.rounds import directory_of, list_rounds
     from sparring.contest.setting_up import check_settings
     from sparring.contest.teams import list_teams
@@ -141,11 +151,20 @@ def status(directory: Directory, json: JsonFlag = False) -> None:
         ahead: list[dict[str, Any]] = [
             {"name": planned.name, "deadline": at} for at, planned in upcoming(settings, opened.clock())
         ]
+        with opened.database.reading() as connection:
+            overdue = [
+                {
+                    "name": own.planned.name,
+                    "deadline": own.deadline,
+                    "status": "not played" if own.refusal else "due",
+                }
+                | {"note": own.refusal or "its time has passed, so the running contest plays it"}
+                for own in find_overdue(connection, settings, opened.clock())
+            ]
         paused = opened.paused
     if json:
-        return print_json(
-            {"name": settings.name, "paused": paused, **counts, "rounds": rounds, "upcoming": ahead}
-        )
+        listed = {"rounds": rounds, "upcoming": ahead, "overdue": overdue}
+        return print_json({"name": settings.name, "paused": paused, **counts, **listed})
     numbers = ", ".join(f"{key.replace('_', ' ')}: {count}" for key, count in counts.items())
     stdout.print(f"{settings.name}{' (paused)' * paused}. {numbers.capitalize()}.")
     rows = [
@@ -156,7 +175,7 @@ def status(directory: Directory, json: JsonFlag = False) -> None:
             r.get("status", "to come"),
             r.get("note", ""),
         ]
-        for r in [*rounds, *ahead]
+        for r in [*rounds, *overdue, *ahead]
     ]
     return entrant.print_table(["Round", "Name", "Deadline", "Status", "Note"], rows)
 
@@ -208,11 +227,14 @@ def start(
     json: JsonFlag = False,
 ) -> None:
     """Add a round whose deadline is now."""
-    from sparring.contest.rounds import start_round
+    from sparring.contest.rounds import latest_round, stands_against, start_round
 
     with open_contest(directory) as opened:
-        round_ = start_round(opened, name, reason)
-    _say(_described(round_), f"Round {round_.id} is due. The running contest plays it.", json)
+        round_, latest = start_round(opened, name, reason), latest_round(opened)
+        words = f"Round {round_.id} is due. The running contest plays it."
+        if latest and stands_against(latest, round_, opened.settings):
+            words += f" Round {latest.id} is the final, and keeps the standings."
+    _say(_described(round_), words, json)
 
 
 def rerun(directory: Directory, number: RoundId, reason: Reason = "", json: JsonFlag = False) -> None:
@@ -225,11 +247,13 @@ def rerun(directory: Directory, number: RoundId, reason: Reason = "", json: Json
 
 
 def cancel(directory: Directory, number: RoundId, reason: Reason = "", json: JsonFlag = False) -> None:
-    """Stop a round, or strike a finished one from the standings."""
+    """Stop a round, or strike a finished one from the standings. A round that it reran counts again."""
     from sparring.contest.rounds import cancel_round
 
     with open_contest(directory) as opened:
-        _say(_described(cancel_round(opened, number, reason)), f"Round {number} is cancelled.", json)
+        round_ = cancel_round(opened, number, reason)
+    restored = f" Round {round_.replaces['id']} has its place back." if round_.replaces else ""
+    _say(_described(round_), f"Round {number} is cancelled.{restored}", json)
 
 
 def pause(directory: Directory, reason: Reason = "", json: JsonFlag = False) -> None:
@@ -266,28 +290,35 @@ def acts(directory: Directory, json: JsonFlag = False) -> None:
 def standings(
     directory: Directory,
     round_: Annotated[
-        int | None, typer.Argument(metavar="[ROUND]", help="Its number. Default: the last that is finished.")
+        int | None,
+        typer.Argument(metavar="[ROUND]", help="Its number. Default: the final, or the last finished."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(help="Write every column to this CSV file, for grading.")
     ] = None,
     json: JsonFlag = False,
+    force: ForceFlag = False,
 ) -> None:
     """Show a round's standings, or export them with baseline scores, forfeits and hashes."""
     from sparring.contest.grades import grades
     from sparring.contest.spreadsheets import spreadsheet
-    from sparring.store.files import write_file
+    from sparring.store.files import check_output, write_output
 
+    if out:
+        check_output(out, force)
     with open_contest(directory) as opened:
         chosen = _round_to_grade(opened, round_)
         rows = grades(opened, chosen)
     if out:
-        write_file(out, spreadsheet(rows))
+        write_output(out, spreadsheet(rows), force)
     if json:
-        return print_json({"round": _described(chosen), "teams": rows})
+        return print_json({"round": _described(chosen), "teams": rows, "bracket": chosen.bracket})
     stdout.print(f"Round {chosen.id} ({chosen.name}) is {chosen.status}.{f' Wrote {out}.' if out else ''}")
-    shown = ("rank", "title", "elo", "score", "games", "forfeits", "status")
-    return entrant.print_table(["#", "Team", "Elo", "Score", "Games", "Forfeits", ""], _cells(rows, shown))
+    for tie in chosen.bracket:
+        won = f"won by {tie['winner']}: " if tie["winner"] else ""
+        stdout.print(f"{tie['stage']}: {' against '.join(tie['teams'])}, {won}{tie['reason']}.")
+    shown = {key: heading for key, heading in _COLUMNS.items() if not rows or key in rows[0]}
+    return entrant.print_table(list(shown.values()), _cells(rows, list(shown)))
 
 
 def _cells(rows: Iterable[dict[str, Any]], keys: Sequence[str]) -> list[list[Any]]:

@@ -21,6 +21,21 @@ def list_acts(contest: Contest) -> list[Act]:
         return [Act(*row) for row in connection.execute(query)]
 
 
+def disqualifications(contest: Contest) -> list[str]:
+    """The teams that are disqualified, in the order in which they went out."""
+    teams, acts = schema.teams, schema.acts
+    query = select(acts.c.act, acts.c.subject).where(acts.c.act.in_(("disqualify", "reinstate")))
+    since: dict[str, int] = {}
+    with contest.database.reading() as connection:
+        for number, (act, team) in enumerate(connection.execute(query.order_by(acts.c.id))):
+            if act == "reinstate":
+                since.pop(team, None)
+            else:
+                since.setdefault(team, number)
+        banned = connection.scalars(select(teams.c.name).where(teams.c.disqualified))
+        return sorted(banned, key=lambda team: since.get(team, 0))
+
+
 def set_paused(contest: Contest, paused: bool, reason: str = "") -> None:
     """While it is paused no games are played. Entries are still taken and checked, and deadlines hold."""
     with contest.database.writing() as connection:

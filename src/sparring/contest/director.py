@@ -1,25 +1,33 @@
 """Play what is due: rounds in the order of their deadlines, and the ladder in between."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 
-from sparring.arena.tournament import TournamentResult
+from sparring.arena.roster import Entrant
+from sparring.arena.schedules.draw import Rounds
 from sparring.contest.absentees import Absentees
-from sparring.contest.entries import active, list_entries, pending_entries
-from sparring.contest.field import as_one_team, baseline_entrants, entrant_for
+from sparring.contest.acts import disqualifications
+from sparring.contest.arrivals import earliest_unchecked
+from sparring.contest.entries import active, list_entries
+from sparring.contest.field import baseline_entrants, entrant_for
+from sparring.contest.games import game_for, side_roles
 from sparring.contest.ladder import next_challenge, play_challenge
-from sparring.contest.records import Entry, Round, team_of
-from sparring.contest.results import baseline_directory, lineup
+from sparring.contest.records import Entry, Round
+from sparring.contest.results import Played, baseline_directory, whole_lineup
 from sparring.contest.rounds import (
     advance,
     current_ladder,
     directory_of,
     find_round,
-    list_rounds,
+    finish_round,
+    latest_round,
     open_ladder,
     open_rounds,
+    skip_round,
 )
+from sparring.contest.schedules import Schedule
 from sparring.contest.standings import standings
 from sparring.contest.state import Contest
 from sparring.contest.teams import disqualified_teams
@@ -56,14 +64,14 @@ class Director:
             return True
 
     def _due(self) -> Round | None:
-        """A round waits for the checks of its entries, and for the earlier rounds if they seed it."""
+        """A round waits for its entries to be stored and checked, and for earlier rounds that seed it."""
         rounds = [
             round_
             for earlier, round_ in enumerate(open_rounds(self._contest))
             if time.monotonic() >= self._held.get(round_.id, 0) and not (earlier and _awaits_seeding(round_))
         ]
-        unchecked = [entry.submitted for entry in pending_entries(self._contest)] if rounds else []
-        ready = (r for r in rounds if r.lineup is not None or all(sent > r.deadline for sent in unchecked))
+        unchecked = earliest_unchecked(self._contest) if rounds else math.inf
+        ready = (r for r in rounds if r.lineup is not None or unchecked > r.deadline)
         return next(ready, None)
 
     def _try_round(self, round_: Round) -> None:
@@ -84,45 +92,73 @@ class Director:
 
     def _freeze(self, round_: Round) -> Round:
         contest, banned = self._contest, disqualified_teams(self._contest)
-        entries = [
-            entry for entry in active(list_entries(contest), round_.deadline) if entry.team not in banned
-        ]
-        ranks = self._ranks_before(round_)
+        entries, ranks = active(list_entries(contest), round_.deadline), self._ranks_before(round_)
         entries.sort(key=lambda entry: (ranks.get(entry.team, len(ranks)), entry.team, entry.role))
-        teams = list(dict.fromkeys(entry.team for entry in entries))[: round_.conditions.top]
-        return advance(contest, round_, lineup=[entry.id for entry in entries if entry.team in teams])
+        entered = list(dict.fromkeys(entry.team for entry in entries))
+        teams = [team for team in entered if team not in banned][: round_.conditions.top]
+        left_out = {
+            team: "disqualified" if team in banned else "cut" for team in entered if team not in teams
+        }
+        return advance(
+            contest, round_, lineup=[own.id for own in entries if own.team in teams], left_out=left_out
+        )
 
     def _ranks_before(self, round_: Round) -> dict[str, int]:
         """By the last round before it, or else by the ladder."""
-        finished = [r for r in list_rounds(self._contest) if r.status == "finished"]
-        earlier = [r for r in finished if r.deadline <= round_.deadline]
-        basis = max(earlier, key=lambda r: (r.deadline, r.id), default=None) or current_ladder(self._contest)
+        basis = latest_round(self._contest, before=round_) or current_ladder(self._contest)
         places = standings(self._contest, basis) if basis else []
         return {team: rank for rank, team in enumerate(place.team for place in places if place.team)}
 
     def _play_round(self, round_: Round) -> None:
         contest, conditions = self._contest, round_.conditions
-        entries = lineup(contest, round_)
+        # Made first, so that it notices any change to the teams that are read next.
+        watch = self._watch(lambda: self._carries_on(round_))
+        entries, banned = whole_lineup(contest, round_), disqualifications(contest)
         if why := _why_unplayable(round_, entries):
-            advance(contest, round_, status="skipped", note=why)
+            skip_round(contest, round_, why)
             log.info("round %d (%s) is skipped: %s", round_.id, round_.name, why)
             return
-        round_ = advance(contest, round_, status="running", started=round_.started or contest.clock())
+        sat_out = sorted({*round_.sat_out, *(entry.team for entry in entries if entry.team in banned)})
+        started = round_.started or contest.clock()
+        round_ = advance(contest, round_, status="running", started=started, sat_out=sat_out)
+        if round_.status != "running":
+            return
         if not round_.note:
             log.info("round %d (%s) is being played by %d entries", round_.id, round_.name, len(entries))
-        watch = self._watch(lambda: self._carries_on(round_))
-        ground = Ground(contest.directory, conditions, contest.settings.hosting, round_.seed, watch)
-        entrants = [entrant_for(contest, entry, conditions) for entry in entries]
         baselines = baseline_entrants(conditions.baselines, contest.directory)
-        apart = conditions.format in WITHOUT_BASELINES
-        result = ground.play_format(entrants + ([] if apart else baselines), directory_of(contest, round_))
-        if apart and baselines:
-            sides = as_one_team(entrants, "entries") + as_one_team(baselines, "baselines")
-            ground.play_all(sides, baseline_directory(contest, round_))
-        advance(
-            contest, round_, status="finished", finished=contest.clock(), note="", bracket=_bracket(result)
-        )
-        log.info("round %d (%s) is finished, after %d games", round_.id, round_.name, result.games)
+        sides = side_roles(game_for(conditions, contest.directory))
+        schedule = Schedule(round_, entries, [baseline.name for baseline in baselines], sides, banned)
+        entrants = [entrant_for(contest, entry, conditions) for entry in entries if entry.team not in banned]
+        self._play_schedule(round_, schedule, entrants, baselines, watch)
+        if finish_round(contest, round_, banned, sat_out=sorted(schedule.owed)):
+            log.info("round %d (%s) is finished", round_.id, round_.name)
+
+    def _play_schedule(
+        self,
+        round_: Round,
+        schedule: Schedule,
+        entrants: list[Entrant],
+        baselines: list[Entrant],
+        watch: Callable[[int], None],
+    ) -> None:
+        contest, format_ = self._contest, round_.conditions.format
+        ground = Ground(contest.directory, round_.conditions, contest.settings.hosting, round_.seed, watch)
+        directory = directory_of(contest, round_)
+        if format_ not in WITHOUT_BASELINES:
+            ground.play_stages(entrants + baselines, directory, format_, schedule.main, {})
+            return
+
+        def recorded(played: Played) -> Rounds:
+            for fixtures in schedule.main(played):
+                advance(contest, round_, **schedule.progress())
+                yield fixtures
+            advance(contest, round_, **schedule.progress())
+
+        facts = {"entered": schedule.seeding, "absent": schedule.absent}
+        ground.play_stages(entrants, directory, format_, recorded, facts)
+        if baselines:
+            directory = baseline_directory(contest, round_)
+            ground.play_stages(entrants + baselines, directory, "round-robin", schedule.against_baselines, {})
 
     def _carries_on(self, round_: Round) -> bool:
         current = find_round(self._contest, round_.id)
@@ -174,11 +210,3 @@ def _why_unplayable(round_: Round, entries: list[Entry]) -> str:
         return "only one team had an entry"
     unfilled = [role for role in conditions.roles if all(entry.role != role for entry in entries)]
     return f"nobody played {unfilled[0]}" if unfilled and not with_baselines else ""
-
-
-def _bracket(result: TournamentResult) -> list[dict[str, object]]:
-    return [
-        {"round": tie.round, "teams": list(map(team_of, tie.players)), "winner": team_of(tie.winner)}
-        | tie.score.by_result
-        for tie in result.bracket
-    ]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from sparring.agents.amqp.address import is_address
@@ -54,8 +53,3 @@ def baseline_entrants(baselines: Sequence[str], home: Path) -> list[Entrant]:
         Entrant(agent if is_address(agent) else absolute_agent(agent, home), name + BASELINE)
         for name, agent in named_baselines(baselines).items()
     ]
-
-
-def as_one_team(entrants: Sequence[Entrant], team: str) -> list[Entrant]:
-    """So that they do not meet each other."""
-    return [replace(entrant, team=team) for entrant in entrants]

@@ -6,7 +6,7 @@ from os.path import isfile
 from pathlib import Path
 
 from sparring.agents.amqp.roles import role_named
-from sparring.arena.evidence import role_labels
+from sparring.arena.evidence import first_side, role_labels
 from sparring.contest.settings import Conditions
 from sparring.errors import InputError, unknown
 from sparring.games.interface import Game
@@ -33,7 +33,8 @@ def side_roles(game: Game) -> list[str]:
     """Each side's role, as a tournament calls it."""
     seats = game.spec.seats
     sides = range(game.spec.teams)
-    return role_labels(["+".join(dict.fromkeys(s.role for s in seats if s.team == side)) for side in sides])
+    roles = ["+".join(dict.fromkeys(s.role for s in seats if s.team == side)) for side in sides]
+    return role_labels(roles, first_side(game))
 
 
 def seats_of(game: Game, role: str) -> list[int]:

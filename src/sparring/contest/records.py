@@ -1,5 +1,6 @@
 """What a contest keeps. Times are seconds since the epoch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -67,7 +68,14 @@ class Round:
 
     lineup: the ids of its entries, best first. None until they are frozen.
     note: why it was skipped, or what holds it up.
-    bracket: a knockout's meetings, between teams.
+    bracket: a knockout's ties that have been decided, between teams.
+    final: whether it was due, or was started, as a `[[round]]` with `final`.
+    by_hand: whether the organiser started it, or the round that it reruns.
+    left_out: the teams that had an entry but got no place in the lineup, and why.
+    sat_out: teams of the lineup that have been disqualified during it. Once it is finished, those of them
+        that it still owes games.
+    pairings: who meets whom in each stage of a Swiss or a knockout, as far as it has been drawn.
+    replaces: for a rerun, the `id` of the round that it replaced, and the `status` and `note` that it had.
     """
 
     id: int
@@ -83,6 +91,12 @@ class Round:
     finished: float | None
     note: str
     bracket: list[dict[str, Any]]
+    final: bool
+    by_hand: bool
+    left_out: dict[str, Literal["cut", "disqualified"]]
+    sat_out: list[str]
+    pairings: list[Sequence[Sequence[str]]] | None
+    replaces: dict[str, Any] | None
 
 
 @dataclass(frozen=True)

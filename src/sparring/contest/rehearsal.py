@@ -85,7 +85,7 @@ def rehearse(
             marks.append((time.monotonic(), played))
             progress(played, planned)
 
-        hosting = settings.hosting.model_copy(update={"database": ""})
+        hosting = settings.hosting.model_copy(update={"database": "", "files": ""})
         ground = Ground(contest.directory, conditions, hosting, 0, watch)
         everyone = field + ([] if conditions.format in WITHOUT_BASELINES else baselines)
         result = ground.play_format(everyone, folder / "round", minutes=seconds and seconds / 60)

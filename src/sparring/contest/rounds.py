@@ -1,7 +1,7 @@
 """The life of a round: its deadline passes, it waits, it is played, and the organiser may step in."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,11 @@ from sqlalchemy import ColumnElement, Connection, delete, select, update
 
 from sparring.contest import schema
 from sparring.contest.acts import log_act
+from sparring.contest.brackets import standing_ties
+from sparring.contest.overdue import find_overdue, take_up_late_final
 from sparring.contest.records import Round
 from sparring.contest.refusals import NotFound
-from sparring.contest.settings import Conditions
+from sparring.contest.settings import Conditions, ContestSettings, Scheduled
 from sparring.contest.state import ROUND_DIRECTORY, SCHEDULED_UNTIL, Contest, fact, set_fact
 from sparring.contest.timetable import closing_time, deadlines
 from sparring.errors import InputError
@@ -42,10 +44,33 @@ def find_round(contest: Contest, id_: int) -> Round:
     raise NotFound(f"there is no round {id_}")
 
 
-def latest_round(contest: Contest) -> Round | None:
-    """The finished round with the last deadline. It gives the standings."""
+def latest_round(contest: Contest, before: Round | None = None) -> Round | None:
+    """The finished round that gives the standings, or that gave them `before` another.
+
+    It is the one with the last deadline, but a final stands against the extra rounds that follow it.
+    """
+    settings, latest = contest.settings, None
+
+    def order(round_: Round) -> tuple[float, bool]:
+        return round_.deadline, _is_final(round_, settings)
+
     finished = list_rounds(contest, _TABLE.c.kind == "scheduled", _TABLE.c.status == "finished")
-    return max(finished, key=lambda round_: (round_.deadline, round_.id), default=None)
+    for round_ in sorted((own for own in finished if not before or order(own) <= order(before)), key=order):
+        if not (latest and stands_against(latest, round_, settings)):
+            latest = round_
+    return latest
+
+
+def stands_against(round_: Round, later: Round, settings: ContestSettings) -> bool:
+    """Whether it keeps the standings once the later one is finished too."""
+    if not _is_final(round_, settings) or (round_.by_hand and _is_final(later, settings)):
+        return False
+    end = closing_time(settings)
+    return later.by_hand or bool(end and later.deadline > end and not later.final)
+
+
+def _is_final(round_: Round, settings: ContestSettings) -> bool:
+    return round_.final or any(planned.final and planned.name == round_.name for planned in settings.round)
 
 
 def current_ladder(contest: Contest) -> Round | None:
@@ -63,15 +88,17 @@ def schedule_due_rounds(contest: Contest) -> list[Round]:
     """
     settings, end = contest.settings, closing_time(contest.settings)
 
-    def due(connection: Connection, now: float) -> list[tuple[float, int]]:
-        since, found = fact(connection, SCHEDULED_UNTIL), []
-        for index, planned in enumerate(settings.round):
+    def due(connection: Connection, now: float) -> list[tuple[float, Scheduled]]:
+        since = fact(connection, SCHEDULED_UNTIL)
+        late = (own for own in find_overdue(connection, settings, now) if own.deadline <= since)
+        found = [(own.deadline, own.planned) for own in late if not own.refusal]
+        for planned in settings.round:
             for deadline in deadlines(planned, settings.zone, since):
                 if deadline >= now or (end and deadline > end):
                     break
-                found.append((deadline, index))
-        # Of two with one deadline, the final is played last, and so gives the standings.
-        return sorted(found, key=lambda pair: (pair[0], settings.round[pair[1]].final))
+                found.append((deadline, planned))
+        # Of two with one deadline, the final is played last.
+        return sorted(found, key=lambda pair: (pair[0], pair[1].final))
 
     with contest.database.reading() as connection:
         now = contest.clock()
@@ -79,19 +106,17 @@ def schedule_due_rounds(contest: Contest) -> list[Round]:
             return []
     added = []
     with contest.database.writing() as connection:
-        now = contest.clock()
-        for deadline, index in due(connection, now):
-            planned = settings.round[index]
+        now, since = contest.clock(), fact(connection, SCHEDULED_UNTIL)
+        for at, planned in due(connection, now):
+            deadline = take_up_late_final(connection, at, now) if at <= since else at
             earlier = _TABLE.c.name == planned.name, _TABLE.c.status == "waiting", _TABLE.c.lineup.is_(None)
-            replaced = _select(connection, _TABLE.c.name == planned.name, _TABLE.c.status == "replaced")
-            is_no_rerun = _TABLE.c.deadline.not_in([round_.deadline for round_ in replaced])
-            note = "a later round of this name took its place"
-            skip = update(_TABLE).where(*earlier, is_no_rerun)
-            connection.execute(skip.values(status="skipped", note=note))
-            added.append(_add(connection, planned.name, deadline, settings.conditions(planned), planned.seed))
+            skip = update(_TABLE).where(*earlier, _TABLE.c.replaces.is_(None))
+            connection.execute(
+                skip.values(status="skipped", note="a later round of this name took its place")
+            )
+            added.append(_add(connection, planned.name, deadline, settings.conditions(planned), planned))
         # Just short of now, so that a deadline at this very moment is found next time.
-        marks = [now - 1e-3, fact(connection, SCHEDULED_UNTIL), *(round_.deadline for round_ in added)]
-        set_fact(connection, SCHEDULED_UNTIL, max(marks))
+        set_fact(connection, SCHEDULED_UNTIL, max(now - 1e-3, since, *(own.deadline for own in added)))
     return added
 
 
@@ -100,8 +125,8 @@ def start_round(contest: Contest, name: str | None = None, reason: str = "") -> 
     settings = contest.settings
     planned = settings.scheduled(name) if name else None
     with contest.database.writing() as connection:
-        title, seed = (planned.name, planned.seed) if planned else ("extra", None)
-        round_ = _add(connection, title, contest.clock(), settings.conditions(planned), seed)
+        title = planned.name if planned else "extra"
+        round_ = _add(connection, title, contest.clock(), settings.conditions(planned), planned, by_hand=True)
         log_act(contest, connection, "start round", f"round {round_.id}", reason)
     return round_
 
@@ -112,26 +137,52 @@ def rerun_round(contest: Contest, id_: int, reason: str = "") -> Round:
     planned = next((planned for planned in settings.round if planned.name == old.name), None)
     conditions = settings.conditions(planned) if planned or old.name == "extra" else old.conditions
     with contest.database.writing() as connection:
-        replace = update(_TABLE).where(_TABLE.c.id == old.id, _TABLE.c.status != "replaced")
-        if not connection.execute(replace.values(status="replaced")).rowcount:
+        (old,) = _select(connection, _TABLE.c.id == old.id)
+        while old.replaces and old.status in ("cancelled", "skipped"):  # It has given its place back.
+            (old,) = _select(connection, _TABLE.c.id == old.replaces["id"])
+        if old.status == "replaced":
             raise InputError(f"round {old.id} has been rerun already. Name the round that replaced it")
-        new = _add(connection, old.name, old.deadline, conditions, planned.seed if planned else None)
-        connection.execute(
-            update(_TABLE).where(_TABLE.c.id == old.id).values(note=f"rerun as round {new.id}")
-        )
+        kept = {"final": old.final or _is_final(old, settings), "by_hand": old.by_hand}
+        replaces = {"id": old.id, "status": old.status, "note": old.note}
+        new = _add(connection, old.name, old.deadline, conditions, planned, **kept, replaces=replaces)
+        _change(connection, old.id, status="replaced", note=f"rerun as round {new.id}")
         log_act(contest, connection, "rerun", f"round {old.id} as round {new.id}", reason)
     return new
 
 
 def cancel_round(contest: Contest, id_: int, reason: str = "") -> Round:
-    """It stops if it is being played, and no longer gives the standings if it is finished."""
+    """It stops, and no longer gives the standings. If it is a rerun, the round before it counts again."""
     round_ = _scheduled(contest, id_)
     with contest.database.writing() as connection:
-        counts = _TABLE.c.id == round_.id, _TABLE.c.status.in_((*OPEN, "finished"))
-        if not connection.execute(update(_TABLE).where(*counts).values(status="cancelled", note="")).rowcount:
+        if not _strike(connection, round_, (*OPEN, "finished"), "cancelled", ""):
             raise InputError(f"round {round_.id} is {round_.status} already")
         log_act(contest, connection, "cancel", f"round {round_.id}", reason)
     return find_round(contest, id_)
+
+
+def skip_round(contest: Contest, round_: Round, why: str) -> None:
+    """For one that cannot be played. If it is a rerun, the round before it counts again."""
+    with contest.database.writing() as connection:
+        _strike(connection, round_, OPEN, "skipped", why)
+
+
+def _strike(connection: Connection, round_: Round, statuses: Sequence[str], status: str, note: str) -> bool:
+    """Returns whether it had one of these statuses."""
+    own = update(_TABLE).where(_TABLE.c.id == round_.id, _TABLE.c.status.in_(statuses))
+    if not connection.execute(own.values(status=status, note=note)).rowcount:
+        return False
+    if old := round_.replaces:
+        _change(connection, old["id"], status=old["status"], note=old["note"])
+        reopen_rounds(connection)
+    return True
+
+
+def reopen_rounds(connection: Connection) -> None:
+    """A finished round goes on if it owes games to a team that is no longer disqualified."""
+    banned = _disqualified(connection)
+    for round_ in _select(connection, _TABLE.c.status == "finished"):
+        if not banned.issuperset(round_.sat_out):
+            _change(connection, round_.id, status="running", finished=None)
 
 
 def advance(contest: Contest, round_: Round, **changes: Any) -> Round:
@@ -139,6 +190,16 @@ def advance(contest: Contest, round_: Round, **changes: Any) -> Round:
     with contest.database.writing() as connection:
         connection.execute(update(_TABLE).where(_TABLE.c.id == round_.id, _TABLE.c.status.in_(OPEN)), changes)
         return _select(connection, _TABLE.c.id == round_.id)[0]
+
+
+def finish_round(contest: Contest, round_: Round, banned: Collection[str], **changes: Any) -> bool:
+    """Returns False, and leaves it open, if these are no longer the teams that are disqualified."""
+    with contest.database.writing() as connection:
+        if _disqualified(connection) != set(banned):
+            return False
+        running = update(_TABLE).where(_TABLE.c.id == round_.id, _TABLE.c.status == "running")
+        changes |= {"status": "finished", "finished": contest.clock(), "note": ""}
+        return bool(connection.execute(running, changes).rowcount)
 
 
 def open_ladder(contest: Contest) -> Round:
@@ -168,7 +229,7 @@ def _add(
     name: str,
     deadline: float,
     conditions: Conditions,
-    seed: int | None,
+    planned: Scheduled | None,
     **more: Any,
 ) -> Round:
     row = {
@@ -177,16 +238,30 @@ def _add(
         "deadline": deadline,
         "conditions": conditions.model_dump(mode="json"),
     }
-    row |= {"seed": secrets.randbits(63) if seed is None else seed, "status": "waiting", "note": ""}
+    row |= {"seed": planned.seed if planned and planned.seed is not None else secrets.randbits(63)}
+    row |= {"final": bool(planned and planned.final), "status": "waiting", "note": ""}
     id_ = connection.scalar(
         _TABLE.insert().values(**row | more, folder="", bracket=[]).returning(_TABLE.c.id)
     )
     # In PostgreSQL the folder's name is that of the round's schema, which other contests must not share.
     folder = f"{id_}_{secrets.token_hex(4)}"
-    connection.execute(update(_TABLE).where(_TABLE.c.id == id_).values(folder=folder))
+    _change(connection, id_, folder=folder)
     return _select(connection, _TABLE.c.id == id_)[0]
 
 
 def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Round]:
-    rows = connection.execute(select(_TABLE).where(*conditions).order_by(_TABLE.c.id)).mappings()
-    return [Round(**{**row, "conditions": Conditions(**row["conditions"])}) for row in rows]
+    rows = connection.execute(select(_TABLE).where(*conditions).order_by(_TABLE.c.id)).mappings().all()
+    banned = _disqualified(connection) if any(row["bracket"] for row in rows) else set()
+    read = (
+        {"conditions": Conditions(**row["conditions"]), "bracket": standing_ties(row["bracket"], banned)}
+        for row in rows
+    )
+    return [Round(**{**row, **own}) for row, own in zip(rows, read, strict=True)]
+
+
+def _disqualified(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(schema.teams.c.name).where(schema.teams.c.disqualified)))
+
+
+def _change(connection: Connection, id_: int, **changes: Any) -> None:
+    connection.execute(update(_TABLE).where(_TABLE.c.id == id_).values(changes))

@@ -14,11 +14,12 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 from sparring.store.database import History
 
-HISTORY = History(Path(__file__).parent / "migrations", ("contest0001",))
+HISTORY = History(Path(__file__).parent / "migrations", ("contest0001", "contest0002"))
 metadata = MetaData()
 
 facts = Table(
@@ -81,6 +82,12 @@ rounds = Table(
     Column("finished", Double),
     Column("note", Text, nullable=False),
     Column("bracket", JSON, nullable=False),
+    Column("final", Boolean, nullable=False, server_default=false()),
+    Column("by_hand", Boolean, nullable=False, server_default=false()),
+    Column("left_out", JSON, nullable=False, server_default="{}"),
+    Column("sat_out", JSON, nullable=False, server_default="[]"),
+    Column("pairings", JSON),
+    Column("replaces", JSON),
 )
 
 acts = Table(

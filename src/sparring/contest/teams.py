@@ -13,6 +13,7 @@ from sparring.contest import schema
 from sparring.contest.acts import log_act
 from sparring.contest.records import Team
 from sparring.contest.refusals import NotFound
+from sparring.contest.rounds import reopen_rounds
 from sparring.contest.state import Contest
 from sparring.contest.wording import tidy
 from sparring.errors import InputError
@@ -87,12 +88,13 @@ def disqualified_teams(contest: Contest) -> frozenset[str]:
 
 
 def set_disqualified(contest: Contest, name: str, disqualified: bool, reason: str = "") -> Team:
-    """Its games stay stored, and count for nobody until it is reinstated."""
+    """Its games stay stored, and count for nobody. Once reinstated, it plays those that it missed."""
     team = find_team(contest, name)
     with contest.database.writing() as connection:
         own = schema.teams.c.name == team.name
         connection.execute(update(schema.teams).where(own).values(disqualified=disqualified))
         log_act(contest, connection, "disqualify" if disqualified else "reinstate", team.name, reason)
+        reopen_rounds(connection)
     return find_team(contest, team.name)
 
 

@@ -1,19 +1,27 @@
 """Play entrants under a contest's conditions, as an ordinary tournament with its bots isolated."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from sparring.agents.bots.agent import load_bot
 from sparring.agents.bots.description import Bot
+from sparring.arena.event import open_event
+from sparring.arena.evidence import EVENT_FACT
+from sparring.arena.fixtures import Fixture
+from sparring.arena.hall import TOURNAMENT_SLOTS
 from sparring.arena.roster import Entrant
+from sparring.arena.schedules.draw import Rounds
 from sparring.arena.tournament import TournamentResult
 from sparring.contest.games import game_for
+from sparring.contest.results import Played, played_in, seated
 from sparring.contest.settings import Conditions, Hosting
 from sparring.contest.squads import Squad
-from sparring.runners.events import tournament
+from sparring.runners.events import anywhere, tournament
 from sparring.store.files import has_store
+from sparring.store.store import Store
 
 WITHOUT_BASELINES = ("swiss", "knockout")
 """Formats in which a baseline would take a team's place, or its rival's."""
@@ -29,50 +37,95 @@ class Ground:
     seed: int
     watch: Callable[[int], None] = lambda games: None
 
-    def play_all(self, entrants: Sequence[Entrant], directory: Path, **options: Any) -> TournamentResult:
-        """Everyone meets all who are not of their team."""
-        format_ = "roles" if self.conditions.roles else "round-robin"
-        return self._play(entrants, directory, format_, self.conditions.games, **options)
-
     def play_challenger(self, entrants: Sequence[Entrant], directory: Path) -> TournamentResult:
         """The first meets the others. Where there are roles, it must be the only one in its own."""
         format_ = "roles" if self.conditions.roles else "gauntlet"
-        return self._play(entrants, directory, format_, self.conditions.games)
+        return self._play(entrants, directory, {"format": format_, "games": self.conditions.games})
 
     def play_format(self, entrants: Sequence[Entrant], directory: Path, **options: Any) -> TournamentResult:
-        conditions = self.conditions
-        if conditions.format == "round-robin":
-            return self.play_all(entrants, directory, **options)
-        if conditions.roles:
-            # A squad is an object in this process, so it cannot be sent to a cluster.
-            entrants, options = self._squads(entrants), options | {"cluster": None}
-        games = conditions.games * (len(entrants) if conditions.format == "adaptive" else 1)
-        return self._play(entrants, directory, conditions.format, games, **options)
+        """A whole round at once, with nobody stepping in."""
+        field, own = self._field(entrants, self.conditions.format)
+        return self._play(field, directory, own | options)
 
-    def _play(
-        self, entrants: Sequence[Entrant], directory: Path, format_: str, games: int, **options: Any
-    ) -> TournamentResult:
+    def play_stages(
+        self,
+        entrants: Sequence[Entrant],
+        directory: Path,
+        format_: str,
+        schedule: Callable[[Played], Rounds],
+        facts: Mapping[str, Any],
+    ) -> None:
+        """Play what `schedule` finds missing. With nothing missing, no bot is loaded.
+
+        facts: are added to what the directory says of its tournament.
+        """
+        played = played_in(directory)
+        stages = schedule(played)
+        if first := next(stages, None):
+            field, own = self._field(entrants, format_)
+            options = self._options(directory) | own
+            anywhere(self._run)(field, directory, chain([first], stages), played, facts, **options)
+        elif played:
+            with Store(directory) as store:
+                store.set_fact(EVENT_FACT, store.fact(EVENT_FACT) | {**facts, "ended": True})
+
+    def _run(
+        self,
+        field: Sequence[Entrant],
+        directory: Path,
+        stages: Iterable[list[Fixture]],
+        played: Played,
+        facts: Mapping[str, Any],
+        **options: Any,
+    ) -> None:
+        game = game_for(self.conditions, self.home)
+        with open_event(game, field, directory, options, lambda _: TOURNAMENT_SLOTS) as event:
+            event.note(**facts)
+            ledger = event.ledger
+            ledger.on_save = lambda: self.watch(len(ledger.results))
+            # A baseline that has been edited plays on under a new name, but in the same schedule.
+            names = {entrant.name: name for entrant, name in zip(field, event.players, strict=True)}
+            for fixtures in stages:
+                ledger.play(
+                    [replace(own, players=tuple(names[name] for name in own.players)) for own in fixtures]
+                )
+                ledger.save()  # The next stage is drawn from these results, so a kill must not lose them.
+                played.update({own.key: seated(ledger.results[own.key], own.players) for own in fixtures})
+                self.watch(len(ledger.results))
+
+    def _field(self, entrants: Sequence[Entrant], format_: str) -> tuple[Sequence[Entrant], dict[str, Any]]:
+        """The entrants as they play in this format, and the options that go with it."""
+        roles, games = self.conditions.roles, self.conditions.games
+        if format_ == "round-robin":
+            return entrants, {"format": "roles" if roles else format_, "games": games}
+        field = self._squads(entrants) if roles else entrants
+        options = {"format": format_, "games": games * (len(field) if format_ == "adaptive" else 1)}
+        # A squad is an object in this process, so it cannot be sent to a cluster.
+        return field, options | ({"cluster": None} if roles else {})
+
+    def _play(self, field: Sequence[Entrant], directory: Path, options: dict[str, Any]) -> TournamentResult:
+        return tournament(
+            game_for(self.conditions, self.home),
+            list(field),
+            directory,
+            progress=lambda played, _: self.watch(played),
+            **self._options(directory) | options,
+        )
+
+    def _options(self, directory: Path) -> dict[str, Any]:
         conditions, hosting = self.conditions, self.hosting
-        settings = {
+        return {
+            "isolate": True,
+            "seed": self.seed,
+            "resume": has_store(directory),
             "move_time": conditions.clocks.move_seconds,
             "start_time": conditions.clocks.start_seconds,
             **conditions.limits.model_dump(include={"memory_mb", "processes", "disk_mb", "output_mb"}),
             "parallel": hosting.parallel,
             "database": hosting.database or None,
+            "files": hosting.files or None,
             "cluster": hosting.cluster or None,
         }
-        return tournament(
-            game_for(conditions, self.home),
-            list(entrants),
-            directory,
-            format_,
-            games,
-            progress=lambda played, _: self.watch(played),
-            isolate=True,
-            seed=self.seed,
-            resume=has_store(directory),
-            **settings | options,
-        )
 
     def _squads(self, entrants: Sequence[Entrant]) -> list[Entrant]:
         """One for each team, in the order given. Baselines play every role as they are."""

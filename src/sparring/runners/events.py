@@ -11,7 +11,9 @@ from sparring.arena import tournament as tournaments
 Outcome = TypeVar("Outcome")
 
 
-def _anywhere(event: Callable[..., Outcome]) -> Callable[..., Outcome]:
+def anywhere(event: Callable[..., Outcome]) -> Callable[..., Outcome]:
+    """Give `cluster=` to a function that passes its options on to `open_event`."""
+
     @functools.wraps(event)
     def placed(*arguments: Any, cluster: str | None = None, **options: Any) -> Outcome:
         if cluster is None:
@@ -25,6 +27,6 @@ def _anywhere(event: Callable[..., Outcome]) -> Callable[..., Outcome]:
     return placed
 
 
-match = _anywhere(matches.match)
-tournament = _anywhere(tournaments.tournament)
-play_sprt = _anywhere(sequential.play_sprt)
+match = anywhere(matches.match)
+tournament = anywhere(tournaments.tournament)
+play_sprt = anywhere(sequential.play_sprt)

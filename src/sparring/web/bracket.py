@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from sparring.arena.schedules.draw import Draw
-from sparring.arena.schedules.knockout import bracket_order, knockout
+from sparring.arena.schedules.knockout import REASONS, bracket_order, knockout
 from sparring.arena.score import count_score
 from sparring.store.records import Counts, Result
 from sparring.web.standings import Named
@@ -20,10 +20,14 @@ class Place(BaseModel):
 
 
 class Meeting(BaseModel):
-    """`round` counts from 1. A place is null for a bye in the first round, and later until it is known."""
+    """`round` counts from 1. A place is null for a bye in the first round, and later until it is known.
+
+    `reason` says why the winner went through, where its score does not.
+    """
 
     round: int
     places: list[Place | None]
+    reason: str = ""
 
 
 class Bracket(BaseModel):
@@ -33,22 +37,27 @@ class Bracket(BaseModel):
 
 def bracket_of(event: Mapping[str, Any], games: Iterable[Result], agents: Iterable[Named]) -> Bracket:
     named, plan, results = {own.name: own for own in agents}, event["plan"], {own.key: own for own in games}
-    entered = [name for name in event.get("entered", named) if name in named]
+    absent = event.get("absent", ())  # In a contest's round, the teams that are disqualified.
+    entered = [name for name in event.get("entered", named) if name in named or name in absent]
+    named = {name: Named(id=0, name=name) for name in absent} | named
     if len(entered) < 2:
         return Bracket(meetings=[], champion=None)
     draw = Draw(entered, [entered] * len(event["roles"]), plan["seed"], results, games=plan["games"])
     so_far: dict[frozenset[str], list[Result]] = {}
-    for fixtures in knockout(draw):
+    for fixtures in knockout(draw, absent):
         for fixture in (own for own in fixtures if own.key in results):
             so_far.setdefault(frozenset(fixture.players), []).append(results[fixture.key])
-        if any(fixture.key not in results for fixture in fixtures):
+        if any(own.key not in results and set(own.players).isdisjoint(absent) for own in fixtures):
             break
     winners = {frozenset(tie.players): tie.winner for tie in draw.bracket}
+    reasons = {
+        frozenset(own.players): REASONS[own.decided_by] for own in draw.bracket if own.decided_by != "games"
+    }
     seeds = {name: seed for seed, name in enumerate(entered, 1)}
 
     def place(name: str, pair: frozenset[str], winner: str) -> Place:
         score = count_score(so_far[pair], name) if pair in so_far else Counts()
-        points = score.wins + score.draws / 2 if score.games else None
+        points = score.score * score.games if score.games else None
         return Place(agent=named[name], seed=seeds[name], points=points, through=name == winner)
 
     standing = [entered[seed] if seed < len(entered) else "" for seed in bracket_order(len(entered))]
@@ -59,5 +68,5 @@ def bracket_of(event: Mapping[str, Any], games: Iterable[Result], agents: Iterab
             pair = frozenset(names)
             standing.append(names[0] if number == 1 and not names[1] else winners.get(pair, ""))
             places = [place(name, pair, standing[-1]) if name else None for name in names]
-            meetings.append(Meeting(round=number, places=places))
+            meetings.append(Meeting(round=number, places=places, reason=reasons.get(pair, "")))
     return Bracket(meetings=meetings, champion=named.get(standing[0]))

@@ -1,39 +1,61 @@
 """The loser of each meeting goes out."""
 
+from collections.abc import Sequence
 from itertools import count
 
+from sparring.arena.fixtures import Fixture
 from sparring.arena.schedules.draw import DEFAULT_GAMES, Draw, Rounds, Tie, round_up
+from sparring.store.records import Counts
 
 TIE_BREAK_PAIRS = 10
+REASONS = {
+    "games": "the better score",
+    "tie-break": "level at first, and won in tie-break games",
+    "seed": "still level after the tie-break games, so the higher seed wins",
+    "walkover": "walkover",
+}
+"""Why a tie's winner won, by `Tie.decided_by`."""
 
 
-def knockout(draw: Draw) -> Rounds:
-    """Top seeds get the byes and meet last. A tie plays extra pairs, then goes to the higher seed."""
+def knockout(draw: Draw, absent: Sequence[str] = ()) -> Rounds:
+    """Top seeds get the byes and meet last. A tie plays extra pairs, then goes to the higher seed.
+
+    absent: players whose games may be left unplayed, in the order in which they left. A meeting that is
+    not played out is a walkover for the player who stayed longer.
+    """
     seeding = {player: seed for seed, player in enumerate(draw.players)}
     standing = [draw.players[seed] if seed < len(seeding) else "" for seed in bracket_order(len(seeding))]
     games = round_up(draw.games or DEFAULT_GAMES, 2)
+    tie_breaks = [range(start, start + 2) for start in range(games, games + 2 * TIE_BREAK_PAIRS, 2)]
     for number in count():
         if len(standing) == 1:
             return
         halves = zip(standing[::2], standing[1::2], strict=True)
         meetings = [tuple(sorted(filter(None, pair), key=seeding.__getitem__)) for pair in halves]
-        fixtures = {
-            pair: draw.pairing(pair).fixtures(range(games), number) for pair in meetings if len(pair) == 2
-        }
-        yield [fixture for meeting in fixtures.values() for fixture in meeting]
-        for start in range(games, games + 2 * TIE_BREAK_PAIRS, 2):
-            level = [pair for pair, meeting in fixtures.items() if draw.score(meeting, pair[0]).score == 0.5]
-            if not level:
-                break
+        fixtures: dict[tuple[str, ...], list[Fixture]] = {pair: [] for pair in meetings if len(pair) == 2}
+        level = list(fixtures)
+        for numbers in (range(games), *tie_breaks):
             for pair in level:
-                fixtures[pair] += draw.pairing(pair).fixtures((start, start + 1), number)
-            yield [fixture for pair in level for fixture in fixtures[pair][-2:]]
+                fixtures[pair] += draw.pairing(pair).fixtures(numbers, number)
+            yield [fixture for pair in level for fixture in fixtures[pair][-len(numbers) :]]
+            played = (pair for pair in level if _is_played(draw, fixtures[pair]))
+            if not (level := [pair for pair in played if draw.score(fixtures[pair], pair[0]).score == 0.5]):
+                break
         winners: dict[tuple[str, ...], str] = {}
         for pair, meeting in fixtures.items():
-            score = draw.score(meeting, pair[0])
-            winners[pair] = pair[0] if score.wins >= score.losses else pair[1]
-            draw.bracket.append(Tie(number + 1, (pair[0], pair[1]), score, winners[pair]))
+            if _is_played(draw, meeting):
+                score = draw.score(meeting, pair[0])
+                winners[pair] = pair[0] if score.score >= 0.5 else pair[1]
+                how = "seed" if pair in level else "tie-break" if len(meeting) > games else "games"
+            else:
+                score, how = Counts(), "walkover"
+                winners[pair] = max(pair, key=lambda own: absent.index(own) if own in absent else len(absent))
+            draw.bracket.append(Tie(number + 1, (pair[0], pair[1]), score, winners[pair], how))
         standing = [winners.get(pair, pair[0]) for pair in meetings]
+
+
+def _is_played(draw: Draw, meeting: Sequence[Fixture]) -> bool:
+    return all(fixture.key in draw.results for fixture in meeting)
 
 
 def bracket_order(players: int) -> list[int]:

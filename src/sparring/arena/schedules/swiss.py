@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sparring.arena.schedules.draw import DEFAULT_GAMES, Draw, Rounds
 
@@ -11,19 +11,27 @@ _BYE = ""
 _MOST_TRIES = 100_000
 
 Meetings = Counter[frozenset[str]]
+Pairs = Sequence[Sequence[str]]
 
 
-def swiss(draw: Draw) -> Rounds:
-    """A meeting is worth the share of its points. In an odd field one player sits out, for half a point."""
+def swiss(draw: Draw, absent: Collection[str] = (), drawn: list[Pairs] | None = None) -> Rounds:
+    """A meeting is worth the share of its points. In an odd field one player sits out, for half a point.
+
+    absent: players whose games may be left unplayed. Their opponents then get the point.
+    drawn: the pairs of each round so far, which stand whatever the results. Later rounds are added to it.
+    """
+    drawn = [] if drawn is None else drawn
     points = dict.fromkeys(draw.players, 0.0)
     bye, games = [_BYE] * (len(points) % 2), draw.games or DEFAULT_GAMES
     meetings: Meetings = Counter()
     for number in range(
         draw.rounds or min(math.ceil(math.log2(len(points))) + 2, len(points) + len(bye) - 1)
     ):
-        order = [*sorted(points, key=lambda player: -points[player]), *bye]
+        if number == len(drawn):
+            order = [*sorted(points, key=lambda player: -points[player]), *bye]
+            drawn.append(_without_rematches(order, meetings) or _with_few_rematches(order, meetings))
         fixtures = {}
-        for a, b in _without_rematches(order, meetings) or _with_few_rematches(order, meetings):
+        for a, b in drawn[number]:
             start = games * meetings[frozenset((a, b))]
             meetings[frozenset((a, b))] += 1
             if b == _BYE:
@@ -32,9 +40,13 @@ def swiss(draw: Draw) -> Rounds:
                 fixtures[a, b] = draw.pairing((a, b)).fixtures(range(start, start + games), number)
         yield [fixture for meeting in fixtures.values() for fixture in meeting]
         for (a, b), meeting in fixtures.items():
-            share = draw.score(meeting, a).score
-            points[a] += share
-            points[b] += 1 - share
+            if all(fixture.key in draw.results for fixture in meeting):
+                share = draw.score(meeting, a).score
+                points[a] += share
+                points[b] += 1 - share
+            else:
+                points[a] += a not in absent
+                points[b] += b not in absent
 
 
 def _without_rematches(order: Sequence[str], meetings: Meetings) -> list[tuple[str, str]] | None:

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from sparring.contest.entries import active, list_entries, report_of
 from sparring.contest.records import Entry, Report, Round, team_of
 from sparring.contest.settings import Options
+from sparring.contest.standings import why_left_out
 from sparring.contest.state import Contest
 from sparring.contest.teams import Holder
 from sparring.contest.wording import forfeit_kind, with_short_paths
@@ -18,6 +19,11 @@ _LOG_SEAT = re.compile(r"\(seat (\d+)\)$")
 
 
 class RoundAnswer(BaseModel):
+    """`bracket` has a knockout's decided ties, each with its `stage` and the `reason` for its winner.
+
+    `left_out` says, by team, why one that had an entry got no place.
+    """
+
     id: int
     name: str
     kind: str
@@ -29,6 +35,7 @@ class RoundAnswer(BaseModel):
     options: Options
     note: str
     bracket: list[dict[str, Any]]
+    left_out: dict[str, str]
 
 
 class GameAnswer(BaseModel):
@@ -78,6 +85,7 @@ def describe_round(round_: Round, visitor: Holder | None) -> RoundAnswer:
         options=round_.conditions.options,
         note="held up by a fault of the server's, which counts against nobody" if is_fault else round_.note,
         bracket=round_.bracket,
+        left_out=why_left_out(round_),
     )
 
 

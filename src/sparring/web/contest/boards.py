@@ -8,10 +8,10 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from sparring.contest.records import Round, team_of
-from sparring.contest.results import round_games
-from sparring.contest.rounds import OPEN, find_round
-from sparring.contest.standings import Place, standings
+from sparring.contest.records import Round
+from sparring.contest.results import counted_games
+from sparring.contest.rounds import find_round
+from sparring.contest.standings import Place, owner_of, rank_teams
 from sparring.contest.state import Contest
 from sparring.contest.teams import disqualified_teams
 from sparring.store.records import Result
@@ -30,13 +30,16 @@ class Board:
     games: dict[int, Result]
 
     def listed(self, team: str | None = None, forfeits: bool = False) -> list[tuple[int, Result]]:
-        """Newest first."""
-        return [
-            (id_, game)
-            for id_, game in reversed(self.games.items())
-            if (not team or team in map(team_of, game.players))
-            and (not forfeits or game.forfeiter is not None)
-        ]
+        """Newest first. `team` may be a baseline's name. Its forfeits are those that its place counts."""
+        games = list(reversed(self.games.items()))
+        if not team:
+            return [(id_, game) for id_, game in games if not forfeits or game.forfeiter is not None]
+        games = [(id_, game) for id_, game in games if team in map(owner_of, game.players)]
+        games = [(id_, game) for id_, game in games if len(set(game.players)) > 1]
+        if not forfeits:
+            return games
+        own = {s.player for place in self.places for s in place.entries if owner_of(s.player) == team}
+        return [(id_, g) for id_, g in games if g.forfeiter is not None and g.players[g.forfeiter] in own]
 
 
 class Boards:
@@ -45,14 +48,15 @@ class Boards:
         self._kept: OrderedDict[int, tuple[object, float, list[Place], dict[int, Result]]] = OrderedDict()
 
     def of(self, round_: Round) -> Board:
-        state = round_.status, disqualified_teams(self._contest)
+        state = round_, disqualified_teams(self._contest)
         with self._lock:
             kept = self._kept.pop(round_.id, None)
-            if not kept or kept[0] != state or (round_.status in OPEN and time.monotonic() > kept[1]):
+            if not kept or kept[0] != state or (round_.status != "finished" and time.monotonic() > kept[1]):
                 began = time.monotonic()
-                found = standings(self._contest, round_), round_games(self._contest, round_)
+                games, sides = counted_games(self._contest, round_)
+                places = rank_teams(self._contest, round_, games, sides)
                 fresh = max(FRESH_SECONDS, (time.monotonic() - began) / _SHARE_OF_TIME)
-                kept = state, began + fresh, *found
+                kept = state, began + fresh, places, games
             self._kept[round_.id] = kept
             if len(self._kept) > _MOST_KEPT:
                 self._kept.popitem(last=False)

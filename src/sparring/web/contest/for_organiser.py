@@ -47,7 +47,7 @@ def rerun(number: int, contest: TheContest, holder: SignedIn, reason: Reason = "
 
 @router.post("/rounds/{number}/cancel")
 def cancel(number: int, contest: TheContest, holder: SignedIn, reason: Reason = "") -> RoundAnswer:
-    """Stop a round, or strike a finished one from the standings."""
+    """Stop a round, or strike a finished one from the standings. A round that it reran counts again."""
     return describe_round(cancel_round(contest, number, reason), holder)
 
 
@@ -59,5 +59,5 @@ def disqualify(team: str, contest: TheContest, reason: Reason = "") -> Team:
 
 @router.post("/teams/{team}/reinstate")
 def reinstate(team: str, contest: TheContest, reason: Reason = "") -> Team:
-    """Undo a disqualification."""
+    """Undo a disqualification. A round in which the team missed games goes on until it has played them."""
     return set_disqualified(contest, team, False, reason)

@@ -113,7 +113,7 @@ def teams(contest: TheContest) -> list[TeamAnswer]:
 
 @router.get("/standings")
 def leaderboard(contest: TheContest, boards: TheBoards, visitor: Visitor) -> Leaderboard:
-    """The standings of the last finished round, and of the ladder."""
+    """The standings of the final, or else of the last finished round, and those of the ladder."""
     rounds = latest_round(contest), current_ladder(contest) if contest.settings.ladder.enabled else None
     latest, ladder = (round_ and one_round(boards.of(round_), visitor) for round_ in rounds)
     return Leaderboard(latest=latest, ladder=ladder)
@@ -135,7 +135,7 @@ def one_round(board: TheBoard, visitor: Visitor) -> Standings:
 def games(
     board: TheBoard, window: Paging, visitor: Visitor, team: str | None = None, forfeits: bool = False
 ) -> Page[GameAnswer]:
-    """A round's games, newest first."""
+    """A round's games, newest first. With a team, `forfeits` lists its own."""
     return window.cut(board.listed(team, forfeits), lambda pair: describe_game(pair[0], pair[1], visitor))
 
 

@@ -1,0 +1,50 @@
+"""A knockout's ties, as a round stores them and as they stand today."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from sparring.arena.schedules.draw import Tie
+from sparring.arena.schedules.knockout import REASONS
+from sparring.contest.records import team_of
+
+_STAGES = {0: "Final", 1: "Semi-finals", 2: "Quarter-finals"}
+
+
+def stored_ties(ties: Iterable[Tie], teams: int) -> list[dict[str, Any]]:
+    """`teams` is how many were drawn. A tie's results and its `return` are those of its first team."""
+    stages = (teams - 1).bit_length()
+    return [
+        {
+            "round": tie.round,
+            "stage": _STAGES.get(stages - tie.round, f"Stage {tie.round}"),
+            "teams": list(map(team_of, tie.players)),
+            "winner": team_of(tie.winner),
+            "decided_by": tie.decided_by,
+            **tie.score.by_result,
+            **({"return": tie.score.margin / tie.score.games} if tie.score.stake else {}),
+        }
+        for tie in ties
+    ]
+
+
+def standing_ties(stored: Iterable[dict[str, Any]], disqualified: Collection[str]) -> list[dict[str, Any]]:
+    """The ties that hold while these teams are disqualified, each with the `reason` for its winner.
+
+    A walkover falls once the team that gave it is reinstated, and so do the ties that followed from it.
+    A disqualified team keeps the stages that it has won, but not the title.
+    """
+    ties = []
+    undecided: set[str] = set()
+    for tie in stored:
+        winner, decided_by = tie["winner"], tie["decided_by"]
+        (loser,) = set(tie["teams"]) - {winner}
+        if undecided.intersection(tie["teams"]) or (decided_by == "walkover" and loser not in disqualified):
+            undecided.update(tie["teams"])
+            continue
+        if tie["stage"] == _STAGES[0] and winner in disqualified:
+            winner, loser, decided_by = None if loser in disqualified else loser, winner, "walkover"
+        reason = f"walkover, as {loser} is disqualified" if decided_by == "walkover" else REASONS[decided_by]
+        if winner is None:
+            reason = "no winner, as both teams are disqualified"
+        ties.append(tie | {"winner": winner, "decided_by": decided_by, "reason": reason})
+    return ties

@@ -1,0 +1,56 @@
+"""Dates in the contest file that have passed, and for which there is no round."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, func, select
+
+from sparring.contest import schema
+from sparring.contest.settings import ContestSettings, Scheduled
+from sparring.contest.state import SCHEDULED_UNTIL, fact, set_fact
+from sparring.contest.timetable import closing_time, deadlines
+
+_LATE_FINALS = "late finals"
+
+
+@dataclass(frozen=True)
+class Overdue:
+    """refusal: why it will not be played. With none, it is played as soon as the contest runs."""
+
+    planned: Scheduled
+    deadline: float
+    refusal: str
+
+
+def find_overdue(connection: Connection, settings: ContestSettings, now: float) -> list[Overdue]:
+    """A final that was added too late is played all the same, since it has closed the entries."""
+    table, since, end = schema.rounds, fact(connection, SCHEDULED_UNTIL), closing_time(settings)
+    columns = table.c.id, table.c.name, table.c.deadline, table.c.final, table.c.status
+    rounds = connection.execute(select(*columns).where(table.c.kind == "scheduled", ~table.c.by_hand)).all()
+    found = []
+    for planned in settings.round:
+        dated = planned.model_copy(update={"at": [own for own in planned.at if isinstance(own, datetime)]})
+        known = {own.deadline for own in rounds if own.name == planned.name or (own.final and planned.final)}
+        known.update((fact(connection, _LATE_FINALS) or ()) if planned.final else ())
+        finals = [own for own in rounds if own.final and own.name == planned.name]
+        held = [own.id for own in finals if own.status in ("waiting", "running", "finished")]
+        for deadline in (own for own in deadlines(dated, settings.zone, 0) if own < now and own not in known):
+            if end and deadline > end:
+                refusal = "it comes after the final"
+            elif deadline > since or (planned.final and not held):
+                refusal = ""
+            elif planned.final:
+                refusal = f"round {held[-1]} is this final. Cancel that to have it played at the new time"
+            else:
+                refusal = "its time had passed when it was added. `sparring contest start` plays it"
+            found.append(Overdue(planned, deadline, refusal))
+    return found
+
+
+def take_up_late_final(connection: Connection, at: float, now: float) -> float:
+    """Note it as scheduled, and return its deadline. That is now, if no two teams had entered by `at`."""
+    set_fact(connection, _LATE_FINALS, [*(fact(connection, _LATE_FINALS) or ()), at])
+    table = schema.entries
+    teams = select(func.count(table.c.team.distinct())).where(table.c.status != "failed")
+    in_time, in_all = (connection.scalar(own) or 0 for own in (teams.where(table.c.submitted <= at), teams))
+    return now if in_time < min(in_all, 2) else at

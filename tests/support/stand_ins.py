@@ -1,0 +1,27 @@
+"""Play a contest's rounds quickly, and step in while they are played."""
+
+import math
+
+from sparring.arena import ledger
+from sparring.arena.roster import Entrant
+from sparring.contest import director
+from sparring.store.store import Store
+
+
+def play_at_random(patch):
+    """Our own random agent plays for each entry, since starting bots would take most of the time."""
+    patch.setattr(director, "entrant_for", lambda _, own, __: Entrant("random", own.player, team=own.team))
+
+
+def before_each_write(patch, act):
+    """Games are stored as soon as they end. `act` is called first, with their results."""
+    add_games = Store.add_games
+
+    def add_after_acting(store, games):
+        if games:
+            act([result for result, _ in games])
+            add_games(store, games)
+
+    patch.setattr(ledger, "_SAVE_SECONDS", 0)
+    patch.setattr(ledger, "_SHARE_FOR_REPORTS", math.inf)
+    patch.setattr(Store, "add_games", add_after_acting)
