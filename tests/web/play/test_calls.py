@@ -5,8 +5,7 @@ import shutil
 import time
 
 import pytest
-from fastapi.testclient import TestClient
-from playroom import EXAMPLES, SEARCH, TINY, train_connect4
+from playroom import EXAMPLES, SEARCH, TINY, Game, standing, train_connect4, visit
 from starlette.websockets import WebSocketDisconnect
 
 import sparring
@@ -15,13 +14,9 @@ from sparring.games.drawing import SEAT_COLOURS
 from sparring.store.lock import lock_directory
 from sparring.store.store import Store
 from sparring.web import catalogue
-from sparring.web.dashboard import create_dashboard
-from sparring.web.guards import Access
 from sparring.web.play import open_games, real_time
 from sparring.web.play.real_time import Hands, Held
 from sparring.web.results import results_of
-
-HOME = "http://127.0.0.1"
 
 
 @pytest.fixture(scope="module")
@@ -36,45 +31,10 @@ def folder(trained, tmp_path):
     return shutil.copytree(trained, tmp_path / "served")
 
 
-def visit(folder):
-    return TestClient(create_dashboard(folder, Access("t")), HOME, headers={"authorization": "Bearer t"})
-
-
 @pytest.fixture
 def client(folder):
     with visit(folder) as client:
         yield client
-
-
-class Game:
-    def __init__(self, client, room, **challenge):
-        self.client, answer = client, client.post(f"/api/play/rooms/{room}/games", json=challenge)
-        assert answer.status_code == 201, answer.text
-        self.scene = answer.json()
-        self.url, self.seen = f"/api/play/games/{self.scene['id']}", [self.scene]
-
-    def post(self, verb, **body):
-        return self.client.post(f"{self.url}/{verb}", json={"step": self.scene["step"]} | body)
-
-    def do(self, verb, **body):
-        answer = self.post(verb, **body)
-        assert answer.status_code == 200, answer.text
-        self.scene = answer.json()
-        self.seen.append(self.scene)
-        return self
-
-    def finish(self, choose=lambda legal: legal[0]):
-        while self.scene["turn"] != "over":
-            own = self.scene["turn"] == "you"
-            self.do("move", move=choose(self.scene["legal"]["move"])) if own else self.do("reply")
-        return self.scene["ending"]
-
-    def socket(self, **options):
-        return self.client.websocket_connect(f"ws://127.0.0.1{self.url}/live", **options)
-
-
-def standing(client, person="Ann"):
-    return client.get("/api/play/rooms/c4/ladder", params={"person": person}).raise_for_status().json()
 
 
 def test_a_game_against_a_live_runs_agent_is_stored_beside_it_and_becomes_a_dataset(client, folder, tmp_path):

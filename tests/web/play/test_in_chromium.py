@@ -7,10 +7,9 @@ import threading
 
 import pytest
 from browser import PHONE, open_page, serving
-from playroom import EXAMPLES, TINY, train_connect4
+from playroom import EXAMPLES, TINY, last_game, start, train_connect4
 
 import sparring
-from sparring.store.store import Store
 from sparring.web.dashboard import create_dashboard
 from sparring.web.site import export_site
 
@@ -42,20 +41,6 @@ def url(folder):
         yield address
 
 
-def last_game(directory):
-    with Store(directory, read_only=True) as store:
-        return store.game(store.count_games())
-
-
-def start(page, url, room, name="", **choices):
-    page.goto(f"{url}/play/rooms/{room}")
-    page.get_by_label("Your name").fill(name)
-    for field, value in choices.items():
-        page.locator(f"select[name={field}]").select_option(value)
-    page.get_by_role("button", name="Start the game").click()
-    expect(page.locator("#game")).to_have_attribute("data-turn", "you")
-
-
 def click_to_the_end(page):
     while (game := page.wait_for_selector("#game:not([data-turn=agent])")).get_attribute(
         "data-turn"
@@ -65,12 +50,9 @@ def click_to_the_end(page):
         expect(page.locator("#game")).not_to_have_attribute("data-step", step)
 
 
-def resign_after_a_few_steps(page):
-    expect(page.locator(".status")).to_have_text("Playing")
-    step = page.request.get(page.url.replace("/play/", "/api/play/")).json()["step"]
-    page.wait_for_function("step => game.dataset.step > step + 2", arg=step)
-    page.get_by_role("button", name="Resign").click()
-    expect(page.get_by_role("link", name="Replay")).to_be_visible()
+def assert_result_is_clear_of_the_board(page):
+    board, result = page.locator(".board").bounding_box(), page.locator(".verdict").bounding_box()
+    assert result["y"] >= board["y"] + board["height"]
 
 
 def test_a_replay_is_scrubbed_stepped_played_and_downloaded(page, url, folder):
@@ -99,6 +81,7 @@ def test_a_replay_is_scrubbed_stepped_played_and_downloaded(page, url, folder):
     page.get_by_label("Speed").select_option("8")
     page.get_by_label("Play", exact=True).click()
     expect(page.locator(".viewer [data-part=result]")).to_be_visible()
+    assert_result_is_clear_of_the_board(page)
     with page.expect_download() as download:
         page.get_by_label("Download as GIF").click()
     assert download.value.path().read_bytes()[:3] == b"GIF"
@@ -113,6 +96,45 @@ def test_the_aircrafts_view_of_a_replay_hides_the_submarine_on_a_phone(browser, 
         assert phone.evaluate(COUNT_COLOUR, YELLOW) == 0 < phone.evaluate(COUNT_COLOUR, RED)
         expect(phone.locator(".seat").nth(1)).not_to_contain_text("Play")
         assert phone.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def test_a_replays_address_holds_its_step_and_view_and_is_followed_when_it_changes(page, url):
+    address, viewer = f"{url}/tournaments/hunt/games/1", page.locator(".viewer")
+    page.goto(f"{address}#step=2")
+    page.get_by_label("View").select_option("0")
+    expect(page).to_have_url(f"{address}#step=2&view=0")
+    page.reload()
+    expect(viewer).to_have_attribute("data-step", "2")
+    assert page.get_by_label("View").input_value() == "0" and page.evaluate(COUNT_COLOUR, YELLOW) == 0
+    page.evaluate("location.hash = '#view=9&step=5'")
+    expect(viewer).to_have_attribute("data-step", "5")
+    assert page.get_by_label("View").input_value() == "" and page.evaluate(COUNT_COLOUR, YELLOW) > 0
+
+
+def test_hunt_names_its_directions_and_links_to_its_rules(page, url):
+    start(page, url, "practice~hunt", seat="1")
+    expect(page.locator(".players p").nth(1)).to_contain_text("moves first")
+    page.locator(".moves").get_by_text("1 north", exact=True).click()
+    expect(page.locator(".played li").first).to_contain_text("1 north")
+    page.goto(url + page.get_by_role("link", name="Rules").get_attribute("href"))
+    expect(page.locator("article")).to_contain_text("The aircraft wins when a torpedo reaches the submarine")
+
+
+def test_a_rated_game_goes_on_in_its_page_after_a_restart_and_the_error_goes_away(page, folder):
+    with serving(create_dashboard(folder)) as first:
+        page.goto(f"{first}/play/rooms/c4")
+        page.get_by_label("Your name").fill("Restarted")
+        page.get_by_role("button", name="Play a rated game").click()
+        page.locator("button.spot").first.click()
+        expect(page.locator("#game")).to_have_attribute("data-step", "4")
+    page.locator("button.spot").last.click()
+    expect(page.get_by_role("alert")).to_have_text("The server does not answer.")
+    with serving(create_dashboard(folder), int(first.rpartition(":")[2])):
+        page.locator("button.spot").last.click()
+        expect(page.locator("#game")).to_have_attribute("data-step", "6")
+        expect(page.get_by_role("alert")).to_be_hidden()
+        expect(page.get_by_role("button", name="Try again")).to_be_hidden()
+    page.errors[:] = [error for error in page.errors if "ERR_CONNECTION_REFUSED" not in error]
 
 
 def test_a_static_copy_shows_a_replay_and_records_it(page, folder, tmp_path):
@@ -141,18 +163,28 @@ def test_connect4_is_finished_by_clicks_with_a_hint_and_a_name_that_stays_text(p
     expect(page.locator("#game")).to_have_attribute("data-step", "2")
     click_to_the_end(page)
     expect(page.locator(".status")).to_have_text(re.compile("You win|You lose|It is a draw"))
+    assert_result_is_clear_of_the_board(page)
     page.get_by_role("link", name="Replay").click()
     expect(page.locator(".seat").first).to_contain_text(f"human:{NASTY}")
     result, replay = last_game(folder / "c4" / "humans")
     assert result.ending == "finished" and replay.actions[0] == [[0, 3]]
 
 
-def test_the_ladder_remembers_a_person_on_their_next_visit(page, url):
+def test_the_ladder_asks_before_a_resignation_and_remembers_it_on_the_next_visit(page, url):
     page.goto(f"{url}/play")
     page.get_by_role("link", name="c4").click()
     page.get_by_label("Your name").fill("Ann")
     page.get_by_role("button", name="Play a rated game").click()
+    expect(page.locator(".played li")).to_contain_text(["random opening"] * 2)
     page.locator("button.spot").first.click()
+    expect(page.locator("#game")).to_have_attribute("data-step", "4")
+    asked = []
+    page.once("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+    page.get_by_role("button", name="Resign").click()
+    page.locator("button.spot").last.click()
+    expect(page.locator("#game")).to_have_attribute("data-step", "6")
+    assert "counts as a loss" in asked[0]
+    page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Resign").click()
     expect(page.locator(".pips .lost")).to_have_count(1)
     page.goto(f"{url}/play?source=c4")
@@ -168,6 +200,7 @@ def test_tanks_is_finished_by_keyboard_and_mouse(page, url, folder):
         page.mouse.down()
         page.keyboard.down("d")
         page.keyboard.press("p")
+        expect(page.get_by_role("timer")).to_be_visible()
         expect(page.get_by_role("link", name="Replay")).to_be_visible()
         page.mouse.up()
         page.keyboard.up("d")
@@ -177,30 +210,6 @@ def test_tanks_is_finished_by_keyboard_and_mouse(page, url, folder):
             break
     right, _, _, up, fire = own[-1]
     assert (result.ending, right, fire) == ("finished", 1, 1) and up > 0
-
-
-def test_a_gamepad_starts_lane_and_moves_the_hero(page, url, folder):
-    # Chromium can be given no gamepad, so the page is given one's readings.
-    page.add_init_script(
-        "window.pad = {axes: [0, -1, 0, 0], buttons: []}; navigator.getGamepads = () => [pad]"
-    )
-    start(page, url, "practice~lane", speed="2")
-    page.evaluate("pad.buttons[9] = {pressed: true}")
-    resign_after_a_few_steps(page)
-    assert any(own[1:4] == [1, 4, 0] for own, _ in last_game(folder / "practice" / "lane")[1].actions)
-
-
-def test_a_finger_moves_the_hero_by_the_stick_on_a_phone(browser, url, folder):
-    with open_page(browser, viewport=PHONE, has_touch=True, is_mobile=True) as phone:
-        start(phone, url, "practice~lane", speed="2")
-        phone.get_by_role("button", name="Start").tap()
-        expect(phone.locator(".status")).to_have_text("Playing")
-        box = phone.locator(".stick").bounding_box()
-        finger = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] - 4}
-        touches = phone.context.new_cdp_session(phone)
-        touches.send("Input.dispatchTouchEvent", {"type": "touchStart", "touchPoints": [finger]})
-        resign_after_a_few_steps(phone)
-    assert any(own[1:4] == [1, 4, 8] for own, _ in last_game(folder / "practice" / "lane")[1].actions)
 
 
 @pytest.mark.filterwarnings("ignore:the budget ran out")

@@ -67,7 +67,8 @@ def advise(duel: Duel, adviser: Agent, sims: int) -> Advice:
         assert decision.values is not None and decision.policies is not None
         value, shares = decision.values.item(), decision.policies[0]
         best = int(shares.argmax())
-    names = duel.spec.move_names(duel.seat)
+    labels = duel.labels()
+    names = [labels.get(name, name) for name in duel.spec.move_names(duel.seat)]
     likely = [move for move in np.argsort(-shares, kind="stable").tolist() if shares[move] >= 0.001]
     return Advice(
         step=len(duel.recording.actions),

@@ -3,18 +3,21 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Response, WebSocket
+from fastapi.concurrency import run_in_threadpool
 from fastapi.requests import HTTPConnection
 from pydantic import BaseModel, ConfigDict, Field
 
+from sparring.errors import SparringError
 from sparring.web.catalogue import TheCatalogue
 from sparring.web.paging import Page, Paging
 from sparring.web.play import records
 from sparring.web.play.advice import HINT_SIMS, Advice, advise
 from sparring.web.play.challenge import Challenge, Person
 from sparring.web.play.ladder import Standing
-from sparring.web.play.open_games import OpenGames, check_sims, standing_of
+from sparring.web.play.open_games import OpenGames, check_sims
 from sparring.web.play.opponents import MOST_SIMS, most_sims
 from sparring.web.play.posters import poster
+from sparring.web.play.rated import standing_of
 from sparring.web.play.real_time import REFUSED, play_in_real_time
 from sparring.web.play.rooms import Room, built_in, find_room, list_rooms
 from sparring.web.play.scenes import Scene
@@ -28,7 +31,7 @@ async def _open_games(connection: HTTPConnection) -> OpenGames:
     """On the event loop, so that two first requests cannot each make one."""
     state = connection.app.state
     if not hasattr(state, "open_games"):
-        state.open_games = OpenGames()
+        state.open_games = OpenGames(state.catalogue)
     return state.open_games
 
 
@@ -40,7 +43,7 @@ def _room(catalogue: TheCatalogue, room: str) -> Room:
 
 
 async def _sitting(games: TheOpenGames, game: str) -> Sitting:
-    return games.find(game)
+    return games.at_hand(game) or await run_in_threadpool(games.find, game)
 
 
 TheRoom = Annotated[Room, Depends(_room)]
@@ -97,7 +100,7 @@ def opponents(room: TheRoom, window: Paging) -> Page[OpponentSummary]:
     """The agents that a person may meet there."""
     return window.cut(
         list(room.opponents.values()),
-        lambda own: OpponentSummary(name=own.name, kind="saved" if own.run else "baseline", elo=own.elo),
+        lambda own: OpponentSummary(name=own.name, kind="saved" if own.saved else "baseline", elo=own.elo),
     )
 
 
@@ -176,8 +179,8 @@ def resign(sitting: TheSitting) -> Response:
 @router.websocket("/games/{game}/live")
 async def live(socket: WebSocket, games: TheOpenGames, game: str) -> None:
     try:
-        sitting = games.find(game)
-    except HTTPException:
+        sitting = await _sitting(games, game)
+    except (HTTPException, SparringError):
         return await socket.close(REFUSED)
     if sitting.connected or sitting.over or not sitting.controls:
         return await socket.close(REFUSED)

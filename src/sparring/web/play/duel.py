@@ -1,43 +1,71 @@
 """One game between a person and an agent, moved on a step at a time."""
 
 import secrets
+from collections.abc import Mapping
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from sparring.agents.bots.moves import IllegalMove, read_move
-from sparring.agents.human import Visitor, view
-from sparring.agents.interface import NO_MOVE, Agent, Turn
+from sparring.agents.human import Visitor, move_named, view
+from sparring.agents.interface import NO_MOVE, Agent, Decision, Turn
 from sparring.arena.recorder import Recording, ReplayRecorder
 from sparring.errors import GameError, InputError
 from sparring.games.actions import are_legal
 from sparring.games.controls import Pad
 from sparring.games.drawing import Picture
+from sparring.play.earnings import Earnings
+from sparring.play.returns import forfeit_returns
 from sparring.play.table import Forfeit, Table
 from sparring.store.records import Ending, Result, forfeit_outcomes
 from sparring.store.replays import Replay
+from sparring.web.play.unfinished import Unfinished
 
 _ONLY = np.zeros(1, np.int64)
 HUMAN_PREFIX = "human:"
 
 
+class _Prompted(Agent):
+    """An agent that repeats `actions: [seats, action_width]` while they are set, and else plays."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self.game, self.name, self.trusted = agent, agent.game, agent.name, agent.trusted
+        self.actions: np.ndarray | None = None
+
+    def remember(self, slots: int) -> Any:
+        return self._agent.remember(slots)
+
+    def forget(self, memory: Any, slots: np.ndarray) -> None:
+        self._agent.forget(memory, slots)
+
+    def act(self, turn: Turn, memory: Any) -> tuple[Decision, Any]:
+        if self.actions is None:
+            return self._agent.act(turn, memory)
+        if self._agent.recurrent:  # It must see the game again, to remember it.
+            memory = self._agent.act(turn, memory)[1]
+        return Decision(self.actions[turn.seats]), memory
+
+
 class Duel:
     """The person takes `seat`, and the agent all the others. Only one thread may use it at a time."""
 
-    def __init__(self, agent: Agent, opponent: str, person: str, seat: int) -> None:
+    def __init__(self, agent: Agent, opponent: str, person: str, seat: int, seed: int | None = None) -> None:
         self.game, self.agent, self.seat, self.spec = agent.game, agent, seat, agent.game.spec
-        self.player, self.own_moves = HUMAN_PREFIX + person, 0
+        self.player, self.own_moves, self.opening = HUMAN_PREFIX + person, 0, 0
         seating = np.arange(len(self.spec.seats)) == seat
         self.players = [self.player if own else opponent for own in seating]
         # The seed foretells the dice, so it is nobody's choice, and is not sent.
-        self._seed, self._visitor = secrets.randbits(63), Visitor(self.game)
+        self.seed = secrets.randbits(63) if seed is None else seed
+        self._opponent, self._visitor = _Prompted(agent), Visitor(self.game)
         self._recorder = ReplayRecorder(self.game, draws=True, until_the_end=True)
-        self._table = Table(self.game, [agent, self._visitor], 1, self._recorder)
-        self._table.start(_ONLY, np.array([self._seed], np.uint64), seating.astype(np.int64))
+        self._earnings = Earnings(self.spec, 1, self._recorder)
+        self._table = Table(self.game, [self._opponent, self._visitor], 1, self._earnings)
+        self._table.start(_ONLY, np.array([self.seed], np.uint64), seating.astype(np.int64))
         self.batch = self._table.batch
         self._recorder.began(self.batch, _ONLY)
         self.recording: Recording = self._recorder.so_far(0)
+        self.first_seat = None if self.spec.real_time else int(self.batch.seat[0])
         self._text = ""
 
     @property
@@ -47,6 +75,42 @@ class Duel:
     @property
     def own_turn(self) -> bool:
         return not self.over and bool(self.batch.active[0, self.seat])
+
+    def open_with(self, steps: np.ndarray) -> None:
+        """Play an opening's `[steps, seats, action_width]`, which nobody chose."""
+        for actions in steps:
+            self.batch.step(_ONLY, actions[None])
+            self._earnings.stepped(self.batch, _ONLY, actions[None])
+            self.opening += 1
+
+    def retrace(self, kept: Unfinished) -> bool:
+        """Play a game again from its start. Returns whether the rules still allow it."""
+        for step, acted in enumerate(kept.actions):
+            if (actions := self._allowed(acted)) is None:
+                return False
+            for name in ("values", "policies", "spots"):
+                getattr(self.recording, name).extend(row for row in getattr(kept, name) if row[0] == step)
+            if step < kept.opening:
+                self.open_with(actions[None])
+            else:
+                self._opponent.actions, self._visitor.action[0] = actions, actions[self.seat]
+                self.advance()
+        self._opponent.actions = None
+        return not (self.over or self.batch.over(0))
+
+    def _allowed(self, acted: list[list[Any]]) -> np.ndarray | None:
+        """A replay's step as `[seats, action_width]`, if those seats may take those actions now."""
+        spec, seats = self.spec, np.flatnonzero(self.batch.active[0])
+        shaped = [row[0] for row in acted if len(row) == 1 + spec.action_width]
+        if not acted or len(shaped) < len(acted) or shaped != seats.tolist():
+            return None
+        actions = np.zeros((len(spec.seats), spec.action_width), np.float32)
+        actions[seats] = [row[1:] for row in acted]
+        return (
+            actions
+            if are_legal(spec, seats, self.batch.legal(0 * seats, seats), actions[seats]).all()
+            else None
+        )
 
     def turn(self) -> Turn:
         return Turn(self.batch, _ONLY, _ONLY + self.seat, _ONLY + NO_MOVE)
@@ -60,6 +124,10 @@ class Duel:
             name: list(compress(role.heads[name].names, mask[at])) for name, at in role.mask_columns.items()
         }
 
+    def labels(self) -> Mapping[str, str]:
+        """By name, what the person's choices are called, where the names do not say it."""
+        return self.batch.labels(0, self.seat) if self.own_turn else {}
+
     def sight(self) -> Picture | str:
         """All that the person may see of the state."""
         picture = self.batch.picture(0)
@@ -71,8 +139,13 @@ class Duel:
         return self._text
 
     def move(self, move: Any) -> None:
-        """As a bot names one: a choice, or an object with a value for each head."""
+        """As a bot names one: a choice, or an object with a value for each head. A label will do."""
+        labels = self.labels()
         try:
+            if isinstance(move, dict):
+                move = {head: move_named(value, labels) for head, value in move.items()}
+            else:
+                move = move_named(move, labels)
             action = read_move(move, self.spec.role_of(self.seat), self.legal(), self.spec.action_width)
         except IllegalMove as error:
             raise InputError(f"illegal move: {error}") from None
@@ -105,8 +178,14 @@ class Duel:
         if forfeit := self._table.forfeits.get(0):
             ending, forfeiter, reason = "forfeit", spec.seats[forfeit.seat].team, forfeit.reason
             outcomes = forfeit_outcomes(forfeiter, spec.teams)
+        if spec.scored:
+            earned = self._earnings.returns(0)
+            returns = earned if forfeiter is None else forfeit_returns(self.game, forfeiter, earned)
+            outcomes = tuple(returns.tolist())
         players = tuple(sides[team] for team in range(spec.teams))
-        return Result(f"{self._seed:016x}", 0, 0, players, outcomes, steps, ending, forfeiter, reason)
+        return Result(
+            f"{self.seed:016x}", 0, 0, players, outcomes, steps, ending, forfeiter, reason, scored=spec.scored
+        )
 
     def replay(self) -> Replay:
         """Once it is over, and only once."""
@@ -114,5 +193,12 @@ class Duel:
         names = [spec.move_names(seat) for seat in range(len(spec.seats)) if spec.plain_moves]
         recorded = vars(self._recorder.take(0))
         return Replay(
-            game.name, game.options, spec.version, self._seed, self.players, move_names=names, **recorded
+            game.name,
+            game.options,
+            spec.version,
+            self.seed,
+            self.players,
+            self.opening,
+            move_names=names,
+            **recorded,
         )

@@ -50,6 +50,11 @@ def with_opponent(standing: Standing, field: Field) -> Standing:
     return standing.model_copy(update={"opponent": nearest, "scores": []})
 
 
+def score_of_lead(lead: float, usual_stake: float) -> float:
+    """In a scored game, a win of the usual size is a point. So a set goes to whoever earns more in all."""
+    return 0.5 + lead / (2 * usual_stake)
+
+
 def after_game(standing: Standing, opponent_elo: float, score: float) -> Standing:
     """An agent is beaten by over half of a set's points. A finished set leaves no opponent picked."""
     assert standing.opponent is not None
@@ -59,6 +64,6 @@ def after_game(standing: Standing, opponent_elo: float, score: float) -> Standin
     after.games += 1
     if len(after.scores) == SET_GAMES:
         after.sets.append(PlayedSet(opponent=standing.opponent, scores=after.scores, rating=after.rating))
-        after.beaten += [standing.opponent] if sum(after.scores) > SET_GAMES / 2 else []
+        after.beaten += [standing.opponent] if round(sum(after.scores), 9) > SET_GAMES / 2 else []
         after.opponent, after.scores = None, []
     return after

@@ -4,39 +4,46 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 from fastapi import HTTPException
 
-from sparring.agents.interface import Agent
 from sparring.errors import InputError
-from sparring.web.play import ladder, records
-from sparring.web.play.advice import sims_of
+from sparring.web.catalogue import Catalogue
+from sparring.web.play import rated, unfinished
 from sparring.web.play.challenge import Challenge
 from sparring.web.play.duel import Duel
-from sparring.web.play.opponents import Opponent, load_opponent, most_sims
-from sparring.web.play.real_time import rehearse
-from sparring.web.play.rooms import Room
+from sparring.web.play.opponents import most_sims
+from sparring.web.play.rooms import Room, find_room
 from sparring.web.play.sitting import Sitting
+from sparring.web.play.warm_up import ready_agent
 
 MOST_OPEN = 16
 MOST_STARTING = 4
 MOST_THINKING = 2
 IDLE_SECONDS = 30 * 60
 CROWDED_IDLE_SECONDS = 2 * 60
-"""When all places are taken, a game off the ladder that has been idle this long gives way."""
+"""When all places are taken, a game that cannot be set aside gives way once it has been idle this long."""
 
 
 class OpenGames:
-    def __init__(self) -> None:
+    def __init__(self, catalogue: Catalogue) -> None:
         self.thinking = threading.BoundedSemaphore(MOST_THINKING)
+        self._catalogue = catalogue
         self._sittings: dict[str, Sitting] = {}
         self._starting, self._lock = threading.BoundedSemaphore(MOST_STARTING), threading.Lock()
 
+    def at_hand(self, id_: str) -> Sitting | None:
+        """Unlike `find`, it never waits."""
+        return self._sittings.get(id_)
+
     def find(self, id_: str) -> Sitting:
-        if sitting := self._sittings.get(id_):
+        """A rated game that was set aside, or left by an earlier server, is taken up again."""
+        if sitting := self.at_hand(id_) or self._take_up(id_):
             return sitting
-        raise HTTPException(404, "there is no such open game. It may have been left too long; start another")
+        raise HTTPException(
+            404,
+            "there is no such open game. It was left too long, or the server has restarted. Start another",
+        )
 
     def start(self, room: Room, asked: Challenge) -> Sitting:
         """A person has one game at a time on a room's ladder, and is given it back until it is over."""
@@ -44,12 +51,26 @@ class OpenGames:
             for sitting in list(self._sittings.values()):
                 if time.monotonic() - sitting.touched > IDLE_SECONDS:
                     self._close(sitting)
-            if asked.ladder and (unfinished := self._ladder_game(room, asked.person)):
-                return unfinished
-            self._make_room()
-            sitting = _on_the_ladder(room, asked) if asked.ladder else _for_fun(room, asked)
+            if asked.ladder and (under_way := self._ladder_game(room, asked.person)):
+                return under_way
+            self._make_room(MOST_OPEN)
+            sitting = rated.begin(room, asked) if asked.ladder else _for_fun(room, asked)
             self._sittings[sitting.id] = sitting
             return sitting
+
+    def _take_up(self, id_: str) -> Sitting | None:
+        for source in self._catalogue.sources():
+            if unfinished.with_id(source, id_):
+                break
+        else:
+            return None
+        with self._lock:
+            # It may have been taken up, or played on, while this request waited.
+            if id_ not in self._sittings and (kept := unfinished.with_id(source, id_)):
+                self._make_room(2 * MOST_OPEN)  # Newcomers cannot lock a person out of their game.
+                if sitting := rated.take_up(find_room(self._catalogue, source.id), kept):
+                    self._sittings[sitting.id] = sitting
+            return self.at_hand(id_)
 
     @contextmanager
     def _turn_to_start(self) -> Iterator[None]:
@@ -70,17 +91,18 @@ class OpenGames:
                 own.settle()
         return None
 
-    def _make_room(self) -> None:
+    def _make_room(self, most: int) -> None:
+        """Finished games give way first, and then those that have waited longest."""
         crowded_out = time.monotonic() - CROWDED_IDLE_SECONDS
-        spare = [
-            own
-            for own in self._sittings.values()
-            if own.over or (own.touched < crowded_out and not own.standing)
-        ]
-        if len(self._sittings) >= MOST_OPEN:
-            if not spare:
-                raise _crowded(f"{MOST_OPEN} games are open, which is the limit")
-            self._close(min(spare, key=lambda own: (not own.over, own.touched)))
+        for own in sorted(self._sittings.values(), key=lambda own: (not own.over, own.touched)):
+            if len(self._sittings) < MOST_OPEN:
+                break
+            if own.set_aside():
+                del self._sittings[own.id]
+            elif own.over or own.touched < crowded_out:
+                self._close(own)
+        if len(self._sittings) >= most:
+            raise _crowded(f"{most} games are open, which is the limit")
 
     def _close(self, sitting: Sitting) -> None:
         with suppress(HTTPException):  # It is over already.
@@ -89,27 +111,13 @@ class OpenGames:
         del self._sittings[sitting.id]
 
 
-def standing_of(room: Room, person: str) -> ladder.Standing:
-    if not (field := room.field):
-        raise HTTPException(404, "no agent here has a rating yet, so there is no ladder")
-    stored = records.standings(room.records).get(person.casefold())
-    return ladder.with_opponent(stored, field) if stored else ladder.first_standing(person, field)
+def check_sims(sims: int, most: int) -> None:
+    if sims > most:
+        raise InputError(f"sims: the limit for this game is {most:,}")
 
 
 def _crowded(why: str) -> HTTPException:
     return HTTPException(429, f"{why}. Try again soon", {"retry-after": "30"})
-
-
-def _on_the_ladder(room: Room, asked: Challenge) -> Sitting:
-    if chosen := asked.model_dump(exclude_none=True).keys() - {"person", "ladder"}:
-        raise InputError(f"{min(chosen)}: on the ladder, that is the server's choice")
-    standing = standing_of(room, asked.person)
-    if standing.opponent is None:
-        raise HTTPException(409, f"{standing.person} has beaten every agent on this ladder")
-    opponent, team = room.opponents[standing.opponent], len(standing.scores) % len(set(room.teams))
-    agent = _load(room, opponent, dict(opponent.rated_as))
-    duel = Duel(agent, opponent.name, standing.person, room.teams.index(team))
-    return Sitting(room, asked, opponent, duel, standing)
 
 
 def _for_fun(room: Room, asked: Challenge) -> Sitting:
@@ -122,18 +130,5 @@ def _for_fun(room: Room, asked: Challenge) -> Sitting:
     if asked.sims is not None:
         check_sims(asked.sims, most_sims(room.game()))
         options = {"sims": asked.sims}
-    duel = Duel(_load(room, opponent, options), name, asked.person, seat)
+    duel = Duel(ready_agent(room, opponent, options), name, asked.person, seat)
     return Sitting(room, asked, opponent, duel)
-
-
-def check_sims(sims: int, most: int) -> None:
-    if sims > most:
-        raise InputError(f"sims: the limit for this game is {most:,}")
-
-
-def _load(room: Room, opponent: Opponent, options: dict[str, Any]) -> Agent:
-    game = room.game()
-    agent, most = load_opponent(opponent, game, options), most_sims(game)
-    if game.controls:
-        rehearse(agent)
-    return agent.with_sims(most) if (sims_of(agent) or 0) > most else agent

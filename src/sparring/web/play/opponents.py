@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 from fastapi import HTTPException
 
 from sparring.agents.interface import Agent
-from sparring.agents.loading import load_agent
+from sparring.agents.loading import PRETRAINED, find_saved, is_saved, load_agent, ready_opponent
 from sparring.agents.snapshots import latest
 from sparring.errors import SparringError
 from sparring.games.interface import Game
@@ -33,13 +33,21 @@ _digests: WeakKeyDictionary[Source, dict[str, str]] = WeakKeyDictionary()
 
 @dataclass(frozen=True)
 class Opponent:
-    """A baseline, or else the `snapshot` of a `run`. It got its Elo with the options `rated_as`."""
+    """A baseline, the `snapshot` of a `run`, or the agent that comes `pretrained` with sparring.
+
+    It got its Elo with the options `rated_as`.
+    """
 
     name: str
     elo: float | None = None
     run: Source | None = None
     snapshot: Snapshot | None = None
     rated_as: Mapping[str, Any] = field(default_factory=dict)
+    pretrained: bool = False
+
+    @property
+    def saved(self) -> bool:
+        return self.pretrained or self.run is not None
 
 
 def most_sims(game: Game) -> int:
@@ -48,11 +56,19 @@ def most_sims(game: Game) -> int:
     return max(1, min(most, MOST_EDGES // max(game.spec.mask_width, 1)))
 
 
-def baselines(own: Iterable[str], source: Source | None) -> list[Opponent]:
+def pretrained_directory(game: Game) -> Path | None:
+    """Where the agent that comes with that game is, if one does."""
+    return find_saved(ready)[0] if is_saved(ready := ready_opponent(game)) else None
+
+
+def baselines(own: Sequence[str], source: Source | None) -> list[Opponent]:
     """The game's `own`, and any others that were rated in `source`."""
     elo = _elo(source) if source else {}
+    # Anything may be entered as `pretrained`, so only its weights can give it a rating.
     return [
-        Opponent(name, elo.get(name)) for name in dict.fromkeys([*own, *elo]) if _BASELINE.fullmatch(name)
+        Opponent(name, pretrained=True) if name == PRETRAINED else Opponent(name, elo.get(name))
+        for name in dict.fromkeys([*own, *elo])
+        if name in own or _BASELINE.fullmatch(name)
     ]
 
 
@@ -64,18 +80,27 @@ def snapshots(run: Source) -> list[Opponent]:
     return [Opponent(own.name, elo.get(own.name), run, own, {"sims": sims}) for own in ordered]
 
 
-def entrants(tournament: Source, runs: Iterable[Source]) -> list[Opponent]:
-    """Those whose weights one of these runs holds. The paths that a tournament names are never followed."""
+def entrants(tournament: Source, runs: Iterable[Source], game: Game) -> list[Opponent]:
+    """Those whose weights one of these runs holds, or sparring. The paths that they name are not followed."""
     players = [
         own for own in tournament.store.players() if own.fingerprint[_DIGEST_LENGTH:][:1] in ("{", " ")
     ]
-    held: dict[str, tuple[Source, Snapshot]] = {}
+    held: dict[str, Opponent] = {}
     for run in runs if players else ():
         with suppress(SparringError), run.glance() as store:  # One damaged run hides no other's agents.
-            held |= {_digest(run, own): (run, own) for own in _stored(store.snapshots())}
+            held |= {
+                _digest(run, own): Opponent(own.name, None, run, own) for own in _stored(store.snapshots())
+            }
+    if directory := pretrained_directory(game):
+        held[_read_digest(directory / CARD_FILE)] = Opponent(PRETRAINED, pretrained=True)
     elo = _elo(tournament)
     return [
-        Opponent(own.name, elo.get(own.name), *held[digest], _options(own.fingerprint[_DIGEST_LENGTH:]))
+        replace(
+            held[digest],
+            name=own.name,
+            elo=elo.get(own.name),
+            rated_as=_options(own.fingerprint[_DIGEST_LENGTH:]),
+        )
         for own in players
         if (digest := own.fingerprint[:_DIGEST_LENGTH]) in held
     ]
@@ -83,6 +108,8 @@ def entrants(tournament: Source, runs: Iterable[Source]) -> list[Opponent]:
 
 def load_opponent(opponent: Opponent, game: Game, options: Mapping[str, Any]) -> Agent:
     run, snapshot = opponent.run, opponent.snapshot
+    if opponent.pretrained and (shipped := pretrained_directory(game)):
+        return _saved(shipped, 0, opponent.name, game, None, tuple(options.items()))
     if not (run and snapshot):
         return load_agent(opponent.name, game, options.get("sims"))
     directory = run.file(snapshot.directory)
@@ -94,7 +121,7 @@ def load_opponent(opponent: Opponent, game: Game, options: Mapping[str, Any]) ->
 
 @lru_cache(8)
 def _saved(
-    directory: Path, written: int, name: str, game: Game, run: Path, options: tuple[Any, ...]
+    directory: Path, written: int, name: str, game: Game, run: Path | None, options: tuple[Any, ...]
 ) -> Agent:
     from sparring.agents.saved import as_agent, read_saved
 
@@ -115,9 +142,12 @@ def _digest(run: Source, snapshot: Snapshot) -> str:
     known = _digests.setdefault(run, {})
     if snapshot.name not in known:
         with suppress(OSError, ValueError, KeyError, HTTPException):
-            card = json.loads(run.file(Path(snapshot.directory, CARD_FILE)).read_bytes())
-            known[snapshot.name] = card["weights_sha256"]
+            known[snapshot.name] = _read_digest(run.file(Path(snapshot.directory, CARD_FILE)))
     return known.get(snapshot.name, "")
+
+
+def _read_digest(card: Path) -> str:
+    return json.loads(card.read_bytes())["weights_sha256"]
 
 
 def _options(settings: str) -> dict[str, Any]:

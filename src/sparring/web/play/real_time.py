@@ -4,27 +4,23 @@ The browser sends a `Held` whenever its controls change, and the server a `Scene
 """
 
 import asyncio
-import gc
-import sys
 import time
 from contextlib import suppress
-from functools import cache
 from typing import Annotated
 
 from fastapi import HTTPException, WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from sparring.agents.interface import Agent
 from sparring.errors import SparringError
 from sparring.games.controls import BUTTONS, Pad
-from sparring.web.play.duel import Duel
 from sparring.web.play.sitting import Sitting
 from sparring.web.replays.film import as_json
 
 MAX_MESSAGE_LENGTH = 1024
 MOST_MESSAGES_A_SECOND = 300
 REFUSED = 1008
-_SWITCH_SECONDS = 0.0005
+_KEEPING_SECONDS = 2
+"""How much of a rated game is lost if the server is killed."""
 
 Axis = Annotated[float, Field(ge=-1, le=1)]
 Length = Annotated[float, Field(ge=-1e6, le=1e6)]
@@ -65,23 +61,6 @@ class Hands:
         return self._pad
 
 
-def rehearse(agent: Agent) -> None:
-    """A first step compiles and loads things, and the clock would not wait for that."""
-    duel = Duel(agent, agent.name, "", 0)
-    duel.steer(Pad())
-    duel.sight()
-    _shorten_pauses(agent.game.name, type(agent))
-
-
-@cache
-def _shorten_pauses(game: str, kind: type) -> None:
-    """Once for each game and kind of agent, since each brings more objects that are here to stay."""
-    # A full collection would otherwise walk all of torch and Numba, and stop every game meanwhile.
-    gc.freeze()
-    # A step lets go of Python's lock many times, and each time waits this long behind a busy thread.
-    sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_SECONDS))
-
-
 async def play_in_real_time(socket: WebSocket, sitting: Sitting) -> None:
     assert sitting.controls
     sitting.connected, hands = True, Hands()
@@ -102,6 +81,7 @@ async def play_in_real_time(socket: WebSocket, sitting: Sitting) -> None:
 async def _keep_time(socket: WebSocket, sitting: Sitting, hands: Hands, listening: asyncio.Task[str]) -> None:
     assert sitting.controls
     seconds, due = sitting.controls.step_seconds / sitting.speed, time.monotonic()
+    kept = due
     while not sitting.over:
         # After a stall the game goes on from where it was: nobody could follow it if it caught up.
         due = max(due + seconds, time.monotonic())
@@ -115,6 +95,9 @@ async def _keep_time(socket: WebSocket, sitting: Sitting, hands: Hands, listenin
                 return await socket.close(REFUSED, _short(str(getattr(error, "detail", error))))
         else:
             await socket.send_text(scene)
+        if sitting.standing and due - kept >= _KEEPING_SECONDS:
+            kept = due
+            await asyncio.to_thread(sitting.settle)
     await asyncio.to_thread(sitting.settle)
     await socket.send_text(as_json(sitting.scene).decode())
     return await socket.close()

@@ -6,7 +6,9 @@ from pathlib import Path
 from sqlalchemy import select
 
 from sparring.arena.evidence import EVENT_FACT
+from sparring.arena.returns import recover_returns
 from sparring.errors import InputError
+from sparring.games.interface import Game
 from sparring.store import schema
 from sparring.store.files import has_store
 from sparring.store.records import Result
@@ -20,7 +22,9 @@ _LADDER = "ladder:"
 _lock = threading.Lock()
 
 
-def keep_game(directory: Path, result: Result, replay: Replay, standing: Standing | None = None) -> int:
+def keep_game(
+    directory: Path, game: Game, result: Result, replay: Replay, standing: Standing | None = None
+) -> int:
     """Returns the game's number."""
     refusal = InputError(f"{directory} holds other results, so people's games cannot be kept there")
     if is_run(directory):
@@ -29,6 +33,7 @@ def keep_game(directory: Path, result: Result, replay: Replay, standing: Standin
     with _lock, Store(directory) as store:
         if store.fact(EVENT_FACT):
             raise refusal
+        recover_returns(store, game)
         store.add_games([(result, packed)])
         if standing:
             store.set_fact(_LADDER + standing.person.casefold(), standing.model_dump())

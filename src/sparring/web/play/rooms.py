@@ -9,16 +9,22 @@ from functools import cache, cached_property
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+import numpy as np
 from fastapi import HTTPException
 
+from sparring.agents.loading import PRETRAINED
 from sparring.arena.evidence import EVENT_FACT
 from sparring.errors import InputError, SparringError
 from sparring.games.interface import Game
 from sparring.games.loading import BUILT_IN, built_in_module, game_file, make_game
 from sparring.games.outside.arguments import names_outside_game
-from sparring.store.runs import RUN_FILE, read_run
+from sparring.ratings.results import only_say_who_won
+from sparring.store.copies import with_kept_files
+from sparring.store.records import SCORED_FACT
+from sparring.store.runs import GAME_DIRECTORY, RUN_FILE, read_run
+from sparring.store.trust import why_untrusted
 from sparring.web.catalogue import Catalogue
-from sparring.web.play.opponents import Opponent, baselines, entrants, snapshots
+from sparring.web.play.opponents import Opponent, baselines, entrants, pretrained_directory, snapshots
 from sparring.web.results import results_of
 from sparring.web.source import HUMAN_DIRECTORY, PRACTICE_DIRECTORY, Source, id_of
 
@@ -37,6 +43,7 @@ class Room:
     teams: Sequence[int]
     own_baselines: Sequence[str]
     real_time: bool
+    built_in: bool
 
     @property
     def id(self) -> str:
@@ -71,8 +78,11 @@ class Room:
         if source and source.kind == "runs":
             stored = snapshots(source)
         elif source:
-            stored = entrants(source, [run for run in self.catalogue.sources() if run.kind == "runs"])
-        return {own.name: own for own in [*stored, *baselines(self.own_baselines, source)]}
+            stored = entrants(source, self.catalogue.sources("runs"), self.game())
+        named = {own.name: own for own in stored}
+        return named | {
+            own.name: own for own in baselines(self.own_baselines, source) if own.name not in named
+        }
 
     @property
     def field(self) -> dict[str, float]:
@@ -83,8 +93,32 @@ class Room:
         """Then its agents have no one scale, and so no ladder."""
         return self.source is not None and results_of(self.source).fixed_roles
 
+    @property
+    def usual_stake(self) -> float | None:
+        """How far a return usually is from the mean, where the agents were rated by their returns."""
+        if not (self.source and self.source.store.fact(SCORED_FACT)):
+            return None
+        returns = results_of(self.source).games.outcomes
+        return None if only_say_who_won(returns) else float(np.abs(returns - returns.mean()).mean())
+
+    @property
+    def untrusted(self) -> str | None:
+        """Why its run's code may not run, if it may not. The served directory is called DIR."""
+        why = self.source and self.source.kind == "runs" and why_untrusted(self.source.directory)
+        return why.replace(str(self.catalogue.root), "DIR") if why else None
+
+    @property
+    def first_seat(self) -> int | None:
+        """The seat that always moves first, where that is known without running a user's code."""
+        if not self.built_in or (game := built_in(self.name)).spec.real_time:
+            return None
+        is_fixed = game.spec.deterministic or (game.first_seat and self.title in (game.name, game.label))
+        return game.first_seat if is_fixed else None
+
     def game(self) -> Game:
         """For a user's game this runs the run's copy of its file, so no mere reader may cause it."""
+        if why := self.untrusted:
+            raise HTTPException(403, why)
         return self.source.keep(_game_of) if self.source else built_in(self.title)
 
 
@@ -120,18 +154,23 @@ class _Rooms:
             game = built_in(info.game.name) if info.game.built_in else None
         else:
             game = _game_of(source)
-            self._title, seats = game.label, game.spec.spaces()["seats"]
-        self._baselines, self._real_time = (
-            _baselines(game) if game else ["random"],
-            bool(game and game.controls),
-        )
+            self._title, seats = _built_in_label(source), game.spec.spaces()["seats"]
+        self._baselines = _baselines(game, self._title) if game else ["random"]
+        self._real_time, self._built_in = bool(game and game.controls), game is not None
         self._roles, self._teams = [seat["role"] for seat in seats], [seat["team"] for seat in seats]
         if len(set(self._teams)) < 2:
             raise _closed(source, "its game has only one side")
 
     def of(self, catalogue: Catalogue, source: Source) -> Room:
         return Room(
-            catalogue, source, self._title, self._roles, self._teams, self._baselines, self._real_time
+            catalogue,
+            source,
+            self._title,
+            self._roles,
+            self._teams,
+            self._baselines,
+            self._real_time,
+            self._built_in,
         )
 
 
@@ -153,13 +192,22 @@ def _practice(catalogue: Catalogue, name: str) -> Room:
     game = built_in(name)
     roles = [seat.role for seat in game.spec.seats]
     return Room(
-        catalogue, None, name, roles, game.spec.team_of.tolist(), _baselines(game), bool(game.controls)
+        catalogue,
+        None,
+        name,
+        roles,
+        game.spec.team_of.tolist(),
+        _baselines(game, game.label),
+        bool(game.controls),
+        True,
     )
 
 
-def _baselines(game: Game) -> list[str]:
-    searches = game.spec.plain_moves and game.spec.perfect_information
-    return ["scripted", *[ROLLOUTS] * searches, "random"]
+def _baselines(game: Game, title: str) -> list[str]:
+    """`title` has the room's options, which may not be those of `game`."""
+    pretrained = title == game.label and pretrained_directory(game) is not None
+    searches = game.spec.plain_moves and game.spec.perfect_information and game.spec.copyable
+    return ["scripted", *[PRETRAINED] * pretrained, *[ROLLOUTS] * searches, "random"]
 
 
 @cache
@@ -175,9 +223,16 @@ def _game_of(source: Source) -> Game:
         if file := game_file(reference):
             source.file(file)
         return make_game(reference)
+    label = _built_in_label(source)
+    with source.glance() as store:
+        store.fetch(GAME_DIRECTORY)
+    return make_game(with_kept_files(label, source.directory, exact=True))
+
+
+def _built_in_label(source: Source) -> str:
     with source.glance() as store:
         event = store.fact(EVENT_FACT) or {}
     label = str(event.get("game"))
     if label.partition(":")[0] not in BUILT_IN or event.get("digest") != _NO_FILES or game_file(label):
-        raise _closed(source, "a tournament keeps no copy of a game that is not built in. Play a run of it")
-    return make_game(label)
+        raise _closed(source, "its game is not built in. Play a run of it")
+    return label

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Annotated
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.responses import RedirectResponse, Response
 
 from sparring.formats.settings import read_toml
@@ -17,7 +17,8 @@ from sparring.web.play import api, records
 from sparring.web.play.advice import HINT_SIMS, sims_of
 from sparring.web.play.ladder import SET_GAMES
 from sparring.web.play.opponents import most_sims
-from sparring.web.play.rooms import ROLLOUTS, find_room, list_rooms
+from sparring.web.play.rooms import ROLLOUTS, Room, find_room, list_rooms
+from sparring.web.play.rules import move_meanings, rules_of
 from sparring.web.rendering import render
 from sparring.web.replays.film import team_colour
 
@@ -53,11 +54,21 @@ def room(request: Request, room: api.TheRoom, agent: str | None = None) -> Respo
         room=room,
         chosen=agent,
         searches=searches
-        or (run and any(own.run for own in room.opponents.values()) and ROLLOUTS in room.opponents),
+        or (any(own.saved for own in room.opponents.values()) and ROLLOUTS in room.opponents),
+        # Only where a search can advise is there a hint against every opponent.
+        hints=searches or ROLLOUTS in room.own_baselines,
+        rules_url=_rules_url(room),
         people=list(records.standings(records_at).values())[:_MOST_PEOPLE_SHOWN],
         kept=has_store(records_at) and shlex.quote(f"DIR/{records_at.relative_to(root).as_posix()}"),
         set_games=SET_GAMES,
     )
+
+
+@_pages.get("/rules/{name}")
+def rules(request: Request, name: str) -> Response:
+    if not (written := rules_of(name)):
+        raise HTTPException(404, f"there are no rules of '{name[:100]}' here")
+    return render(request, "play/rules.html", name=name, rules=written)
 
 
 @_pages.get("/games/{game}")
@@ -70,10 +81,13 @@ def game(request: Request, sitting: api.TheSitting) -> Response:
         "room": sitting.room.id,
         "person": sitting.person,
         "seat": duel.seat,
+        "team": sitting.room.teams[duel.seat],
         "players": [sitting.person if own == duel.player else own for own in duel.players],
         "colours": [team_colour(team) for team in sitting.room.teams],
         "heads": [asdict(head) | {"name": name} for name, head in duel.spec.role_of(duel.seat).heads.items()],
         "controls": controls and controls._asdict() | {"step_seconds": controls.step_seconds / sitting.speed},
+        "meanings": move_meanings(sitting.room.name) if sitting.room.built_in else {},
+        "max_steps": duel.spec.max_steps,
         "ladder": sitting.standing is not None,
         "again": sitting.asked.model_dump(),
     }
@@ -87,7 +101,12 @@ def game(request: Request, sitting: api.TheSitting) -> Response:
         efforts=efforts,
         usual_effort=min(HINT_SIMS, most),
         set_games=SET_GAMES,
+        rules_url=_rules_url(sitting.room),
     )
+
+
+def _rules_url(room: Room) -> str | None:
+    return f"/play/rules/{room.name}" if room.built_in and rules_of(room.name) else None
 
 
 router = APIRouter()

@@ -5,6 +5,7 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 from sparring.games.drawing import Picture
+from sparring.play.finish import finish_of
 from sparring.web.play.duel import Duel
 from sparring.web.replays.film import Drawing, drawing
 
@@ -12,18 +13,29 @@ MOST_LISTED_MOVES = 100
 
 
 class Played(TypedDict):
-    """`value` is the outcome that the agent expected for itself, where it is shown."""
+    """`value` is the outcome that the agent expected for itself, where it is shown.
+
+    A move of the `opening` was drawn at random.
+    """
 
     step: int
     seat: int
     move: str
     value: float | None
+    opening: bool
 
 
 class Ending(TypedDict):
-    """`replay` is the stored game's page, once it is stored. `problem` says why it will not be."""
+    """`score` is the person's share of the points against each other side, and over a half is a win.
+
+    `place` is in words, where there are more than two sides. `returns` go by team, in a scored game.
+    `replay` is the stored game's page, once it is stored. `problem` says why it will not be.
+    """
 
     result: Literal["win", "draw", "loss", "abandoned"]
+    score: float | None
+    place: str | None
+    returns: list[float] | None
     reason: str
     replay: str | None
     problem: str | None
@@ -44,7 +56,8 @@ class Scene(TypedDict):
 
 
 def scene_of(id_: str, duel: Duel, shows_values: bool) -> Scene:
-    sight, legal = duel.sight(), duel.legal()
+    sight, labels = duel.sight(), duel.labels()
+    legal = {head: [labels.get(name, name) for name in names] for head, names in duel.legal().items()}
     allowed = set(next(iter(legal.values()), ()))
     spots = [spot._replace(move=str(spot.move)) for spot in duel.batch.spots(0, duel.seat)] if allowed else []
     return Scene(
@@ -64,22 +77,41 @@ def _moves(duel: Duel, shows_values: bool) -> list[Played]:
     """Where anything is hidden, another seat's move or its hopes could give that away."""
     is_open, recording = duel.spec.perfect_information, duel.recording
     values = {step: value for step, _, value in recording.values if shows_values and is_open}
-    made = [(step, int(seat), int(move)) for step, ((seat, move),) in enumerate(recording.actions)]
+    made = [
+        (step, int(seat), duel.spec.move_names(int(seat))[int(move)])
+        for step, ((seat, move),) in enumerate(recording.actions)
+    ]
+    labels = {step: own for step, _, own in recording.labels}
     return [
-        Played(step=step, seat=seat, move=duel.spec.move_names(seat)[move], value=values.get(step))
+        Played(
+            step=step,
+            seat=seat,
+            move=labels.get(step, {}).get(move, move),
+            value=values.get(step),
+            opening=step < duel.opening,
+        )
         for step, seat, move in made[-MOST_LISTED_MOVES:]
         if is_open or seat == duel.seat
     ]
 
 
+def abandoned(reason: str, problem: str | None = None) -> Ending:
+    return Ending(
+        result="abandoned", score=None, place=None, returns=None, reason=reason, replay=None, problem=problem
+    )
+
+
 def _ending(duel: Duel) -> Ending:
-    result = duel.result()
-    outcomes = list(result.outcomes)
-    own = outcomes.pop(duel.spec.seats[duel.seat].team)
-    reason = result.reason or ("time ran out" if result.ending == "truncated" else "")
-    ending = Ending(result="draw", reason=reason, replay=None, problem=None)
-    if result.forfeiter is not None and not duel.own_moves and own < 0:
-        ending["result"] = "abandoned"
-    elif own != max(outcomes):
-        ending["result"] = "win" if own > max(outcomes) else "loss"
-    return ending
+    result, team = duel.result(), duel.spec.seats[duel.seat].team
+    if result.forfeiter == team and not duel.own_moves:
+        return abandoned(result.reason)
+    finish = finish_of(result.outcomes, team)
+    return Ending(
+        result=finish.result,
+        score=finish.score,
+        place=finish.in_words if duel.spec.teams > 2 else None,
+        returns=list(result.outcomes) if result.scored else None,
+        reason=result.reason or ("time ran out" if result.ending == "truncated" else ""),
+        replay=None,
+        problem=None,
+    )

@@ -4,21 +4,20 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from fastapi import HTTPException
 
 from sparring.errors import GameError, SparringError
-from sparring.web.play import ladder, records
+from sparring.web.play import ladder, records, unfinished
 from sparring.web.play.advice import adviser_for
 from sparring.web.play.challenge import Challenge
 from sparring.web.play.duel import Duel
 from sparring.web.play.opponents import Opponent
 from sparring.web.play.rooms import Room
-from sparring.web.play.scenes import Ending, scene_of
+from sparring.web.play.scenes import abandoned, scene_of
 
 _PATIENCE_SECONDS = 2
-_SCORES = {"win": 1.0, "draw": 0.5, "loss": 0.0}
 
 
 class Sitting:
@@ -31,15 +30,17 @@ class Sitting:
         opponent: Opponent,
         duel: Duel,
         standing: ladder.Standing | None = None,
+        id_: str | None = None,
     ) -> None:
-        self.id = secrets.token_urlsafe(12)
+        self.id = id_ or secrets.token_urlsafe(12)
         self.room, self.asked, self.opponent, self.duel, self.standing = room, asked, opponent, duel, standing
         self.person, self.speed = asked.person, asked.speed or 1
         self.adviser = None if standing else adviser_for(duel.agent)
         self.controls = duel.game.controls
         self.scene = scene_of(self.id, duel, shows_values=not standing)
         self.touched, self.connected = time.monotonic(), False
-        self._lock, self._settled = threading.Lock(), False
+        self._lock, self._settled, self._aside = threading.Lock(), False, False
+        self._kept_at = self.scene["step"] if id_ else None
 
     @property
     def over(self) -> bool:
@@ -53,12 +54,14 @@ class Sitting:
         try:
             if self.over:
                 raise HTTPException(409, "this game is over")
+            if self._aside:
+                raise HTTPException(409, "this game has just made way for another. Try again")
             if step not in (None, self.scene["step"]):
                 raise HTTPException(409, f"this game is at step {self.scene['step']}, not {step}")
             yield self.duel
             self.scene = scene_of(self.id, self.duel, shows_values=not self.standing)
         except GameError as error:
-            ending = Ending(result="abandoned", reason="the game failed", replay=None, problem=str(error))
+            ending = abandoned("the game failed", str(error))
             self.scene = self.scene | {"turn": "over", "legal": {}, "spots": [], "ending": ending}
             raise
         finally:
@@ -66,19 +69,30 @@ class Sitting:
             self._lock.release()
 
     def settle(self) -> None:
-        """Store a finished game and rate it, once. That takes a while, so show the last scene first."""
+        """Store a finished game and rate it, once, or keep a rated one as it stands.
+
+        That takes a while, so show the last scene first.
+        """
         with self._lock:
             ending, standing = self.scene["ending"], self.standing
-            if self._settled or not ending or ending["result"] == "abandoned":
+            if not ending:
+                self._keep()
+            if self._settled or not ending:
                 return
             self._settled = True
-            if standing and self.opponent.elo is not None:
-                standing = ladder.after_game(standing, self.opponent.elo, _SCORES[ending["result"]])
+            if (score := ending["score"]) is None:
+                if ending["problem"]:
+                    self._forget()
+                return
+            duel, result = self.duel, self.duel.result()
             try:
-                number = records.keep_game(
-                    self.room.records, self.duel.result(), self.duel.replay(), standing
-                )
+                if standing and self.opponent.elo is not None:
+                    if result.scored and (stake := self.room.usual_stake):
+                        score = ladder.score_of_lead(result.lead_of(duel.player), stake)
+                    standing = ladder.after_game(standing, self.opponent.elo, score)
+                number = records.keep_game(self.room.records, duel.game, result, duel.replay(), standing)
                 ending["replay"] = f"{self.room.records_url}/games/{number}"
+                self._forget()
             except (SparringError, HTTPException) as error:
                 why = str(getattr(error, "detail", error)).replace(f"{self.room.catalogue.root.parent}/", "")
                 ending["problem"] = f"The game was not stored: {why}"
@@ -87,3 +101,35 @@ class Sitting:
         with self.holding() as duel:
             duel.give_up(reason)
         self.settle()
+
+    def set_aside(self) -> bool:
+        """Take no more moves, if the game can be taken up again from its file. Returns whether it can."""
+        if self._lock.acquire(blocking=False):
+            self._aside = self._kept_at == self.scene["step"] and not (self.over or self.connected)
+            self._lock.release()
+        return self._aside
+
+    def _keep(self) -> None:
+        duel, source, step = self.duel, self.room.source, self.scene["step"]
+        if not (self.standing and source) or self._kept_at == step:
+            return
+        game = unfinished.Unfinished(
+            id=self.id,
+            person=self.person,
+            games=self.standing.games,
+            opponent=self.opponent.name,
+            seat=duel.seat,
+            seed=duel.seed,
+            opening=duel.opening,
+            **{name: getattr(duel.recording, name) for name in ("actions", "values", "policies", "spots")},
+        )
+        with suppress(
+            SparringError, HTTPException
+        ):  # It goes on in memory, and its ending says what is wrong.
+            unfinished.keep(source, game)
+            self._kept_at = step
+
+    def _forget(self) -> None:
+        if self.standing and self.room.source:
+            with suppress(OSError, HTTPException):
+                unfinished.forget(self.room.source, self.person, self.id)

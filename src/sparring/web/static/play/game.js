@@ -7,6 +7,7 @@ import { showStanding, standingOf } from "./standing.js";
 import { playTurns } from "./turns.js";
 
 const ENDINGS = { win: "You win", draw: "It is a draw", loss: "You lose", abandoned: "The game was abandoned" };
+const RESIGNING = "Resign this rated game? Once you have moved, that counts as a loss.";
 const root = document.querySelector("#game"), parts = partsOf(root);
 const setup = JSON.parse(document.querySelector("#setup").textContent);
 
@@ -15,11 +16,19 @@ const table = {
   parts,
   stage: new Stage(parts.stage),
   scene: null,
-  call: (path, body) => call(`games/${setup.id}${path}`, body),
+
+  /** An answer shows that whatever was wrong has passed. */
+  async call(path, body) {
+    const answer = await call(`games/${setup.id}${path}`, body);
+    parts.problem.hidden = parts.retry.hidden = true;
+    return answer;
+  },
+
+  mayResign: () => !setup.ladder || confirm(RESIGNING),
 
   show(scene, status, seconds = 0) {
     const { ending } = (this.scene = scene);
-    if (ending) status = ENDINGS[ending.result] + (ending.reason && ` (${ending.reason})`);
+    if (ending) status = inWords(ending);
     this.stage.show(scene.picture, scene.text, seconds);
     if (parts.status.textContent !== status) parts.status.textContent = status;
     Object.assign(root.dataset, { step: scene.step, turn: scene.turn });
@@ -38,6 +47,14 @@ const table = {
   },
 };
 
+function inWords({ result, place, returns, reason }) {
+  const words = (place ? `You finish ${place}` : ENDINGS[result]) + (reason && ` (${reason})`);
+  if (!returns) return words;
+  const shown = returns.map((own) => String(Number(own.toPrecision(6))).replace("-", "−"));
+  const [own] = shown.splice(setup.team, 1);
+  return `${words}. Your return is ${own}, against ${shown.join(" and ")}`;
+}
+
 function refreshStanding() {
   if (!setup.ladder) return;
   standingOf(setup.room, setup.person).then((standing) => {
@@ -48,4 +65,8 @@ function refreshStanding() {
 
 parts.again.onclick = () => startGame(setup.room, setup.again).catch(table.complain);
 refreshStanding();
-table.call("").then((scene) => (setup.controls ? playLive : playTurns)(table, scene), table.complain);
+parts.retry.onclick = () => location.reload();
+table.call("").then((scene) => (setup.controls ? playLive : playTurns)(table, scene), (error) => {
+  table.complain(error);
+  parts.retry.hidden = false;
+});

@@ -1,16 +1,21 @@
 // A game in real time. The server's clock runs while the socket is open, so to close it is to pause.
-import { gamepads, Pad } from "./pad.js";
+import { gamepads, Pad, POLL_MILLISECONDS } from "./pad.js";
 
 const START_BUTTON = 9;
 const NORMAL_CLOSURE = 1000;
+const COUNTDOWN_SECONDS = 3;
 
 export function playLive(table, first) {
-  const { setup: { controls, id }, parts, stage } = table;
+  const { setup: { controls, id, max_steps: maxSteps }, parts, stage } = table;
   const pad = new Pad(stage, parts.touch, Boolean(controls.aim));
-  let socket = null, leaving = false, startHeld = false;
+  // On a phone, the other buttons are off the screen while the board is on it.
+  if (parts.touch.offsetParent) parts.touch.querySelector(".row").append(parts.pause);
+  let socket = null, counting = null, leaving = false, startHeld = false;
 
   function show(scene, status, seconds) {
     table.show(scene, status, seconds);
+    const left = Math.ceil((maxSteps - scene.step) * controls.step_seconds - 1e-6);
+    parts.clock.textContent = scene.ending ? "" : `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")} left`;
     for (const button of document.querySelectorAll("[data-button]")) {
       const name = button.dataset.button.toLowerCase(), heads = Object.values(scene.legal);
       const named = table.setup.heads.some((head) => head.names.includes(name));
@@ -19,19 +24,44 @@ export function playLive(table, first) {
   }
 
   function rest(scene) {
+    counting = null;
+    pad.connect(null);
     show(scene, scene.step ? "Paused" : "Ready");
     Object.assign(parts.start, { hidden: Boolean(scene.ending), textContent: scene.step ? "Resume" : "Start" });
-    parts.pause.hidden = true;
+    parts.pause.hidden = parts.countdown.hidden = true;
     (scene.ending ? parts.again : parts.start).focus({ preventScroll: true });
   }
 
-  function start() {
-    if (socket || table.scene.ending) return;
+  /** Players get a moment to find their place and their keys, before the first step and after a pause. */
+  async function start() {
+    if (socket || counting || table.scene.ending) return;
+    const own = (counting = {});
+    parts.start.hidden = true;
+    parts.pause.hidden = false;
+    parts.status.textContent = "Get ready";
+    parts.stage.parentElement.scrollIntoView({ block: "nearest" });
+    pad.connect(() => {});
+    try {
+      // The server may have restarted, or another tab played on.
+      const scene = await table.call("");
+      if (counting !== own) return;
+      if (scene.ending) return rest(scene);
+      show(scene, "Get ready");
+    } catch (error) {
+      table.complain(error);
+      return counting === own && rest(table.scene);
+    }
+    for (let left = COUNTDOWN_SECONDS; left && counting === own; left--) {
+      Object.assign(parts.countdown, { hidden: false, textContent: left });
+      await new Promise((resolve) => setTimeout(resolve, 1000));
+    }
+    if (counting === own) connect();
+  }
+
+  function connect() {
     socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}/api/play/games/${id}/live`);
-    leaving = false;
-    parts.start.hidden = parts.problem.hidden = true;
+    [counting, leaving, parts.countdown.hidden] = [null, false, true];
     socket.onopen = () => {
-      parts.pause.hidden = false;
       parts.status.textContent = "Playing";
       pad.connect((held) => socket.readyState === WebSocket.OPEN && socket.send(held));
     };
@@ -52,21 +82,23 @@ export function playLive(table, first) {
   function pause() {
     leaving = true;
     socket?.close(NORMAL_CLOSURE);
+    if (counting) rest(table.scene);
   }
 
-  const toggle = () => (socket ? pause() : start());
+  const toggle = () => (socket || counting ? pause() : start());
   parts.start.onclick = start;
   parts.pause.onclick = pause;
   parts.resign.onclick = () => {
     pause();
-    table.call("/resign", {}).then(rest, table.complain);
+    if (table.mayResign()) table.call("/resign", {}).then(rest, table.complain);
   };
   document.addEventListener("keydown", (event) => ["Escape", "KeyP"].includes(event.code) && !event.repeat && !event.ctrlKey && toggle());
   document.addEventListener("visibilitychange", () => document.hidden && pause());
+  addEventListener("gamepaddisconnected", pause);
   setInterval(() => {
     const held = gamepads().some((gamepad) => gamepad.buttons[START_BUTTON]?.pressed);
-    if (held && !startHeld) toggle();
+    if (held && !startHeld) table.scene.ending ? parts.again.click() : toggle();
     startHeld = held;
-  }, 50);
+  }, POLL_MILLISECONDS);
   rest(first);
 }

@@ -4,9 +4,10 @@ const STICKS = {
   arrows: { ArrowUp: [0, -1], ArrowLeft: [-1, 0], ArrowDown: [0, 1], ArrowRight: [1, 0] },
 };
 const BUTTON_KEYS = ["Digit1", "Digit2", "Digit3"];
-const GAMEPAD = { fire: [0, 5, 7], buttons: [2, 3, 1] }; // In the standard layout: A, RB, RT; and X, Y, B.
+// In the standard layout: A, RB, RT; X, Y, B; and the D-pad.
+const GAMEPAD = { fire: [0, 5, 7], buttons: [2, 3, 1], up: 12, down: 13, left: 14, right: 15 };
 const DEAD_ZONE = 0.2;
-const POLL_MILLISECONDS = 16;
+export const POLL_MILLISECONDS = 16;
 
 const clamp = (value) => Math.max(-1, Math.min(1, value));
 const leaning = (...sticks) => sticks.find((stick) => Math.hypot(...stick) > DEAD_ZONE)?.map(clamp) ?? [0, 0];
@@ -50,6 +51,7 @@ export class Pad {
       const from = (at, start) => clamp((at - start - box.width / 2) / (box.width / 3));
       this.#thumb = event ? [from(event.clientX, box.left), from(event.clientY, box.top)] : [0, 0];
       stick.style.cssText = `--x:${this.#thumb[0]};--y:${this.#thumb[1]}`;
+      if (event?.type !== "pointermove") this.report(); // A flick may be over before the next poll.
     }, true);
     setInterval(() => this.report(), POLL_MILLISECONDS);
   }
@@ -63,16 +65,17 @@ export class Pad {
 
   report(click = null) {
     if (!this.send) return;
-    const keys = this.#keys, gamepad = gamepads()[0];
+    const keys = this.#keys, pads = gamepads(); // Some mice and headsets are listed as gamepads, so all count.
     const stickOf = (table) => Object.keys(table).filter((code) => keys.has(code))
       .reduce(([x, y], code) => [x + table[code][0], y + table[code][1]], [0, 0]);
-    const axes = (first) => [0, 1].map((axis) => gamepad?.axes[first + axis] ?? 0);
-    const down = (button) => Boolean(gamepad?.buttons[button]?.pressed);
+    const axes = (first) => leaning(...pads.map((own) => [0, 1].map((axis) => own.axes[first + axis] ?? 0)));
+    const down = (button) => pads.some((own) => own.buttons[button]?.pressed);
+    const cross = [down(GAMEPAD.right) - down(GAMEPAD.left), down(GAMEPAD.down) - down(GAMEPAD.up)];
     const arrows = stickOf(STICKS.arrows);
     const aim = this.aims ? leaning(arrows, axes(2)) : [0, 0];
     if (aim.some(Boolean)) this.#pointer = null;
     const held = JSON.stringify({
-      move: leaning(stickOf(STICKS.move), this.aims ? [0, 0] : arrows, this.#thumb, axes(0)),
+      move: leaning(stickOf(STICKS.move), this.aims ? [0, 0] : arrows, this.#thumb, axes(0), cross),
       aim,
       pointer: this.#pointer,
       click,
@@ -83,15 +86,21 @@ export class Pad {
   }
 }
 
-export const gamepads = () => [...(navigator.getGamepads?.() ?? [])].filter(Boolean);
+/** Those in the standard layout if there are any, since another device's axes may rest off centre. */
+export function gamepads() {
+  const all = [...(navigator.getGamepads?.() ?? [])].filter(Boolean), standard = all.filter((own) => own.mapping === "standard");
+  return standard.length ? standard : all;
+}
 
 /** Calls `changed` with the event on a press, and with null on letting go. With `follows`, on a drag too. */
 function holdable(target, changed, follows = false) {
+  const fingers = new Set();
   target.addEventListener("pointerdown", (event) => {
     target.setPointerCapture(event.pointerId);
+    fingers.add(event.pointerId);
     changed(event);
   });
-  target.addEventListener("lostpointercapture", () => changed(null));
+  target.addEventListener("lostpointercapture", (event) => fingers.delete(event.pointerId) && !fingers.size && changed(null));
   target.addEventListener("contextmenu", (event) => event.preventDefault());
   if (follows) target.addEventListener("pointermove", (event) => target.hasPointerCapture(event.pointerId) && changed(event));
 }

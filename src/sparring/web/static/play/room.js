@@ -15,6 +15,7 @@ async function refresh() {
   if (!parts.standing) return;
   const asked = person(), standing = await standingOf(room, asked);
   if (asked !== person()) return;
+  parts.problem.hidden = true;
   showStanding(parts.standing, standing);
   parts.climb.hidden = standing.opponent === null;
 }
@@ -22,6 +23,7 @@ async function refresh() {
 async function start(button, challenge) {
   const label = button.textContent;
   Object.assign(button, { disabled: true, textContent: "Setting up…" });
+  parts.problem.hidden = true;
   await startGame(room, { person: person(), ...challenge }).catch(complain);
   Object.assign(button, { disabled: false, textContent: label });
 }

@@ -30,11 +30,11 @@ function actionForm(heads, legal, play) {
   return element("form", { className: "row", onsubmit }, ...labels, element("button", { className: "primary" }, "Play"));
 }
 
-function adviceInWords(advice) {
+function adviceInWords(advice, spelt) {
   const proven = { win: "You can force a win", loss: "Best play beats you", draw: "Best play draws" }[advice.proven];
   const effort = advice.sims ? `${advice.sims.toLocaleString("en")} simulations` : "no search";
   return [
-    element("p", {}, "Best move: ", element("b", {}, advice.best),
+    element("p", {}, "Best move: ", element("b", {}, spelt(advice.best)),
       proven ? `. ${proven}${advice.in_moves ? ` within ${advice.in_moves} move${advice.in_moves > 1 ? "s" : ""}` : ""}.` : ""),
     valueBar(advice.value),
     ...policyBars(advice.policy, advice.best, 5),
@@ -45,6 +45,7 @@ function adviceInWords(advice) {
 export function playTurns(table, first) {
   const { setup, parts, stage } = table, [head] = setup.heads;
   const isSimple = setup.heads.length === 1 && head.kind !== "continuous";
+  const spelt = (move) => (Object.hasOwn(setup.meanings, move) ? `${move} ${setup.meanings[move]}` : move);
   let queue = Promise.resolve(), lastMove = null;
 
   /** One request at a time. */
@@ -59,14 +60,14 @@ export function playTurns(table, first) {
     const { legal, spots, turn } = table.scene, shares = new Map(advice?.policy);
     const focused = document.activeElement.dataset?.move, names = isSimple ? legal[head.name] ?? [] : [];
     const button = (move) => {
-      const made = element("button", { type: "button", ariaLabel: `Play ${move}`, onclick: () => play(move) });
+      const made = element("button", { type: "button", ariaLabel: `Play ${spelt(move)}`, onclick: () => play(move) });
       made.dataset.move = move;
       return made;
     };
     stage.mark(isSimple ? spots : [], (move) => shade(button(move), shares.get(move) ?? 0, move === advice?.best));
     const placed = new Set(names.length > MOST_BUTTONS_BESIDE_SPOTS && table.scene.picture ? spots.map(([move]) => move) : []);
     const listed = names.filter((move) => !placed.has(move)).map((move) =>
-      Object.assign(button(move), { textContent: move, className: move === advice?.best ? "primary" : "" }));
+      Object.assign(button(move), { textContent: spelt(move), className: move === advice?.best ? "primary" : "" }));
     stage.marks.classList.toggle("few", !placed.size);
     if (placed.size && !listed.length) listed.push(element("p", { className: "hint" }, "Click where you want to play."));
     parts.moves.replaceChildren(...(isSimple || turn !== "you" ? listed : [actionForm(setup.heads, legal, play)]));
@@ -84,9 +85,9 @@ export function playTurns(table, first) {
       parts.advice?.replaceChildren();
       if (parts.hint) parts.hint.disabled = scene.turn !== "you";
       parts.log.parentElement.hidden = !scene.moves.length;
-      parts.log.replaceChildren(...scene.moves.toReversed().map(({ step, seat, move, value }) =>
-        element("li", {}, element("small", {}, step + 1), dot(setup.colours[seat]), element("b", {}, move),
-          element("small", {}, value === null ? "" : `expects ${signed(value)}`))));
+      parts.log.replaceChildren(...scene.moves.toReversed().map(({ step, seat, move, value, opening }) =>
+        element("li", {}, element("small", {}, step + 1), dot(setup.colours[seat]), element("b", {}, spelt(move)),
+          element("small", {}, opening ? "random opening" : value === null ? "" : `expects ${signed(value)}`))));
       if (scene.turn !== "agent") break;
       const pause = new Promise((resolve) => setTimeout(resolve, PAUSE_MILLISECONDS));
       [scene] = await Promise.all([table.call("/reply", { step: scene.step }), pause]);
@@ -98,7 +99,7 @@ export function playTurns(table, first) {
     if (table.scene.turn !== "you") return;
     parts.advice.replaceChildren(element("p", { className: "hint" }, "Analysing…"));
     const advice = await table.call("/hint", { step: table.scene.step, sims: parts.effort ? Number(parts.effort.value) : null });
-    parts.advice.replaceChildren(...adviceInWords(advice));
+    parts.advice.replaceChildren(...adviceInWords(advice, spelt));
     offer(advice);
   }
 
@@ -113,15 +114,13 @@ export function playTurns(table, first) {
     if (event.key in ARROWS && event.target.dataset.move) {
       event.preventDefault();
       neighbour(event.target, ARROWS[event.key])?.focus();
-    } else if (isSimple && head.names.every((name) => name === event.key || !name.startsWith(event.key))) {
-      if (table.scene.legal[head.name]?.includes(event.key)) play(event.key);
+    } else if (isSimple && table.scene.legal[head.name]?.includes(event.key)) {
+      const names = [...head.names, ...table.scene.legal[head.name]];
+      if (names.every((name) => name === event.key || !name.startsWith(event.key))) play(event.key);
     }
   });
-  parts.resign.onclick = () => enqueue(async () => table.scene.ending || follow(await table.call("/resign", {})));
-  parts.retry.onclick = () => {
-    parts.problem.hidden = parts.retry.hidden = true;
-    enqueue(async () => follow(await table.call("")));
-  };
+  parts.resign.onclick = () => table.mayResign() && enqueue(async () => table.scene.ending || follow(await table.call("/resign", {})));
+  parts.retry.onclick = () => enqueue(async () => follow(await table.call("")));
   if (parts.hint) {
     parts.hint.onclick = () => enqueue(advise);
     parts.analyse.onchange = () => parts.analyse.checked && enqueue(advise);

@@ -3,6 +3,7 @@ import { element, fetched } from "./elements.js";
 import { paint, textAsPicture } from "./paint.js";
 
 const SIDE = 720;
+const SMALLEST_LINE = 22; // In pixels. A large text board gets a larger video.
 const LONGEST_SECONDS = 20;
 
 function save(blob, name) {
@@ -22,7 +23,9 @@ export async function record(states, stepSeconds, name) {
   const most = (sizes) => sizes.reduce((a, b) => Math.max(a, b), 0);
   const size = [most(lines.flat().map((line) => line.length)), most(lines.map((own) => own.length))];
   const pictures = states.map((state) => state.picture ?? textAsPicture(state.text, ...size));
-  const { width, height } = pictures[0], even = (side) => 2 * Math.round((side * SIDE) / Math.max(width, height) / 2);
+  const { width, height } = pictures[0], fitted = SIDE / Math.max(width, height);
+  const scale = states[0].picture ? fitted : Math.min(Math.max(fitted, SMALLEST_LINE), 3 * fitted);
+  const even = (side) => 2 * Math.round((side * scale) / 2);
   const canvas = element("canvas", { width: even(width), height: even(height) });
   const recorder = new MediaRecorder(canvas.captureStream()), parts = [];
   recorder.ondataavailable = (event) => parts.push(event.data);

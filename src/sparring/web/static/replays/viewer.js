@@ -7,11 +7,13 @@ import { latest, plotValues, seatCards } from "./thoughts.js";
 
 const FORMAT = 1;
 const TURN_SECONDS = 0.6;
+const ADDRESS_MILLISECONDS = 350;
 
 class Viewer {
   step = 0;
   view = null;
   timer = null;
+  remembered = -Infinity;
 
   constructor(root, parts, film) {
     Object.assign(this, { root, parts, film, last: film.frames.length - 1, stage: new Stage(parts.stage) });
@@ -23,8 +25,38 @@ class Viewer {
     parts.view.append(...film.players.map((player, seat) => element("option", { value: seat }, `Seat ${seat}: ${player}`)));
     parts.view.parentElement.hidden = !film.views;
     parts.chart.hidden = !plotValues(parts.values, film, null);
+    parts.result.textContent = film.result;
     this.listen();
-    this.go(Number(location.hash.match(/^#step=(\d+)$/)?.[1] ?? 0));
+    this.follow();
+  }
+
+  /** Show the step and the view that the address names, as in `#step=12&view=0`. */
+  follow() {
+    clearTimeout(this.remembering);
+    const asked = new URLSearchParams(location.hash.slice(1));
+    const number = (name) => (/^\d+$/.test(asked.get(name)) ? Number(asked.get(name)) : null);
+    const seat = number("view");
+    this.run(null);
+    this.look(this.film.views && seat < this.film.players.length ? seat : null);
+    this.go(number("step") ?? 0);
+  }
+
+  remember() {
+    clearTimeout(this.remembering); // Browsers limit how often an address may change.
+    const address = () => `#step=${this.step}${this.view === null ? "" : `&view=${this.view}`}`;
+    const wait = Math.max(0, this.remembered + ADDRESS_MILLISECONDS - performance.now());
+    const write = () => {
+      history.replaceState(null, "", address());
+      this.remembered = performance.now();
+    };
+    if (wait) this.remembering = setTimeout(write, wait);
+    else write();
+  }
+
+  look(view) {
+    this.view = view;
+    this.parts.view.value = view ?? "";
+    plotValues(this.parts.values, this.film, view);
   }
 
   listen() {
@@ -35,10 +67,12 @@ class Viewer {
     parts.scrub.oninput = () => this.seek(parts.scrub.valueAsNumber);
     parts.play.onclick = () => (this.timer ? this.seek(this.step) : this.play());
     parts.view.onchange = () => {
-      this.view = parts.view.value === "" ? null : Number(parts.view.value);
-      plotValues(parts.values, this.film, this.view);
+      this.look(parts.view.value === "" ? null : Number(parts.view.value));
       this.go(this.step);
+      this.remember();
     };
+    // Another anchor of the page, such as the skip link's, leaves the replay where it is.
+    addEventListener("hashchange", () => /^$|[#&](step|view)=/.test(location.hash) && this.follow());
     for (const button of this.root.querySelectorAll("[data-format]")) button.onclick = () => this.save(button);
     document.addEventListener("keydown", (event) => {
       const own = event.key === " " ? "button, a, summary, select, textarea, input:not([type=range])" : "input, select, textarea, pre";
@@ -57,6 +91,7 @@ class Viewer {
     const advance = () => {
       this.go(this.step + 1, this.film.step_seconds && this.stepSeconds);
       this.run(this.step < this.last ? setTimeout(advance, 1000 * this.stepSeconds) : null);
+      if (this.step === this.last) this.remember();
     };
     advance();
   }
@@ -71,8 +106,7 @@ class Viewer {
   seek(step) {
     this.run(null);
     this.go(step);
-    clearTimeout(this.remembering); // Browsers limit how often an address may change.
-    this.remembering = setTimeout(() => history.replaceState(null, "", `#step=${this.step}`), 300);
+    this.remember();
   }
 
   state(step) {
@@ -95,8 +129,7 @@ class Viewer {
     parts.scrub.value = step;
     parts.count.textContent = `${step} / ${this.last}`;
     parts.chart.style.setProperty("--at", step / Math.max(this.last, 1));
-    parts.result.hidden = step < this.last;
-    parts.result.textContent = film.result;
+    parts.result.classList.toggle("early", step < this.last);
     this.root.dataset.step = step;
   }
 

@@ -1,0 +1,81 @@
+"""Begin a game on the ladder, or take up one that is not over."""
+
+import hashlib
+import secrets
+from dataclasses import replace
+
+from fastapi import HTTPException
+
+from sparring.arena.evidence import EVENT_FACT
+from sparring.arena.openings import Opening, Openings
+from sparring.errors import InputError
+from sparring.games.interface import Game
+from sparring.web.play import ladder, records, unfinished
+from sparring.web.play.challenge import Challenge
+from sparring.web.play.duel import Duel
+from sparring.web.play.rooms import Room
+from sparring.web.play.sitting import Sitting
+from sparring.web.play.unfinished import Unfinished
+from sparring.web.play.warm_up import ready_agent
+
+
+def standing_of(room: Room, person: str) -> ladder.Standing:
+    if not (field := room.field):
+        raise HTTPException(404, "no agent here has a rating yet, so there is no ladder")
+    stored = records.standings(room.records).get(person.casefold())
+    return ladder.with_opponent(stored, field) if stored else ladder.first_standing(person, field)
+
+
+def begin(room: Room, asked: Challenge) -> Sitting:
+    """A game that was given up before the person's first move comes back, or they could pick their deal."""
+    if chosen := asked.model_dump(exclude_none=True).keys() - {"person", "ladder"}:
+        raise InputError(f"{min(chosen)}: on the ladder, that is the server's choice")
+    kept = room.source and unfinished.of_person(room.source, asked.person)
+    if sitting := kept and take_up(room, kept):
+        return sitting
+    standing = standing_of(room, asked.person)
+    if standing.opponent is None:
+        raise HTTPException(409, f"{standing.person} has beaten every agent on this ladder")
+    opponent = room.opponents[standing.opponent]
+    rotation, team = divmod(len(standing.scores), len(set(room.teams)))
+    agent = ready_agent(room, opponent, dict(opponent.rated_as))
+    opening = _opening(room, agent.game, standing, rotation)
+    duel = Duel(agent, opponent.name, standing.person, room.teams.index(team), opening.seed)
+    duel.open_with(opening.actions)
+    sitting = Sitting(room, asked, opponent, duel, standing)
+    sitting.settle()
+    return sitting
+
+
+def take_up(room: Room, kept: Unfinished) -> Sitting | None:
+    """None if it has been rated since, its opponent has been pruned, or its rules have changed."""
+    assert room.source
+    standing = standing_of(room, kept.person)
+    if standing.games == kept.games and kept.opponent in room.field and kept.seat < len(room.teams):
+        # Before a person's first result nothing is stored, and a live run's median agent may change.
+        if standing.opponent != kept.opponent:
+            standing = standing.model_copy(update={"opponent": kept.opponent, "scores": []})
+        opponent = room.opponents[kept.opponent]
+        agent = ready_agent(room, opponent, dict(opponent.rated_as))
+        duel = Duel(agent, opponent.name, standing.person, kept.seat, kept.seed)
+        if duel.retrace(kept):
+            sitting = Sitting(
+                room, Challenge(person=kept.person, ladder=True), opponent, duel, standing, kept.id
+            )
+            sitting.settle()
+            return sitting
+    unfinished.forget(room.source, kept.person, kept.id)
+    return None
+
+
+def _opening(room: Room, game: Game, standing: ladder.Standing, rotation: int) -> Opening:
+    """As between agents, each seat gets the same opening in turn, unless that would foretell a secret."""
+    assert room.source
+    plan = (room.source.store.fact(EVENT_FACT) or {}).get("plan", {})
+    moves = plan.get("opening_moves") or None  # With none, one won game could be repeated for ever.
+    if game.spec.perfect_information and game.spec.deterministic:
+        name = repr((room.id, standing.person.casefold(), standing.opponent, len(standing.sets)))
+        seed = int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
+        if (shared := Openings(game, seed, moves)[rotation]).any_seed:
+            return replace(shared, seed=secrets.randbits(63))
+    return Openings(game, secrets.randbits(63), moves)[0]
