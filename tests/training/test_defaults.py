@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from sparring import Head, InputError, Observation, Role, make_game
+from sparring import Head, InputError, Observation, Role, load_agent, make_game, train
 from sparring.agents.policy import as_played
 from sparring.games.survey import survey_game
 from sparring.training.evaluator import agent_card
+from sparring.training.notes import notes_on
 from sparring.training.request import new_run
 
 
@@ -24,7 +25,7 @@ from sparring.training.request import new_run
 def test_defaults_follow_a_games_traits(game, kind, cost, hottest, temperature):
     plan = new_run(game, {"algo": "ppo", "minutes": 10})
     settings = plan.settings
-    assert (settings.network.kind, settings.learn.decision_cost) == (kind, cost)
+    assert (settings.network.kind, settings.learn.decision_cost_in(plan.game.spec)) == (kind, cost)
     assert settings.league.past_temperature == hottest
     assert agent_card(plan).policy.temperature == temperature
     assert not settings.league.opponents
@@ -77,3 +78,27 @@ def test_an_overshooting_stick_keeps_its_direction_and_other_floats_are_clipped(
 )
 def test_a_long_budget_gets_a_larger_network(given, width):
     assert new_run("connect4", given).settings.network.width == width
+
+
+@pytest.mark.parametrize("declared", [0, 0.02])
+def test_a_game_that_steers_pays_only_the_cost_that_it_declares(tmp_path, declared):
+    (game := tmp_path / "duel.py").write_text(
+        "from dataclasses import replace\n"
+        "from sparring.games.built_in import tanks\n"
+        "from sparring.games.built_in.tanks import Options, fields, legal, observe, prepare, reset, step\n"
+        f"def spec(setup): return replace(tanks.spec(setup), decision_cost={declared})\n"
+    )
+    plan = new_run(game, {})
+    assert plan.settings.learn.decision_cost_in(plan.game.spec) == declared
+    assert any("duel declares a cost of 0.02" in note for note in notes_on(plan)) == bool(declared)
+
+
+@pytest.mark.filterwarnings("ignore:the budget ran out")
+def test_a_declared_cost_is_learned_from_unless_the_user_sets_another(tmp_path):
+    def trained(name, settings):
+        small = {"cores": 1, "network.width": 8, "evaluation.games": 0}
+        train("tanks", tmp_path / name, steps=500, settings=small | settings)
+        return load_agent(tmp_path / name).fingerprint
+
+    same, none = (trained(str(cost), {"learn.decision_cost": cost}) for cost in (0.008, 0))
+    assert trained("declared", {}) == same != none

@@ -25,8 +25,10 @@ def keep_game_files(game: Game, store: Store) -> None:
     trusted = bool(game.sources) and is_trusted(store.directory, GAME_DIRECTORY)
     if not (files := game_files(game, read_index(folder) if trusted else {})):
         return
-    changed = keep_copies(folder, files, trusted or not game.sources)
-    if game.sources:
+    # The copy of a game runs only when one of its other files is gone.
+    may_run = bool(game.sources) and len(files) > 1
+    changed = keep_copies(folder, files, trusted or not may_run)
+    if may_run:
         vouch_for(store.directory, GAME_DIRECTORY)
     store.publish(GAME_DIRECTORY)
     data = {source: kept for source, kept in changed.items() if source not in game.sources}

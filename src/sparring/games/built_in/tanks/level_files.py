@@ -18,7 +18,7 @@ MAX_SIDE = 64
 _MAX_COORDINATE = 10_000
 _BOUNDS = ("minX", "maxX", "minY", "maxY")
 # That project's own files have commas before closing brackets, which its parser allows.
-_TRAILING_COMMA = re.compile(r",(?=\s*[\]}])")
+TRAILING_COMMA = re.compile(r",(?=\s*[\]}])")
 
 Tile = tuple[int, int]
 
@@ -35,7 +35,7 @@ class Level:
 def read_level(name: str) -> Level:
     text = read_text(_find(name), MEGABYTE)
     try:
-        layers = json.loads(_TRAILING_COMMA.sub(" ", text), object_pairs_hook=_without_repeats)
+        layers = json.loads(TRAILING_COMMA.sub(" ", text), object_pairs_hook=_without_repeats)
         return Level(name, *_grid(layers))
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
