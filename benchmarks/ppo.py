@@ -21,15 +21,16 @@ class Ours(Peer):
 
 
 OURS = Ours("sparring", (), ("the same games", "more games"))
+OURS_ON_THEIRS = Ours("sparring", (), ("PettingZoo's game",))
 
 
-def rates(peer):
+def rates(peer, ours=OURS):
     best = max(peer.variants, key=lambda variant: peer.rate(variant, 1))
-    sides = {"peer": partial(peer.rate, best)} | {own: partial(OURS.rate, own) for own in OURS.variants}
+    sides = {"peer": partial(peer.rate, best)} | {own: partial(ours.rate, own) for own in ours.variants}
     turns = [{name: rate(SECONDS) for name, rate in sides.items()} for _ in range(TURNS[peer.name])]
     figures = {"peer": " ".join(peer.requirements), "peer_best": best}
     figures |= {f"steps_per_second, {name}": round(median(turn[name] for turn in turns)) for name in sides}
-    for own in OURS.variants:
+    for own in ours.variants:
         ratios = [turn[own] / turn["peer"] for turn in turns]
         figures |= {f"ratio, {own}": median(ratios), f"by_turn, {own}": [round(ratio, 2) for ratio in ratios]}
     return figures
@@ -52,4 +53,5 @@ def race():
 
 
 if __name__ == "__main__":
-    run_cases("ppo", {name: partial(rates, peer) for name, peer in PEERS.items()} | {"race": race})
+    cases = {name: partial(rates, peer) for name, peer in PEERS.items()}
+    run_cases("ppo", cases | {"sb3_one_game": partial(rates, PEERS["sb3"], OURS_ON_THEIRS), "race": race})

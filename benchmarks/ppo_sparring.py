@@ -10,8 +10,10 @@ from sparring.runners.local import LocalRunner
 from sparring.training.policy_rounds import PolicyRounds
 from sparring.training.request import new_run
 
-# The second has as many steps in a round, from four times the games.
-VARIANTS = ["the same games", "more games"]
+# The second has as many steps in a round, from four times the games. The third steps the very environment
+# that Stable-Baselines3 and RLlib do.
+VARIANTS = ["the same games", "more games", "PettingZoo's game"]
+PETTINGZOO = "pettingzoo:pettingzoo.classic.connect_four_v3:raw_env"
 
 
 @contextmanager
@@ -41,7 +43,7 @@ def start(settings, variant, seed):
         "self_play": {"games": settings.games // cores, "round_moves": settings.steps},
         "learn": learn,
     }
-    plan = new_run("connect4", given)
+    plan = new_run(PETTINGZOO if variant == VARIANTS[2] else "connect4", given)
     with LocalRunner(cores) as runner, ExitStack() as stack:
         rounds = PolicyRounds(plan, runner, stack)
 
