@@ -35,6 +35,7 @@ _EXPORTS = {
     "games.loading": ("make_game",),
     "games.spec": ("Head", "Observation", "Role", "Seat", "Spec", "Symmetry", "turn_based"),
     "games.state": ("State",),
+    "games.symmetries": ("square_symmetries",),
     "play.returns": ("mean_return",),
     "runners.events": ("match", "tournament"),
     "training.best_response": ("exploitability",),

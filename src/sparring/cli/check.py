@@ -1,11 +1,13 @@
 """`sparring check`"""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.text import Text
 
+from sparring.cli.conditions import IsolateFlag
 from sparring.cli.output import JsonFlag, SeedOption, print_json, stdout
 
 LOG_LINES = 15
@@ -18,7 +20,10 @@ def check(
     games: Annotated[int, typer.Option(min=1, help="Games that an agent plays against random.")] = 4,
     move_time: Annotated[float | None, typer.Option(help="A bot's seconds for each move.")] = None,
     start_time: Annotated[float | None, typer.Option(help="A bot's seconds to load.")] = None,
-    isolate: Annotated[bool, typer.Option("--isolate", help="Run a bot under bubblewrap.")] = False,
+    isolate: IsolateFlag = None,
+    fault: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="First play again the failure that an error recorded.")
+    ] = None,
     seed: SeedOption = 0,
     json: JsonFlag = False,
 ) -> None:
@@ -29,9 +34,18 @@ def check(
 
     given = {"move_seconds": move_time, "start_seconds": start_time, "isolate": isolate}
     limits = validate(BotLimits, {key: value for key, value in given.items() if value is not None}, "check")
-    report = checking.check(subject, game, limits, games, seed, role)
+    report = checking.check(subject, game, limits, games, seed, role, fault)
     if json:
-        print_json({"ok": report.ok, "problems": report.problems, "games": report.games, "log": report.log})
+        found = {"ok": report.ok, "problems": report.problems, "warnings": report.cautions}
+        print_json(found | {"games": report.games, "log": report.log})
+    elif report.cautions:
+        if report.ok:
+            stdout.print(
+                Text.assemble(("playable, but: ", "bold yellow"), report.subject, " needs attention")
+            )
+        print_problems(report.problems, report.log)
+        for caution in report.cautions:
+            stdout.print(Text.assemble(("warning: ", "bold yellow"), caution))
     elif report.ok:
         played = f" played {report.games} games with no fault" if report.games else " passes every check"
         stdout.print(Text.assemble(("ok: ", "bold green"), report.subject, played))

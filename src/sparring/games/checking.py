@@ -2,57 +2,95 @@
 
 import json
 import os
+import time
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
 
 import numpy as np
 
 from sparring.errors import GameError, InputError, SparringWarning
-from sparring.games.actions import are_legal, random_actions
-from sparring.games.interface import Batch, Game, features
-from sparring.games.loading import make_game
+from sparring.games.actions import are_legal
+from sparring.games.checks.learnability import dull_results, is_blind
+from sparring.games.checks.secrecy import hidden_deal, hides_moves, omits_declaration
+from sparring.games.checks.symmetry import symmetry_verdicts
+from sparring.games.checks.trials import Step, look, random_steps, repeats, started
+from sparring.games.classes import ClassBatch, ClassGame
+from sparring.games.faults import Scene, read_scene
+from sparring.games.functions import FunctionBatch, FunctionGame
+from sparring.games.interface import Batch, Game
+from sparring.games.loading import BUILT_IN, make_game
 from sparring.games.seeds import derive
 from sparring.games.spec import OUTCOME_TERM
 
+# Compiled rules are quick enough to be searched for rare faults, until either of these is reached.
+_SOAK_STEPS, _SOAK_SECONDS = 1_500_000, 2.0
+_SOAK_GAMES, _SOAK_BYTES = 4096, 1 << 22
 
-@dataclass(frozen=True, eq=False)
-class _Step:
-    """One step of the games that were still going. `seen` and `masks` have a row per active seat."""
 
-    slots: np.ndarray
-    seen: np.ndarray
-    masks: np.ndarray
-    actions: np.ndarray
+@dataclass
+class Findings:
+    problems: list[str] = field(default_factory=list)
+    """Any of these fails the check."""
+    cautions: list[str] = field(default_factory=list)
+    """The game runs, but its author should know these."""
+    undeclared: str | None = None
+    """The problem that asks for `perfect_information`, if there is one."""
 
 
 def check_game(game: str | os.PathLike[str] | Game, games: int | None = None) -> list[str]:
-    """What is wrong with the game; nothing if it conforms."""
+    """What is wrong with the game; nothing if it conforms. What is only doubtful comes as a warning."""
     game = make_game(game)
-    games = game.slots_for(games or (256 if game.compiled else 24))
-    try:
-        return list(dict.fromkeys(_problems(game, games)))
-    except GameError as error:
-        if game.compiled:
-            # The same games in plain Python fail at a line that can be named.
-            return check_game(game.interpreted(), games) or [str(error)]
-        return [str(error)]
+    findings = examine(game, games)
+    _warn(game, findings.cautions)
+    return findings.problems
 
 
 def vet_for_training(game: Game, resuming: bool = False) -> None:
-    """Refuse a user's game that fails the check."""
-    if problems := check_game(game):
-        raise InputError(f"{game.sources[0].name} fails `sparring check`: {problems[0]}")
+    """Refuse a user's game that fails the check. Training survives rare faults, so none are sought."""
+    findings = examine(game, soak=False)
+    if resuming and findings.undeclared:  # The run's algorithm is settled.
+        findings.problems.remove(findings.undeclared)
+        findings.cautions.append(findings.undeclared)
+    if findings.problems:
+        raise InputError(f"{game.sources[0].name} fails `sparring check`: {findings.problems[0]}")
+    _warn(game, findings.cautions)
 
 
-def _problems(game: Game, games: int) -> Iterator[str]:
+def examine(game: Game, games: int | None = None, soak: bool = True, fault: Path | None = None) -> Findings:
+    """`fault` is the record of an earlier failure, which is tried first."""
+    findings, games = Findings(), game.slots_for(games or (256 if game.compiled else 24))
+    try:
+        if fault:
+            _reenact(game, read_scene(fault))
+        for problem in _problems(game, games, findings):
+            findings.problems += [] if problem in findings.problems else [problem]
+        if soak and game.compiled and game.sources and not findings.problems:
+            _soak(game)
+    except GameError as error:
+        return Findings([str(error)])
+    return findings
+
+
+def _warn(game: Game, cautions: list[str]) -> None:
+    for caution in cautions:
+        warnings.warn(f"{game.name}: {caution}", SparringWarning, stacklevel=1)
+
+
+def _problems(game: Game, games: int, findings: Findings) -> Iterator[str]:
+    """Cautions go straight to `findings`."""
     spec, seeds = game.spec, derive(1, np.arange(games))
-    batch = _started(game, seeds)
+    batch = started(game, seeds)
     if batch.over(np.arange(games)).any():
         yield "a game is over before its first move"
         return
-    steps, acted = [], np.zeros(len(spec.seats), np.bool_)
-    for step in _random_steps(batch):
+    steps: list[Step] = []
+    acted, returns = np.zeros(len(spec.seats), np.bool_), np.zeros((games, len(spec.seats)))
+    for step in random_steps(batch):
+        if steps:
+            returns[step.slots] += batch.rewards[step.slots].sum(axis=2)
         steps.append(step)
         acted |= batch.active.any(axis=0)
         if len(steps) <= 64:
@@ -63,67 +101,102 @@ def _problems(game: Game, games: int) -> Iterator[str]:
     _show(batch, 0)
     if not acted.all():
         yield f"seat {acted.argmin()} never gets to act. Set `seat` to whoever is next"
-    yield from _ending_problems(batch, steps)
-    if game.reproducible and not _repeats(_started(game, seeds), steps, batch):
+    yield from _ending_problems(batch)
+    if game.sources or game.name not in BUILT_IN:
+        findings.cautions += dull_results(batch, returns + batch.rewards.sum(axis=2))
+    if blind := is_blind(batch, steps):
+        if any(step.seen.any() for step in steps):
+            findings.cautions.append("observations never change, so an agent cannot tell positions apart")
+        else:
+            yield "observations never change: `observe` gave nothing but zeros. It must show the position"
+    if game.reproducible and not repeats(started(game, seeds), steps, batch):
         yield (
             "the same seed and actions gave another game. Keep everything in the state, and take random "
             "numbers from the game's own generator"
         )
-    elif spec.deterministic and not _repeats(_started(game, derive(seeds, 1)), steps, batch):
+    elif spec.deterministic and not repeats(started(game, derive(seeds, 1)), steps, batch):
         yield "the game is declared deterministic, but another seed changed it. Declare deterministic=False"
-    elif spec.symmetries:
-        yield from _symmetry_problems(batch, steps)
+    else:
+        yield from _symmetry_problems(batch, steps, findings)
+        if not (blind and spec.deterministic):
+            yield from _secrecy_problems(batch, steps, findings)
 
 
-def _symmetry_problems(batch: Batch, steps: list[_Step]) -> Iterator[str]:
-    """Turned moves must give the turned game. That can be tried only from a fixed, symmetric start."""
-    game, untested = batch.game, []
-    for number, (cells, moves) in enumerate(zip(*game.spec.symmetry_tables, strict=True)):
-        to_turned = np.argsort(moves).astype(np.float32)
-        turned = [
-            _Step(step.slots, step.seen[:, cells], step.masks[:, moves], to_turned[step.actions.astype(int)])
-            for step in steps
-        ]
-        if not (game.spec.deterministic and np.array_equal(turned[0].seen, steps[0].seen)):
-            untested += [str(number)] if number else []
-        elif not _repeats(_started(game, batch.seeds), turned, batch):
-            yield f"symmetry {number} is not one: the turned moves did not give the turned game"
-    if untested:
-        cause = "it changes the starting position" if game.spec.deterministic else "the game has chance"
-        message = f"{game.name}: symmetry {', '.join(untested)} could not be checked, as {cause}"
-        warnings.warn(message, SparringWarning, stacklevel=1)
+def _symmetry_problems(batch: Batch, steps: list[Step], findings: Findings) -> Iterator[str]:
+    verdicts = dict(symmetry_verdicts(batch, steps)) if batch.spec.symmetries else {}
+    for number in (number for number, holds in verdicts.items() if holds is False):
+        yield (
+            f"symmetry {number} is not one: the turned moves did not give the turned game. Its `moves` must "
+            "turn the same way as its observation. For a square board, use sparring.square_symmetries"
+        )
+    if untested := [str(number) for number, holds in verdicts.items() if holds is None]:
+        cause = "it changes the starting position" if batch.spec.deterministic else "the game has chance"
+        findings.cautions.append(
+            f"symmetry {', '.join(untested)} could not be checked, as {cause}, and observations do not show "
+            "clearly what each move did"
+        )
 
 
-def _started(game: Game, seeds: np.ndarray) -> Batch:
-    batch = game.batch(len(seeds))
-    batch.reset(np.arange(len(seeds)), seeds)
-    return batch
+def _secrecy_problems(batch: Batch, steps: list[Step], findings: Findings) -> Iterator[str]:
+    game = getattr(batch.game, "original", batch.game)  # A worker does not show its states.
+    if not omits_declaration(game):
+        return
+    equals, where = (" = ", "in the class") if isinstance(game, ClassGame) else ("=", "in `spec`")
+    advice = (
+        f"while the mover's observations do not, and search would see the difference. If it is a secret, "
+        f"declare `perfect_information{equals}False` {where}. If not, show it in `observe`, or declare True"
+    )
+    if game.spec.deterministic:
+        # With no deal, this is as often an observation that leaves out something public.
+        findings.cautions += [f"states differ {advice}"] if hides_moves(batch, steps) else []
+    elif part := hidden_deal(game):
+        complaint = f"states differ in `{part}` {advice}"
+        if len(game.spec.seats) == 1:  # Such a game is trained with no search.
+            findings.cautions.append(complaint)
+        else:
+            findings.undeclared = complaint
+            yield complaint
 
 
-def _look(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-    slots, seats = np.nonzero(batch.active)
-    return features(batch.observe(slots, seats)), batch.legal(slots, seats)
+def _soak(game: Game) -> None:
+    """Raises if a rare fault turns up."""
+    size = _SOAK_BYTES // (4 * game.spec.feature_count * len(game.spec.seats) + game.batch(0).states.itemsize)
+    played, deadline = 0, time.thread_time() + _SOAK_SECONDS
+    for number in count():
+        batch = started(game, derive(7, number, np.arange(np.clip(size, 1, _SOAK_GAMES))))
+        played += batch.size
+        for step in random_steps(batch):
+            played += len(step.slots)
+            if time.thread_time() > deadline:
+                return
+        if played >= _SOAK_STEPS:
+            return
 
 
-def _random_steps(batch: Batch) -> Iterator[_Step]:
-    """Play every game out. Each step is handed over before it is taken."""
-    spec = batch.spec
-    while batch.active.any():
-        slots, seats = np.nonzero(batch.active)
-        before = batch.states.tobytes()
-        seen, masks = _look(batch)
-        if batch.states.tobytes() != before:
-            raise GameError(f"{batch.game.label}: `legal` or `observe` changed the state; only `step` may")
-        actions = np.zeros((batch.size, len(spec.seats), spec.action_width), np.float32)
-        dice = derive(batch.seeds[slots], batch.steps[slots], seats)
-        actions[slots, seats] = random_actions(spec, seats, masks, dice)
-        going = np.unique(slots)
-        step = _Step(going, seen, masks, actions[going])
-        yield step
-        batch.step(step.slots, step.actions)
+def _reenact(game: Game, scene: Scene) -> None:
+    """Do again what failed, and then look at the position in every way."""
+    batch, only = game.batch(1), np.zeros(1, np.int64)
+    if not isinstance(batch, FunctionBatch | ClassBatch) or bool(scene.state) != isinstance(
+        game, FunctionGame
+    ):
+        raise InputError(f"that fault is not one of {game.label}")
+    batch.restore(scene)
+    seats = only + scene.seat % len(game.spec.seats)
+    if scene.call == "reset":
+        batch.reset(only, np.array([scene.seed], np.uint64))
+    elif scene.call == "step":
+        batch.step(only, np.resize(scene.action, (1, len(game.spec.seats), game.spec.action_width)))
+    elif scene.call == "play_out":
+        batch.play_out(only)
+    elif scene.call == "baseline" and game.has_baseline:
+        batch.baseline(only, seats, np.array([scene.dice], np.uint64))
+    if batch.active.any():
+        look(batch)
+    batch.observe(only, seats)
+    _show(batch, 0)
 
 
-def _position_problems(batch: Batch, step: _Step) -> Iterator[str]:
+def _position_problems(batch: Batch, step: Step) -> Iterator[str]:
     game = batch.game
     _show(batch, int(step.slots[0]))
     if game.has_baseline:
@@ -135,7 +208,7 @@ def _position_problems(batch: Batch, step: _Step) -> Iterator[str]:
         twin = game.batch(batch.size)
         twin.copy(step.slots, batch, step.slots, batch.seeds[step.slots])
         twin.step(step.slots, step.actions)
-        if not all(map(np.array_equal, _look(batch), (step.seen, step.masks))):
+        if not all(map(np.array_equal, look(batch), (step.seen, step.masks))):
             raise GameError(
                 f"{game.label}: a move in a copy changed the original; `copy` must copy all that changes"
             )
@@ -154,7 +227,7 @@ def _show(batch: Batch, slot: int) -> None:
             raise GameError(f"{batch.game.label}: `spots` names the move '{min(strange)}', and there is none")
 
 
-def _ending_problems(batch: Batch, steps: list[_Step]) -> Iterator[str]:
+def _ending_problems(batch: Batch) -> Iterator[str]:
     spec = batch.spec
     must_end = spec.plain_moves and OUTCOME_TERM in spec.rewards
     if must_end and not batch.terminated.any() and not batch.outcome.any():
@@ -163,15 +236,3 @@ def _ending_problems(batch: Batch, steps: list[_Step]) -> Iterator[str]:
         yield f"outcomes run from -1 to 1, but one was {batch.outcome.flat[np.abs(batch.outcome).argmax()]:g}"
     if spec.teams == 2 and not np.allclose(batch.outcome.sum(axis=1), 0):
         yield "the outcomes of two teams must add up to 0"
-    if len(steps) > 1 and not any(step.seen.any() for step in steps):
-        yield "`observe` gave nothing but zeros; it must fill in the array that it is given"
-
-
-def _repeats(batch: Batch, steps: list[_Step], original: Batch) -> bool:
-    """Whether a fresh batch shows the same things as it takes these steps, and ends as the original did."""
-    for step in steps:
-        same_games = np.array_equal(np.flatnonzero(batch.active.any(axis=1)), step.slots)
-        if not same_games or not all(map(np.array_equal, _look(batch), (step.seen, step.masks))):
-            return False
-        batch.step(step.slots[::-1], step.actions[::-1])  # Another order, to catch state that slots share.
-    return not batch.active.any() and np.array_equal(batch.outcome, original.outcome)

@@ -6,14 +6,17 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from threading import get_ident
 from typing import Any, Self
 
 import numpy as np
 
 from sparring.errors import GameError, InputError
-from sparring.games.blame import explain
+from sparring.games.blame import place_in
 from sparring.games.controls import Spot
 from sparring.games.drawing import Picture
+from sparring.games.faults import Scene, failure, with_command, with_seed
+from sparring.games.hangs import CALLS, Overdue, start_watching, take_limit
 from sparring.games.interface import Batch, Game, status_dtype
 from sparring.games.options import declared_defaults
 from sparring.games.seeds import derive
@@ -21,7 +24,10 @@ from sparring.games.spec import turn_based
 
 REQUIRED = ("legal_moves", "apply", "outcome", "observe")
 DICE = "rng"
-_TRAITS = ("seats", "max_steps", "perfect_information", "symmetries", "version", "scored")
+_TRAITS = ("seats", "max_steps", "perfect_information", "symmetries", "version", "scored", "decision_cost")
+
+# Nothing at the start, and then the history before, a move and the seed of its dice. Copies share their past.
+_History = tuple[Any, ...]
 
 
 class ClassGame(Game):
@@ -31,6 +37,7 @@ class ClassGame(Game):
         self._starts_by_chance = DICE in inspect.signature(rules).parameters
         self.moves_by_chance = DICE in inspect.signature(rules.apply).parameters  # type: ignore[attr-defined]
         sample = self.start(0)
+        take_limit(self, sample)
         for attribute, meaning in (("moves", "every move there is"), ("seat", "who is to move, from 0")):
             if not hasattr(sample, attribute):
                 raise InputError(f"{rules.__name__} needs an attribute `{attribute}`: {meaning}")
@@ -41,12 +48,12 @@ class ClassGame(Game):
             )
         self.moves = list(sample.moves)
         self.move_index = {move: index for index, move in enumerate(self.moves)}
+        self.traits = {trait: getattr(sample, trait) for trait in _TRAITS if hasattr(sample, trait)}
         self.spec = turn_based(
             np.shape(sample.observe(0)),
             self.moves,
             deterministic=not (self._starts_by_chance or self.moves_by_chance),
-            **{"scored": getattr(sample, "seats", 2) == 1}
-            | {trait: getattr(sample, trait) for trait in _TRAITS if hasattr(sample, trait)},
+            **{"scored": getattr(sample, "seats", 2) == 1} | self.traits,
         )
 
     def start(self, seed: int) -> Any:
@@ -70,21 +77,39 @@ class ClassBatch(Batch):
 
     def __init__(self, game: ClassGame, size: int) -> None:
         super().__init__(game, np.zeros(size, status_dtype(game.spec)))
-        self._objects: list[Any] = [None] * size
+        self.objects: list[Any] = [None] * size
         self._clone = getattr(game.rules, "copy", copy.deepcopy)
         self._dice = self.states["rng"]
+        self._histories: list[_History | None] = [None] * size
+        """None for a game that was adopted, whose past is unknown."""
+        self._slot = 0
+        """The one whose rules are running."""
+        self._doing: dict[str, Any] = {}
+        start_watching()
 
     def reset(self, slots: np.ndarray, seeds: np.ndarray) -> None:
-        with self._rules():
-            self.adopt(slots, [self.game.start(seed) for seed in seeds.tolist()], seeds)
+        self._clear(slots, seeds, ())
+        with self._rules("__init__", call="reset"):
+            for slot, seed in zip(self._each(slots), seeds.tolist(), strict=True):
+                self.objects[slot] = self.game.start(seed)
+        self._settle(slots)
 
     def adopt(self, slots: np.ndarray, objects: Sequence[Any], seeds: np.ndarray) -> None:
         """Put games that are already under way into slots."""
-        self.states[slots] = np.zeros((), self.states.dtype)
-        self.seeds[slots] = self._dice[slots] = seeds
+        self._clear(slots, seeds, None)
         for slot, game in zip(slots.tolist(), objects, strict=True):
-            self._objects[slot] = game
+            self.objects[slot] = game
         self._settle(slots)
+
+    def restore(self, scene: Scene) -> None:
+        """Put the scene's position in slot 0, by playing its moves."""
+        if not all(0 <= move < len(self.game.moves) for move, _ in scene.moves):
+            raise InputError(f"the fault was recorded with other moves than {self.game.label} has")
+        only = np.zeros(1, np.int64)
+        self.reset(only, np.array([scene.seed], np.uint64))
+        for move, dice in scene.moves:
+            self._dice[0] = dice
+            self._play(only, np.array([move]))
 
     def step(self, slots: np.ndarray, actions: np.ndarray) -> None:
         self._apply(slots, actions[np.arange(len(slots)), self.seat[slots], 0].astype(np.int64))
@@ -96,17 +121,19 @@ class ClassBatch(Batch):
 
     def copy(self, slots: np.ndarray, source: Self, source_slots: np.ndarray, dice: np.ndarray) -> None:
         super().copy(slots, source, source_slots, dice)
-        with self._rules():
-            for slot, original in zip(slots.tolist(), source_slots.tolist(), strict=True):
+        with self._rules("copy"):
+            for slot, original in zip(self._each(slots), source_slots.tolist(), strict=True):
                 if source is not self or slot != original:
-                    self._objects[slot] = self._clone(source._objects[original])
+                    self._histories[slot] = source._histories[original]
+                    self.objects[slot] = self._clone(source.objects[original])
 
     def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
         ((name, space),) = self.spec.observations.items()
-        with self._rules():
-            seen = [
-                self._objects[slot].observe(seat) for slot, seat in zip(slots, seats.tolist(), strict=True)
-            ]
+        seen = []
+        with self._rules("observe"):
+            for slot, seat in zip(self._each(slots), seats.tolist(), strict=True):
+                self._doing["seat"] = seat
+                seen.append(self.objects[slot].observe(seat))
         try:
             values = np.array(seen, np.float32).reshape(len(slots), *space.shape)
         except (ValueError, TypeError):
@@ -117,41 +144,57 @@ class ClassBatch(Batch):
 
     def legal(self, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
         masks = np.zeros((len(slots), self.spec.mask_width), np.bool_)
-        with self._rules():
-            for mask, slot, seat in zip(masks, slots.tolist(), seats.tolist(), strict=True):
-                moves = [self._index(slot, move) for move in self._objects[slot].legal_moves()]
+        with self._rules("legal_moves"):
+            for mask, slot, seat in zip(masks, self._each(slots), seats.tolist(), strict=True):
+                moves = [self._index(slot, move) for move in self.objects[slot].legal_moves()]
                 if not moves:
                     raise self._no_legal_action(slot, seat)
                 mask[moves] = True
         return masks
 
     def baseline(self, slots: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        with self._rules():
-            moves = [
-                self._index(slot, self._clone(self._objects[slot]).scripted(random.Random(seed)))
-                for slot, seed in zip(slots.tolist(), seeds.tolist(), strict=True)
-            ]
+        moves = []
+        with self._rules("scripted", call="baseline"):
+            for slot, seed in zip(self._each(slots), seeds.tolist(), strict=True):
+                self._doing["dice"] = seed
+                moves.append(self._index(slot, self._clone(self.objects[slot]).scripted(random.Random(seed))))
         return np.array(moves, np.float32).reshape(-1, 1)
 
     def describe(self, slot: int, seat: int) -> Any:
-        with self._rules():
-            return self._objects[slot].describe(seat) if hasattr(self.game.rules, "describe") else None
+        with self._rules("describe", slot):
+            return self.objects[slot].describe(seat) if hasattr(self.game.rules, "describe") else None
 
     def text(self, slot: int) -> str:
-        game = self._objects[slot]
-        with self._rules():
+        game = self.objects[slot]
+        with self._rules("__str__", slot):
             return str(game if type(game).__str__ is not object.__str__ else game.observe(0))
 
     def picture(self, slot: int) -> Picture | None:
-        with self._rules():
-            return self._objects[slot].picture() if hasattr(self.game.rules, "picture") else None
+        with self._rules("picture", slot):
+            return self.objects[slot].picture() if hasattr(self.game.rules, "picture") else None
 
     def spots(self, slot: int, seat: int) -> Sequence[Spot]:
         """A class may give a spot one of its own moves, in place of the move's name."""
         names, index = self.spec.move_names(seat), self.game.move_index
-        with self._rules():
-            given = self._objects[slot].spots() if hasattr(self.game.rules, "spots") else ()
+        with self._rules("spots", slot):
+            given = self.objects[slot].spots() if hasattr(self.game.rules, "spots") else ()
             return [own._replace(move=names[index[own.move]]) if own.move in index else own for own in given]
+
+    def progress(self) -> object:
+        return self._slot
+
+    def fault(self, slot: int, problem: str) -> GameError:
+        return self._with_command(super().fault(slot, problem), slot)
+
+    def _clear(self, slots: np.ndarray, seeds: np.ndarray, history: _History | None) -> None:
+        self.states[slots] = np.zeros((), self.states.dtype)
+        self.seeds[slots] = self._dice[slots] = seeds
+        for slot in slots.tolist():
+            self._histories[slot] = history
+
+    def _each(self, slots: np.ndarray) -> Iterator[int]:
+        for self._slot in slots.tolist():
+            yield self._slot
 
     def _index(self, slot: int, move: Any) -> int:
         if move not in self.game.move_index:
@@ -161,18 +204,26 @@ class ClassBatch(Batch):
     def _apply(self, slots: np.ndarray, moves: np.ndarray) -> None:
         if self.game.moves_by_chance:
             self._dice[slots] = derive(self._dice[slots], 0)
-        with self._rules():
-            for slot, move in zip(slots.tolist(), moves.tolist(), strict=True):
-                dice = {DICE: random.Random(int(self._dice[slot]))} if self.game.moves_by_chance else {}
-                self._objects[slot].apply(self.game.moves[move], **dice)
+        self._play(slots, moves)
+
+    def _play(self, slots: np.ndarray, moves: np.ndarray) -> None:
+        game, histories = self.game, self._histories
+        with self._rules("apply"):
+            for slot, move, seed in zip(
+                self._each(slots), moves.tolist(), self._dice[slots].tolist(), strict=True
+            ):
+                if histories[slot] is not None:
+                    histories[slot] = histories[slot], move, seed
+                dice = {DICE: random.Random(seed)} if game.moves_by_chance else {}
+                self.objects[slot].apply(game.moves[move], **dice)
         self.steps[slots] += 1
         self._settle(slots)
 
     def _settle(self, slots: np.ndarray) -> None:
         seats = len(self.spec.seats)
-        with self._rules():
-            for slot in slots.tolist():
-                game = self._objects[slot]
+        with self._rules("outcome"):
+            for slot in self._each(slots):
+                game = self.objects[slot]
                 if (scores := game.outcome()) is not None:
                     self.terminated[slot] = True
                     self.outcome[slot] = self._standings(slot, scores)
@@ -194,10 +245,29 @@ class ClassBatch(Batch):
         return np.sign(points[:, None] - points).sum(axis=1) / (len(points) - 1)
 
     @contextmanager
-    def _rules(self) -> Iterator[None]:
+    def _rules(self, method: str, slot: int = 0, **doing: Any) -> Iterator[None]:
+        self._slot, self._doing, thread = slot, doing, get_ident()
         try:
-            yield
+            try:
+                CALLS[thread] = self, False
+                yield
+            finally:
+                CALLS.pop(thread, None)
         except GameError:
             raise
-        except Exception as error:
-            raise GameError(f"{self.game.name}: {explain(error, self.game.sources)}") from error
+        except (Exception, Overdue) as error:
+            game, slot = self.game, self._slot
+            problem = failure(game, error, place_in(error, game.sources), method)
+            raise self._with_command(with_seed(problem, self.seeds[slot], self.steps[slot]), slot) from error
+
+    def _with_command(self, error: GameError, slot: int) -> GameError:
+        if (history := self._histories[slot]) is None:
+            return error
+        moves = []
+        while history:
+            history, move, dice = history
+            moves.append((move, dice))
+        scene = Scene(
+            seed=int(self.seeds[slot]), steps=int(self.steps[slot]), moves=tuple(moves[::-1]), **self._doing
+        )
+        return with_command(error, self.game, scene)

@@ -1,22 +1,30 @@
 """Compile a game's plain functions with Numba, cached on disk under a hash of all that they reach."""
 
 import hashlib
-import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import is_dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, is_dataclass
+from functools import partial
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
 import numpy as np
-from platformdirs import user_cache_path
+
+from sparring.games import kit, tracing
+from sparring.games.fingerprints import (
+    cache_directory,
+    file_digest,
+    fingerprint,
+    is_library,
+    names_in,
+    parts_of,
+)
+from sparring.games.jit import njit
 
 TEMPLATE = Path(__file__).with_name("loops.py")
-# Numba has its own versions of these libraries' functions.
-_LIBRARIES = sys.stdlib_module_names | {"numpy", "numba", "scipy"}
 # Bounds are always checked: a stray index would else corrupt the game in the next slot.
 _FLAGS = {"nogil": True, "boundscheck": True}
 # Only compiled code calls a twin, and its wrappers would take much of the time to compile. Inlining
@@ -24,26 +32,40 @@ _FLAGS = {"nogil": True, "boundscheck": True}
 _TWIN_FLAGS = {**_FLAGS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
 
 
-def cache_directory() -> Path:
-    return Path(os.environ.get("SPARRING_CACHE") or user_cache_path("sparring")) / "games"
+@dataclass(frozen=True)
+class Compiled:
+    loops: ModuleType
+    functions: Sequence[CodeType]
+    """Those of the rules, by number."""
+
+    def place_of_failure(self) -> tuple[str, str] | None:
+        """The `file:line` and the function where this thread's last call failed, if in a user's rules."""
+        if (note := tracing.take_note()) is None:
+            return None
+        code = self.functions[note[0]]
+        return f"{code.co_filename}:{code.co_firstlineno + note[1]}", code.co_name
 
 
-def compiled_loops(bindings: Mapping[str, Any], layout: str) -> ModuleType:
-    """The loops of `loops.py` around compiled twins of `bindings`. `layout` describes their arrays."""
+def compile_loops(bindings: Mapping[str, Any], layout: str, sources: Sequence[Path]) -> Compiled:
+    """The loops of `loops.py` around compiled twins of `bindings`. `layout` describes their arrays.
+
+    `sources` are a user's files. Such rules are traced, so that they can be stopped and can name a line.
+    """
     source = TEMPLATE.read_text()
-    twins = _Twins()
+    twins = _Twins(traced=bool(sources))
     twins.digest.update(f"{source}{layout}{_TWIN_FLAGS}{numba.__version__}{np.__version__}".encode())
-    used = frozenset(_names(compile(source, TEMPLATE, "exec")))
+    used = frozenset(names_in(compile(source, TEMPLATE, "exec")))
     bound = {name: twins.of(value, used) for name, value in bindings.items()}
+    for file in [tracing.__file__, *(() if twins.sees_all else sources)] if sources else ():
+        twins.digest.update(file_digest(file))
     name = f"sparring_game_{twins.digest.hexdigest()[:24]}"
-    if name in sys.modules:
-        return sys.modules[name]
-    twins.adopt(name)
-    path = _cached_copy(name, source)
-    kernel = numba.njit(cache=path != TEMPLATE, **_FLAGS)
-    # Numba finds a cached function's module by name.
-    sys.modules[name] = _run(name, source, path, {**bound, "kernel": kernel})
-    return sys.modules[name]
+    if name not in sys.modules:
+        twins.adopt(name)
+        path = _cached_copy(name, source)
+        kernel = partial(njit, cache=path != TEMPLATE, stamp=name.encode(), **_FLAGS)
+        # Numba finds a cached function's module by name.
+        sys.modules[name] = _run(name, source, path, {**bound, "kernel": kernel})
+    return Compiled(sys.modules[name], [function.__code__ for function in twins.functions])
 
 
 def plain_loops(bindings: Mapping[str, Any]) -> ModuleType:
@@ -76,16 +98,18 @@ def _cached_copy(name: str, source: str) -> Path:
 class _Twins:
     """Builds a compiled twin of every function that the rules reach, and hashes what it meets on the way."""
 
-    def __init__(self) -> None:
-        self.digest = hashlib.sha256()
-        self._functions: dict[Callable[..., Any], Any] = {}
+    def __init__(self, traced: bool) -> None:
+        self.digest, self._traced = hashlib.sha256(), traced
+        self.sees_all = True
+        """Whether the digest covers all the code that was met."""
+        self.functions: dict[Callable[..., Any], Any] = {}
 
     def of(self, value: Any, used: frozenset[str], inside: tuple[ModuleType, ...] = ()) -> Any:
         """The twin of a value, as seen from code that uses the names `used`."""
         value = getattr(value, "py_func", value)
-        if isinstance(value, FunctionType) and not _is_library(value.__module__):
+        if isinstance(value, FunctionType) and not is_library(value.__module__):
             return self._function(value)
-        if isinstance(value, ModuleType) and not _is_library(value.__name__) and value not in inside:
+        if isinstance(value, ModuleType) and not is_library(value.__name__) and value not in inside:
             twin = ModuleType(value.__name__)
             for name in sorted(used):
                 if hasattr(value, name):
@@ -95,57 +119,53 @@ class _Twins:
             # To Numba a module's attributes are constants, and the module costs nothing to pass around.
             twin = ModuleType(type(value).__name__)
             for name, field in vars(value).items():
-                self.digest.update(_fingerprint(name))
+                self.digest.update(fingerprint(name))
                 setattr(twin, name, self.of(field, used, inside))
             return twin
-        self.digest.update(_fingerprint(value))
+        self.digest.update(fingerprint(value))
+        self.sees_all &= not _is_opaque(value)
         return value
 
     def adopt(self, module: str) -> None:
         """Give the twins one home, so that their symbols differ from every other game's."""
-        for twin in self._functions.values():
+        for twin in self.functions.values():
             twin.py_func.__module__ = twin.py_func.__globals__["__name__"] = module
 
     def _function(self, function: FunctionType) -> Any:
-        self.digest.update(_fingerprint((function.__code__, function.__defaults__)))
-        if function in self._functions:
-            self.digest.update(_fingerprint(list(self._functions).index(function)))
-            return self._functions[function]
-        used = frozenset(_names(function.__code__))
+        self.digest.update(fingerprint((function.__code__, function.__defaults__)))
+        if function in self.functions:
+            self.digest.update(fingerprint(list(self.functions).index(function)))
+            return self.functions[function]
+        used = frozenset(names_in(function.__code__))
         scope: dict[str, Any] = {"__builtins__": __builtins__}
         cells = tuple(CellType() for _ in function.__closure__ or ())
         copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
-        self._functions[function] = numba.njit(**_TWIN_FLAGS)(copy)
+        flags: dict[str, Any] = dict(_TWIN_FLAGS)
+        if self._traced and function.__module__ != kit.__name__:
+            setattr(copy, tracing.NUMBER, len(self.functions))
+            self.digest.update(fingerprint(_lines(function.__code__)))
+            flags["pipeline_class"] = tracing.TracingCompiler
+        self.functions[function] = numba.njit(**flags)(copy)
         for name in sorted(used & function.__globals__.keys()):
             scope[name] = self.of(function.__globals__[name], used)
         for cell, original in zip(cells, function.__closure__ or (), strict=True):
             cell.cell_contents = self.of(original.cell_contents, used)
-        return self._functions[function]
+        return self.functions[function]
 
 
-def _is_library(module: str | None) -> bool:
-    return (module or "").partition(".")[0] in _LIBRARIES
+def _is_opaque(value: Any) -> bool:
+    """Whether it holds code that no twin stands for, as a `vectorize` function or a `jitclass` does."""
+    if isinstance(value, tuple):
+        return any(map(_is_opaque, value))
+    is_numbas = type(value).__module__.partition(".")[0] == "numba"
+    return is_numbas and callable(value) and not isinstance(value, numba.types.Type)
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
-
-
-def _fingerprint(value: Any) -> bytes:
-    """Bytes that change with the value, and are the same in every process."""
-    if isinstance(value, CodeType):
-        return value.co_code + _fingerprint((value.co_names, value.co_varnames, value.co_consts))
-    if isinstance(value, np.ndarray):
-        return f"{value.dtype}{value.shape}".encode() + value.tobytes()
-    if isinstance(value, tuple | list):
-        return b"(%b)" % b",".join(map(_fingerprint, [*getattr(value, "_fields", ()), *value]))
-    if isinstance(value, set | frozenset):
-        return b"{%b}" % b",".join(sorted(map(_fingerprint, value)))
-    if isinstance(value, type) and hasattr(value, "__members__"):
-        return repr(list(value.__members__.items())).encode()
-    if isinstance(value, ModuleType) or callable(value):
-        return _fingerprint((getattr(value, "__name__", ""), getattr(value, "_fields", ())))
-    return repr(value).encode()
+def _lines(code: CodeType) -> list[tuple[int, int]]:
+    """Where each line's instructions start. Lines count from the first, so the function may move."""
+    return [
+        (start, line - code.co_firstlineno)
+        for part in parts_of(code)
+        for start, _, line in part.co_lines()
+        if line
+    ]

@@ -1,19 +1,25 @@
 """Bytes that change when code or its constants do. Compiled code is cached under them."""
 
 import hashlib
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+from platformdirs import user_cache_path
 
 # Numba has its own versions of these libraries' functions.
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "numba", "llvmlite", "scipy"}
 _CONSTANTS = (int, float, str, bytes, np.generic, np.ndarray, np.dtype)
+
+
+def cache_directory() -> Path:
+    """Where compiled games are kept."""
+    return Path(os.environ.get("SPARRING_CACHE") or user_cache_path("sparring")) / "games"
 
 
 def is_library(module: str | None) -> bool:
@@ -22,10 +28,15 @@ def is_library(module: str | None) -> bool:
 
 def names_in(code: CodeType) -> Iterator[str]:
     """The globals and attributes that it reads."""
-    yield from code.co_names
+    return (name for part in parts_of(code) for name in part.co_names)
+
+
+def parts_of(code: CodeType) -> Iterator[CodeType]:
+    """Itself, and the functions and comprehensions inside it."""
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from names_in(constant)
+            yield from parts_of(constant)
 
 
 def fingerprint(value: Any) -> bytes:
@@ -50,7 +61,7 @@ def reach_digest(function: FunctionType) -> bytes:
 
     The files count because an extension of Numba can keep its body apart from the name that kernels call.
     """
-    digest, met = hashlib.sha256(), set()
+    digest, met, files = hashlib.sha256(), set(), set()
 
     def visit(value: Any, used: frozenset[str]) -> None:
         if isinstance(value, _CONSTANTS):
@@ -76,16 +87,17 @@ def reach_digest(function: FunctionType) -> bytes:
             return
         code = value.__code__
         used = frozenset(names_in(code))
-        digest.update(_file_digest(code.co_filename) + fingerprint(code))
+        digest.update(fingerprint(code))
+        files.add(code.co_filename)
         cells = tuple(cell.cell_contents for cell in value.__closure__ or ())
         visit((value.__defaults__, cells, *map(value.__globals__.get, sorted(used))), used)
 
     define(function)
+    digest.update(b"".join(sorted(map(file_digest, files))))
     return digest.digest()
 
 
-@cache
-def _file_digest(file: str) -> bytes:
+def file_digest(file: str | Path) -> bytes:
     with suppress(OSError):
         return hashlib.sha256(Path(file).read_bytes()).digest()
     return b""

@@ -4,22 +4,35 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from threading import get_ident
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sparring.errors import GameError, InputError, SparringWarning
 from sparring.games import kit
-from sparring.games.blame import explain, explain_rejection
+from sparring.games.blame import explain_rejection, place_in
 from sparring.games.controls import Controls, Pad, Spot
 from sparring.games.drawing import Picture
+from sparring.games.faults import Scene, failure, with_command, with_seed
+from sparring.games.hangs import CALLS, Overdue, start_watching, take_limit
 from sparring.games.interface import Batch, Game, status_fields
 from sparring.games.options import module_defaults
 from sparring.games.spec import OUTCOME_TERM, Spec
 
+if TYPE_CHECKING:
+    from sparring.games.compiler import Compiled
+
 REQUIRED = ("spec", "fields", "reset", "legal", "step", "observe")
 _COMPILED = ("reset", "legal", "step", "observe", "scripted")
+# What users call the rules that a loop runs, where its own name is another.
+_RULES = {
+    "branch": "step",
+    "baseline": "scripted",
+    "play_out": "step` or `legal",
+    "glance": "observe` or `legal",
+}
 
 
 class FunctionGame(Game):
@@ -32,6 +45,10 @@ class FunctionGame(Game):
         jit: bool = True,
     ) -> None:
         self.name, self.module, self.options, self.sources, self._jit = name, module, options, sources, jit
+        self.rejection: str | None = None
+        """Where and why Numba refused the rules, once it has."""
+        self.compilation: Compiled | None = None
+        take_limit(self, module)
         self.arguments = module.Options(**options) if hasattr(module, "Options") else None
         if hasattr(module, "complete"):
             completed = module.complete(self.arguments)
@@ -76,19 +93,20 @@ class FunctionGame(Game):
 
     @cached_property
     def _loops(self) -> ModuleType:
-        from sparring.games.compiler import compiled_loops, plain_loops  # Numba is slow to import.
+        from sparring.games.compiler import compile_loops, plain_loops  # Numba is slow to import.
 
         if self._jit:
             try:
                 layout = f"{self.state_dtype}{self.observation_dtype}{self.mask_dtype}{self.action_dtype}"
-                loops = compiled_loops(self._bindings(), layout)
-                FunctionBatch(self, 0, loops).compile()
-                return loops
+                compilation = compile_loops(self._bindings(), layout, self.sources)
+                FunctionBatch(self, 0, compilation.loops).compile()
+                self.compilation = compilation
+                return compilation.loops
             except Exception as error:  # Numba's refusals share no base class.
                 if not self.sources:
                     raise
-                reason = explain_rejection(error, self.sources)
-                message = f"Numba cannot compile {self.name}, so it runs far more slowly. {reason}"
+                self.rejection = explain_rejection(error, self.sources)
+                message = f"Numba cannot compile {self.name}, so it runs far more slowly. {self.rejection}"
                 warnings.warn(message, SparringWarning, stacklevel=1)
         return plain_loops(self._bindings())
 
@@ -110,6 +128,7 @@ class FunctionGame(Game):
             "OUTCOME_TERM": list(spec.rewards).index(OUTCOME_TERM) if OUTCOME_TERM in spec.rewards else -1,
             "ONE_OBSERVATION": len(spec.observations) == 1,
             "REQUIRED_HEADS": _required_heads(spec),
+            "TRACED": bool(self.sources),
         }
 
 
@@ -117,10 +136,14 @@ class FunctionBatch(Batch):
     game: FunctionGame
 
     def __init__(self, game: FunctionGame, size: int, loops: ModuleType) -> None:
-        super().__init__(game, np.zeros(size, game.state_dtype))
+        self._traced = bool(game.sources)
+        self._with_spares = np.zeros(size + 2 * self._traced, game.state_dtype)
+        super().__init__(game, self._with_spares[:size])
+        if self._traced:
+            start_watching()
         self._loops = loops
         self._compiled = hasattr(loops.step, "py_func")
-        self._states = self._records(self.states)
+        self._states = self._records(self._with_spares)
         self._blank = self._records(np.zeros(1, game.state_dtype))
         self._unseen = self._records(np.zeros(1, game.observation_dtype))
         observation_bytes = game.observation_dtype.itemsize
@@ -202,10 +225,10 @@ class FunctionBatch(Batch):
         } if observes else {}
 
     def baseline(self, slots: np.ndarray, seats: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        scratch = self.game.batch(len(slots))
+        scratch = FunctionBatch(self.game, len(slots), self._loops)
         scratch.copy(np.arange(len(slots)), self, slots, seeds)
         actions = np.zeros((len(slots), self.spec.action_width), np.float32)
-        self._call(self._loops.baseline, scratch._states, _indices(seats), actions)
+        scratch._call(self._loops.baseline, scratch._states, _indices(seats), actions)
         return actions
 
     def describe(self, slot: int, seat: int) -> Any:
@@ -231,7 +254,11 @@ class FunctionBatch(Batch):
         if function is None:
             return None
         self._fields._slot = slot
-        return self._call(function, self._fields, *arguments, self.game.arguments)
+        try:
+            return self._watched(function, (self._fields, *arguments, self.game.arguments), compiled=False)
+        except (Exception, Overdue) as error:
+            problem = failure(self.game, error, place_in(error, self.game.sources), name)
+            raise self._reported(problem, self.states[slot]) from error
 
     def _records(self, array: np.ndarray) -> np.ndarray:
         """Compiled code reads a record's fields as attributes; the interpreter needs a view that does."""
@@ -244,22 +271,73 @@ class FunctionBatch(Batch):
         slot = slots[row]
         if self.active[slot].any():
             self.legal(slots[row : row + 1], self.active[slot].argmax(keepdims=True))
+        problem = "an outcome or a reward is NaN or infinite"
         if np.isfinite(self.outcome[slot]).all() and np.isfinite(self.rewards[slot]).all():
-            raise self.fault(
-                slot, f"the game is not over, but no seat is active (`seat` is {self.seat[slot]})"
-            )
-        raise self.fault(slot, "an outcome or a reward is NaN or infinite")
+            problem = f"the game is not over, but no seat is active (`seat` is {self.seat[slot]})"
+        if not self._traced:
+            raise self.fault(slot, problem)
+        raise self._in_loop(GameError(f"{self.game.label}: {problem}"), loop, (slots, *arguments))
 
-    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def _call(self, loop: Callable[..., Any], *arguments: Any) -> Any:
         try:
+            return self._watched(loop, arguments, self._compiled) if self._traced else loop(*arguments)
+        except (Exception, Overdue) as error:
+            game = self.game
+            place = game.compilation.place_of_failure() if game.compilation else place_in(error, game.sources)
+            problem = failure(game, error, place, _RULES.get(loop.__name__, loop.__name__))
+            raise (self._in_loop(problem, loop, arguments[1:]) if self._traced else problem) from error
+
+    def _watched(self, function: Callable[..., Any], arguments: tuple[Any, ...], compiled: bool) -> Any:
+        thread = get_ident()
+        try:
+            CALLS[thread] = self, compiled
             return function(*arguments)
-        except Exception as error:
-            message = f"{self.game.name}: {explain(error, self.game.sources)}"
-            if hasattr(function, "py_func"):
-                message += (
-                    f", in `{function.__name__}`. To find the line: sparring check {self.game.reference}"
+        finally:
+            CALLS.pop(thread, None)
+
+    def progress(self) -> object:
+        return self._with_spares["steps"].tobytes()
+
+    def fault(self, slot: int, problem: str) -> GameError:
+        return self._reported(GameError(f"{self.game.label}: {problem}"), self.states[slot])
+
+    def restore(self, scene: Scene) -> None:
+        """Put the scene's position in slot 0."""
+        raw = bytes.fromhex(scene.state)
+        if len(raw) != self._raw.itemsize:
+            raise InputError(
+                f"the fault was recorded with other fields or options than {self.game.label} has"
+            )
+        self._raw[:1] = np.frombuffer(raw, self._raw.dtype)
+
+    def _in_loop(self, error: GameError, loop: Callable[..., Any], arguments: tuple[Any, ...]) -> GameError:
+        """Report the row at which a traced loop stopped. `arguments` are those after its states."""
+        row, before = self._with_spares["steps"][self._loops.ROW], self._with_spares[self._loops.BEFORE]
+        match loop.__name__:
+            case "reset":
+                return self._reported(error, self.states[arguments[0][row]], call="reset")
+            case "step":
+                action = np.nan_to_num(arguments[1]["only"][row]).ravel().tolist()
+                return self._reported(error, before, call="step", action=action)
+            case "branch":
+                action = [float(arguments[2][row])] * len(self.spec.seats)
+                return self._reported(error, before, call="step", action=action)
+            case "play_out":
+                return self._reported(error, before, call="play_out")
+            case "baseline":
+                return self._reported(
+                    error, before, call="baseline", seat=int(arguments[0][row]), dice=int(before["rng"])
                 )
-            raise GameError(message) from error
+            case "glance":
+                return self._reported(error, self.states[arguments[0]], seat=int(arguments[1]))
+        return self._reported(error, self.states[arguments[0][row]], seat=int(arguments[1][row]))
+
+    def _reported(self, error: GameError, state: np.void, **doing: Any) -> GameError:
+        scene = Scene(
+            seed=int(state["seed"]), steps=int(state["steps"]), state=state.tobytes().hex(), **doing
+        )
+        error = with_seed(error, scene.seed, scene.steps)
+        return with_command(error, self.game, scene) if self._traced else error
 
 
 class _Fields:

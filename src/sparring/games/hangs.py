@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
-from sparring.errors import GameError
+from sparring.errors import GameError, InputError
 from sparring.games.interface import Game
 
 HANG_SECONDS = 30.0
@@ -66,6 +66,14 @@ _watchdog: threading.Thread | None = None
 def limit_calls(game: Game, seconds: float) -> None:
     """Set how long one call of this game's rules may take."""
     _limits[game] = seconds
+
+
+def take_limit(game: Game, rules: object) -> None:
+    """Follow the `hang_seconds` of a game's module or class, if it has one."""
+    seconds = getattr(rules, "hang_seconds", HANG_SECONDS)
+    if not (isinstance(seconds, int | float) and seconds > 0):
+        raise InputError(f"`hang_seconds` is a positive number, not {seconds!r}")
+    limit_calls(game, seconds)
 
 
 def seconds_allowed(game: Game) -> float:

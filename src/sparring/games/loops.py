@@ -20,6 +20,11 @@ PLAIN_MOVES: bool
 OUTCOME_TERM: int
 ONE_OBSERVATION: bool
 REQUIRED_HEADS: np.ndarray
+TRACED: bool
+
+# A traced batch has two spare records after its slots, from which a failure is reported. The `steps` of one
+# holds the row that is under way, and the other is that row's state before the rules changed it.
+ROW, BEFORE = -2, -1
 
 # A loop returns the row whose game broke the interface, or this.
 FINE = -1
@@ -63,6 +68,8 @@ def advance(state: Any, action: Any) -> bool:
 @kernel
 def reset(states: np.ndarray, slots: np.ndarray, seeds: np.ndarray, blank: np.ndarray) -> int:
     for row in range(len(slots)):
+        if TRACED:
+            states[ROW].steps = row
         states[slots[row]] = blank[0]
         state = states[slots[row]]
         state.seed = seeds[row]
@@ -78,6 +85,9 @@ def reset(states: np.ndarray, slots: np.ndarray, seeds: np.ndarray, blank: np.nd
 @kernel
 def step(states: np.ndarray, slots: np.ndarray, actions: np.ndarray) -> int:
     for row in range(len(slots)):
+        if TRACED:
+            states[ROW].steps = row
+            states[BEFORE] = states[slots[row]]
         state = states[slots[row]]
         if PLAIN_MOVES:
             sound = advance(state, int(actions[row].only[state.seat, 0]))
@@ -96,6 +106,9 @@ def branch(states: np.ndarray, slots: np.ndarray, parents: np.ndarray, moves: np
             states[slots[row]] = states[parents[row]]
         state = states[slots[row]]
         state.rng = dice
+        if TRACED:
+            states[ROW].steps = row
+            states[BEFORE] = states[slots[row]]
         if not advance(state, int(moves[row])):
             return row
     return FINE
@@ -139,6 +152,8 @@ def observe(
     """Tells whether all is known to be finite. `bits` is `out` with its floats as integers, or empty."""
     largest = np.uint32(0)
     for row in range(len(slots)):
+        if TRACED:
+            states[ROW].steps = row
         out[row] = blank[0]
         look(states[slots[row]], int(seats[row]), out[row])
         if len(bits):  # Far quicker now, while the row is in the processor's cache.
@@ -151,6 +166,8 @@ def observe(
 @kernel
 def legal(states: np.ndarray, slots: np.ndarray, seats: np.ndarray, out: np.ndarray) -> int:
     for row in range(len(slots)):
+        if TRACED:
+            states[ROW].steps = row
         if not fill_mask(states[slots[row]], int(seats[row]), out[row].only):
             return row
     return FINE
@@ -176,6 +193,9 @@ def glance(
 def play_out(states: np.ndarray, slots: np.ndarray, scratch: np.ndarray) -> int:
     mask = scratch[0].only
     for row in range(len(slots)):
+        if TRACED:
+            states[ROW].steps = row
+            states[BEFORE] = states[slots[row]]
         state = states[slots[row]]
         while not (state.terminated or state.truncated):
             if not fill_mask(state, int(state.seat), mask):
@@ -193,9 +213,13 @@ def play_out(states: np.ndarray, slots: np.ndarray, scratch: np.ndarray) -> int:
 
 
 @kernel
-def baseline(scratch: np.ndarray, seats: np.ndarray, actions: np.ndarray) -> None:
+def baseline(states: np.ndarray, seats: np.ndarray, actions: np.ndarray) -> None:
+    """`states` are copies, one for each row."""
     for row in range(len(seats)):
-        action = rules.scripted(scratch[row], int(seats[row]), OPTIONS)
+        if TRACED:
+            states[ROW].steps = row
+            states[BEFORE] = states[row]
+        action = rules.scripted(states[row], int(seats[row]), OPTIONS)
         if PLAIN_MOVES:
             actions[row, 0] = action
         else:

@@ -57,7 +57,9 @@ class State:
         spec = self.game.spec
         if self.over:
             raise InputError(f"'{move}' is played after the game is over")
-        index = find_move(spec, self.seat, move_name(move))
+        name, labels = move_name(move), self.batch.labels(0, self.seat)
+        name = next((own for own, label in labels.items() if move_name(label) == name), name)
+        index = find_move(spec, self.seat, name)
         if index is None or spec.move_names(self.seat)[index] not in self.legal_moves:
             raise InputError(f"'{move}' is not a legal move. Legal: {' '.join(self.legal_moves)}")
         self.batch.step(_ONLY, np.full((1, len(spec.seats), 1), index, np.float32))

@@ -3,8 +3,9 @@
 import ast
 import math
 import time
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +21,12 @@ from sparring.agents.simple import RandomAgent
 from sparring.errors import InputError, unknown
 from sparring.formats.imports import parsed
 from sparring.games.adapters.arguments import parse
-from sparring.games.checking import check_game
+from sparring.games.checking import examine
+from sparring.games.interface import Game
 from sparring.games.loading import BUILT_IN, make_game
 from sparring.games.seeds import derive
 from sparring.play.table import Table
+from sparring.processes.launch import NoIsolation
 
 _ADVICE = {
     "start-up": 'It must load, then answer the "hello" message with {"id": ID, "ready": true} and flush.',
@@ -55,6 +58,8 @@ class Report:
     log: str = ""
     """What a bot printed in its last game."""
     loaded: bool = True
+    cautions: list[str] = field(default_factory=list)
+    """What the author of a game should know, though it does not fail the check."""
 
     @property
     def ok(self) -> bool:
@@ -62,9 +67,18 @@ class Report:
 
 
 def check(
-    subject: str, game: str | None, limits: BotLimits, games: int, seed: int = 0, role: str | None = None
+    subject: str,
+    game: str | None,
+    limits: BotLimits,
+    games: int,
+    seed: int = 0,
+    role: str | None = None,
+    fault: Path | None = None,
 ) -> Report:
-    """`subject` is an agent if there is a `game`, or if it cannot be a game. `role`: the only one to try."""
+    """`subject` is an agent if there is a `game`, or if it cannot be a game.
+
+    `role` is the only one to try an agent in, and `fault` the record of a game's failure to play again.
+    """
     if is_address(subject):
         agent: Agent = load_bot(subject, make_game(game or "hunt"), limits)
         return check_agent(agent, games, seed, _seats(agent, role))
@@ -76,17 +90,27 @@ def check(
     is_game = game is None and (adapted is not None or _names_a_game(subject, file))
     if game is None and not is_game and is_bot(subject):
         raise InputError(f"{subject} looks like a bot. Add --game GAME to try it out")
+    if fault and not is_game:
+        raise InputError("--fault is for checking a game, not an agent")
     rules = make_game(game) if game else None
     try:
         if is_game:
-            rules = make_game(subject)
-            return Report(rules.label, check_game(rules))
+            return _game_report(make_game(subject), fault)
         agent = load_bot(subject, rules, limits) if rules and is_bot(subject) else load_agent(subject, rules)
     except InputError as error:
-        if subject.startswith(("cmd:", "docker:")) or not file.exists():
+        if isinstance(error, NoIsolation) or subject.startswith(("cmd:", "docker:")) or not file.exists():
             raise
         return Report(subject, [str(error)], loaded=False)
     return check_agent(agent, games, seed, _seats(agent, role))
+
+
+def _game_report(game: Game, fault: Path | None) -> Report:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Numba cannot compile")  # The report says it.
+        findings = examine(game, fault=fault)
+    slow = "Numba cannot compile it, so it runs hundreds of times more slowly."
+    cautions = [f"{slow} {rejection}"] if (rejection := getattr(game, "rejection", None)) else []
+    return Report(game.label, findings.problems, cautions=cautions + findings.cautions)
 
 
 def _seats(agent: Agent, role: str | None) -> list[int] | None:

@@ -47,6 +47,8 @@ class EnvironmentGame(AdaptedGame):
         self.translations = translate(self.agents, list(spaces.values()))
         self.shared_generators: list[Callable[[int], None]] = []
         """How to seed each process-wide generator that the environment draws from."""
+        self.assumption: str | None = None
+        """What was taken for granted about it, and how to say otherwise."""
         self.spec = Spec(
             [Seat(seat, own.name) for seat, own in enumerate(self.translations)],
             {own.name: own.role for own in self.translations},

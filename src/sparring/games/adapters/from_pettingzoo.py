@@ -24,7 +24,7 @@ from sparring.games.adapters.teams import assign_teams
 from sparring.games.spec import MAX_SEATS
 
 Factory = Callable[..., Any]
-OPTIONS = ("api", "max_steps", "teams")
+OPTIONS = ("api", "max_steps", "perfect_information", "scored", "teams")
 FACTORIES = ("parallel_env", "env", "raw_env")
 APIS: dict[str, type[Episode]] = {"aec": CycleEpisode, "parallel": ParallelEpisode}
 
@@ -33,8 +33,8 @@ _COOPERATIVE = re.compile(
     r"pettingzoo\.(butterfly|sisl|classic\.hanabi)\."
     r"|(mpe2|pettingzoo\.mpe)\.(collect_treasure|simple_(spread|reference|formation|line))"
 )
-# These pay only for who won. In any other game, the sizes of the rewards count.
-_WON_OR_LOST = re.compile(r"pettingzoo\.classic\.(chess|connect_four|go|tictactoe)\.")
+# These hide nothing, and pay only for who won. In any other game, the sizes of the rewards count.
+_BOARD_GAMES = re.compile(r"pettingzoo\.classic\.(chess|connect_four|go|tictactoe)\.")
 
 
 def load(argument: Argument) -> EnvironmentGame:
@@ -112,12 +112,29 @@ def _game(
     close(env)
 
     game = EnvironmentGame(argument, sources, homes_of(sources, type(core)), build, api, spaces, limit)
-    game.spec = replace(game.spec, scored=not _WON_OR_LOST.match(type(core).__module__))
+    _declare_traits(game, core, own)
     findings = probe(game)
     game.shared_generators = findings.shared_generators
     guess = "one" if findings.cooperative or _COOPERATIVE.match(type(core).__module__) else "names"
     _seat_teams(game, str(own.get("teams", guess)), guess, pin="teams" not in declared)
     return game
+
+
+def _declare_traits(game: EnvironmentGame, core: Any, options: Mapping[str, Any]) -> None:
+    """PettingZoo has no word for these. An option decides, or else the environment's `metadata`."""
+    is_board_game = bool(_BOARD_GAMES.match(type(core).__module__))
+    declared = {**(getattr(core, "metadata", None) or {}), **options}
+    usual = {"perfect_information": is_board_game, "scored": not is_board_game}
+    traits: dict[str, Any] = {trait: declared.get(trait, value) for trait, value in usual.items()}
+    for trait, value in traits.items():
+        if not isinstance(value, bool):
+            raise InputError(f"option '{trait}' = {value!r}: should be true or false")
+    game.spec = replace(game.spec, **traits)
+    if not (is_board_game or game.spec.real_time or "perfect_information" in declared):
+        game.assumption = (
+            "PettingZoo does not say whether a game hides anything, so this one is taken to. "
+            "If it does not, give it the option perfect_information=true."
+        )
 
 
 def _seat_teams(game: EnvironmentGame, rule: str, guess: str, pin: bool) -> None:

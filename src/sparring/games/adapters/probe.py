@@ -91,7 +91,8 @@ def _play(batch: EnvironmentBatch, findings: Findings, deadline: float) -> None:
 @contextmanager
 def _alarm(seconds: float) -> Iterator[None]:
     """Only the main thread can be interrupted, and only if nobody else is using the timer."""
-    if threading.current_thread() is not threading.main_thread() or signal.getitimer(signal.ITIMER_REAL)[0]:
+    has_timer = hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread()
+    if not has_timer or signal.getitimer(signal.ITIMER_REAL)[0]:
         yield
         return
 

@@ -1,6 +1,7 @@
 """The worker's program: load the game, then answer calls on its batches until sparring goes."""
 
 import json
+import math
 import os
 import sys
 import warnings
@@ -10,6 +11,7 @@ import numpy as np
 
 from sparring.errors import InputError, SparringError
 from sparring.games.blame import explain
+from sparring.games.hangs import limit_calls
 from sparring.games.interface import Batch, Game, status_dtype
 from sparring.games.loading import make_game
 from sparring.games.workers.hangs import answer_probes
@@ -141,6 +143,7 @@ def _load(reference: str, interpreted: bool) -> Game:
     with warnings.catch_warnings(record=True):
         game = make_game(reference)
         game = game.interpreted() if interpreted else game
+        limit_calls(game, math.inf)  # Sparring keeps the clock, and can stop more than we could.
         game.batch(0)  # Any compiling then counts as start-up.
     return game
 

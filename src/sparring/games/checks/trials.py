@@ -1,0 +1,66 @@
+"""Random games, and what was seen in them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparring.errors import GameError
+from sparring.games.actions import random_actions
+from sparring.games.interface import Batch, Game, features
+from sparring.games.seeds import derive
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One step of the games that were still going. `seats`, `seen` and `masks` have a row per active seat."""
+
+    slots: np.ndarray
+    seats: np.ndarray
+    seen: np.ndarray
+    masks: np.ndarray
+    actions: np.ndarray
+
+
+def started(game: Game, seeds: np.ndarray) -> Batch:
+    batch = game.batch(len(seeds))
+    batch.reset(np.arange(len(seeds)), seeds)
+    return batch
+
+
+def look(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    slots, seats = np.nonzero(batch.active)
+    return features(batch.observe(slots, seats)), batch.legal(slots, seats)
+
+
+def random_steps(batch: Batch) -> Iterator[Step]:
+    """Play every game out. Each step is handed over before it is taken."""
+    spec = batch.spec
+    while batch.active.any():
+        slots, seats = np.nonzero(batch.active)
+        before = batch.states.tobytes()
+        seen, masks = look(batch)
+        if batch.states.tobytes() != before:
+            raise GameError(f"{batch.game.label}: `legal` or `observe` changed the state; only `step` may")
+        actions = np.zeros((batch.size, len(spec.seats), spec.action_width), np.float32)
+        dice = derive(batch.seeds[slots], batch.steps[slots], seats)
+        actions[slots, seats] = random_actions(spec, seats, masks, dice)
+        going = np.unique(slots)
+        step = Step(going, seats, seen, masks, actions[going])
+        yield step
+        batch.step(step.slots, step.actions)
+
+
+def moves_of(step: Step) -> np.ndarray:
+    """`[slots]`, in a game of plain moves."""
+    return step.actions[np.arange(len(step.slots)), step.seats, 0].astype(np.int64)
+
+
+def repeats(batch: Batch, steps: Sequence[Step], original: Batch) -> bool:
+    """Whether a fresh batch shows the same things as it takes these steps, and ends as the original did."""
+    for step in steps:
+        same_games = np.array_equal(np.flatnonzero(batch.active.any(axis=1)), step.slots)
+        if not same_games or not all(map(np.array_equal, look(batch), (step.seen, step.masks))):
+            return False
+        batch.step(step.slots[::-1], step.actions[::-1])  # Another order, to catch state that slots share.
+    return not batch.active.any() and np.array_equal(batch.outcome, original.outcome)
