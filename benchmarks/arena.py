@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from arena_field import round_robin
 from arena_kills import killed_tournament
 from arena_sandbox import beside_unsandboxed
 from arena_speed import beside_kaggle
@@ -12,6 +13,7 @@ CASES = {
     "sandbox": beside_unsandboxed,
     "kills": partial(killed_tournament, kills=20, games=600),
     "kills-short": partial(killed_tournament, kills=3, games=600, agents=["random"]),
+    **{f"field-{agents}": partial(round_robin, agents) for agents in (250, 500, 1000)},
 }
 
 if __name__ == "__main__":

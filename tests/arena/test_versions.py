@@ -11,12 +11,12 @@ from sparring.store.records import Player
 from sparring.store.store import Store
 
 pytestmark = pytest.mark.filterwarnings("ignore::sparring.errors.SparringWarning")
-RELEASED_FINGERPRINT = "55bf2fe5cf2d4965"  # Of BOT, by version 0.1.0.
+RELEASED_FINGERPRINT = "e2a3553104260502"  # Of BOT, by version 0.1.0.
 BOT = """
-import os, time
-column = int(open("weights.txt").read())
+import time
+column, log = int(open("weights.txt").read()), "debug.txt"
 def act(turn):
-    with open("debug.txt", "a") as file:
+    with open(log, "a") as file:
         print(turn["step"], file=file)
     open(f"trace-{time.time_ns()}.txt", "w").close() if turn["step"] < 4 else None
     return turn["legal"][column]
@@ -74,7 +74,7 @@ def test_weights_changed_in_mid_play_are_not_taken_for_the_bots_write(home, name
                 raise Stop
 
     with pytest.raises(Stop):
-        names(home / "ada.py", games=100_000, progress=change_once_it_has_settled)
+        names(home / "ada.py", games=10_000, progress=change_once_it_has_settled)
     assert names(home / "ada.py") == ["ada", "ada v2"]
 
 

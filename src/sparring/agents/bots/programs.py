@@ -33,6 +33,7 @@ from sparring.agents.bots.sources import (
     unpacked_source,
 )
 from sparring.errors import InputError, SparringWarning
+from sparring.games.data_files import game_files
 from sparring.games.interface import Game
 from sparring.games.loading import relative_to
 from sparring.processes.containers import Container
@@ -174,7 +175,7 @@ def _local(bot: Bot, limits: BotLimits, hosted: bool, game: Game | None) -> Prog
         named = ["--game", relative_to(game.reference, Path.cwd())] if _has_own_rules(game) else []
         source = archive_source(file, scratch, hosted, named)
         if game and named and named[-1] in source.arguments:  # A saved agent, which may search.
-            shown = [path.absolute() for path in game.sources]
+            shown = [file.source.absolute() for file in game_files(game).values()]
         files, contents = list(source.files), None
         identity = Hasher().fingerprint([["zip"], dict(bot.environment)], files)
     else:
