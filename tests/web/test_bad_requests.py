@@ -267,6 +267,8 @@ def test_serve_answers_until_ctrl_c(folder, presses):
             with httpx.Client(base_url=url, follow_redirects=True, timeout=60, trust_env=False) as client:
                 assert client.get("/healthz").json()["status"] == "ok"
                 assert client.get("/").url.path == "/tournaments/cup"
+                heads = [client.head(path) for path in ("/", "/api/runs", "/metrics", "/static/live.js")]
+                assert [(own.status_code, own.content) for own in heads] == [(200, b"")] * 4
             for _ in range(presses):
                 server.send_signal(signal.SIGINT)
                 time.sleep(0.03)

@@ -300,7 +300,8 @@ def test_workers_and_gauges_follow_the_run(tmp_path, visit):
         }
 
     client = visit(tmp_path)
-    workers = [worker("a", "working", 0), worker("b", "working", 1000), worker("c", "lost", 5)]
+    never_answered = worker("b", "working", 0) | {"seen": None, "since": time.time() - 1000}
+    workers = [worker("a", "working", 0), never_answered, worker("c", "lost", 5)]
     with lock_directory(tmp_path / "run"), new_run(tmp_path / "run") as store:
         store.set_fact("workers", {"updated": time.time(), "cluster": None, "workers": workers})
         store.add_metrics(at(3), {"loss": 0.5})

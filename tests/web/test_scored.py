@@ -1,6 +1,7 @@
 """Pages of games in which returns decide, and of games whose seats are not a plain first and second."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from reading import text_of
@@ -40,6 +41,14 @@ def test_returns_decide_the_standings_the_cross_table_and_a_match(tmp_path, visi
     assert "patient eager +7 · −7" in text_of(client.get("/tournaments/cup/games"))
     for end in ("", "/teams", "/teams/2", "/agents/2", "/matches/2/1"):
         assert not re.search(r"\b25(\.0)?%", text := text_of(client.get(f"/tournaments/cup{end}"))), text
+
+
+def test_one_pair_does_not_stand_for_many_unpaired_games(tmp_path, visit):
+    played = [game("ab", [gain, -gain], scored=True) for gain in (-2, -2, *[4] * 10)]
+    with new_tournament(tmp_path / "cup", "ab") as store:
+        numbered = zip((0, 1, *range(2, 22, 2)), played, strict=True)
+        store.add_games([(replace(result, number=number), replay) for number, (result, replay) in numbered])
+    assert visit(tmp_path).json("/tournaments/cup/matches/1/2")["return"] == 3
 
 
 def test_a_matchs_page_gives_the_returns_that_the_match_did(tmp_path, visit):

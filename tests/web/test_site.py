@@ -48,7 +48,7 @@ def test_a_site_holds_no_local_path_and_still_tells_agents_apart(tmp_path):
         store.add_games([(result, pack_replay(replace(unpack_replay(replay, ""), game=label)))])
         lost.unlink()
     for name in "ab":
-        files = {"game": f"{home}/{name}.py", "datasets": [f"{home}/games", "../../ada/more"]}
+        files = {"game": f"{home}/{name}.py", "datasets": [f"{home}/games/", "../../ada/more"]}
         with new_run(served / name, files="s3://bucket/runs/", **files) as store:
             store.add_metrics(at(1), {"loss": 1})
     new_run(served / "torn").close()
@@ -59,4 +59,6 @@ def test_a_site_holds_no_local_path_and_still_tells_agents_apart(tmp_path):
     film = json.loads(files["api/tournaments/cup/games/2/replay.json"])
     assert (film["players"], film["game"]) == (["run@best", "run@best (2)"], "tanks:level=maze.txt")
     assert "run@best (2)" in files["tournaments/cup/index.html"]
-    assert all(word in files["runs/a/settings/index.html"] for word in ("a.py", "s3://bucket/runs/"))
+    assert all(
+        word in files["runs/a/settings/index.html"] for word in ("a.py", "games/, more", "s3://bucket/runs/")
+    )

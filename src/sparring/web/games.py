@@ -1,15 +1,12 @@
 """Find stored games, and describe them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from fastapi import HTTPException
 from pydantic import BaseModel
 
-from sparring.arena.returns import Takings, takings
-from sparring.arena.score import distinct_pairs
 from sparring.store.columns import ENDINGS, replay_file, results_at
 from sparring.store.records import Ending, Result
 from sparring.store.replays import Replay
@@ -128,17 +125,6 @@ def describe_game(board: Scoreboard, id_: int, result: Result) -> GameRow:
     return GameRow(
         id=id_, round=result.round + 1, sides=sides, first=board.first, scored=board.scored, **ended
     )
-
-
-def takings_between(source: Source, board: Scoreboard, rows: np.ndarray, first: int, second: int) -> Takings:
-    """What the first earned against the second in these games, as `sparring match` works it out."""
-    names = board.agents[first].name, board.agents[second].name
-    by_pairing: dict[str, list[Result]] = {}
-    for game in results_at(source.store, board.games, rows.tolist(), board.players):
-        own = replace(game, players=names, outcomes=tuple(game.outcomes_of(name)[0] for name in names))
-        by_pairing.setdefault(game.pairing, []).append(game if len(game.players) == 2 else own)
-    pairs = [pair for games in by_pairing.values() for pair in distinct_pairs(games)]
-    return takings(pairs or [[game] for games in by_pairing.values() for game in games], names[0])
 
 
 def row_of(board: Scoreboard, game: int) -> int:

@@ -10,9 +10,14 @@ from pydantic import BaseModel
 from sparring.web.games import GameRow
 
 # The directories of a path that starts at the root, at a home or above. A directory's name may hold spaces,
-# but does not end in what comes before a second path.
+# but does not end in what comes before a second path. The last name stays.
 _DIRECTORIES = re.compile(
-    r"""(?:file://|(?<![^\s=:,;'"(\[{<>@|])(?:~\w*|\.\.)?|(?<=\s-\w))/(?:[^/\n]*[^/\s'"=:,]/+)+"""
+    r"""
+    (?: file:// | (?<![^\s=:,;'"`(\[{<>@|]) (?:~\w*|\.\.)? | (?<=\s-\w) )
+    / (?: [^/\n]* [^/\s'"=:,] /+ )+
+    (?=[^\s'",/])
+    """,
+    re.VERBOSE,
 )
 # A forfeit's reason starts with one of these words of ours. What follows may quote the bot.
 _CAUSES = ("crash", "illegal move", "memory", "output", "start-up", "timeout")

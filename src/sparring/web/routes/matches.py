@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from sparring.store.records import Ending
 from sparring.web import samples
 from sparring.web.catalogue import SOURCE, AnySource, RunSource, TheCatalogue
-from sparring.web.games import GameRow, count_endings, describe_games, find_games, takings_between
+from sparring.web.games import GameRow, count_endings, describe_games, find_games
+from sparring.web.match_returns import takings_between
 from sparring.web.meetings import as_counts
 from sparring.web.paging import Paging, Window
 from sparring.web.results import results_of
@@ -88,7 +89,7 @@ def get_match(
         whole["opponent_return"] = whole["mean_return"] - 2 * margin / games
         # A league's counted games keep no spread.
         if first != second and len(rows) > 0 and (games == len(rows) or len(board.roles) > 2):
-            earned = takings_between(source, board, rows, first, second)
+            earned = takings_between(source.store, board, first, second, side)
             whole |= {"mean_return": earned.own.mean, "opponent_return": earned.other.mean}
             whole |= {"return_low": finite(earned.own.low), "return_high": finite(earned.own.high)}
             low, high = earned.lead.low, earned.lead.high

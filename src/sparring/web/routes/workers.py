@@ -85,4 +85,5 @@ def workers_page(request: Request, source: RunSource, window: Paging) -> Respons
     curves = curves_of(source)
     charts = [curves.chart(name, "seconds") for name in curves.latest if name.startswith("cluster/")]
     shown = {"workers": list_workers(source, window), "usage": list_usage(source), "charts": charts}
-    return render_in(source, request, "workers.html", "/workers", now=time.time(), **shown)
+    clock = {"now": time.time(), "silent_seconds": SILENT_SECONDS}
+    return render_in(source, request, "workers.html", "/workers", **clock, **shown)

@@ -76,6 +76,8 @@
       return [line.x, line.y, line.high, line.low];
     });
     const data = uPlot.join(tables);
+    // uPlot would run such an axis up to 100, which as a share is 10,000%.
+    const isAllZero = data.slice(1).every((values) => values.every((value) => !value));
     const axis = (write) => ({
       stroke: colour("--muted"),
       font: `11px ${getComputedStyle(figure).fontFamily}`,
@@ -94,7 +96,7 @@
       cursor: { y: false, points: { show: false }, drag: { x: false } },
       scales: {
         x: { time: false, range: (_, least, most) => [Math.min(0, least), most || 1] },
-        y: chart.scale === "log" ? { distr: 3 } : {},
+        y: chart.scale === "log" ? { distr: 3 } : isAllZero ? { range: [0, 1] } : {},
       },
       axes: [
         { ...axis(writeX), size: 26, space: 64, grid: { show: false }, ...(chart.x === "seconds" && { incrs: TIME_STEPS }) },
