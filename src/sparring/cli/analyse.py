@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from sparring.cli.conditions import IsolateFlag
 from sparring.cli.output import JsonFlag, print_json
 
 AgentArgument = Annotated[str, typer.Argument(help="A run, a saved agent, or mcts:sims=N.")]
@@ -18,12 +19,14 @@ def analyse(
     positions: Annotated[Path, typer.Option(metavar="FILE", help="The moves played, one position a line.")],
     sims: SimsOption = None,
     game: GameOption = None,
+    isolate: IsolateFlag = None,
     json: JsonFlag = False,
 ) -> None:
     """Show an agent's move, value and policy in each position of a file."""
     from sparring.agents import analysis
+    from sparring.agents.loading import load_agent
 
-    analyses = analysis.analyse(agent, positions, sims, game)
+    analyses = analysis.analyse(load_agent(agent, game, sims, isolate=isolate), positions)
     width = max(len(found.moves) for found in analyses)
     for found in analyses:
         if json:

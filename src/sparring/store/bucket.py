@@ -1,6 +1,8 @@
 """A folder of object storage that mirrors a directory's files."""
 
+import functools
 import logging
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +17,7 @@ from sparring.store.urls import BUCKET_EXTRAS
 # We do the waiting ourselves, so that a wrong S3 address fails in seconds.
 _S3 = {"config_kwargs": {"connect_timeout": 5, "read_timeout": 20, "retries": {"total_max_attempts": 1}}}
 _OPTIONS: dict[str, dict[str, Any]] = {"s3": _S3, "gs": {}, "file": {"auto_mkdir": True}}
+_KEY_VARIABLES = ("AWS_", "FSSPEC_", "GCS", "GOOGLE_", "STORAGE_")
 _REFUSALS = (401, 403)
 
 # It logs a traceback for each error that it also raises.
@@ -29,12 +32,9 @@ class Bucket:
         self.url, self._root, self._directory = url, f"{self._top}/{name}", directory
         self._scheme, self._bucket = scheme, self._top.partition("/")[0]
         try:
-            import fsspec
-
             with self._explained():
-                self._files = fsspec.filesystem(
-                    scheme, skip_instance_cache=True, use_listings_cache=False, **_OPTIONS[scheme]
-                )
+                keys = frozenset(pair for pair in os.environ.items() if pair[0].startswith(_KEY_VARIABLES))
+                self._files = _client(scheme, os.getpid(), keys)
         except ImportError:
             raise missing_extra(f"{scheme}://", BUCKET_EXTRAS[scheme]) from None
         self._files.retries = 1
@@ -104,6 +104,14 @@ class Bucket:
             if self._scheme == "file" or _is_bad_request(error, cause):
                 raise InputError(f"{self.url}: {cause}") from None
             raise Outage(f"{self.url}: the bucket cannot be reached ({cause})") from None
+
+
+@functools.cache
+def _client(scheme: str, _process: int, _keys: frozenset[tuple[str, str]]) -> Any:
+    """Kept for good: s3fs closes a discarded one on the event loop of whichever thread collects it."""
+    import fsspec
+
+    return fsspec.filesystem(scheme, skip_instance_cache=True, use_listings_cache=False, **_OPTIONS[scheme])
 
 
 def _is_refusal(error: Exception, cause: str) -> bool:
