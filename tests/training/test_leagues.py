@@ -276,9 +276,10 @@ def test_a_resumed_league_carries_on(population, tmp_path):
 
 def test_a_run_can_resume_as_another_league(population, tmp_path):
     run = shutil.copytree(population, tmp_path / "run")
-    sparring.train(None, run, steps=46_000, resume=True, settings={"league.preset": "alphastar"})
+    with pytest.warns(UserWarning, match="league.mutate does not suit `alphastar`"):
+        sparring.train(None, run, steps=46_000, resume=True, settings={"league.preset": "alphastar"})
     assert [own["name"] for own in league_report(run).learners] == [
-        "main",
+        *("main", "main-2", "main-3"),
         "main_exploiter",
         "league_exploiter",
     ]

@@ -134,7 +134,7 @@ def _watch(game: Game) -> list[tuple[str, str, Path]]:
 
 def _is_the_games(path: Path, home: Path) -> bool:
     """Hidden files are left out, since they hold caches and passwords, and a run may be shared."""
-    ours = Path(__file__).parents[1]
+    ours = str(Path(__file__).parents[1])
     libraries = [*_SYSTEM, sys.prefix, sys.base_prefix, site.getusersitepackages(), ours]
     if any(path.is_relative_to(place) and not home.is_relative_to(place) for place in libraries):
         return False

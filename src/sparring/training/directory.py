@@ -96,7 +96,8 @@ class RunFiles:
         publish_description(self._run)
 
     def _write(self, settings: TrainSettings, info: RunInfo | None) -> None:
-        run, changed = self._run, {}
+        run = self._run
+        changed: dict[Path, Path | None] = {}
         for part, files in self._files.items():
             changed |= keep_copies(run / part, files, part not in self._untrusted)
         write_file(run / SETTINGS_FILE, tomlkit.dumps(settings.model_dump(exclude_none=True)))

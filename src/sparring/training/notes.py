@@ -7,6 +7,7 @@ from sparring.training.settings import PolicyRun
 def notes_on(plan: Plan) -> list[str]:
     """What the run decided by itself."""
     notes = [f"Chose {plan.settings.algo}, as {plan.reason}."] if plan.reason else []
+    notes += [assumed] if (assumed := getattr(plan.game, "assumption", None)) else []
     notes += _on_rewards(plan)
     if carried := plan.carried:
         layers = ", ".join(carried.carried)
@@ -29,9 +30,10 @@ def notes_on(plan: Plan) -> list[str]:
 
 def _on_rewards(plan: Plan) -> list[str]:
     """All in which the rewards that it learns from differ from the game's own terms."""
-    settings, game, notes = plan.settings, plan.game, []
+    settings, game = plan.settings, plan.game
     if not isinstance(settings, PolicyRun):
-        return notes
+        return []
+    notes = []
     if cost := settings.learn.decision_cost_in(game.spec):
         whose = (
             f"{game.name} declares" if settings.learn.decision_cost is None else "learn.decision_cost sets"
