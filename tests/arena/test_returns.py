@@ -148,6 +148,12 @@ def test_a_league_weighs_wins_by_their_size(gamble):
     assert counts.wins < counts.losses and counts.score > 0.6
 
 
+def test_a_best_response_is_measured_in_returns(gamble):
+    _, bold, _ = gamble
+    found = sparring.exploitability(bold, steps=6000, settings={"cores": 1, "workers": False})
+    assert found.exploitability > 0.3 and found.score > 0.5
+
+
 def test_search_finds_the_best_return_of_a_lone_seat(cli, own_game):
     cliff = "openspiel:cliff_walking:width=3,height=2,horizon=8"
     assert cli("eval", "mcts:sims=3000", "--game", cliff, "--games=1", "--json").json["mean_return"] == -4

@@ -119,7 +119,8 @@ def _exploitability(agent: "Agent", seed: int, given: dict[str, Any]) -> Report:
         return asdict(found), [
             f"Exploitability {found.exploitability:.4g}, and NashConv {found.nash_conv:.4g}: exact"
         ]
+    unit = "in return" if agent.game.spec.scored else "of a win"
     return asdict(found), [
         f"After {found.steps:,} steps, a best response scores {found.score:.1%} in {found.games:,} games",
-        f"So exploitability is at least {found.exploitability:.3f} ± {found.margin:.3f} of a win",
+        f"So exploitability is at least {found.exploitability:.3f} ± {found.margin:.3f} {unit}",
     ]

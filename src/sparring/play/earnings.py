@@ -8,7 +8,7 @@ from sparring.games.spec import Spec
 from sparring.play.table import Recorder
 
 # Rewards are float32, so sums that should be equal can differ in their last digits.
-_DIGITS = 6
+DIGITS = 6
 
 
 class Earnings:
@@ -32,4 +32,4 @@ class Earnings:
 
     def returns(self, slots: np.ndarray | int) -> np.ndarray:
         """`[slots, teams]`, so far."""
-        return self._spec.by_team(self.totals[slots]).round(_DIGITS) + 0.0
+        return self._spec.by_team(self.totals[slots]).round(DIGITS) + 0.0

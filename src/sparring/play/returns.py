@@ -14,7 +14,7 @@ from sparring.agents.slow import SlowAgent
 from sparring.errors import GameError, InputError, SparringWarning
 from sparring.games.interface import Game
 from sparring.games.seeds import derive
-from sparring.play.earnings import Earnings
+from sparring.play.earnings import DIGITS, Earnings
 from sparring.play.table import Table
 from sparring.store.records import forfeit_outcomes
 
@@ -50,6 +50,12 @@ def play_games(
             size = max(1, size // 4)  # Then the next failure costs fewer games.
             warnings.warn(f"unfinished games are played again. {error}", SparringWarning, stacklevel=1)
     return outcomes, returns
+
+
+def play_for_stakes(agents: Sequence[Agent], seating: np.ndarray, seed: int, game: Game) -> np.ndarray:
+    """`[games, teams]` of what the teams play for: returns in a scored game, and otherwise outcomes."""
+    outcomes, returns = play_games(agents, seating, seed, game)
+    return game.spec.by_team(returns).round(DIGITS) if game.spec.scored else outcomes
 
 
 def _finishes(

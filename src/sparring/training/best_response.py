@@ -14,9 +14,10 @@ from sparring.agents.loading import AgentArgument, GameArgument, load_agent
 from sparring.agents.saved import Saved, as_agent
 from sparring.agents.slow import SlowAgent
 from sparring.errors import InputError
-from sparring.play.returns import MAX_GAMES, play_games
+from sparring.play.returns import MAX_GAMES, play_for_stakes
 from sparring.processes.machine import available_cores
 from sparring.runners.local import LocalRunner
+from sparring.store.records import Counts
 from sparring.training.budget import Budget
 from sparring.training.crew import hosted
 from sparring.training.defaults import WITH_BOTS
@@ -32,9 +33,9 @@ DEFAULT_MINUTES = 1.0
 class Exploitability:
     """`nash_conv` is the sum of what each side gains by a best response, and `exploitability` is the mean.
 
-    If `exact`, both are in the game's own rewards. Else they are lower bounds in outcomes, which run from −1
-    to 1. `score` is then the trained response's share of the points, and `exploitability` is known to within
-    `margin`, with 95% confidence.
+    If `exact`, both are in the game's own rewards. Else they are lower bounds: in those rewards if the game
+    is scored, and otherwise in outcomes, which run from −1 to 1. `score` is then the trained response's
+    share of the points, and `exploitability` is known to within `margin`, with 95% confidence.
     """
 
     exploitability: float
@@ -79,11 +80,13 @@ def exploitability(
     teams = np.arange(games - games % spec.teams) % spec.teams
     seating = (spec.team_of == teams[:, None]).astype(np.int64)
     with hosted(target.game, plan.settings.workers, plan.settings.hang_seconds) as played:
-        outcomes = play_games([target, response], seating, seed, played)[0]
-        # Two teams' outcomes add up to 0. With more, the agent's own games say what a team gets anyway.
-        usual = play_games([target], 0 * seating, seed, played)[0].mean(axis=1) if spec.teams > 2 else 0
-    own = outcomes[np.arange(len(teams)), teams]
-    score = float(np.sign(own - (outcomes.sum(axis=1) - own) / (spec.teams - 1)).mean() + 1) / 2
+        earned = play_for_stakes([target, response], seating, seed, played)
+        # Two teams' outcomes add up to 0. Otherwise the agent's own games say what a team gets anyway.
+        sums_to_0 = spec.teams == 2 and not spec.scored
+        usual = 0 if sums_to_0 else play_for_stakes([target], 0 * seating, seed, played).mean(axis=1)
+    own = earned[np.arange(len(teams)), teams]
+    leads = own - (earned.sum(axis=1) - own) / (spec.teams - 1)
+    score = Counts.of_leads((leads if spec.scored else np.sign(leads)).tolist()).score
     gain, margin = (
         max(0.0, float((own - usual).mean())),
         1.96 * float((own - usual).std()) / len(teams) ** 0.5,

@@ -6,7 +6,7 @@ import numpy as np
 
 from sparring.agents.interface import Agent
 from sparring.games.interface import Game
-from sparring.play.returns import play_games
+from sparring.play.returns import play_for_stakes
 from sparring.store.records import Counts
 
 BOUT_STEPS = 2048
@@ -35,8 +35,7 @@ def play_bout(game: Game, first: Agent, second: Agent, each_way: int, seed: int)
     """
     spec, games = game.spec, np.arange(2 * each_way)
     seating = ((spec.team_of > 0) != (games >= each_way)[:, None]).astype(np.int64)
-    outcomes, returns = play_games([first, second], seating, seed, game)
-    earned = spec.by_team(returns).round(6) if spec.scored else outcomes
+    earned = play_for_stakes([first, second], seating, seed, game)
     leads = (earned[:, 0] - earned[games, 1 + games % (spec.teams - 1)]) / 2
     own, others = map(Counts.of_leads, leads.reshape(2, -1).tolist())
     return (own, others) if spec.scored else (own._replace(stake=0), others._replace(stake=0))
