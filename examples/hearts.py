@@ -195,7 +195,10 @@ def picture(state, options):
     shapes = [Label(2.95, 0.35, "table"), Label(right + 0.9, 0.35, "last trick")]
     for seat, card in enumerate(state.trick):
         y = 0.7 + 1.6 * seat
-        shapes += [Label(1.2, y + 0.35, f"Seat {seat}"), Label(1.2, y + 0.95, f"{state.points[seat]} points")]
+        shapes += [
+            Label(1.2, y + 0.35, f"Seat {seat}"),
+            Label(1.2, y + 0.95, f"Points: {state.points[seat]}"),
+        ]
         shapes += [] if card == NO_CARD else face(2.5, y, name(card, options))
         hand = spots(state, seat, options)
         shapes += [Rectangle(spot.x, y, 0.9, 1.3, "#27418f") for spot in hand]  # Others see the backs.
