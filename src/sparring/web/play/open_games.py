@@ -99,7 +99,7 @@ class OpenGames:
                 break
             if own.set_aside():
                 del self._sittings[own.id]
-            elif own.over or own.touched < crowded_out:
+            elif own.over or (own.touched < crowded_out and not own.kept):
                 self._close(own)
         if len(self._sittings) >= most:
             raise _crowded(f"{most} games are open, which is the limit")

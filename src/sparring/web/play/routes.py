@@ -87,6 +87,7 @@ def game(request: Request, sitting: api.TheSitting) -> Response:
         "heads": [asdict(head) | {"name": name} for name, head in duel.spec.role_of(duel.seat).heads.items()],
         "controls": controls and controls._asdict() | {"step_seconds": controls.step_seconds / sitting.speed},
         "meanings": move_meanings(sitting.room.name) if sitting.room.built_in else {},
+        "opening": duel.opening,
         "max_steps": duel.spec.max_steps,
         "ladder": sitting.standing is not None,
         "again": sitting.asked.model_dump(),

@@ -46,6 +46,11 @@ class Sitting:
     def over(self) -> bool:
         return self.scene["turn"] == "over"
 
+    @property
+    def kept(self) -> bool:
+        """Whether it has a file, as a rated game does wherever one can be written."""
+        return self._kept_at is not None
+
     @contextmanager
     def holding(self, step: int | None = None) -> Iterator[Duel]:
         """The duel, to look at or to change. `step` is where the visitor takes it to be."""

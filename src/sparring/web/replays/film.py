@@ -131,8 +131,8 @@ def _choices(replay: Replay) -> dict[int, dict[int, Choice]]:
     for step, acted in enumerate(name_actions(replay)):
         for seat, action in acted:
             of(step, seat)["action"] = action
-    for when, seat, value in replay.values:
-        of(when, seat)["value"] = value
+    for when, valued, value in replay.values:
+        of(when, valued)["value"] = value
     for step, seat, spots in replay.spots:
         of(step, seat)["spots"] = spots
     for step, seat, words in replay.descriptions:

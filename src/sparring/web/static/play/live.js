@@ -6,10 +6,10 @@ const NORMAL_CLOSURE = 1000;
 const COUNTDOWN_SECONDS = 3;
 
 export function playLive(table, first) {
-  const { setup: { controls, id, max_steps: maxSteps }, parts, stage } = table;
+  const { setup: { controls, id, opening, max_steps: maxSteps }, parts, stage } = table;
   const pad = new Pad(stage, parts.touch, Boolean(controls.aim));
   // On a phone, the other buttons are off the screen while the board is on it.
-  if (parts.touch.offsetParent) parts.touch.querySelector(".row").append(parts.pause);
+  if (getComputedStyle(parts.touch).display !== "none") parts.touch.querySelector(".row").append(parts.pause);
   let socket = null, counting = null, leaving = false, startHeld = false;
 
   function show(scene, status, seconds) {
@@ -26,8 +26,8 @@ export function playLive(table, first) {
   function rest(scene) {
     counting = null;
     pad.connect(null);
-    show(scene, scene.step ? "Paused" : "Ready");
-    Object.assign(parts.start, { hidden: Boolean(scene.ending), textContent: scene.step ? "Resume" : "Start" });
+    show(scene, scene.step > opening ? "Paused" : "Ready");
+    Object.assign(parts.start, { hidden: Boolean(scene.ending), textContent: scene.step > opening ? "Resume" : "Start" });
     parts.pause.hidden = parts.countdown.hidden = true;
     (scene.ending ? parts.again : parts.start).focus({ preventScroll: true });
   }
