@@ -170,7 +170,7 @@ def test_a_replay_comes_back_whole_and_its_file_is_plain_gzip(store):
     [
         (pack_replay(REPLAY)[:-9], "damaged"),
         (gzip.compress(b"[]"), "damaged"),
-        (gzip.compress(b'{"format":2}'), "newer"),
+        (gzip.compress(b'{"format":99}'), "newer"),
     ],
     ids=["cut short", "not a replay", "newer"],
 )
@@ -276,5 +276,5 @@ def test_evaluation_series_are_read_as_numbers_by_the_players_ids(store):
     ]
     store.add_series(1, [*played, Series("training", "s1", "s2", Counts(9))])
     ids = {player.name: id_ for id_, player in players_by_id(store).items()}
-    expected = [[ids[own.first], ids[own.second], *own.counts] for own in played]
+    expected = [[ids[own.first], ids[own.second], *own.counts[:4]] for own in played]
     assert sorted(read_counted(store).tolist()) == sorted(expected)
