@@ -79,11 +79,9 @@ def _is_spare(entry: Entry) -> bool:
 def _taken(contest: Contest, connection: Connection, entries: Sequence[Entry]) -> set[int]:
     """Those in a round's lineup, and those that a rerun, or a round yet to be scheduled, would take."""
     settings, now, table = contest.settings, contest.clock(), schema.rounds
-    rounds = connection.execute(select(table.c.deadline, table.c.lineup).where(table.c.kind == "scheduled"))
-    moments, taken, since = set(), set(), fact(connection, SCHEDULED_UNTIL)
-    for deadline, lineup in rounds.all():
-        moments.add(deadline)
-        taken.update(lineup or ())
+    query = select(table.c.deadline, table.c.lineup).where(table.c.kind == "scheduled")
+    rounds, since = connection.execute(query).all(), fact(connection, SCHEDULED_UNTIL)
+    moments, taken = {own.deadline for own in rounds}, {id_ for own in rounds for id_ in own.lineup or ()}
     for planned in settings.round:
         moments.update(takewhile(lambda moment: moment <= now, deadlines(planned, settings.zone, since)))
     return taken | {entry.id for moment in moments for entry in active(entries, moment)}
