@@ -132,7 +132,8 @@ def _read_chosen(
     if ids:
         sources = [catalogue.find(id_, "runs") for id_ in dict.fromkeys(ids)]
         return {source: _read(source, metric, axis, points) for source in sources}, []
-    runs, unfit, notes, everyone = {}, [], [], catalogue.sources("runs")
+    runs: dict[Source, _Run] = {}
+    unfit, notes, everyone = [], [], catalogue.sources("runs")
     for source in everyone:
         if len(runs) == MOST_COMPARED:
             cut = f"Only the first {MOST_COMPARED} of the {len(everyone):,} runs are compared"
