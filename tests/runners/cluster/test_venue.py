@@ -90,6 +90,7 @@ def test_every_kind_of_entrant_plays_the_same_games_on_a_node_without_its_files(
         bots = [f"cmd:{sys.executable} bots/sticks_bot.py"] * 2
         options = {
             "games": 2,
+            "seed": 1,
             "referee": f"{sys.executable} bots/sticks_referee.py {{bot1}} {{bot2}} {{seed}}",
         }
         same_on(address, tmp_path / "c", sparring.match, "sticks", *bots, **options)

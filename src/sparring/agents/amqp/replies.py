@@ -13,7 +13,8 @@ def escapes_sideways(move: str, turn: Turn) -> bool:
     """Whether the submarine leaves north-east or north-west, which `hunt` allows and Plark does not."""
     if move not in ("2", "6") or (view := turn.describe(0))["you"] != "submarine":
         return False
-    return neighbour(*view["submarine"], int(move) - 1)[1] < 0
+    column, row = view["submarine"]
+    return neighbour(column, row, int(move) - 1)[1] < 0
 
 
 class Replies:

@@ -6,7 +6,7 @@ import shlex
 import shutil
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,18 +17,14 @@ from sparring.agents.amqp.images import COMBATANT, role_of_image
 from sparring.agents.amqp.roles import THEIR_NAMES
 from sparring.agents.bots.caches import compile_for_sandboxes
 from sparring.agents.bots.description import Bot, BotLimits
-from sparring.agents.bots.fingerprints import Contents, Hasher, by_name, stores_in
-from sparring.agents.bots.neighbours import SCRIPTS, with_imports, with_neighbours
+from sparring.agents.bots.fingerprints import Contents, Hasher, stores_in
+from sparring.agents.bots.identity import identify, is_sandboxed, own_files
 from sparring.agents.bots.protocol import has_records
 from sparring.agents.bots.sources import (
-    HOST_MODULES,
-    Source,
-    absolute,
     archive_source,
-    command_source,
     directory_of,
+    located,
     named_file,
-    placeless_words,
     split,
     unpacked_source,
 )
@@ -126,20 +122,6 @@ def prepare(bot: Bot, limits: BotLimits, hosted: bool = True, game: Game | None 
     return program
 
 
-def is_sandboxed(bot: Bot, isolate: bool | None) -> bool:
-    return bot.is_foreign if isolate is None else isolate
-
-
-def own_files(bot: Bot, source: Source, isolate: bool | None) -> list[Path]:
-    """The files and directories that make up a bot other than an archive. Its sandbox shows no others."""
-    if isolate and bot.visible is None:
-        return list(source.files)
-    files = with_neighbours(source.files, HOST_MODULES if source.is_function else ())
-    if bot.visible is None or isolate is False:
-        return files
-    return [path for path in files if path in bot.visible]
-
-
 def _caps(limits: BotLimits) -> Caps:
     return Caps(limits.memory_mb << 20, limits.processes, limits.disk_mb << 20)
 
@@ -181,12 +163,12 @@ def _local(bot: Bot, limits: BotLimits, hosted: bool, game: Game | None) -> Prog
     else:
         source = unpacked_source(bot, hosted)
         files = own_files(bot, source, limits.isolate)
-        identity, contents = _identify(bot, source, files, limits.isolate, search)
+        identity, contents = identify(bot, source, files, limits.isolate, search)
         if isolated and bot.visible is not None:
             _warn_of_hidden(bot.name or source.name, own_files(bot, source, False), files)
     if isolated and not limits.isolate and source.arguments[0] == "node" and (node := _users_node()):
         source, shown = replace(source, arguments=[str(node), *source.arguments[1:]]), [node]
-    arguments = _located(source, search)
+    arguments = located(source, search)
     if source.speaks_amqp and hosted:
         arguments = [sys.executable, "-I", "-S", str(_BRIDGE), "alone" if isolated else "shared", *arguments]
         shown += [_HOSTS] if _HOSTS.is_file() else []  # Many such bots connect to `localhost` by name.
@@ -217,34 +199,6 @@ def _local(bot: Bot, limits: BotLimits, hosted: bool, game: Game | None) -> Prog
     return replace(program, launch=sandbox.launch(arguments, variables), isolation=sandbox)
 
 
-def _identify(
-    bot: Bot, source: Source, files: Sequence[Path], isolate: bool | None, variables: Mapping[str, str]
-) -> tuple[str, Contents]:
-    """The fingerprint of a bot other than an archive, and what went into it."""
-    directory, hasher = directory_of(bot), Hasher()
-    if script := named_file(bot):
-        words, written, on_path, named = ["py"], ["py"], [], [script]
-    else:
-        command = command_source(bot.command.removeprefix("cmd:"), directory)
-        words, written = placeless_words(command, bool(bot.directory)), list(command.arguments)
-        on_path, named = _program_on_path(command, variables), list(command.files)
-    settings = [words, dict(bot.environment)]
-
-    def name_files(own: Sequence[Path]) -> dict[str, Path]:
-        return by_name([*on_path, *own], directory if bot.directory else None)
-
-    imports = with_imports(source.files, HOST_MODULES if source.is_function else ())
-    contents = Contents(
-        commands=(hasher.fingerprint(settings), hasher.fingerprint([written, dict(bot.environment)])),
-        digests={name: hasher.digest(path).hex()[:16] for name, path in name_files(files).items()},
-        list_files=lambda: name_files(own_files(bot, unpacked_source(bot, source.is_function), isolate)),
-        without_data=tuple(hasher.fingerprint(settings, [*on_path, *own]) for own in (imports, source.files)),
-        code=hasher.fingerprint(settings, [*on_path, *(path for path in named if path.suffix in SCRIPTS)]),
-        may_write=not is_sandboxed(bot, isolate),
-    )
-    return hasher.fingerprint(settings, [*on_path, *files]), contents
-
-
 def _warn_of_hidden(name: str, wanted: Sequence[Path], shown: Sequence[Path]) -> None:
     if hidden := [path for path in wanted if path not in shown]:
         cause = "which is another entrant's or lies outside its folder, so the sandbox hides that"
@@ -261,25 +215,3 @@ def _users_node() -> Path | None:
 def _has_own_rules(game: Game | None) -> TypeGuard[Game]:
     """Whether it is a user's game in which a bot can be given the position to search from."""
     return game is not None and bool(game.sources) and has_records(game)
-
-
-def _program_on_path(source: Source, variables: Mapping[str, str]) -> list[Path]:
-    """None where a script is named: an update of its interpreter is no new version of the bot."""
-    if "/" in source.arguments[0] or any(file.suffix in SCRIPTS for file in source.files):
-        return []
-    return [Path(_located(source, variables)[0])]
-
-
-def _located(source: Source, variables: Mapping[str, str]) -> list[str]:
-    """The arguments, with the program's full path first."""
-    word, *rest = source.arguments
-    beside = absolute(word, source.directory)
-    found = shutil.which(str(beside) if "/" in word else word, path=variables.get("PATH"))
-    if found:
-        return [str(Path(found).absolute()), *rest]
-    if os.path.isfile(beside):  # noqa: PTH113 (a long word is no error here)
-        advice = "it is not executable (chmod +x)" if "/" in word else f"write it as ./{word}"
-        raise InputError(f"cannot run '{word}': {advice}")
-    if variables.get("PATH") == SEARCH_PATH and shutil.which(word):
-        raise InputError(f"cannot run '{word}': the sandbox hides it. If you trust it, add --no-isolate")
-    raise InputError(f"cannot run '{word}': no such program")

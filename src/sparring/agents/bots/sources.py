@@ -3,8 +3,9 @@
 import ast
 import os
 import shlex
+import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -18,6 +19,7 @@ from sparring.formats.paths import user_path
 from sparring.formats.settings import Settings, read_toml, validate
 from sparring.processes.archives import unpack
 from sparring.processes.scratch import Scratch
+from sparring.processes.toolchain import SEARCH_PATH
 from sparring.store.runs import CARD_FILE, WEIGHTS_FILE, is_run
 
 MANIFEST = "bot.toml"
@@ -163,6 +165,21 @@ def _named_files(arguments: Sequence[str], directory: Path) -> dict[int, Path]:
         if index or "/" in word
     }
     return {index: path for index, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113 (long words)
+
+
+def located(source: Source, variables: Mapping[str, str]) -> list[str]:
+    """The arguments, with the program's full path first."""
+    word, *rest = source.arguments
+    beside = absolute(word, source.directory)
+    found = shutil.which(str(beside) if "/" in word else word, path=variables.get("PATH"))
+    if found:
+        return [str(Path(found).absolute()), *rest]
+    if os.path.isfile(beside):  # noqa: PTH113 (a long word is no error here)
+        advice = "it is not executable (chmod +x)" if "/" in word else f"write it as ./{word}"
+        raise InputError(f"cannot run '{word}': {advice}")
+    if variables.get("PATH") == SEARCH_PATH and shutil.which(word):
+        raise InputError(f"cannot run '{word}': the sandbox hides it. If you trust it, add --no-isolate")
+    raise InputError(f"cannot run '{word}': no such program")
 
 
 def split(command: str) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sparring.agents.bots.description import SUFFIXES, Bot, is_bot
-from sparring.agents.bots.programs import is_sandboxed, own_files
+from sparring.agents.bots.identity import is_sandboxed, own_files
 from sparring.agents.bots.sources import absolute, command_source, unpacked_source
 from sparring.agents.interface import Agent
 from sparring.agents.loading import NAMED, absolute_agent, find_saved

@@ -1,0 +1,67 @@
+"""Which files make up a bot, and the fingerprint that they give it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from sparring.agents.bots.description import Bot
+from sparring.agents.bots.fingerprints import Contents, Hasher, by_name
+from sparring.agents.bots.neighbours import SCRIPTS, with_imports, with_neighbours
+from sparring.agents.bots.sources import (
+    HOST_MODULES,
+    Source,
+    command_source,
+    directory_of,
+    located,
+    named_file,
+    placeless_words,
+    unpacked_source,
+)
+
+
+def is_sandboxed(bot: Bot, isolate: bool | None) -> bool:
+    return bot.is_foreign if isolate is None else isolate
+
+
+def own_files(bot: Bot, source: Source, isolate: bool | None) -> list[Path]:
+    """The files and directories that make up a bot other than an archive. Its sandbox shows no others."""
+    if isolate and bot.visible is None:
+        return list(source.files)
+    files = with_neighbours(source.files, HOST_MODULES if source.is_function else ())
+    if bot.visible is None or isolate is False:
+        return files
+    return [path for path in files if path in bot.visible]
+
+
+def identify(
+    bot: Bot, source: Source, files: Sequence[Path], isolate: bool | None, variables: Mapping[str, str]
+) -> tuple[str, Contents]:
+    """The fingerprint of a bot other than an archive, and what went into it."""
+    directory, hasher = directory_of(bot), Hasher()
+    if script := named_file(bot):
+        words, written, on_path, named = ["py"], ["py"], [], [script]
+    else:
+        command = command_source(bot.command.removeprefix("cmd:"), directory)
+        words, written = placeless_words(command, bool(bot.directory)), list(command.arguments)
+        on_path, named = _program_on_path(command, variables), list(command.files)
+    settings = [words, dict(bot.environment)]
+
+    def name_files(own: Sequence[Path]) -> dict[str, Path]:
+        return by_name([*on_path, *own], directory if bot.directory else None)
+
+    imports = with_imports(source.files, HOST_MODULES if source.is_function else ())
+    contents = Contents(
+        commands=(hasher.fingerprint(settings), hasher.fingerprint([written, dict(bot.environment)])),
+        digests={name: hasher.digest(path).hex()[:16] for name, path in name_files(files).items()},
+        list_files=lambda: name_files(own_files(bot, unpacked_source(bot, source.is_function), isolate)),
+        without_data=tuple(hasher.fingerprint(settings, [*on_path, *own]) for own in (imports, source.files)),
+        code=hasher.fingerprint(settings, [*on_path, *(path for path in named if path.suffix in SCRIPTS)]),
+        may_write=not is_sandboxed(bot, isolate),
+    )
+    return hasher.fingerprint(settings, [*on_path, *files]), contents
+
+
+def _program_on_path(source: Source, variables: Mapping[str, str]) -> list[Path]:
+    """None where a script is named: an update of its interpreter is no new version of the bot."""
+    if "/" in source.arguments[0] or any(file.suffix in SCRIPTS for file in source.files):
+        return []
+    return [Path(located(source, variables)[0])]
