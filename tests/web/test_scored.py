@@ -8,7 +8,7 @@ from reading import text_of
 from stores import at, game, new_run, new_tournament
 
 import sparring
-from sparring.store.records import Counts, Series, Snapshot
+from sparring.store.records import SCORED_FACT, Counts, Series, Snapshot
 
 pytestmark = pytest.mark.filterwarnings("ignore::sparring.errors.SparringWarning")
 
@@ -75,6 +75,22 @@ def test_a_leagues_map_shows_returns(tmp_path, visit):
     assert client.json("/runs/run/matches/2/1")["return"] == 2
     assert "Return vs random 1.25" in text_of(client.get("/runs/run"))
     assert "Row's mean return" in text_of(client.get("/runs/run/league"))
+
+
+@pytest.mark.parametrize("stored_games", [0, 40])
+def test_a_scored_leagues_ratings_and_nash_are_those_of_its_report(tmp_path, visit, stored_games):
+    names = ["main-1", "main-2", "main-3"]
+    with new_run(tmp_path / "run") as store:
+        for n, name in enumerate(names):
+            store.add_snapshot(Snapshot(name, name, None, "due", at(n), status="pooled"))
+        store.set_fact(SCORED_FACT, True)
+        store.add_games(hands("main-1", "random")[:stored_games])
+        cycle = zip(names, [*names[1:], names[0]], (8, 20, 30), strict=True)
+        store.add_series(1, [Series("evaluation", a, b, Counts(2, 0, 3, margin)) for a, b, margin in cycle])
+    client, report = visit(tmp_path), sparring.league_report(tmp_path / "run")
+    assert client.json("/runs/run/league")["nash"] == pytest.approx(report.nash)
+    shown = {own["agent"]["name"]: own["return"] for own in client.json("/runs/run/standings")["items"]}
+    assert shown == pytest.approx({name: own.mean_return for name, own in report.ratings.items()})
 
 
 def test_a_lone_agents_return_has_its_interval(tmp_path, visit):

@@ -1,12 +1,13 @@
 """A run's or a tournament's games and ratings, held in memory and kept up with the store."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from fastapi import HTTPException
 
-from sparring.agents.snapshots import RUN_ANCHOR, best, nash_of, with_series
+from sparring.agents.snapshots import RUN_ANCHOR, best, head_to_head, nash_of, with_series
 from sparring.arena.evidence import EVENT_FACT, role_labels, stored_first_side
 from sparring.arena.rating import MAX_CROSS_TABLE_PLAYERS
 from sparring.ratings import (
@@ -51,7 +52,7 @@ class Scoreboard:
         if before and before._holds_returns != self._holds_returns:  # Its outcomes have been rewritten.
             before = None
         self.games: GameColumns = read_games(store, before.games if before else None)
-        self.scored = self._holds_returns and not only_say_who_won(self.games.outcomes)
+        self.scored = self._holds_returns and not (len(self.games) and only_say_who_won(self.games.outcomes))
         self.first: int = before.first if before and len(before.games) else stored_first_side(store)
         counted, self.snapshots = read_counted(store), store.snapshots()
         self.players = players_by_id(store)
@@ -82,7 +83,7 @@ class Scoreboard:
             for role, table in self.standings.items()
         }
         self.best = best(store, self.snapshots, self.ratings).name if self._has_agent() else None
-        self.nash = self._nash()
+        self.nash = self._nash(store)
         self.bracket: Bracket | None = None
         if self.format == "knockout":
             self.bracket = bracket_of(self.event, store.results().values(), self.agents.values())
@@ -125,6 +126,8 @@ class Scoreboard:
         evidence = evidence_of(self.games, names, seated[self.games.players], self.scored, self.first)
         self._count_repeats(evidence)
         if len(counted):
+            if self.scored and not len(self.games):
+                evidence = replace(evidence, returns=np.zeros((0, 2)))
             evidence = with_series(
                 evidence, seated[counted[:, :2].astype(np.intp)], counted[:, 2:6], self.first
             )
@@ -168,10 +171,12 @@ class Scoreboard:
     def _count_repeats(self, evidence: Results | Finishes) -> None:
         self.repeats = 0 if evidence.weight is None else round(len(self.games) - evidence.weight.sum())
 
-    def _nash(self) -> dict[str, float]:
+    def _nash(self, store: Store) -> dict[str, float]:
         """What `RUN@nash` plays, in a run with a league. Only the pairs that `nash_of` weighs are counted."""
         if not self._has_agent() or all(own.status == "kept" for own in self.snapshots):
             return {}
+        if self._holds_returns:  # The sizes of wins then count too.
+            return nash_of(self.snapshots, head_to_head(store), self.ratings)
         played = self.meetings.records(self._size()).sum(axis=1)
         pairs: dict[tuple[str, str], Counts] = {}
         for statuses in (["pooled"], ["pooled", "kept"]):
