@@ -8,7 +8,6 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-
 from starlette.testclient import TestClient
 
 import sparring
@@ -56,6 +55,8 @@ def test_an_old_tournament_is_rated_replayed_and_carried_on(cli, stored):
 def test_an_old_poker_match_opens_and_gets_its_returns_when_carried_on(stored):
     assert [player.games for player in sparring.rate(stored / "poker").players] == [6, 6]
     players = "openspiel:kuhn_poker", "a=random", "b=random"
+    earned = sparring.rate(stored / "poker").ratings["a"].mean_return
+    assert earned == pytest.approx(sparring.match(*players, games=6).mean_return, abs=1e-4)
     carried_on = sparring.match(*players, games=10, out=stored / "poker", resume=True)
     assert carried_on == sparring.match(*players, games=10) and carried_on.mean_return is not None
 
@@ -67,7 +68,10 @@ def test_an_old_poker_match_opens_and_gets_its_returns_when_carried_on(stored):
 def test_an_old_contest_keeps_its_standings_and_games(cli, stored, contest, played):
     teams = cli("contest", "standings", stored / contest, "--json").json["teams"]
     assert [(team["team"], team["games"]) for team in teams] == list(played.items())
-    with open_contest(stored / contest) as opened, TestClient(create_site(opened), "http://localhost") as site:
+    with (
+        open_contest(stored / contest) as opened,
+        TestClient(create_site(opened), "http://localhost") as site,
+    ):
         assert site.get("/rounds/1").status_code == 200
         games = site.get("/api/rounds/1/games").json()["items"]
         assert len(games) >= 10

@@ -87,7 +87,7 @@ def open_event(
         plan = make_plan(given, stored.get("plan", {}), directory, entrants)
         known = store.players() if store else []
         rules = str(game) if plan.referee else event_game(game, store)
-        if not stored and given.get("seed") is None and _could_be_foreseen(rules, entrants):
+        if not stored and given.get("seed") is None and _could_be_foreseen(rules, entrants, plan):
             plan = plan.model_copy(update={"seed": secret_seed()})
         lineup = Lineup(rules, entrants, plan, table_size(plan), bool(store))
         setting = set_up(_for_one_machine(lineup) if elsewhere else lineup, known, store)
@@ -124,10 +124,10 @@ def open_event(
         note(ended=described.get("stopped") != "time")
 
 
-def _could_be_foreseen(game: Game | str, entrants: Sequence[Entrant]) -> bool:
+def _could_be_foreseen(game: Game | str, entrants: Sequence[Entrant], plan: Plan) -> bool:
     """Whether a bot could gain from having seen the same seed's deals or dice at home."""
     if isinstance(game, str):
-        return True
+        return "{seed}" in (plan.referee or "")
     has_bot = any(entrant.bot or isinstance(entrant.source, SlowAgent) for entrant in entrants)
     return has_bot and has_secrets(game)
 

@@ -141,10 +141,11 @@ def rate(
 def _rate_directory(directory: Path, anchor: str | None, seat_advantage: bool, prior: float) -> Standings:
     # SQLAlchemy is slow to import, and files do not need it.
     from sparring.agents.snapshots import RUN_ANCHOR, run_evidence
+    from sparring.arena.returns import results_with_returns
     from sparring.store.store import Store
 
     with Store(directory, read_only=True) as store:
-        games, event, first = list(store.results().values()), store.fact(EVENT_FACT), stored_first_side(store)
+        games, event, first = results_with_returns(store), store.fact(EVENT_FACT), stored_first_side(store)
         run = run_evidence(store, first) if store.snapshots() else None
     if not (games or (run and run[0].games_played().any())):
         raise InputError(f"{directory}: no games have been played yet")

@@ -1,13 +1,18 @@
 """The returns of a scored game: what they show in a match, and how older stores come to hold them."""
 
+import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from sparring.errors import InputError
+from sparring.arena.evidence import EVENT_FACT
+from sparring.errors import InputError, SparringError, SparringWarning
+from sparring.games.adapters.arguments import parse
 from sparring.games.interface import Game
+from sparring.games.loading import make_game
 from sparring.play.earnings import Earnings
 from sparring.play.returns import forfeit_returns
 from sparring.ratings.means import Mean, estimate_mean
@@ -48,8 +53,30 @@ def takings(samples: Sequence[Sequence[Result]], player: str) -> Takings:
 
 def recover_returns(store: Store, game: Game) -> None:
     """Before adding games to a store that says only who won, find the returns from its replays."""
-    if not game.spec.scored or store.fact(SCORED_FACT) or not store.count_games():
-        return
+    if game.spec.scored and not store.fact(SCORED_FACT) and store.count_games():
+        store.set_returns(_replayed_returns(store, game))
+
+
+def results_with_returns(store: Store) -> list[Result]:
+    """An event's games. Where the store says only who won a scored game, returns come from the replays.
+
+    That takes the game's rules, so it is done only for those that a library holds.
+    """
+    results, label = store.results(), (store.fact(EVENT_FACT) or {}).get("game", "")
+    if store.fact(SCORED_FACT) or not results or not (argument := parse(label)) or argument.names_code:
+        return list(results.values())
+    try:
+        if (game := make_game(label)).spec.scored:
+            returns = _replayed_returns(store, game)
+            results = {
+                id_: replace(own, outcomes=tuple(returns[id_]), scored=True) for id_, own in results.items()
+            }
+    except SparringError as error:
+        warnings.warn(f"{store.directory} is rated by games won. {error}", SparringWarning, stacklevel=2)
+    return list(results.values())
+
+
+def _replayed_returns(store: Store, game: Game) -> dict[int, list[float]]:
     spec, batch, slot, returns = game.spec, game.batch(1), np.zeros(1, np.int64), {}
     earnings = Earnings(spec, 1)
     for number in store.results():
@@ -72,4 +99,4 @@ def recover_returns(store: Store, game: Game) -> None:
                 "again to find them. Choose a new directory"
             )
         returns[number] = earned.tolist()
-    store.set_returns(returns)
+    return returns
