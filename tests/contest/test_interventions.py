@@ -275,6 +275,8 @@ def test_a_knockout_counts_lists_and_opens_the_same_games(tmp_path):
             home = f"/rounds/{round_.id}"
             answer = site.get(f"/api{home}").json()
             assert answer["games"] == site.get(f"/api{home}/games").json()["total"] == 8
+            matches = site.get(f"/tournaments/{round_.id}").json()["matches"]
+            assert sum(len(site.get(f"/matches/{own}").json()["games"]) for own in matches) == 8
             for place in answer["places"]:
                 for key, only in (("games", False), ("forfeits", True)):
                     query = {"team": place["team"] or place["title"], "forfeits": only}

@@ -8,7 +8,7 @@ from typing import Any
 
 from sparring.agents.bots.agent import load_bot
 from sparring.agents.bots.description import Bot
-from sparring.arena.event import open_event
+from sparring.arena.event import count_forfeits, open_event
 from sparring.arena.evidence import EVENT_FACT
 from sparring.arena.fixtures import Fixture
 from sparring.arena.hall import TOURNAMENT_SLOTS
@@ -21,6 +21,7 @@ from sparring.contest.settings import Conditions, Hosting
 from sparring.contest.squads import Squad
 from sparring.runners.events import anywhere, tournament
 from sparring.store.files import has_store
+from sparring.store.storage import read_storage
 from sparring.store.store import Store
 
 WITHOUT_BASELINES = ("swiss", "knockout")
@@ -92,6 +93,7 @@ class Ground:
                 ledger.save()  # The next stage is drawn from these results, so a kill must not lose them.
                 played.update({own.key: seated(ledger.results[own.key], own.players) for own in fixtures})
                 self.watch(len(ledger.results))
+        count_forfeits(played.values())  # It warns of them, as any tournament does.
 
     def _field(self, entrants: Sequence[Entrant], format_: str) -> tuple[Sequence[Entrant], dict[str, Any]]:
         """The entrants as they play in this format, and the options that go with it."""
@@ -114,6 +116,8 @@ class Ground:
 
     def _options(self, directory: Path) -> dict[str, Any]:
         conditions, hosting = self.conditions, self.hosting
+        # A round that began with no bucket goes on without one.
+        is_local = has_store(directory) and not read_storage(directory).files
         return {
             "isolate": True,
             "seed": self.seed,
@@ -123,7 +127,7 @@ class Ground:
             **conditions.limits.model_dump(include={"memory_mb", "processes", "disk_mb", "output_mb"}),
             "parallel": hosting.parallel,
             "database": hosting.database or None,
-            "files": hosting.files or None,
+            "files": None if is_local else hosting.files or None,
             "cluster": hosting.cluster or None,
         }
 

@@ -19,7 +19,7 @@ from sparring.agents.amqp.images import parse_image
 from sparring.agents.amqp.roles import THEIR_NAMES
 from sparring.contest.entries import list_entries
 from sparring.contest.records import BASELINE, Entry, Round
-from sparring.contest.results import lineup, round_game, round_games
+from sparring.contest.results import counted_games, lineup, round_game
 from sparring.contest.rounds import list_rounds
 from sparring.contest.state import Contest
 from sparring.contest.teams import disqualified_teams, list_teams
@@ -165,12 +165,13 @@ def routes(contest: Contest) -> APIRouter:
 def _read_tournament(contest: Contest, round_: Round) -> _Tournament:
     entries = lineup(contest, round_)
     games = {
-        id_: game for id_, game in sorted(round_games(contest, round_).items()) if len(game.players) == 2
+        id_: game for id_, game in sorted(counted_games(contest, round_)[0].items()) if len(game.players) == 2
     }
     by_players = defaultdict(list)
     for id_, game in games.items():
         by_players[game.players].append(id_)
     names = {player: f"baseline:{player.replace(BASELINE, '')}" for pair in by_players for player in pair}
+    names |= {entry.team: f"{entry.team}:no_entry" for entry in entries}  # In a role that it left empty.
     names |= {entry.player: _name(entry) for entry in entries}
 
     def agents(side: int) -> list[str]:
