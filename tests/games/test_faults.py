@@ -40,6 +40,7 @@ def step(state, move, options):
     if state.heap <= 0: finish(state, state.seat)
     state.seat = 1 - state.seat
 """
+FREQUENT = HEAP.replace("100000", "2000")
 ENDLESS = HEAP.replace("state.heap = 1 // (state.heap - state.heap)", "shuffle(state)").replace("0.5", "600")
 DICE = """
 class Dice:
@@ -106,11 +107,11 @@ def test_a_fault_in_any_compiled_rule_names_its_line_and_seed_and_can_be_played_
 
 @pytest.mark.parametrize(
     ("source", "mark", "opponent"),
-    [(HEAP, "step", "b=random"), (HEAP, "step", "mcts:sims=50"), (DICE, "apply", "b=random")],
+    [(FREQUENT, "step", "b=random"), (FREQUENT, "step", "mcts:sims=50"), (DICE, "apply", "b=random")],
     ids=["compiled", "in a search", "class"],
 )
 def test_a_match_gives_a_command_that_reproduces_a_rare_bug(cli, write, source, mark, opponent):
-    match = cli("match", write(source), "random", opponent, "--games", 50000)
+    match = cli("match", write(source), "random", opponent, "--games", 20000)
     fault = re.search(rf"{place(source, mark)}: \w+Error.*\(seed \d+, after \d+ steps\)", match.stderr)[0]
     again = cli(*command_in(match.stderr))
     assert (match.returncode, again.returncode) == (1, 1)

@@ -50,7 +50,9 @@ print(len(compiles.buffer) > 0, state.batch.states["board"].sum())
 """
 
 
-def test_a_second_process_compiles_nothing_until_a_rule_in_another_file_is_edited(edited, tmp_path):
+def test_a_second_process_compiles_nothing_until_its_cache_is_damaged_or_another_file_is_edited(
+    edited, tmp_path
+):
     path, _ = edited("kalah.py", "pit] = options.stones\n", "pit] = house.stones()\n")
     path.write_text(path.read_text().replace("import numpy", "import house\nimport numpy"))
 
@@ -64,6 +66,9 @@ def test_a_second_process_compiles_nothing_until_a_rule_in_another_file_is_edite
     (tmp_path / "house.py").write_text("EACH = 4\ndef stones():\n    return EACH\n")
     assert probe() == ["True", "48"]
     assert probe() == ["False", "48"]
+    for number, file in enumerate(sorted((tmp_path / "cache").rglob("*.*"))):
+        file.write_bytes(file.read_bytes()[: number % 3 * 100])
+    assert probe() == ["True", "48"]
     (tmp_path / "house.py").write_text("EACH = 3\ndef stones():\n    return EACH\n")
     assert probe() == ["True", "36"]
 

@@ -249,7 +249,7 @@ def test_a_worker_is_lean_frees_dropped_batches_and_ends_when_closed(tricks):
 @pytest.mark.parametrize(
     ("move", "message"),
     [
-        ("fail", "tricks: PLACE: ValueError: no such square$"),
+        ("fail", "tricks: PLACE: ValueError: no such square, in `fail` .seed "),
         ("leave", "tricks: PLACE: SystemExit: 3$"),
         ("ask", "PLACE: EOFError"),
         ("vanish", "exited with status 4. Its last output:\nlast words$"),

@@ -56,8 +56,9 @@ def compile_loops(bindings: Mapping[str, Any], layout: str, sources: Sequence[Pa
     twins.digest.update(f"{source}{layout}{_TWIN_FLAGS}{numba.__version__}{np.__version__}".encode())
     used = frozenset(names_in(compile(source, TEMPLATE, "exec")))
     bound = {name: twins.of(value, used) for name, value in bindings.items()}
-    for file in [tracing.__file__, *(() if twins.sees_all else sources)] if sources else ():
-        twins.digest.update(file_digest(file))
+    if sources:
+        files = [Path(tracing.__file__), *(() if twins.sees_all else sources)]
+        twins.digest.update(b"".join(map(file_digest, files)))
     name = f"sparring_game_{twins.digest.hexdigest()[:24]}"
     if name not in sys.modules:
         twins.adopt(name)

@@ -61,7 +61,7 @@ def reach_digest(function: FunctionType) -> bytes:
 
     The files count because an extension of Numba can keep its body apart from the name that kernels call.
     """
-    digest, met, files = hashlib.sha256(), set(), set()
+    digest, met, files = hashlib.sha256(), set[object](), set[str]()
 
     def visit(value: Any, used: frozenset[str]) -> None:
         if isinstance(value, _CONSTANTS):

@@ -81,7 +81,8 @@ def seconds_allowed(game: Game) -> float:
     # An exception that the main thread is still handling means that it is cleaning up.
     handled = sys._current_exceptions().get(threading.main_thread().ident or 0)
     interrupted = isinstance(handled[1] if isinstance(handled, tuple) else handled, KeyboardInterrupt)
-    return min(limit, HURRIED_SECONDS) if interrupted or any(stop() for stop in _stopping) else limit
+    leaving = interrupted or threading._SHUTTING_DOWN  # type: ignore[attr-defined]
+    return min(limit, HURRIED_SECONDS) if leaving or any(stop() for stop in _stopping) else limit
 
 
 @contextmanager

@@ -5,6 +5,7 @@ noted on the way out of a failure, so they cost nothing until then.
 """
 
 import ctypes
+from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
@@ -22,7 +23,7 @@ from sparring.games import hangs
 
 # The attribute that holds a traced function's number.
 NUMBER = "sparring_number"
-# A `for` loop with fewer turns to go does not read the alarm, so short ones still unroll and vectorise.
+# A `for` loop of fewer turns does not read the alarm, so short ones still unroll and vectorise.
 _LONG_RANGE = 1 << 15
 _LINE_BITS = 20
 _NO_FAILURE = (callconv.RETCODE_OK, callconv.RETCODE_NONE, callconv.RETCODE_STOPIT)
@@ -63,6 +64,8 @@ class _TracingLower(Lower):
         elif id(inst) in self._repeats or isinstance(callee, types.RecursiveCall):
             self._poll()
         super().lower_inst(inst)
+        if operation == "getiter":
+            self._measure_range(inst.target.name)
         if not (isinstance(callee, types.Dispatcher) and hasattr(callee.dispatcher.py_func, NUMBER)):
             for block in (first, *blocks[known:]):
                 self._note_failure(block, inst.loc.line)
@@ -78,11 +81,23 @@ class _TracingLower(Lower):
             if loop.header in jump.get_targets()
         }
 
+    def _measure_range(self, iterator: str) -> None:
+        """Decided before the loop, so that a constant length leaves no trace in it."""
+        kind, builder, jump = self.typeof(iterator), self.builder, self._cur_ir_block.terminator
+        if isinstance(kind, types.RangeIteratorType) and isinstance(jump, ir.Jump):
+            turns = builder.load(self.context.make_helper(builder, kind, self.loadvar(iterator)).count)
+            is_long = builder.icmp_unsigned(">", turns, turns.type(_LONG_RANGE))
+            builder.store(is_long, self._long_flags[id(self.blocks[jump.target])])
+
+    @cached_property
+    def _long_flags(self) -> dict[int, Any]:
+        """By the identity of a `for` loop's first block: where it is noted whether the loop is long."""
+        return defaultdict(lambda: cgutils.alloca_once(self.builder, cgutils.bool_t))
+
     def _poll_if_long(self, iterator: str) -> None:
         kind, builder = self.typeof(iterator), self.builder
         if isinstance(kind, types.RangeIteratorType):
-            left = builder.load(self.context.make_helper(builder, kind, self.loadvar(iterator)).count)
-            with builder.if_then(builder.icmp_unsigned(">", left, left.type(_LONG_RANGE)), likely=False):
+            with builder.if_then(builder.load(self._long_flags[id(self._cur_ir_block)]), likely=False):
                 self._poll()
         elif isinstance(kind, types.ListIter):  # The list may grow as it is walked.
             self._poll()

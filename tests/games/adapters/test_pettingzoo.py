@@ -6,6 +6,8 @@ import pytest
 
 from sparring import InputError, check_game, make_game
 from sparring.games.adapters.teams import assign_teams, outcomes
+from sparring.search.forest import why_unsearchable
+from sparring.training.defaults import needs_bluffing
 
 RELAY = f"pettingzoo:{Path(__file__).parent / 'envs' / 'relay.py'}"
 ONLY, SEATS = np.zeros(1, np.int64), np.arange(3)
@@ -148,3 +150,31 @@ def test_a_factory_that_is_a_closure_is_found_by_its_module():
     from mpe2 import simple_spread_v4
 
     assert make_game(simple_spread_v4.parallel_env).spec.teams == 1
+
+
+def test_a_board_game_is_unsearchable_for_its_true_reason_and_is_not_trained_to_bluff():
+    game = make_game("pettingzoo:pettingzoo.classic.tictactoe_v3")
+    assert why_unsearchable(game) == "its states cannot be copied"
+    assert not needs_bluffing(game.spec, 7)
+    assert not game.spec.scored
+
+
+def test_perfect_information_and_scoring_are_declared_by_an_option_or_in_metadata(tmp_path):
+    source = (
+        "from pettingzoo.classic.tictactoe.tictactoe import raw_env as theirs\n"
+        "class raw_env(theirs):\n    metadata = theirs.metadata | {}\n"
+    )
+    (tmp_path / "mine.py").write_text(source)
+    silent = make_game(f"pettingzoo:{tmp_path / 'mine.py'}")
+    assert not silent.spec.perfect_information
+    assert "perfect_information=true" in silent.assumption
+    declared = make_game(make_game(silent, perfect_information=True, scored=False).reference)
+    assert (declared.spec.perfect_information, declared.spec.scored, declared.assumption) == (
+        True,
+        False,
+        None,
+    )
+    (tmp_path / "mine.py").write_text(source.replace("{}", "{'perfect_information': True}"))
+    assert make_game(f"pettingzoo:{tmp_path / 'mine.py'}").spec.perfect_information
+    with pytest.raises(InputError, match="true or false"):
+        make_game(silent, perfect_information="maybe")

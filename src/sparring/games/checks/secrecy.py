@@ -96,7 +96,8 @@ def _blended_states(game: Game) -> Iterator[tuple[Batch, str, Any]]:
 
 def _play_alike(pair: Batch, dice: np.ndarray) -> bool:
     """Play one random move in both games, if there is one that both allow."""
-    common = pair.legal(_BOTH, pair.seat[_BOTH]).all(axis=0, keepdims=True)
+    masks = pair.legal(_BOTH, pair.seat[_BOTH])
+    common = masks[:1] & masks[1:]
     if common.any():
         pair.step(_BOTH, np.full((2, len(pair.spec.seats), 1), pick(common, dice)[0], np.float32))
     return bool(common.any())
