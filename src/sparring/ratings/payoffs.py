@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import linprog
 from scipy.sparse import csgraph
@@ -10,7 +11,7 @@ from scipy.special import bdtrc, ndtr
 
 from sparring.errors import SparringError
 from sparring.ratings.results import Results
-from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats, Ints
+from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats
 
 LEAST_NASH_WEIGHT = 1e-3
 MOST_CONTENDERS = 128
@@ -66,7 +67,7 @@ def cross_table(results: Results, weighted: bool = False) -> CrossTable:
 
     def summed(values: Floats) -> Floats:
         weights = values if worth is None else values * worth
-        return np.bincount(cell % players**2, weights, players**2).reshape(players, players)
+        return np.bincount(cell % players**2, weights, players**2).astype(float).reshape(players, players)
 
     own, other = results.returns.T
     squares = summed(np.square(own - other) / 4)
@@ -132,7 +133,7 @@ def find_cycle(table: CrossTable) -> tuple[str, ...]:
     return tuple(table.names[player] for player in _shortest_cycle(beats))
 
 
-def _shortest_cycle(edges: Ints) -> list[int]:
+def _shortest_cycle(edges: NDArray[np.bool_]) -> list[int]:
     steps, previous = csgraph.shortest_path(
         sparse.csr_array(edges), unweighted=True, return_predecessors=True
     )

@@ -93,7 +93,8 @@ class Ratings:
     def players(self) -> tuple[Rating, ...]:
         """By group, and best first within each."""
         low, high = self.elo - Z_95 * self.error, self.elo + Z_95 * self.error
-        columns, kind = [self.elo, low, high, self.games, self.group], Rating
+        columns = [self.elo, low, high, self.games, self.group]
+        kind: type[Rating] = Rating
         if self.returns is not None and self.return_error is not None:
             margin, kind = Z_95 * self.return_error, ScoredRating
             columns += [self.returns, self.returns - margin, self.returns + margin]

@@ -31,7 +31,12 @@ from sparring.search.layout import LOSS, NONE, SETTLED, UNPROVEN, WIN
 from sparring.search.prefetching import prefetch
 
 # No kernel allocates, so reference counting is off: it would cost more than the arithmetic.
-_FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"arcp", "contract", "nsz"}}
+_FLAGS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "fastmath": {"arcp", "contract", "nsz"},
+}
 kernel = njit(cache=True, **_FLAGS)
 part = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_FLAGS)
 
