@@ -6,7 +6,7 @@ MINUTES ?= 3
 # One more than two cores, since the tests of servers spend much of their time waiting.
 TESTERS ?= 3
 
-.PHONY: install demo test lint docs benchmarks
+.PHONY: install demo test test-lowest lint docs benchmarks
 
 install: .venv/installed
 
@@ -30,6 +30,22 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses $(TESTERS) --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS)
+
+# The oldest releases that pyproject.toml allows, in an environment of their own. That torch is a 3 GB download.
+# The tests are those that lean most on each dependency. The one left out itself needs a newer protobuf.
+LOWEST ?= .tools/lowest
+LOWEST_TESTS ?= -k 'not packages_numbers' $(addprefix tests/,agents/amqp/test_broker.py agents/test_export.py \
+	arena/test_video.py cli/test_help.py cli/test_rate.py experiments/test_tuning.py games/adapters \
+	games/outside/test_dota.py games/test_jit.py nets/test_passes.py ratings/test_fit.py released store \
+	training/test_commands.py web/test_bad_requests.py web/test_results.py web/play/test_calls.py)
+
+test-lowest:
+	$(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/python -m pip install uv
+	$(LOWEST)/bin/uv pip install --python $(LOWEST) --resolution lowest-direct --editable '.[all]'
+	$(LOWEST)/bin/uv pip install --python $(LOWEST) choix dockerfile httpx hypothesis jsonschema playwright pytest
+	$(LOWEST)/bin/uv pip install --python $(LOWEST) --no-deps dotaservice mpe2
+	NUMBA_CACHE_DIR='$(abspath $(LOWEST))/numba' $(LOWEST)/bin/python -m pytest $(LOWEST_TESTS) $(PYTEST_FLAGS)
 
 lint: install
 	$(BIN)/ruff check

@@ -206,7 +206,7 @@ def test_a_container_context_runs_from_its_own_files_and_requirements(save, tmp_
     with zipfile.ZipFile(tmp_path / "as-rl-tournament-runs-it.zip", "w") as archive:
         command = f"{sys.executable} {context}/Combatant/combatant.py pelican"
         archive.writestr("bot.toml", f'command = "{command}"\nprotocol = "amqp"\n')
-    bot = load_bot(Bot(archive.filename, environment=variables), game, BotLimits(**PATIENT))
+    bot = load_bot(Bot(archive.filename, environment=variables), game, BotLimits(isolate=False, **PATIENT))
     assert check_agent(bot, 1, seats=[0]).problems == []
 
 

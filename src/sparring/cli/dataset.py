@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.progress import Progress
@@ -45,7 +45,7 @@ def dataset(
     from sparring.arena.datasets import convert_replays, record_dataset
 
     asked = {"games": games, "seed": seed, "opening_moves": opening_moves, "isolate": isolate}
-    playing = {key: value for key, value in asked.items() if value is not None}
+    playing: dict[str, Any] = {key: value for key, value in asked.items() if value is not None}
     with (
         _advice_on_stopping(out),
         Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar,

@@ -44,7 +44,7 @@ def write_onnx(saved: Saved, out: Path, force: bool = False) -> dict[str, Any]:
 
 def _write(graph: Graph, saved: Saved, path: Path, any_rows: bool) -> None:
     examples = tuple(torch.rand(3 if any_rows else 1, *shape) for shape in graph.inputs.values())
-    rows = torch.export.Dim("rows")
+    rows = torch.export.Dim("rows", max=2**31)  # Older torch cannot prove its guards for an unbounded size.
     try:
         with _quiet():
             program = torch.onnx.export(
