@@ -34,7 +34,7 @@ def test_with_no_agent_named_a_ready_one_plays(cli, game, opponent):
     ("game", "seat", "said"),
     [
         ("connect4", 0, "You move first"),
-        ("hunt", 0, "seat 0 (aircraft), against random. Seat 1 moves first"),
+        ("hunt", 0, "seat 0 (aircraft), against random. The first move is seat 1's"),
         ("openspiel:chess", 1, "You move first"),
     ],
 )

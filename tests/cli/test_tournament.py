@@ -79,12 +79,15 @@ def test_sprt_plays_through_a_referee(cli, tmp_path):
 
 
 def test_ctrl_c_and_kill_leave_no_process_and_lose_no_game(cli, tmp_path):
-    """The bot starts a child. After so many moves it hangs, which holds the tournament in mid-play."""
+    """The bot starts a child. After so many moves it hangs, which holds the tournament in mid-play.
+
+    It is told to by one of the few variables that it inherits, since any other way would make a new version.
+    """
     (tmp_path / "bot.py").write_text(
         "import itertools, os, random, subprocess, time\n"
         "child, moves = subprocess.Popen(['sleep', '600']), itertools.count()\n"
         "def act(turn):\n"
-        "    if next(moves) == int(os.environ.get('HANG_AFTER', -1)):\n"
+        "    if next(moves) == 100 and os.environ.get('TZ') == 'HANG':\n"
         "        time.sleep(600)\n"
         "    return random.choice(turn['legal'])\n"
     )
@@ -93,7 +96,7 @@ def test_ctrl_c_and_kill_leave_no_process_and_lose_no_game(cli, tmp_path):
     assert cli(*command, "calm", cwd=tmp_path).returncode == 0
     for sign, status in ((signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)):
         before = count_games(tmp_path / "out")
-        hanging = ["env", "HANG_AFTER=100", sys.executable, "-m", "sparring", *command, "out"]
+        hanging = ["env", "TZ=HANG", sys.executable, "-m", "sparring", *command, "out"]
         with subprocess.Popen(hanging, cwd=tmp_path) as process:
             while process.poll() is None and count_games(tmp_path / "out") == before:
                 time.sleep(0.05)

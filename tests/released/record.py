@@ -83,7 +83,9 @@ def hold_contest(directory, format):
     """One finished round among three teams."""
     import contests
 
-    contest = contests.small_contest(directory, "mnk", format=format, baselines=["random"], practice=["random"])
+    contest = contests.small_contest(
+        directory, "mnk", format=format, baselines=["random"], practice=["random"]
+    )
     for team, move in [("red", "0"), ("blue", "-1"), ("green", "len(turn['legal']) // 2")]:
         contests.enter(contest, team, f"def act(turn):\n    return turn['legal'][{move}]\n")
     with contest:

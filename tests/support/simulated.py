@@ -9,7 +9,7 @@ from sparring.runners.local import LocalRunner
 from sparring.store.records import Counts
 from sparring.store.store import Store
 from sparring.training.coordinator import Coordinator
-from sparring.training.directory import create_run
+from sparring.training.directory import RunFiles
 from sparring.training.remote.dispatch import Dispatcher
 from sparring.training.remote.orders import Answer, Learned
 from sparring.training.remote.roll import Roll
@@ -124,6 +124,6 @@ class Site:
 def coordinate(run, plan, site, progress=None):
     """A whole run. Gives the point that it reached."""
     run.mkdir(exist_ok=True)
-    create_run(run, plan, site.cores)
+    (files := RunFiles(run, plan)).create(site.cores)
     with Store(run) as store, LocalRunner(1) as runner, ExitStack() as stack:
-        return Coordinator(store, plan, runner, site, stack, time.monotonic(), progress).run()
+        return Coordinator(store, plan, runner, site, stack, time.monotonic(), progress).run(files.update)

@@ -12,9 +12,6 @@ from sparring.arena.evidence import EVENT_FACT
 from sparring.errors import InputError, SparringError, SparringWarning
 from sparring.games.adapters.arguments import parse
 from sparring.games.interface import Game
-from sparring.games.loading import make_game
-from sparring.play.earnings import Earnings
-from sparring.play.returns import forfeit_returns
 from sparring.ratings.means import Mean, estimate_mean
 from sparring.ratings.results import only_say_who_won
 from sparring.store.records import SCORED_FACT, Result
@@ -65,6 +62,8 @@ def results_with_returns(store: Store) -> list[Result]:
     results, label = store.results(), (store.fact(EVENT_FACT) or {}).get("game", "")
     if store.fact(SCORED_FACT) or not results or not (argument := parse(label)) or argument.names_code:
         return list(results.values())
+    from sparring.games.loading import make_game  # Numba is slow to import, and rating seldom needs it.
+
     try:
         if (game := make_game(label)).spec.scored:
             returns = _replayed_returns(store, game)
@@ -77,6 +76,9 @@ def results_with_returns(store: Store) -> list[Result]:
 
 
 def _replayed_returns(store: Store, game: Game) -> dict[int, list[float]]:
+    from sparring.play.earnings import Earnings
+    from sparring.play.returns import forfeit_returns
+
     spec, batch, slot, returns = game.spec, game.batch(1), np.zeros(1, np.int64), {}
     earnings = Earnings(spec, 1)
     for number in store.results():

@@ -71,7 +71,13 @@ def play_against(
 def _seating(batch: Batch, seat: int, opponent: str) -> str:
     spec, first = batch.spec, int(batch.seat[0])
     role = f" ({spec.seats[seat].role})" if len(spec.roles) > 1 else ""
-    opener = "" if spec.real_time else " You move first." if first == seat else f" Seat {first} moves first."
+    opener = (
+        ""
+        if spec.real_time
+        else " You move first."
+        if first == seat
+        else f" The first move is seat {first}'s."
+    )
     return f"you have seat {seat}{role}, against {opponent}.{opener}"
 
 

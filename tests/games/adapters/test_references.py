@@ -15,6 +15,7 @@ from sparring.games.adapters.arguments import parse, python_value
 from sparring.games.identity import GameIdentity
 from sparring.games.loading import game_file, relative_to
 from sparring.store.runs import GAME_DIRECTORY, SETTINGS_FILE, RunInfo
+from sparring.store.trust import vouch_for
 
 NUMBERS = st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.none()
 WORDS = st.sampled_from(["human", "a,b", "maps/a.py", "x:y=1", "it's", "(open", "4x4", ""])
@@ -92,6 +93,7 @@ def test_a_saved_identity_never_leads_to_a_users_code(name, options):
 
 def own_game(game, run):
     info = RunInfo(sparring="0", seed=0, game=GameIdentity.of(game), spaces={}, hardware={})
+    vouch_for(run, GAME_DIRECTORY)
     return make_game(info.own_game(run))
 
 

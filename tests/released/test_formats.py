@@ -1,0 +1,35 @@
+"""Each format that is newer than the last release's samples opens whole."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from playroom import Game, visit
+
+from sparring.store.store import Store
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return Path(shutil.copytree(Path(__file__).with_name("formats"), tmp_path / "stored"))
+
+
+def test_a_replay_keeps_the_names_of_its_moves(stored):
+    with Store(stored / "replay-2", read_only=True) as store:
+        result, replay = store.game(1)
+    assert result.scored and len(replay.labels) == result.steps
+    assert {label for *_, named in replay.labels for label in named.values()} <= {"Pass", "Bet"}
+
+
+def test_a_contest_keeps_its_standings(cli, stored):
+    teams = cli("contest", "standings", stored / "contest-0002", "--json").json["teams"]
+    assert sorted(team["team"] for team in teams if team["status"] == "played") == ["blue", "green", "red"]
+
+
+def test_an_unfinished_rated_game_goes_on(stored):
+    (file,) = (stored / "unfinished-1" / "humans" / "unfinished").iterdir()
+    kept = json.loads(file.read_text())
+    with visit(stored) as client:
+        scene = Game(client, "unfinished-1", person="Ann", ladder=True).scene
+    assert (scene["id"], scene["step"]) == (kept["id"], len(kept["actions"]))
