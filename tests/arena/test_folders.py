@@ -176,3 +176,16 @@ def test_with_no_sandbox_the_python_api_refuses_an_archive_too(archive_and_no_sa
         sparring.train(connect4, tmp_path / "run", steps=1, settings={"league.opponents": [str(archive)]})
     sparring.match(connect4, archive, "random", 2, out=tmp_path / "out", isolate=False)
     assert sparring.match(connect4, archive, "random", 4, out=tmp_path / "out", resume=True).games == 4
+
+
+@pytest.mark.filterwarnings("ignore:.*another entrant's")
+def test_a_bot_sees_no_data_that_is_named_after_a_rival(connect4, stored, tmp_path):
+    (folder := tmp_path / "flat").mkdir()
+    for name in ("al", "al_two"):
+        listing = "import glob\nprint(sorted(glob.glob('*.txt')))\n"
+        (folder / f"{name}.py").write_text(listing + "def act(turn):\n    return turn['legal'][0]\n")
+        (folder / f"{name}_weights.txt").write_text("1")
+    (folder / "album.txt").write_text("1")
+    sparring.tournament(connect4, folder, tmp_path / "out", games=1)
+    logs = {name.split()[0]: log.strip() for name, log in stored(tmp_path / "out")[0][1].logs.items()}
+    assert logs == {"al": "['al_weights.txt', 'album.txt']", "al_two": "['al_two_weights.txt', 'album.txt']"}

@@ -96,3 +96,27 @@ def test_a_bot_stored_by_the_first_release_keeps_its_name_until_it_changes(home,
     assert names(home) == ["ada"]
     (home / "weights.txt").write_text("-1")
     assert names(home) == ["ada", "ada v2"]
+
+
+def test_new_weights_make_a_new_version_of_a_bot_that_saves_them_itself(home, names):
+    (home / "ada.py").write_text(BOT + 'open("weights.txt", "w").write(str(column))\n')
+    assert names(home / "ada.py") == names(home / "ada.py", games=4) == ["ada"]
+    (home / "weights.txt").write_text("-1")
+    assert names(home / "ada.py") == names(home / "ada.py") == ["ada", "ada v2"]
+
+
+def test_new_weights_in_another_directory_make_a_new_version(home, names):
+    (home / "weights.txt").rename(weights := home.parent / "weights.txt")
+    (home / "ada.py").write_text(BOT.replace("weights.txt", "../weights.txt"))
+    assert names(home / "ada.py") == ["ada"]
+    weights.write_text("-1")
+    assert names(home / "ada.py") == ["ada", "ada v2"]
+
+
+def test_what_a_bot_writes_under_another_command_changes_nothing(cli, home, names, tmp_path):
+    (home / "ada.py").write_text(BOT.replace(', "debug.txt"', ", None").replace("(log,", '("debug.txt",'))
+    assert names(home.parent, isolate=False) == ["ada"]
+    record = "dataset", "connect4", home.parent, "--no-isolate", "--out", tmp_path / "data", "--json"
+    assert cli(*record, "--games", 2).json["games"] == 2
+    assert cli(*record, "--games", 4, "--resume").json["games"] == 4
+    assert names(home.parent) == ["ada"]

@@ -127,3 +127,11 @@ def test_a_python_entry_gets_advice_about_python(tmp_path, source, advice):
     (report,) = home.check_entry(entry, kit).values()
     assert advice in report.problems[0]
     assert not re.search('flush|cmd:|"id"', report.problems[0] + report.log)
+
+
+def test_an_edited_guide_is_set_aside_before_it_is_written_again(tmp_path):
+    with small_contest(tmp_path) as contest:
+        (write_kit(tmp_path, contest.settings) / "GUIDE.md").write_text("mine")
+        with pytest.warns(SparringWarning, match="Your edit is in"):
+            write_kit(tmp_path, contest.settings)
+    assert [file.read_text() for file in tmp_path.glob("starter-kit-edited/*/GUIDE.md")] == ["mine"]

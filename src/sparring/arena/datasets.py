@@ -14,7 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from sparring.agents.bots.agent import BotAgent
 from sparring.agents.bots.description import BotLimits
+from sparring.agents.bots.fingerprints import Hasher
 from sparring.agents.interface import Agent
 from sparring.agents.loading import AgentArgument, GameArgument
 from sparring.agents.slow import SlowAgent
@@ -120,12 +122,19 @@ def record_dataset(
     if has_bots:
         size = games_at_once(len(spec.seats) if spec.simultaneous else 1, None)
     size = rules.slots_for(min(size, games))
-    agents_asked = {"players": _digest([*names, *(agent.fingerprint for agent in seated)]), "--only": players}
+    agents_asked = {"players": _digest([*names, *map(_version_of, seated)]), "--only": players}
     asked = {**agents_asked, "--seed": seed, "--opening-moves": opening_moves}
     play = partial(_play, rules, seated, numbers, size, seed, opening_moves)
     return _write(
         out, rules, players, _new_recording(rules, games, asked, winners), resume, size, play, progress
     )
+
+
+def _version_of(agent: Agent) -> str:
+    """A bot's leaves out the files that it only writes."""
+    if isinstance(agent, BotAgent) and (contents := agent.program.contents):
+        return Hasher().fingerprint([contents.commands[0], contents.digests])
+    return agent.fingerprint
 
 
 def convert_replays(

@@ -101,7 +101,7 @@ def _confined(
     visible = [
         path
         for path in with_neighbours(named)
-        if (path in named or path not in rivals)
+        if (path in named or not _is_a_rivals(path, named, rivals))
         and (
             Path(os.path.realpath(path)).is_relative_to(home)
             or is_within(path, system)
@@ -109,6 +109,18 @@ def _confined(
         )
     ]
     return replace(entrant, source=replace(bot, visible=tuple(visible)))
+
+
+def _is_a_rivals(path: Path, own: Collection[Path], entries: Collection[Path]) -> bool:
+    """Whether it is another entry, or is named after one, as `bob_weights.txt` is after `bob.py`."""
+    name = path.name.casefold()
+    namesakes = [
+        entry
+        for entry in entries
+        if name.startswith(stem := entry.stem.casefold()) and not name[len(stem) : len(stem) + 1].isalnum()
+    ]
+    owner = max(namesakes, key=lambda entry: (len(entry.stem), entry in own), default=None)
+    return path in entries or (owner is not None and owner not in own)
 
 
 def _paths_of(entrant: Entrant) -> Iterator[Path]:

@@ -37,6 +37,8 @@ class _Version:
     written: list[str] = field(default_factory=list)
     watching: bool = False
     """Still true in the store if the event was killed."""
+    left: dict[str, str] = field(default_factory=dict)
+    """The digests, as play ended, of the files that it came with and wrote to. Later edits are not its."""
 
     def note_writes(self, names: Sequence[str]) -> None:
         self.written = sorted({*self.written, *(name for name in names if not name.endswith(SCRIPTS))})
@@ -44,6 +46,7 @@ class _Version:
     def matches(self, contents: Contents) -> bool:
         names = {*self.digests, *contents.digests}.difference(self.written)
         same_files = all(self.digests.get(name) == contents.digests.get(name) for name in names)
+        same_files &= all(contents.digests.get(name, digest) == digest for name, digest in self.left.items())
         return same_files and not set(self.commands).isdisjoint(contents.commands)
 
 
@@ -57,6 +60,14 @@ class _Watch:
         before, self.stamps = self.stamps, _stamps(self.contents)
         changed = [name for name in {*before, *self.stamps} if before.get(name) != self.stamps.get(name)]
         self.version.note_writes([name for name in changed if bot_was_busy or name not in before])
+
+    def stop(self) -> None:
+        self.look(True)
+        version, hasher = self.version, Hasher()
+        rewritten = set(version.written) & version.digests.keys() & self.stamps.keys()
+        paths = self.contents.list_files() if rewritten else {}
+        version.left = {name: hasher.short_digest(paths[name]) for name in rewritten & paths.keys()}
+        version.watching = False
 
 
 class Versions:
@@ -125,7 +136,7 @@ class _WatchedVenue:
     ) -> Iterator[Sequence[tuple[Result, Replay | bytes]]]:
         if self._next_note is None:
             for watch in self._watches.values():
-                watch.version.watching = True
+                watch.version.watching, watch.version.left = True, {}
             self._note()
         for ended in self._venue.play(fixtures, may_start):
             if self._watches:
@@ -140,8 +151,7 @@ class _WatchedVenue:
         finally:
             self._venue.close()
         for watch in watches.values():
-            watch.look(True)
-            watch.version.watching = False
+            watch.stop()
         if watches:
             self._save()
 

@@ -29,7 +29,14 @@ def dataset(
         list[str] | None, typer.Option(metavar="NAME", help="Keep this player's decisions. Give one or more.")
     ] = None,
     winners: Annotated[bool, typer.Option("--winners", help="Keep only the winners' decisions.")] = False,
-    seed: Annotated[int | None, typer.Option(min=0, max=2**63 - 1, help="Seed of the games played.")] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            max=2**63 - 1,
+            help="Seed of the games. Default: 0, or a secret one for a bot in a game with secrets.",
+        ),
+    ] = None,
     opening_moves: Annotated[
         int | None,
         typer.Option(metavar="N", min=0, max=1000, help="Random moves before each game, which are not kept."),

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -58,8 +58,10 @@ def follow_settings(contest: Contest) -> None:
 
 def _write(directory: Path, settings: ContestSettings) -> Path:
     kit, generated = directory / KIT_DIRECTORY, _generate(directory, settings)
-    _remove_outdated(kit, _record(directory).get("files", {}), generated)
+    _remove_outdated(kit, written := _record(directory).get("files", {}), generated)
     for place, data in generated.items():
+        if place in written and (kit / place).is_file():
+            _set_aside_if_edited(directory, place, (written[place], _digest(data)))
         write_file(kit / place, data)
     if not (kit / "bot.py").exists():
         write_file(kit / "bot.py", STARTER_BOT.read_bytes())
@@ -68,6 +70,14 @@ def _write(directory: Path, settings: ContestSettings) -> Path:
         directory / _RECORD_FILE, json.dumps({"settings": _digest(repr(settings).encode()), "files": digests})
     )
     return kit
+
+
+def _set_aside_if_edited(directory: Path, place: str, ours: Collection[str]) -> None:
+    if (digest := _digest(content := (directory / KIT_DIRECTORY / place).read_bytes())) not in ours:
+        write_file(kept := directory / f"{KIT_DIRECTORY}-edited" / digest[:8] / place, content)
+        warnings.warn(
+            f"the kit's {place} is written again. Your edit is in {kept}", SparringWarning, stacklevel=1
+        )
 
 
 def _generate(directory: Path, settings: ContestSettings) -> dict[str, bytes]:

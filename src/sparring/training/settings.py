@@ -65,7 +65,7 @@ class TrainSettings(Settings):
     cores: int | None = Field(None, ge=1, le=100_000)
     """Cores to use. By default, all. On a cluster: the most actors, and what an autoscaler is asked for."""
     device: Device = "auto"
-    """Where the network runs. `auto` takes CUDA when present."""
+    """Where the network runs. `auto` takes a GPU if a kernel runs on it."""
     precision: Precision = "auto"
     """`auto` takes bf16 where the hardware has it. PPO and V-trace default to fp32."""
     workers: bool = True

@@ -44,6 +44,9 @@ class Hasher:
                 self._digests[path] = hashlib.file_digest(file, "sha256").digest()
         return self._digests.get(path, b"")
 
+    def short_digest(self, path: Path) -> str:
+        return self.digest(path).hex()[:16]
+
     def fingerprint(self, settings: object, files: Sequence[Path] = ()) -> str:
         """Of JSON `settings` and the contents of `files`, which may be directories. Not of where they lie."""
         total = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())

@@ -5,7 +5,13 @@ from pathlib import Path
 
 from sparring.agents.bots.description import Bot
 from sparring.agents.bots.fingerprints import Contents, Hasher, by_name
-from sparring.agents.bots.neighbours import SCRIPTS, with_imports, with_neighbours
+from sparring.agents.bots.neighbours import (
+    SCRIPTS,
+    distant_files,
+    only_written,
+    with_imports,
+    with_neighbours,
+)
 from sparring.agents.bots.sources import (
     HOST_MODULES,
     Source,
@@ -46,12 +52,16 @@ def identify(
     settings = [words, dict(bot.environment)]
 
     def name_files(own: Sequence[Path]) -> dict[str, Path]:
-        return by_name([*on_path, *own], directory if bot.directory else None)
+        # The sandbox hides what lies elsewhere, so only a bot outside it can depend on that.
+        distant = [] if is_sandboxed(bot, isolate) else distant_files(own, source.directory)
+        found = by_name([*on_path, *own, *distant], directory if bot.directory else None)
+        outputs = only_written(own, found)
+        return {name: path for name, path in found.items() if name not in outputs}
 
     imports = with_imports(source.files, HOST_MODULES if source.is_function else ())
     contents = Contents(
         commands=(hasher.fingerprint(settings), hasher.fingerprint([written, dict(bot.environment)])),
-        digests={name: hasher.digest(path).hex()[:16] for name, path in name_files(files).items()},
+        digests={name: hasher.short_digest(path) for name, path in name_files(files).items()},
         list_files=lambda: name_files(own_files(bot, unpacked_source(bot, source.is_function), isolate)),
         without_data=tuple(hasher.fingerprint(settings, [*on_path, *own]) for own in (imports, source.files)),
         code=hasher.fingerprint(settings, [*on_path, *(path for path in named if path.suffix in SCRIPTS)]),

@@ -18,6 +18,7 @@ BY_PRODUCTS = (".log", ".pyc", ".tmp")
 _MOST_IN_A_DIRECTORY = 2000
 _SETTINGS = (".json", ".toml", ".yaml", ".yml", ".ini", ".cfg")
 _MOST_SETTINGS_BYTES = 1 << 16
+_LIVE_FILES = ("/dev", "/proc", "/sys")
 _LISTING = {"listdir", "scandir", "iterdir", "walk"}
 _IMPORTING = {"import_module", "__import__"}
 _PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|%\d*[sd]")
@@ -50,6 +51,43 @@ def with_neighbours(files: Sequence[Path], loaded: Collection[str] = ()) -> list
                 reached += [other for other in dict.fromkeys(used) if other not in reached]
         found += [path for path in reached if path not in found]
     return found
+
+
+def distant_files(files: Sequence[Path], directory: Path) -> list[Path]:
+    """The files elsewhere whose paths its scripts spell out, from `directory` or from their own."""
+    paths = {
+        Path(os.path.normpath(home / os.path.expanduser(text)))  # noqa: PTH111 (an unknown user is no error)
+        for script in _scripts(files)
+        for text in set(_strings(script, script.stem)) - _outputs(script)
+        for home in (directory, script.parent)
+        if "/" in text and "\0" not in text
+    }
+    others = (path for path in paths if not any(map(path.is_relative_to, (*files, *_LIVE_FILES))))
+    return sorted(path for path in others if os.path.isfile(path) and path.suffix not in BY_PRODUCTS)  # noqa: PTH113
+
+
+def only_written(files: Sequence[Path], names: Collection[str]) -> set[str]:
+    """Those of these files' names that its scripts plainly write, and mention in no other way."""
+    scripts = _scripts(files)
+    outputs = {text for script in scripts for text in _outputs(script) if re.match(r"[^*]{3}", text)}
+    others = {text for script in scripts for text in _strings(script, script.stem) if re.match(r"[^*]", text)}
+    return {
+        name
+        for name in names
+        if any(fnmatchcase(name, own) for own in outputs)
+        and not any(fnmatchcase(name, own) for own in others)
+    }
+
+
+def _scripts(files: Sequence[Path]) -> list[Path]:
+    """Those among the files, and at the top of the directories."""
+    paths = (path for top in files for path in (sorted(top.glob("*")) if top.is_dir() else [top]))
+    return [path for path in paths if path.suffix in SCRIPTS and path.is_file()]
+
+
+def _outputs(script: Path) -> set[str]:
+    nodes = ast.walk(tree) if script.suffix == ".py" and (tree := parsed(script)) else ()
+    return {_spelled(path) for node in nodes if (path := _written_path(node))}
 
 
 def _imported(file: Path, home: Path, loaded: Collection[str]) -> list[Path]:
