@@ -1,5 +1,6 @@
 """Where a game's aim is its return, returns decide who is better."""
 
+import re
 import sqlite3
 from contextlib import closing
 from statistics import fmean
@@ -162,10 +163,9 @@ def test_search_finds_the_best_return_of_a_lone_seat(cli, own_game):
 
 def test_each_evaluation_of_a_lone_team_plays_fresh_games_and_gives_an_interval(cli, tmp_path):
     settings = {"cores": 1, "learn.learning_rate": 1e-12, "evaluation.games": 16}
-    for steps in (600, 1800):
-        sparring.train(
-            "gymnasium:Pendulum-v1", tmp_path / "run", steps=steps, settings=settings, resume=steps > 600
-        )
+    sparring.train("gymnasium:Pendulum-v1", tmp_path / "run", steps=600, settings=settings)
+    shown = cli("train", "--out", tmp_path / "run", "--resume", "--steps=1800").stderr
+    assert re.search(r"mean return -\d+\S* \(95%: -\d+\S* to -\d+\S*\)$", shown, re.MULTILINE)
     with Store(tmp_path / "run", read_only=True) as store:
         metrics = store.metrics()
     low, mean, high = (

@@ -105,16 +105,21 @@ def test_new_weights_make_a_new_version_of_a_bot_that_saves_them_itself(home, na
     assert names(home / "ada.py") == names(home / "ada.py") == ["ada", "ada v2"]
 
 
-def test_new_weights_in_another_directory_make_a_new_version(home, names):
+@pytest.mark.parametrize("path", ['"../weights.txt"', 'Path(__file__).parent.parent / "weights.txt"'])
+def test_new_weights_in_another_directory_make_a_new_version(home, names, path):
     (home / "weights.txt").rename(weights := home.parent / "weights.txt")
-    (home / "ada.py").write_text(BOT.replace("weights.txt", "../weights.txt"))
+    (home / "ada.py").write_text("from pathlib import Path" + BOT.replace('"weights.txt"', path))
     assert names(home / "ada.py") == ["ada"]
     weights.write_text("-1")
     assert names(home / "ada.py") == ["ada", "ada v2"]
 
 
 def test_what_a_bot_writes_under_another_command_changes_nothing(cli, home, names, tmp_path):
-    (home / "ada.py").write_text(BOT.replace(', "debug.txt"', ", None").replace("(log,", '("debug.txt",'))
+    (home / "debug.txt").touch()
+    source = BOT.replace(', "debug.txt"', ", None").replace("(log,", "(LOG,")
+    (home / "ada.py").write_text(
+        f'from pathlib import Path\nLOG = Path(__file__).parent / "debug.txt"{source}'
+    )
     assert names(home.parent, isolate=False) == ["ada"]
     record = "dataset", "connect4", home.parent, "--no-isolate", "--out", tmp_path / "data", "--json"
     assert cli(*record, "--games", 2).json["games"] == 2

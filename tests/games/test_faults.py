@@ -129,6 +129,12 @@ def test_a_class_that_hangs_is_stopped_too(write):
     assert re.search(rf"hung at .*{place(DICE, 'loop')}, in `apply`.*seed \d+", problem)
 
 
+@pytest.mark.parametrize("wait", ["__import__('time').sleep(600)", "__import__('queue').Queue().get()"])
+def test_a_class_that_waits_for_ever_is_stopped_too(write, wait):
+    (problem,) = check_game(write(DICE.replace("while self.loops: pass", wait)), games=1000)
+    assert re.search(rf"hung at .*{place(DICE, 'loop')}, in `apply`.*seed \d+", problem)
+
+
 def test_a_long_call_that_moves_on_is_no_hang(write):
     slow = DICE.replace("self.heap, self.seat = ", "__import__('time').sleep(0.05); self.heap, self.seat = ")
     batch, slots = make_game(write(slow)).batch(30), np.arange(30)

@@ -169,9 +169,12 @@ def _lines(progress: "Progress") -> list[str]:
     ]
     measured = []
     for name, value in metrics.items():
-        if (figure := name.removeprefix(EVALUATION_PREFIX)) != name:
-            style = ".4g" if figure in (MEAN_RETURN, "exploitability") else ".0%"
-            measured.append(f"{figure.replace('_', ' ').removeprefix('score ')} {value:{style}}")
+        if (figure := name.removeprefix(EVALUATION_PREFIX)) == name or figure.startswith(f"{MEAN_RETURN}_"):
+            continue
+        style = ".4g" if figure.startswith((MEAN_RETURN, "return_vs_", "exploitability")) else ".0%"
+        measured.append(f"{figure.replace('_', ' ').removeprefix('score ')} {value:{style}}")
+        if f"{name}_low" in metrics:
+            measured[-1] += f" (95%: {metrics[f'{name}_low']:.4g} to {metrics[f'{name}_high']:.4g})"
     return [line for line in (counts, "  ".join(learning), "  ".join(measured)) if line]
 
 

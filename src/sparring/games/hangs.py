@@ -6,6 +6,7 @@ call `attend` (see `tracing.py`). That is also when Python gets to handle Ctrl-C
 """
 
 import ctypes
+import signal
 import sys
 import threading
 import time
@@ -23,6 +24,8 @@ HANG_SECONDS = 30.0
 # The limit for a program that is trying to stop.
 HURRIED_SECONDS = 2.0
 _TICK_SECONDS = 0.2
+# Programs seldom use this signal, and ignore it by default. Windows has none.
+_WAKE = getattr(signal, "SIGURG", None)
 # A longer gap between looks means that the process was suspended.
 _LONGEST_GAP_SECONDS = 1.0
 
@@ -97,6 +100,8 @@ def hurried_once(stop: Callable[[], bool]) -> Iterator[None]:
 
 def start_watching() -> None:
     global _watchdog
+    if _WAKE and threading.current_thread() is threading.main_thread() and not signal.getsignal(_WAKE):
+        signal.signal(_WAKE, _on_wake)
     if _watchdog is None or not _watchdog.is_alive():  # A fork leaves it behind.
         _watchdog = threading.Thread(target=_watch, name="hangs", daemon=True)
         with suppress(RuntimeError):  # A sandbox may allow no more threads, and has its own clock.
@@ -127,12 +132,24 @@ def _look(before: dict[int, tuple[Watched, bool]]) -> dict[int, tuple[Watched, b
         if is_compiled:
             ALARM.value = thread
         elif not _is_in_debugger(thread) and _is_overdue(thread, call) and CALLS.get(thread) is call:
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Overdue))
+            _interrupt(thread)
         time.sleep(_TICK_SECONDS / len(late))
     if not late:
         ALARM.value = 0
         time.sleep(_TICK_SECONDS)
     return now
+
+
+def _interrupt(thread: int) -> None:
+    """Only a signal wakes rules that are waiting, and only the main thread takes one."""
+    if _WAKE and thread == threading.main_thread().ident and signal.getsignal(_WAKE) is _on_wake:
+        signal.pthread_kill(thread, _WAKE)
+    else:
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Overdue))
+
+
+def _on_wake(*_: object) -> None:
+    attend()
 
 
 def _is_overdue(thread: int, call: tuple[Watched, bool]) -> bool:

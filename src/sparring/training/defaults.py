@@ -161,6 +161,8 @@ def policy_defaults(game: Game, survey: Survey, given: Mapping[str, Any], has_bo
         games, batch = min(games, 128), min(batch, 1024)
     round_bytes = 4 * spec.feature_count * (len(spec.seats) if spec.real_time else 1) * 32
     games = max(1, min(games, DEFAULT_ROUND_BYTES // round_bytes))
+    # A lone team plays one series of evaluation games, where others play three.
+    evaluation_steps = EVALUATION_STEPS[game.compiled] * (3 if spec.teams == 1 else 1)
     defaults: dict[str, Any] = {
         "precision": "fp32",
         "network": network,
@@ -168,9 +170,7 @@ def policy_defaults(game: Game, survey: Survey, given: Mapping[str, Any], has_bo
         "learn.batch": batch,
         "learn.epochs": epochs,
         "learn.decision_cost": None if spec.decision_cost else 0,
-        "evaluation.games": max(
-            8, min(EvaluationSettings().games, 2 * round(EVALUATION_STEPS[game.compiled] / length / 2))
-        ),
+        "evaluation.games": max(8, min(EvaluationSettings().games, 2 * round(evaluation_steps / length / 2))),
     }
     if spec.teams > 1 and not needs_bluffing(spec, length):
         defaults |= _for_long_contests(game, network["kind"])

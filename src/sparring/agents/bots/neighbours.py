@@ -54,12 +54,12 @@ def with_neighbours(files: Sequence[Path], loaded: Collection[str] = ()) -> list
 
 
 def distant_files(files: Sequence[Path], directory: Path) -> list[Path]:
-    """The files elsewhere whose paths its scripts spell out, from `directory` or from their own."""
+    """The files elsewhere whose paths its scripts spell out, from `directory`, their own or one above."""
     paths = {
-        Path(os.path.normpath(home / os.path.expanduser(text)))  # noqa: PTH111 (an unknown user is no error)
+        Path(os.path.normpath(home / os.path.expanduser(text.removeprefix("*/"))))  # noqa: PTH111 (an unknown user is no error)
         for script in _scripts(files)
         for text in set(_strings(script, script.stem)) - _outputs(script)
-        for home in (directory, script.parent)
+        for home in (directory, script.parent, *script.parents[1:3] * text.startswith("*/"))
         if "/" in text and "\0" not in text
     }
     others = (path for path in paths if not any(map(path.is_relative_to, (*files, *_LIVE_FILES))))
@@ -69,7 +69,8 @@ def distant_files(files: Sequence[Path], directory: Path) -> list[Path]:
 def only_written(files: Sequence[Path], names: Collection[str]) -> set[str]:
     """Those of these files' names that its scripts plainly write, and mention in no other way."""
     scripts = _scripts(files)
-    outputs = {text for script in scripts for text in _outputs(script) if re.match(r"[^*]{3}", text)}
+    written = (_BEFORE_A_NAME.sub("", text) for script in scripts for text in _outputs(script))
+    outputs = {text for text in written if re.match(r"[^*]{3}", text)}
     others = {text for script in scripts for text in _strings(script, script.stem) if re.match(r"[^*]", text)}
     return {
         name
@@ -86,8 +87,18 @@ def _scripts(files: Sequence[Path]) -> list[Path]:
 
 
 def _outputs(script: Path) -> set[str]:
-    nodes = ast.walk(tree) if script.suffix == ".py" and (tree := parsed(script)) else ()
-    return {_spelled(path) for node in nodes if (path := _written_path(node))}
+    nodes = list(ast.walk(tree)) if script.suffix == ".py" and (tree := parsed(script)) else []
+    return {_spelled(part) for part in _output_parts(nodes) if isinstance(part, ast.expr)} - {"*"}
+
+
+def _output_parts(nodes: Sequence[ast.AST]) -> set[ast.AST]:
+    """The expressions that make up written paths, with the values of variables that serve nothing else."""
+    parts = {part for node in nodes if (path := _written_path(node)) for part in ast.walk(path)}
+    uses = [node for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
+    variables = {use.id for use in uses if use in parts} - {use.id for use in uses if use not in parts}
+    assignments = (node for node in nodes if isinstance(node, ast.Assign))
+    values = (node.value for node in assignments if getattr(node.targets[0], "id", None) in variables)
+    return parts.union(*map(ast.walk, values))
 
 
 def _imported(file: Path, home: Path, loaded: Collection[str]) -> list[Path]:
@@ -146,12 +157,12 @@ def _python_strings(file: Path, stem: str) -> Iterator[str]:
     # Keys and docstrings are never paths.
     others = {node.slice for node in nodes if isinstance(node, ast.Subscript)}
     others |= {node.value for node in nodes if isinstance(node, ast.Expr)}
-    outputs = {part for node in nodes if (path := _written_path(node)) for part in ast.walk(path)}
+    outputs = _output_parts(nodes)
     for node in nodes:
         if node in others or not isinstance(node, ast.Constant | ast.JoinedStr | ast.BinOp):
             continue
         text = _spelled(node)
-        if node in outputs and "/" not in text and "." in text:
+        if node in outputs and "/" not in text.removeprefix("*/") and "." in text:
             continue
         yield text
         if _SUFFIX.fullmatch(text):
@@ -179,6 +190,8 @@ def _spelled(node: ast.expr, depth: int = 20) -> str:
         return "".join(_spelled(part, depth - 1) for part in node.values)
     if depth and isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
         return _spelled(node.left, depth - 1) + _spelled(node.right, depth - 1)
+    if depth and isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
+        return f"{_spelled(node.left, depth - 1)}/{_spelled(node.right, depth - 1)}"
     return "*"
 
 
