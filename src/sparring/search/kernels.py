@@ -37,6 +37,7 @@ _FLAGS: dict[str, Any] = {
     "_nrt": False,
     "fastmath": {"arcp", "contract", "nsz"},
 }
+_WITH_LOCK: dict[str, Any] = _FLAGS | {"nogil": False}
 kernel = njit(cache=True, **_FLAGS)
 part = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_FLAGS)
 
@@ -358,7 +359,7 @@ def _halving_scores(root: Any, extras: ndarray, turn: int, advantages: ndarray) 
         store(advantages[at], where(load(extras[at].spent) == turn, score, score - 1e4))
 
 
-@njit(cache=True, **_FLAGS | {"nogil": False})  # Too quick to be worth waiting for Python's lock again.
+@njit(cache=True, **_WITH_LOCK)  # Too quick to be worth waiting for Python's lock again.
 def find_live(leaves: ndarray, terminated: ndarray, truncated: ndarray, seats: ndarray, out: ndarray) -> int:
     """Fills `out: [(leaf, seat), leaves]` with the leaves whose game goes on, and returns their count."""
     count = 0

@@ -55,14 +55,15 @@ def with_neighbours(files: Sequence[Path], loaded: Collection[str] = ()) -> list
 
 def distant_files(files: Sequence[Path], directory: Path) -> list[Path]:
     """The files elsewhere whose paths its scripts spell out, from `directory`, their own or one above."""
-    paths = {
-        Path(os.path.normpath(home / os.path.expanduser(text.removeprefix("*/"))))  # noqa: PTH111 (an unknown user is no error)
-        for script in _scripts(files)
-        for text in set(_strings(script, script.stem)) - _outputs(script)
-        for home in (directory, script.parent, *script.parents[1:3] * text.startswith("*/"))
-        if "/" in text and "\0" not in text
-    }
-    others = (path for path in paths if not any(map(path.is_relative_to, (*files, *_LIVE_FILES))))
+    paths: set[Path] = set()
+    for script in _scripts(files):
+        for text in set(_strings(script, script.stem)) - _outputs(script):
+            if "/" in text and "\0" not in text:
+                homes = [directory, *list(script.parents)[: 3 if text.startswith("*/") else 1]]
+                spelled = os.path.expanduser(text.removeprefix("*/"))  # noqa: PTH111 (no unknown user raises)
+                paths.update(Path(os.path.normpath(home / spelled)) for home in homes)
+    known = [*files, *map(Path, _LIVE_FILES)]
+    others = (path for path in paths if not any(path.is_relative_to(top) for top in known))
     return sorted(path for path in others if os.path.isfile(path) and path.suffix not in BY_PRODUCTS)  # noqa: PTH113
 
 
