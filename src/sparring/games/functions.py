@@ -255,6 +255,8 @@ class FunctionBatch(Batch):
             return None
         self._fields._slot = slot
         try:
+            if not self._traced:
+                return function(self._fields, *arguments, self.game.arguments)
             return self._watched(function, (self._fields, *arguments, self.game.arguments), compiled=False)
         except (Exception, Overdue) as error:
             problem = failure(self.game, error, place_in(error, self.game.sources), name)
