@@ -111,15 +111,31 @@ def test_a_win_or_lose_game_has_a_better_player_and_no_returns(connect4, graded)
     assert sparring.match(connect4, "random", "random", games=4).better is None
 
 
+def forget_returns(directory):
+    """Leave it as version 0.1.0 would have."""
+    with closing(sqlite3.connect(directory / "sparring.db")) as database, database:
+        database.execute("UPDATE sides SET outcome = max(-1, min(1, outcome))")
+        database.execute("DELETE FROM facts WHERE name = 'scored'")
+
+
 def test_games_stored_without_returns_get_them_when_play_goes_on(gamble, tmp_path):
     game, bold, safe = gamble
     sparring.match(game, safe, bold, 100, out=tmp_path / "old")
-    with closing(sqlite3.connect(tmp_path / "old" / "sparring.db")) as database, database:
-        database.execute("UPDATE sides SET outcome = max(-1, min(1, outcome))")
-        database.execute("DELETE FROM facts WHERE name = 'scored'")
+    forget_returns(tmp_path / "old")
     assert sparring.rate(tmp_path / "old").players[0].name == "bold"
     resumed = sparring.match(game, safe, bold, 120, out=tmp_path / "old", resume=True)
     assert resumed == sparring.match(game, safe, bold, 120)
+
+
+def test_older_games_whose_replays_are_gone_keep_their_winners(gamble, tmp_path):
+    game, bold, safe = gamble
+    before = sparring.match(game, safe, bold, 20, out=tmp_path / "old")
+    forget_returns(tmp_path / "old")
+    for replays in (tmp_path / "old" / "replays").iterdir():
+        replays.unlink()
+    with pytest.warns(SparringWarning, match="20 games .* cannot be played again"):
+        after = sparring.match(game, safe, bold, 20, out=tmp_path / "old", resume=True)
+    assert (after.wins, after.losses) == (before.wins, before.losses)
 
 
 def test_a_runs_best_agent_is_the_one_that_earns_most(gamble, tmp_path):

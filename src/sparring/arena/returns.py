@@ -9,12 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from sparring.arena.evidence import EVENT_FACT
-from sparring.errors import InputError, SparringError, SparringWarning
+from sparring.errors import SparringError, SparringWarning
+from sparring.games.actions import are_legal
 from sparring.games.adapters.arguments import parse
-from sparring.games.interface import Game
+from sparring.games.interface import Batch, Game
 from sparring.ratings.means import Mean, estimate_mean
 from sparring.ratings.results import only_say_who_won
+from sparring.store.outages import Outage
 from sparring.store.records import SCORED_FACT, Result
+from sparring.store.replays import Replay
 from sparring.store.store import Store
 
 
@@ -76,29 +79,43 @@ def results_with_returns(store: Store) -> list[Result]:
 
 
 def _replayed_returns(store: Store, game: Game) -> dict[int, list[float]]:
+    """A game that cannot be played again, as under edited rules, counts as a win of the usual size."""
+    results, batch, returns = store.results(), game.batch(1), {}
+    for number in results:
+        try:
+            if (earned := _replay(batch, *store.game(number))) is not None:
+                returns[number] = earned.tolist()
+        except Outage:
+            raise
+        except (SparringError, ValueError):
+            continue
+    if lost := results.keys() - returns.keys():
+        unit = fmean([abs(value) for earned in returns.values() for value in earned if value] or [1])
+        returns |= {number: [unit * outcome for outcome in results[number].outcomes] for number in lost}
+        message = f"{len(lost):,} games of {store.directory} cannot be played again to find their returns"
+        warnings.warn(f"{message}, so each win among them has the usual size", SparringWarning, stacklevel=3)
+    return returns
+
+
+def _replay(batch: Batch, result: Result, replay: Replay) -> np.ndarray | None:
+    """Each team's return, unless the game now goes otherwise."""
     from sparring.play.earnings import Earnings
     from sparring.play.returns import forfeit_returns
 
-    spec, batch, slot, returns = game.spec, game.batch(1), np.zeros(1, np.int64), {}
-    earnings = Earnings(spec, 1)
-    for number in store.results():
-        result, replay = store.game(number)
-        batch.reset(slot, np.array([replay.seed], np.uint64))
-        earnings.began(slot)
-        for acted in replay.actions:
-            if [int(seat) for seat, *_ in acted] != np.flatnonzero(batch.active[0]).tolist():
-                break
-            actions = np.zeros((1, len(spec.seats), spec.action_width), np.float32)
-            actions[0, batch.active[0]] = [action for _, *action in acted]
-            batch.step(slot, actions)
-            earnings.stepped(batch, slot, actions)
-        earned = earnings.returns(0)
-        if result.forfeiter is not None:
-            earned = forfeit_returns(game, result.forfeiter, earned)
-        elif not (batch.over(0) and np.allclose(batch.outcome[0], result.outcomes)):
-            raise InputError(
-                f"{store.directory} holds no returns, and its game {number} goes otherwise when it is played "
-                "again to find them. Choose a new directory"
-            )
-        returns[number] = earned.tolist()
-    return returns
+    spec, slot, earnings = batch.spec, np.zeros(1, np.int64), Earnings(batch.spec, 1)
+    batch.reset(slot, np.array([replay.seed], np.uint64))
+    for acted in replay.actions:
+        seats, actions = (
+            np.flatnonzero(batch.active[0]),
+            np.zeros((1, len(spec.seats), spec.action_width), np.float32),
+        )
+        if [int(seat) for seat, *_ in acted] != seats.tolist():
+            return None
+        actions[0, seats] = [action for _, *action in acted]
+        if not are_legal(spec, seats, batch.legal(np.zeros_like(seats), seats), actions[0, seats]).all():
+            return None
+        batch.step(slot, actions)
+        earnings.stepped(batch, slot, actions)
+    if result.forfeiter is not None:
+        return forfeit_returns(batch.game, result.forfeiter, earnings.returns(0))
+    return earnings.returns(0) if batch.over(0) and np.allclose(batch.outcome[0], result.outcomes) else None
