@@ -100,7 +100,8 @@ def test_a_bot_stored_by_the_first_release_keeps_its_name_until_it_changes(home,
 
 def test_new_weights_make_a_new_version_of_a_bot_that_saves_them_itself(home, names):
     (home / "ada.py").write_text(BOT + 'open("weights.txt", "w").write(str(column))\n')
-    assert names(home / "ada.py") == names(home / "ada.py", games=4) == ["ada"]
+    # A second process could read the file while the first is writing it.
+    assert names(home / "ada.py", parallel=1) == names(home / "ada.py", games=4) == ["ada"]
     (home / "weights.txt").write_text("-1")
     assert names(home / "ada.py") == names(home / "ada.py") == ["ada", "ada v2"]
 
