@@ -215,7 +215,7 @@ def missing(before, after):
         counts = {("evaluation", *pair): own.games for pair, own in report.payoffs.items()}
         counts |= {("training", own.first, own.second): own.counts.games for own in report.training}
         counts |= {("rating", name): own.games for name, own in report.ratings.items()}
-        counts |= {("snapshot", own.name, own.parent, own.reason): 1 for own in report.snapshots}
+        counts |= {("snapshot", own.name, own.parent): 1 for own in report.snapshots}
         return counts | {("replacement", own.learner, own.point): 1 for own in report.replacements}
 
     now = records(after)

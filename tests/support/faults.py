@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import NamedTuple
 
 import namespace
@@ -14,6 +15,7 @@ from namespace import wait_for
 from postgres import PASSWORD, Postgres
 from seaweed import SECRET, Seaweed
 
+from sparring.store.records import LOST
 from sparring.store.store import Store
 
 CHECKPOINT_SECONDS = 1
@@ -191,7 +193,9 @@ def _check_the_store(trial):
 
     last, log = trial.look(), trial.log.read_text()
     for seen, later in zip(trial.history, trial.history[1:], strict=False):
-        assert seen.snapshots == last.snapshots[: len(seen.snapshots)]
+        for early, final in zip(seen.snapshots, last.snapshots[: len(seen.snapshots)], strict=True):
+            # One that was saved after the checkpoint from which the run resumed is marked, and kept.
+            assert final in (early, replace(early, reason=LOST))
         assert seen.results.items() <= last.results.items()
         assert seen.counted <= later.counted
     assert len({own.name for own in last.snapshots}) == len(last.snapshots) > 2

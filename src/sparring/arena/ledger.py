@@ -50,7 +50,7 @@ class Ledger:
         self.results = {result.key: result for result in known}
         self._store = store
         self._unsaved: list[tuple[Result, bytes]] = []
-        self._saved_at = self._report_due = time.monotonic()
+        self._saved_at = time.monotonic()
         self.deadline = self._saved_at + seconds
 
     def __enter__(self) -> Self:
@@ -80,17 +80,24 @@ class Ledger:
                     )
             if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
                 self.save()
-                self._report()
+                self.on_save()
                 self._saved_at = time.monotonic()
         return not self.missing(missing)
-
-    def _report(self) -> None:
-        """A report may read every game, so reports grow rarer as they grow slower."""
-        if (began := time.monotonic()) >= self._report_due:
-            self.on_save()
-            self._report_due = began + (time.monotonic() - began) / _SHARE_FOR_REPORTS
 
     def save(self) -> None:
         if self._store:
             self._store.add_games(self._unsaved)
         self._unsaved.clear()
+
+
+def sparingly(report: Callable[[], None]) -> Callable[[], None]:
+    """For an `on_save` that reads every game: it is then called more rarely as it grows slower."""
+    due = 0.0
+
+    def when_due() -> None:
+        nonlocal due
+        if (began := time.monotonic()) >= due:
+            report()
+            due = began + (time.monotonic() - began) / _SHARE_FOR_REPORTS
+
+    return when_due

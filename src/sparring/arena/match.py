@@ -11,6 +11,7 @@ from sparring.arena.event import NO_TIME, Event, GameArgument, count_forfeits, o
 from sparring.arena.evidence import count_repeats, warn_of_repeats
 from sparring.arena.fixtures import FIXTURES_AT_ONCE, Pairing
 from sparring.arena.hall import MAX_SLOTS
+from sparring.arena.ledger import sparingly
 from sparring.arena.plan import MAX_GAMES
 from sparring.arena.returns import takings
 from sparring.arena.roster import Entrant
@@ -85,7 +86,9 @@ def match(
     ) as event:
         total, pairing = event.plan.games or DEFAULT_GAMES, head_to_head(event)
         if progress:
-            event.ledger.on_save = lambda: progress(summarise(event, played(event, pairing, total)), total)
+            event.ledger.on_save = sparingly(
+                lambda: progress(summarise(event, played(event, pairing, total)), total)
+            )
         parts = (
             range(start, min(start + FIXTURES_AT_ONCE, total)) for start in range(0, total, FIXTURES_AT_ONCE)
         )

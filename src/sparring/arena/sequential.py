@@ -9,6 +9,7 @@ from typing import Any
 from sparring.arena.entrants import AgentArgument
 from sparring.arena.event import GameArgument, open_event
 from sparring.arena.hall import TOURNAMENT_SLOTS
+from sparring.arena.ledger import sparingly
 from sparring.arena.match import MatchResult, conclude, head_to_head, played, summarise, two_entrants
 from sparring.arena.returns import takings
 from sparring.arena.score import distinct_pairs
@@ -66,7 +67,7 @@ def play_sprt(
             return now
 
         if progress:
-            ledger.on_save = lambda: progress(so_far())
+            ledger.on_save = sparingly(lambda: progress(so_far()))
         start, pairs, in_time = 0, None, True
         while in_time and start < limit:
             stop = min(limit, start + 2 * max(_FEWEST_A_ROUND // 2, ledger.venue.width // 2, start // 32))
