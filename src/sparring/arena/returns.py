@@ -105,12 +105,10 @@ def _replay(batch: Batch, result: Result, replay: Replay) -> np.ndarray | None:
     spec, slot, earnings = batch.spec, np.zeros(1, np.int64), Earnings(batch.spec, 1)
     batch.reset(slot, np.array([replay.seed], np.uint64))
     for acted in replay.actions:
-        seats, actions = (
-            np.flatnonzero(batch.active[0]),
-            np.zeros((1, len(spec.seats), spec.action_width), np.float32),
-        )
+        seats = np.flatnonzero(batch.active[0])
         if [int(seat) for seat, *_ in acted] != seats.tolist():
             return None
+        actions = np.zeros((1, len(spec.seats), spec.action_width), np.float32)
         actions[0, seats] = [action for _, *action in acted]
         if not are_legal(spec, seats, batch.legal(np.zeros_like(seats), seats), actions[0, seats]).all():
             return None

@@ -126,9 +126,10 @@ def tournament(
 
 
 def _play(event: Event, draw: Draw) -> Stop:
-    round_ = None
+    begun: set[int] = set()  # A large round comes in several parts.
     for fixtures in FORMATS[event.plan.format](draw):
-        begins, round_ = fixtures and fixtures[0].round != round_, fixtures[0].round if fixtures else round_
+        begins = bool(fixtures) and fixtures[0].round not in begun
+        begun.update(fixture.round for fixture in fixtures[:1])
         # Asking only before a round that is untouched makes a resumed tournament stop where any other would.
         asks = (
             draw.confidence
