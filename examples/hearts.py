@@ -4,6 +4,7 @@ Each heart taken costs a point, the queen of spades costs five, and the fewest p
 
 sparring check examples/hearts.py
 sparring train examples/hearts.py --out runs/hearts --minutes 1
+sparring match examples/hearts.py mcts:sims=1000 random
 """
 
 from typing import NamedTuple
@@ -41,6 +42,7 @@ def fields(options):
     return [
         ("holder", np.int8, (4 * options.ranks,)),  # For each card: a seat, SET_ASIDE or PLAYED.
         ("trick", np.int8, (options.players,)),  # For each seat: its card on the table, or NO_CARD.
+        ("void", np.uint8, (options.players, 4)),  # The suits that each seat has failed to follow.
         ("points", np.int8, (options.players,)),
         ("leader", np.int8),  # After the first trick, the seat that took the last one.
         ("last_trick", np.int8, (options.players,)),  # As `trick`, for people to see how it ended.
@@ -55,6 +57,46 @@ def reset(state, options):
         state.holder[other] = place % options.players if place >= cards % options.players else SET_ASIDE
     state.trick[:] = state.last_trick[:] = NO_CARD
     state.seat = state.leader = random_below(state, options.players)
+
+
+def redeal(state, seat, options):
+    """Deal again the cards that the seat cannot see. Nobody gets a suit that they have failed to follow."""
+    left = np.zeros(options.players + 1, np.int64)  # The last entry is for SET_ASIDE.
+    unseen = np.zeros(4 * options.ranks, np.int64)
+    count = 0
+    for card in range(4 * options.ranks):
+        if state.holder[card] != seat and state.holder[card] != PLAYED:
+            left[state.holder[card]] += 1
+            unseen[count] = card
+            count += 1
+    place = 0
+    for holder in range(SET_ASIDE, options.players):
+        for _ in range(left[holder]):
+            other = place + random_below(state, count - place)
+            unseen[place], unseen[other] = unseen[other], unseen[place]
+            state.holder[unseen[place]] = holder
+            place += 1
+    for _ in range(20):  # Trade away the cards that do not fit. A few rounds nearly always get there.
+        misfits = 0
+        for card in unseen[:count]:
+            if lacks(state, state.holder[card], card, options):
+                misfits += 1
+                trade(state, card, unseen[:count], options)
+        if misfits == 0:
+            break
+
+
+def lacks(state, holder, card, options):
+    return holder != SET_ASIDE and state.void[holder, card // options.ranks] != 0
+
+
+def trade(state, card, unseen, options):
+    holder, start = state.holder[card], random_below(state, len(unseen))
+    for offset in range(len(unseen)):
+        other = unseen[(start + offset) % len(unseen)]
+        if state.holder[other] != holder and not lacks(state, holder, other, options):
+            state.holder[card], state.holder[other] = state.holder[other], holder
+            return
 
 
 def may_play(state, seat, card, options):
@@ -96,6 +138,8 @@ def winning_seat(state, options):
 def step(state, card, options):
     state.holder[card] = PLAYED
     state.trick[state.seat] = card
+    led = state.trick[state.leader] // options.ranks
+    state.void[state.seat, led] |= card // options.ranks != led
     state.seat = (state.seat + 1) % options.players
     if state.seat != state.leader:
         return

@@ -11,8 +11,8 @@ import pytest
 
 from sparring import InputError, load_agent, make_game, plot
 from sparring.agents.amqp.address import BrokerAddress
-from sparring.agents.analysis import SolvedPositions
 from sparring.agents.bots.protocol import read_reply
+from sparring.agents.positions import SolvedPositions
 from sparring.algorithms.policy_gradient.settings import PolicyRun
 from sparring.arena.entrants.naming import find_entrants
 from sparring.contest.settings import read_settings

@@ -15,7 +15,7 @@ from benchmarks import EXAMPLES
 from benchmarks.arena.speed import BOT
 from benchmarks.commands import run_sparring
 from sparring import make_game
-from sparring.agents.analysis import bundled_positions
+from sparring.agents.positions import bundled_positions
 
 T = TypeVar("T")
 SIZES = ("small", "large")

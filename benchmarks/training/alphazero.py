@@ -14,7 +14,7 @@ import sparring
 from benchmarks import EXAMPLES, RESULTS, ROOT
 from benchmarks.commands import SPARRING, first_training
 from benchmarks.peers.environments import peer_command
-from sparring.agents.analysis import bundled_positions
+from sparring.agents.positions import bundled_positions
 from sparring.nets.hardware import place
 from sparring.store.store import Store
 

@@ -9,7 +9,8 @@ from typing import Any
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "agents.analysis": ("analyse", "evaluate"),
+    "agents.analysis": ("analyse", "review"),
+    "agents.positions": ("evaluate",),
     "agents.interface": ("Agent", "Decision", "Turn"),
     "agents.loading": ("load_agent",),
     "algorithms.custom.learner": ("LearnerSettings", "TorchLearner"),
@@ -41,6 +42,10 @@ _EXPORTS = {
     "play.returns": ("mean_return",),
     "runners.events": ("match", "tournament"),
     "experiments.exploitability": ("exploitability",),
+    "experiments.balance": ("balance",),
+    "experiments.history": ("history",),
+    "games.perft": ("perft",),
+    "training.progress": ("Progress",),
     "experiments.plots": ("plot",),
     "experiments.league_report": ("league_report",),
     "training.league.requests": ("change_league",),

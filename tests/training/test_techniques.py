@@ -3,7 +3,7 @@
 import pytest
 
 from sparring import InputError, evaluate, load_agent, make_game, train
-from sparring.agents.analysis import bundled_positions
+from sparring.agents.positions import bundled_positions
 from sparring.algorithms.imitation.demonstrations import Demonstrations
 
 SMALL = {"network.width": 16, "network.depth": 1, "learn.batch": 64, "evaluation.games": 2}

@@ -24,6 +24,7 @@ from sparring.games.state import State
 
 DEFAULT_GAME = "go"
 Number = TypeVar("Number", int, float)
+LEAST_SECONDS, FEWEST_MOVES_LEFT = 0.01, 20
 _ONLY = np.zeros(1, np.int64)
 
 
@@ -50,6 +51,9 @@ class GtpEngine:
         self._seat(load_agent(agent, game, isolate=isolate))
         self._komi = float(self.game.options.get("komi", 0))
         self._position = GtpPosition(self.game, seed)
+        self._clocks: dict[int, tuple[float, int]] = {}
+        """By seat: the seconds that are left, and the stones to play in them, which are 0 in main time."""
+        self._overtime, self._has_clock = 0.0, True
         self._commands: dict[str, Callable[..., str | None]] = {
             "protocol_version": lambda: "2",
             "name": lambda: "sparring",
@@ -65,9 +69,8 @@ class GtpEngine:
             "undo": lambda: self._position.undo(),
             "showboard": lambda: f"\n{self._position.state}",
             "final_score": self._final_score,
-            # The agent thinks for its number of simulations, whatever the clock says.
-            "time_settings": lambda main_time, byo_yomi_time, stones: None,
-            "time_left": lambda colour, seconds, stones: None,
+            "time_settings": self._time_settings,
+            "time_left": self._time_left,
         }
         if "komi" in self.game.options:
             self._commands |= {
@@ -137,6 +140,25 @@ class GtpEngine:
             except InputError as error:  # GTP lets no komi be refused.
                 print(f"{error}, so the agent plays as in {self.game.label}", file=sys.stderr)
 
+    def _time_settings(self, main_time: str, byo_yomi_time: str, stones: str) -> None:
+        main, period, count = _number(main_time, float), _number(byo_yomi_time, float), _number(stones, int)
+        self._overtime, self._has_clock = period / count if count > 0 else 0.0, count > 0 or not period
+        self._clocks = dict.fromkeys((0, 1), (main, 0)) if self._has_clock and (main or period) else {}
+
+    def _time_left(self, colour: str, seconds: str, stones: str) -> None:
+        if self._has_clock:
+            self._clocks[self._seat_of(colour)] = _number(seconds, float), _number(stones, int)
+
+    def _seconds_for(self, state: State) -> float | None:
+        """Share the time that is left among the stones of a period, or among the moves that may remain."""
+        if state.seat not in self._clocks:
+            return None
+        seconds, stones = self._clocks[state.seat]
+        if stones > 0:
+            return max(seconds / stones, LEAST_SECONDS)
+        moves_left = max((self._size**2 - len(state.history)) / 2, FEWEST_MOVES_LEFT)
+        return max(seconds / moves_left + self._overtime, LEAST_SECONDS)
+
     def _play(self, colour: str, point: str) -> None:
         self._position.play(self._seat_of(colour), point)
 
@@ -154,6 +176,7 @@ class GtpEngine:
             self._seated.begin_game()
         last_moves = np.array([history[-1][1] if history else NO_MOVE])
         turn = Turn(state.batch, _ONLY, _ONLY + state.seat, last_moves, history)
+        self._seated.set_clock(self._seconds_for(state))
         action, forfeit = self._seated.decide(turn)
         if forfeit:
             print(f"{self._agent.name} forfeits: {forfeit}", file=sys.stderr)

@@ -1,16 +1,21 @@
 """What an agent is asked, and what it answers."""
 
+import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from sparring.errors import InputError, SparringError
+from sparring.errors import InputError, SparringError, unknown
 from sparring.games.classes import ClassGame
+from sparring.games.dealing import Dealer
 from sparring.games.interface import Batch, Game
+from sparring.games.own_spaces import OwnSpaces, Shown
 from sparring.games.seeds import derive
+from sparring.games.shown import ShownBatch
 from sparring.games.state import State
 
 NO_MOVE = -1
@@ -97,6 +102,11 @@ class Turn:
         return self._batch if spec.perfect_information and spec.copyable else None
 
     @property
+    def dealer(self) -> Dealer:
+        """What a search gets in place of `states`, where those would reveal hidden information."""
+        return Dealer(self._batch)
+
+    @property
     def history(self) -> Sequence[tuple[int, int]] | None:
         """The `moves` that led to a turn of one row, or None if they are not all known."""
         return self.moves if len(self.moves) == self._batch.steps.item(self.slots.item()) else None
@@ -137,6 +147,20 @@ class Decision:
     """`[rows, mask_width]`: how the agent rates the moves, as probabilities."""
 
 
+class PredictMemory:
+    """What an agent carries from one call of `predict` to the next. Each call changes it in place."""
+
+    def __init__(self, agent: "Agent", rows: int) -> None:
+        self.agent, self.batch, self.inner = agent, ShownBatch(agent.game, rows), agent.remember(rows)
+        self.reset(np.arange(rows))
+
+    def reset(self, rows: Any) -> None:
+        """Forget the past of some rows, in which new games begin. Give indices, or a bool for each."""
+        slots = np.arange(self.batch.size)[np.asarray(rows)]
+        self.batch.seeds[slots], self.batch.steps[slots] = derive(random.getrandbits(64), slots), 0
+        self.agent.forget(self.inner, slots)
+
+
 class Agent(ABC):
     """Chooses actions for a batch of games. Everything that changes during play is kept in its memory."""
 
@@ -160,6 +184,10 @@ class Agent(ABC):
         """Return the same agent, searching with that many simulations."""
         raise InputError(f"'{self.name}' does not search, so it takes no 'sims'")
 
+    def within(self, seconds: float | None, cores: int | None = None) -> "Agent":
+        """Return the same agent, keeping to a clock of that many seconds a move, and to that many cores."""
+        return self
+
     def on(self, game: Game) -> "Agent":
         """Return the same agent for another instance of its game, such as one in a worker process."""
         return self
@@ -174,6 +202,44 @@ class Agent(ABC):
     @abstractmethod
     def act(self, turn: Turn, memory: Any) -> tuple[Decision, Any]:
         """Choose an action for each row of the turn, and give the memory to use next time."""
+
+    def predict(
+        self, observation: Any, mask: Any = None, memory: Any = None, *, seat: int | str | None = None
+    ) -> tuple[Any, Any]:
+        """Return `(action, memory)` for one observation or a batch, in the game's own spaces and units.
+
+        mask: Which choices are legal. By default all are, or those in the observation's `action_mask`.
+        memory: What the last call in this game returned, or None at its start.
+        seat: Who is to act, if the seats differ: a number, a role, or PettingZoo's name of the agent.
+        """
+        if (spaces := self._own_spaces.get(seat)) is None:
+            spaces = self._own_spaces[seat] = self.game.own_spaces(_seat_named(self.game, seat))
+        shown = spaces.read(observation, mask)
+        actions, memory = self.answer(spaces.seat, shown, memory)
+        return spaces.actions(actions) if shown.is_batch else spaces.action(actions.tolist()[0]), memory
+
+    @cached_property
+    def _own_spaces(self) -> dict[int | str | None, OwnSpaces]:
+        return {}
+
+    def answer(self, seat: int, shown: Shown, memory: PredictMemory | None) -> tuple[np.ndarray, Any]:
+        """Give the actions and the memory of `predict`, from observations alone."""
+        slots = np.arange(len(shown.masks))
+        memory = PredictMemory(self, len(slots)) if memory is None else memory
+        if not (
+            isinstance(memory, PredictMemory) and memory.agent is self and memory.batch.size == len(slots)
+        ):
+            raise InputError("the memory is not what this agent's last `predict` returned for as many rows")
+        memory.batch.show(shown.seen, shown.masks)
+        turn = Turn(memory.batch, slots, np.full_like(slots, seat), np.full_like(slots, NO_MOVE))
+        decision, memory.inner = self.act(turn, memory.inner)
+        memory.batch.steps += 1
+        for reason in decision.forfeits.values():
+            raise SparringError(f"{self.name} gave no action: {reason}")
+        return decision.actions, memory
+
+    def __repr__(self) -> str:
+        return f"<agent {self.name} for {self.game.label}>"
 
     def choose(self, state: State | str | Iterable[object] | Any) -> Any:
         """Return the name of a move for a `State`, or for the moves played so far (`"4453"`).
@@ -202,8 +268,24 @@ class Agent(ABC):
             raise InputError(f"{self.name} plays {self.game.label}, not {batch.game.label}")
         if batch.over(0):
             raise InputError("the game is over, so there is no move to choose")
-        turn = replace(Turn.of(batch, np.zeros(1, np.int64)), moves=moves)
+        last = moves[-1][1] if moves and batch.spec.perfect_information else NO_MOVE
+        turn = replace(Turn.of(batch, np.zeros(1, np.int64)), moves=moves, last_moves=np.array([last]))
         decision, _ = self.act(turn, memory or self.remember(1))
         if decision.forfeits:
             raise SparringError(f"{self.name} gave no move: {decision.forfeits[0]}")
         return int(decision.actions[0, 0])
+
+
+def _seat_named(game: Game, seat: int | str | None) -> int:
+    spec, names = game.spec, game.seat_names
+    roles = [place.role for place in spec.seats]
+    if seat is None and len(spec.roles) == 1 and not (len(names) > 1 and game.own_spaces(0).depends_on_seat):
+        return 0
+    if seat is None:
+        raise InputError(
+            f"the seats of {game.label} differ, so `predict` needs seat=, such as 0 or '{names[0]}'"
+        )
+    for known in (list(range(len(names))), names, roles):
+        if seat in known:
+            return known.index(seat)  # type: ignore[arg-type]
+    raise unknown("seat", str(seat), [*names, *roles])

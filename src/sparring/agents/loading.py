@@ -2,29 +2,31 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sparring.agents.amqp.address import PASSWORD_VARIABLE, BrokerAddress, is_address
 from sparring.agents.bots.agent import load_bot
 from sparring.agents.bots.description import PREFIXES, BotLimits, is_bot
+from sparring.agents.functions import FunctionAgent, name_of
 from sparring.agents.interface import Agent
 from sparring.agents.mixture import MixtureAgent
 from sparring.agents.simple import RandomAgent, ScriptedAgent
 from sparring.errors import InputError, unknown
 from sparring.formats.paths import user_path
-from sparring.formats.settings import parse_pairs, validate
+from sparring.formats.settings import parse_pairs
 from sparring.games.interface import Game, with_options
-from sparring.games.loading import make_game
-from sparring.search.settings import SearchSettings
+from sparring.games.loading import GameSource, make_game
+from sparring.search.settings import changed_search
 from sparring.store.copies import game_of_run, with_kept_files
 from sparring.store.runs import CARD_FILE, NASH, is_run, read_run
 
 if TYPE_CHECKING:
     from sparring.agents.saved import Saved
 
-AgentArgument = str | os.PathLike[str] | Agent
-GameArgument = str | os.PathLike[str] | Game | None
+AgentArgument = str | os.PathLike[str] | Agent | Callable[..., Any]
+GameArgument = GameSource | None
 NAMED = ("random", "scripted", "mcts")
 PRETRAINED = "pretrained"
 _PRETRAINED_DIRECTORY = Path(__file__).with_name(PRETRAINED)
@@ -42,9 +44,10 @@ def load_agent(
 ) -> Agent:
     """Load `random`, `scripted`, `mcts:sims=N`, a saved agent, a run (`RUN`, `RUN@best|nash|NAME`) or a bot.
 
-    An `.onnx` file is an agent too, and so is an engine, as `gtp:COMMAND`. `pretrained` is the saved agent
+    A Python function is an agent too, and so are an `.onnx` file and an engine, as `gtp:COMMAND`.
+    `pretrained` is the saved agent
     that comes with sparring for `game`, or for Connect 4 if no game is given. A saved agent takes options as
-    `mcts` does: `RUN:sims=50`.
+    `mcts` does: `RUN:sims=50`, or `RUN:seconds=0.1`.
 
     A run knows its game, and so does a saved agent of a built-in game. All other agents need `game`. `sims`
     sets the simulations for each move. `isolate` says whether a bot runs in the sandbox, which by default
@@ -55,6 +58,10 @@ def load_agent(
         if rules and rules.label != agent.game.label:
             raise InputError(f"{agent.name} plays {agent.game.label}, not {rules.label}")
         return agent if sims is None else agent.with_sims(sims)
+    if callable(agent):
+        if rules is None:
+            raise InputError(f"the function {name_of(agent)} can play many games, so name one with game=")
+        return load_agent(FunctionAgent(agent, rules), sims=sims)
     text = os.fspath(agent)
     name, options = split_agent(text)
     changes: dict[str, Any] = options if sims is None else {**options, "sims": sims}
@@ -170,11 +177,11 @@ def _nash_agent(name: str, run: str, game: Game | None, changes: dict[str, Any])
 def _rollouts(text: str, game: Game, changes: dict[str, Any]) -> Agent:
     from sparring.agents.searching import rollout_agent  # Search kernels are slow to import.
 
-    settings = validate(SearchSettings, ROLLOUT_SEARCH | changes, text, "option")
+    settings = changed_search(ROLLOUT_SEARCH, changes, text)
     if not settings.sims:
         raise InputError(f"{text}: rollouts need at least 1 simulation")
-    others = "".join(f",{key}={value}" for key, value in changes.items() if key != "sims")
-    return rollout_agent(f"mcts:sims={settings.sims}{others}", game, settings)
+    shown = {} if settings.seconds and "sims" not in changes else {"sims": settings.sims}
+    return rollout_agent(with_options("mcts", shown | changes | shown), game, settings).warmed_up()
 
 
 def open_saved(text: str, game: Game | None = None) -> "Saved":

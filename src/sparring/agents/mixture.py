@@ -35,6 +35,11 @@ class MixtureAgent(Agent):
             self.name, [agent.with_sims(sims) for agent in self.agents], self.weights.tolist()
         )
 
+    def within(self, seconds: float | None, cores: int | None = None) -> Self:
+        limited = copy.copy(self)
+        limited.agents = [agent.within(seconds, cores) for agent in self.agents]
+        return limited
+
     def on(self, game: Game) -> Self:
         moved = copy.copy(self)
         moved.game, moved.agents = game, [agent.on(game) for agent in self.agents]

@@ -1,17 +1,19 @@
 """An agent that acts straight from its networks, one for each role."""
 
+import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparring.agents.interface import Agent, Decision, Turn
+from sparring.agents.interface import Agent, Decision, PredictMemory, Turn
 from sparring.games.actions import are_legal
 from sparring.games.interface import Game, features
+from sparring.games.own_spaces import Shown
 from sparring.games.spec import OUTCOME_TERM, Role
 from sparring.nets.inference import Inference
-from sparring.nets.sampling import Heads, SampledActions, decision_seeds, sample_actions
+from sparring.nets.sampling import Heads, SampledActions, decision_seeds, draw_actions, sample_actions
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +101,15 @@ class PolicyAgent(Agent):
             policies[rows, : sampled.probabilities.shape[1]] = sampled.probabilities
 
         return Decision(self.decide(turn, memory, note), values=values, policies=policies), memory
+
+    def answer(self, seat: int, shown: Shown, memory: PredictMemory | None) -> tuple[np.ndarray, Any]:
+        """With nothing to remember, no turn need be made."""
+        if self.recurrent:
+            return super().answer(seat, shown, memory)
+        name = self.game.spec.seats[seat].role
+        outputs, seed = self.networks[name](features(shown.seen)), random.getrandbits(63)
+        actions = draw_actions(*self._heads[name], outputs, shown.masks, seed, self.temperature)
+        return as_played(self.game.spec.roles[name], actions), None
 
     def decide(
         self,

@@ -2,7 +2,7 @@
 
 import hashlib
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,20 +21,22 @@ from sparring.formats.settings import Settings, validate
 from sparring.formats.versioned import read_versioned
 from sparring.games.identity import GameIdentity
 from sparring.games.interface import Game
+from sparring.games.spec import OUTCOME_TERM
 from sparring.nets.inference import Inference, inference_on
-from sparring.nets.network import MAX_WEIGHTS, Networks, build_networks, named_weights
+from sparring.nets.network import MAX_WEIGHTS, Networks, build_networks, named_weights, outcomes_of
 from sparring.nets.settings import Device, NetworkSettings, Precision
-from sparring.search.settings import SearchSettings
+from sparring.search.settings import SearchSettings, changed_search
 from sparring.store.files import draft_directory
 from sparring.store.runs import CARD_FILE, NETWORK_DIRECTORY, WEIGHTS_FILE
 from sparring.store.trust import require_trust
 
-AGENT_FORMAT = 3
+AGENT_FORMAT = 4
 # Format 1 knows only these algorithms, and its readers tell by the name whether an agent searches.
 _FORMAT_1_SEARCHES = {"alphazero": True, "ppo": False, "vtrace": False, "imitation": False}
 _FORMAT_1_KINDS = ("mlp", "residual", "conv", "entity", "pixels")
 # Each later format added these settings. An earlier one can hold a card in which they are off.
 _ADDED_SETTINGS = {
+    4: (("search", "seconds"), ("search", "cores"), ("search", "return_scale")),
     3: (("network", "cell_moves"), ("search", "margin_weight")),
     2: (("network", "squash"), ("search", "dirichlet_alpha")),
 }
@@ -72,8 +74,13 @@ class AgentCard(Settings):
 
     @property
     def searches(self) -> bool:
-        """Whether the network is a search network: all roles share it, and its one value is the outcome."""
+        """Whether the network is a search network: all roles share it, and its values are outcomes."""
         return self.search is not None
+
+    @property
+    def value_columns(self) -> int:
+        teams = 1 + max(seat["team"] for seat in self.spaces["seats"])
+        return outcomes_of(teams) if self.searches else len(self.rewards)
 
     @model_serializer(mode="wrap")
     def _in_oldest_format(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -81,7 +88,7 @@ class AgentCard(Settings):
         values = serialize(self)
         is_known = _FORMAT_1_SEARCHES.get(self.algo) == self.searches and self.network.kind in _FORMAT_1_KINDS
         version = AGENT_FORMAT
-        while version > (1 if is_known else 2):
+        while version > (4 if self.searches and self.value_columns > 1 else 1 if is_known else 2):
             added = [(values[group], name) for group, name in _ADDED_SETTINGS[version] if values[group]]
             if any(settings[name] for settings, name in added):
                 break
@@ -99,7 +106,7 @@ class Saved(NamedTuple):
 
 def save_agent(directory: Path, card: AgentCard, networks: Networks) -> None:
     """Write a saved agent. It leaves out the auxiliary heads, which serve only training."""
-    columns = 1 if card.searches else len(card.rewards)
+    columns = card.value_columns
     tensors = {
         name: (weight[:columns] if _head_of(name) == "value_head" else weight).cpu().contiguous().clone()
         for name, weight in named_weights(networks).items()
@@ -144,9 +151,13 @@ def run_network_file(run: Path, network: NetworkSettings) -> str | None:
 
 
 def require_fit(card: AgentCard, name: str, game: Game) -> None:
+    fits = card.spaces == game.spec.spaces()
     if not card.game.matches(game):
-        raise InputError(f"{name} was made for {card.game.differences(game)}")
-    if card.spaces != game.spec.spaces():
+        difference = f"{name} was made for {card.game.differences(game)}"
+        if not (fits and card.game.is_named_as(game)):
+            raise InputError(difference)
+        warnings.warn(f"{difference}. It can play, but perhaps less well", SparringWarning, stacklevel=1)
+    if not fits:
         raise InputError(f"{name} was made for other observations or moves than {game.label} now has")
     if card.game.version != game.spec.version:
         message = (
@@ -199,43 +210,48 @@ def assemble(
     card: AgentCard, game: Game, engines: Mapping[str, Any], name: str, changes: Mapping[str, Any]
 ) -> Agent:
     """Make an agent from a card. For each role, `engines` holds an `Inference` or a callable like one."""
-    engine = engines[game.spec.seats[0].role]
-    if card.search:
-        return _searching(card, game, name, card.search.model_dump() | dict(changes), engine)
+    spec, engine = game.spec, engines[game.spec.seats[0].role]
 
-    def predict(features: np.ndarray) -> np.ndarray:
+    def alone(policy: PolicySettings) -> PolicyAgent:
+        return PolicyAgent(
+            name,
+            game,
+            engines,
+            **policy.model_dump(),
+            terms=[OUTCOME_TERM] if card.searches else card.rewards,
+            weights_hash=card.weights_sha256,
+            searcher=lambda sims: searcher({"sims": sims}),
+        )
+
+    # With secrets, search takes a scored game's values as they are. Otherwise they must be within ±1.
+    gives_returns = spec.scored and not spec.perfect_information
+
+    def values_of_policy(features: np.ndarray) -> np.ndarray:
         outputs = engine(features)
-        value = expected_outcome(card.rewards, outputs[:, engine.policy_width :])
+        returns = outputs[:, engine.policy_width :]
+        value = returns.sum(axis=1) if gives_returns else expected_outcome(card.rewards, returns)
         return np.column_stack([outputs[:, : engine.policy_width], value, -value])
 
-    def searcher(search: Mapping[str, Any]) -> Agent:
-        if engine.memory_size or len(engines) > 1 or game.spec.teams != 2:
-            raise InputError(f"{name} cannot search: that takes two teams, and one network with no memory")
-        return _searching(card, game, name, search, predict)
+    def searcher(options: Mapping[str, Any]) -> Agent:
+        from sparring.agents.searching import network_agent  # Search kernels are slow to import.
 
-    if str(changes.get("sims", 0)) != "0":
+        if not card.search and (engine.memory_size or len(engines) > 1 or spec.teams < 2):
+            raise InputError(f"{name} cannot search: that takes rivals, and one network with no memory")
+        agent = network_agent(
+            name,
+            game,
+            changed_search((card.search or SearchSettings()).model_dump(), options, name),
+            engine if card.search else values_of_policy,
+            card.discount,
+            card.weights_sha256,
+            values_every_team=card.searches or (spec.teams == 2 and spec.perfect_information),
+            uses_one_core=getattr(engine, "uses_one_core", False),
+        )
+        agent.network_alone = alone(card.policy or PolicySettings(temperature=0))
+        return agent.warmed_up()
+
+    if card.search or "seconds" in changes or str(changes.get("sims", 0)) != "0":
         return searcher(changes)
+    stored = (card.policy or PolicySettings()).model_dump()
     asked = {key: value for key, value in changes.items() if key != "sims"}
-    policy = validate(PolicySettings, (card.policy or PolicySettings()).model_dump() | asked, name, "option")
-    return PolicyAgent(
-        name,
-        game,
-        engines,
-        **policy.model_dump(),
-        terms=card.rewards,
-        weights_hash=card.weights_sha256,
-        searcher=lambda sims: searcher({"sims": sims}),
-    )
-
-
-def _searching(
-    card: AgentCard,
-    game: Game,
-    name: str,
-    search: Mapping[str, Any],
-    predict: Callable[[np.ndarray], np.ndarray],
-) -> Agent:
-    from sparring.agents.searching import network_agent  # Search kernels are slow to import.
-
-    settings = validate(SearchSettings, search, name)
-    return network_agent(name, game, settings, predict, card.discount, card.weights_sha256)
+    return alone(validate(PolicySettings, stored | asked, name, "option"))

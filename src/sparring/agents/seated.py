@@ -22,6 +22,10 @@ class Seated:
     def is_program(self) -> bool:
         return self._session is not None
 
+    def set_clock(self, seconds: float | None) -> None:
+        """Give the agent at most that long for each move from now on."""
+        self._agent = self._agent.within(seconds)
+
     def begin_game(self) -> None:
         self._agent.forget(self._memory, np.zeros(1, np.int64))
         if self._session:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sparring.agents.bots.described import DescribedBatch, DescribedGame
+from sparring.agents.bots.described import DescribedGame
 from sparring.agents.bots.host import take_streams
 from sparring.agents.bots.protocol import VERSION, has_records
 from sparring.agents.interface import NO_MOVE, Agent, Turn
@@ -18,6 +18,7 @@ from sparring.errors import InputError, SparringError
 from sparring.formats.paths import user_path
 from sparring.games.interface import Game
 from sparring.games.loading import BUILT_IN, make_game
+from sparring.games.shown import ShownBatch
 from sparring.games.spec import Role
 
 _ONLY = np.zeros(1, np.int64)
@@ -36,7 +37,8 @@ def serve_lines(agent: str, game: str | None, isolate: bool | None = None) -> No
             raise InputError(f"{line[:60]!r} is not a message of the line protocol") from None
         try:
             if kind == "hello":
-                player = _Player(_load(agent, game, message, isolate))
+                # The host may play a game on each core.
+                player = _Player(_load(agent, game, message, isolate).within(message.get("move_seconds"), 1))
                 reply = {"ready": True, "protocol": VERSION, "record": player.searches}
                 reply["arrays"] = not player.searches
             elif player and kind == "act":
@@ -56,13 +58,13 @@ def serve_lines(agent: str, game: str | None, isolate: bool | None = None) -> No
 class _Player:
     def __init__(self, agent: Agent) -> None:
         self._spec, self._batch = agent.game.spec, agent.game.batch(1)
-        self.searches = not isinstance(self._batch, DescribedBatch)
+        self.searches = not isinstance(self._batch, ShownBatch)
         self._seated, self._seed = Seated(agent), 0
         self._warm_up()
 
     def _warm_up(self) -> None:
         """Play one move, so that loading or compiling code does not run on a move's clock."""
-        if not isinstance(self._batch, DescribedBatch):
+        if not isinstance(self._batch, ShownBatch):
             self._batch.reset(_ONLY, _ONLY.astype(np.uint64))
             self._seated.decide(
                 Turn(self._batch, _ONLY, self._batch.active[0].argmax(keepdims=True), _ONLY - 1)
@@ -78,8 +80,13 @@ class _Player:
 
     def act(self, message: Mapping[str, Any]) -> dict[str, Any]:
         batch, seat, last = self._batch, message["seat"], message["last_move"]
-        if isinstance(batch, DescribedBatch):
-            batch.message = message
+        if isinstance(batch, ShownBatch):
+            spaces = self._spec.observations
+            seen = {
+                name: np.array([values], spaces[name].dtype)
+                for name, values in message["observation"].items()
+            }
+            batch.show(seen, np.array([message["mask"]], np.bool_), message.get("state"))
         elif len(record := bytes.fromhex(message.get("record", ""))) == batch.states.itemsize:
             batch.states[:] = np.frombuffer(record, batch.states.dtype)
         else:

@@ -2,11 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 import numpy as np
 
 from sparring.agents.interface import Agent, Decision, Turn
+from sparring.errors import InputError
 from sparring.processes.waiting import Waiter
 
 LONGEST_WAIT = 0.1
@@ -59,6 +60,9 @@ class SlowAgent(Agent):
     @abstractmethod
     def open(self, waiter: Waiter, deliver: Callable[[MoveAnswer], None]) -> Session:
         """Open a session that works while `waiter` waits, and passes each answer to `deliver`."""
+
+    def answer(self, *_: Any) -> NoReturn:
+        raise InputError(f"{self.name} is an outside program, which needs whole games. Use `match`")
 
     def act(self, turn: Turn, memory: Any) -> tuple[Decision, Any]:
         """Answer the rows in order, each as a separate game. A table uses `open` instead."""

@@ -15,6 +15,8 @@ from sparring.arena.plan import MAX_GAMES
 from sparring.arena.returns import ReturnSummary, summarise_returns
 from sparring.arena.score import count_pairs, count_score, distinct_pairs, warn_of_repeats
 from sparring.errors import InputError, SparringWarning
+from sparring.formats.notebook import NotebookBar
+from sparring.formats.readable import Readable
 from sparring.ratings import as_evidence, count_repeats, elo_from_games, elo_from_pairs
 from sparring.ratings.head_to_head import elo_from_lead
 from sparring.store.records import Result
@@ -23,9 +25,10 @@ DEFAULT_GAMES = 100
 
 
 @dataclass(frozen=True)
-class MatchResult:
+class MatchResult(Readable):
     """The result of a match, from the side of the first of `players`.
 
+    games, wins, draws, losses: the counts. `score` is the first player's share of the points.
     elo, elo_low, elo_high: the first player's lead, with a 95% interval.
     pairs: how many openings, played from both sides, gave it 0, ½, 1, 1½ and 2 points.
     forfeits: how many games either player forfeited. `forfeits_by` counts them by player.
@@ -79,7 +82,7 @@ def match(
         the command line, with `_` for `-`.
     """
     options |= {"format": "match", "games": games, "seed": seed}
-    entrants = two_entrants(a, b)
+    entrants, progress = two_entrants(a, b), progress or _notebook_progress()
     with open_event(
         game, entrants, out, options, lambda plan: min(plan.games or DEFAULT_GAMES, MAX_SLOTS)
     ) as event:
@@ -94,6 +97,14 @@ def match(
         in_time = all(event.ledger.play(pairing.fixtures(numbers)) for numbers in parts)
         results = played(event, pairing, total)
         return conclude(event, results, summarise(event, results)[0], in_time)
+
+
+def _notebook_progress() -> Callable[[MatchResult, int], None] | None:
+    def show(result: MatchResult, total: int) -> None:
+        counts = f"{result.wins:,} wins, {result.draws:,} draws and {result.losses:,} losses"
+        bar.show(" against ".join(result.players), result.games / total, [counts])
+
+    return show if (bar := NotebookBar()).is_shown else None
 
 
 def two_entrants(a: AgentArgument, b: AgentArgument) -> list[Entrant]:

@@ -14,6 +14,7 @@ from sparring.arena.sides import role_labels, stored_first_side
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.game_records import GameRecords
 from sparring.formats.paths import user_path
+from sparring.formats.readable import Readable
 from sparring.formats.results import read_results, results_format, write_results
 from sparring.ratings import (
     DEFAULT_PRIOR,
@@ -37,11 +38,12 @@ MAX_CROSS_TABLE_PLAYERS = 200
 
 
 @dataclass(frozen=True)
-class Standings:
+class Standings(Readable):
     """Ratings, with the games behind them.
 
     With more than `MAX_CROSS_TABLE_PLAYERS` players there is no cross-table, Nash mixture or cycle.
 
+    players: each player's `name`, `elo`, and 95% interval from `low` to `high`, best first.
     nash: each player's weight in the Nash mixture, or None unless every two players have met.
     cycle: players who each clearly beat the next, while the last beats the first. It may be empty.
     unfinished: how many games in the source had no result.
@@ -60,6 +62,9 @@ class Standings:
     @property
     def players(self) -> tuple[Rating, ...]:
         return self.ratings.players
+
+    def _shown(self) -> Any:
+        return self.players
 
     @property
     def seat_advantage(self) -> float | None:

@@ -19,6 +19,7 @@ from sparring.arena.schedules.inputs import Rounds, ScheduleInput, Tie, round_up
 from sparring.arena.schedules.knockout import knockout
 from sparring.arena.schedules.swiss import swiss
 from sparring.errors import InputError, SparringWarning, unknown
+from sparring.formats.notebook import NotebookBar
 from sparring.ratings import Ratings, as_evidence, find_best, fit_ratings, role_name
 
 FORMATS: dict[str, Callable[[ScheduleInput], Rounds]] = {
@@ -104,10 +105,15 @@ def tournament(
             _schedule_input(event, entrants, timed=options.get("minutes") is not None),
             len(ledger.results),
         )
+        if (bar := NotebookBar()).is_shown:
+            ledger.on_save = lambda: bar.show(
+                f"A {plan.format} tournament", None, [f"{len(ledger.results):,} games"]
+            )
         if progress:
             ledger.on_save = lambda: progress(len(ledger.results), lambda: _fit(event, inputs))
         event.note(stopped=(stopped := _play(event, inputs)))
     played = list(ledger.results.values())
+    bar.show(f"A {plan.format} tournament", 1, [f"{len(played):,} games"])
     if not played:
         raise InputError(NO_TIME)
     if idle := set(event.players).difference(name for game in played for name in game.players):

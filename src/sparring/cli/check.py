@@ -8,7 +8,8 @@ import typer
 from rich.text import Text
 
 from sparring.cli.conditions import IsolateFlag
-from sparring.cli.output import JsonFlag, SeedOption, print_json, stdout
+from sparring.cli.output import JsonFlag, SeedOption, print_json, print_table, stdout
+from sparring.errors import InputError
 
 LOG_LINES = 15
 
@@ -24,10 +25,21 @@ def check(
     fault: Annotated[
         Path | None, typer.Option(metavar="FILE", help="First replay the failure recorded in this file.")
     ] = None,
+    perft: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Only count a game's move sequences of each length up to N."),
+    ] = None,
+    position: Annotated[str | None, typer.Option(metavar="MOVES", help="Where --perft begins.")] = None,
     seed: SeedOption = 0,
     json: JsonFlag = False,
 ) -> None:
     """Test a game's rules, or try an agent out, and explain what is wrong."""
+    if perft is not None:
+        _print_perft(subject, perft, position, json)
+        return
+    if position is not None:
+        raise InputError("--position does nothing without --perft")
+
     from sparring.agents.bots.description import BotLimits
     from sparring.formats.settings import validate
     from sparring.play import checking
@@ -53,6 +65,16 @@ def check(
         print_problems(report.problems, report.log)
     if not report.ok:
         raise typer.Exit(1 if report.loaded else 2)
+
+
+def _print_perft(game: str, depth: int, position: str | None, json: bool) -> None:
+    from sparring.games.perft import perft
+
+    counts = perft(game, depth, position or "-")
+    if json:
+        print_json({"ok": True, "perft": counts})
+    else:
+        print_table(("Depth", "Positions"), ((depth, f"{count:,}") for depth, count in enumerate(counts, 1)))
 
 
 def print_problems(problems: Iterable[str], log: str) -> None:

@@ -93,9 +93,9 @@ def evaluate(
 
 
 def _accuracy(agent: "Agent", positions: Path | None) -> Measurement:
-    from sparring.agents import analysis
+    from sparring.agents.positions import evaluate
 
-    accuracy = analysis.evaluate(agent, positions)
+    accuracy = evaluate(agent, positions)
     lines = [f"Best move in {accuracy.move_accuracy:.1%} of {accuracy.positions:,} solved positions"]
     if accuracy.result_accuracy is not None:
         lines.append(f"Win, draw or loss foreseen in {accuracy.result_accuracy:.1%}")

@@ -15,6 +15,7 @@ from rich.text import Text
 
 from sparring import __version__
 from sparring.cli.analyse import analyse
+from sparring.cli.balance import balance
 from sparring.cli.bench import bench
 from sparring.cli.bot import bot
 from sparring.cli.check import check
@@ -64,7 +65,7 @@ def sparring(
 
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Train": [train, dataset, league, plot, tune, repeat, bench],
-    "Try out": [play, analyse, evaluate, games, check],
+    "Try out": [play, analyse, balance, evaluate, games, check],
     "Rank": [match, tournament, sprt, rate, replay],
     "Share": [serve, export, bot, trust],
 }
@@ -81,6 +82,7 @@ add_device(
         "repeat",
         "play",
         "analyse",
+        "balance",
         "eval",
         "check",
         "match",

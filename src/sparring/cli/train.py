@@ -20,13 +20,12 @@ from sparring.cli.storage import DatabaseUrl, FilesUrl
 from sparring.errors import InputError
 
 if TYPE_CHECKING:
-    from sparring.training.run import Progress
+    from sparring.training.progress import Progress
 
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting: search.sims=64.")
 ]
 LOG_SECONDS = 5
-MOST_LOSSES_SHOWN = 3
 
 
 def train(
@@ -123,6 +122,7 @@ def train(
         raise InputError("--out is missing. It names a new directory for the run, or the run to --resume")
     with _Display() as display:
         from sparring.training import run
+        from sparring.training.progress import as_clock
 
         try:
             totals = run.train(
@@ -150,7 +150,7 @@ def train(
     else:
         counts = f"{totals.games:,} games, {totals.steps:,} steps and {totals.updates:,} updates"
         verdict = ". It plays worse than random" * totals.below_random
-        stdout.print(f"{totals.run}: {counts} in {_clock(totals.seconds)}{verdict}")
+        stdout.print(f"{totals.run}: {counts} in {as_clock(totals.seconds)}{verdict}")
 
 
 class _Display(Live):
@@ -167,7 +167,9 @@ class _Display(Live):
         return self
 
     def show(self, progress: "Progress") -> None:
-        lines, now = _lines(progress), time.monotonic()
+        from sparring.training.progress import status_lines
+
+        lines, now = status_lines(progress), time.monotonic()
         if stderr.is_terminal:
             for note in () if self.shown_at else progress.notes:
                 stderr.print(note)
@@ -180,36 +182,3 @@ class _Display(Live):
         elif now - self.shown_at >= LOG_SECONDS or progress.done >= 1:
             self.shown_at = now
             stderr.print("  ".join(lines))
-
-
-def _lines(progress: "Progress") -> list[str]:
-    from sparring.store.runs import EVALUATION_PREFIX, MEAN_RETURN
-
-    point, metrics = progress.point, progress.metrics
-    counts = (
-        f"{_clock(point.seconds)}  {progress.done:4.0%}  {point.games:,} games  {point.updates:,} updates"
-    )
-    for unit in ("simulations", "steps"):
-        if rate := metrics.get(f"{unit}_per_second"):
-            counts += f"  {rate / 1000:,.{0 if rate > 10_000 else 1}f}k {unit}/s"
-            break
-    losses = [name for name in metrics if name.endswith("loss")]
-    shown = progress.headline or [name.rpartition("/")[2] for name in losses[:MOST_LOSSES_SHOWN]]
-    learning = [
-        f"{name.replace('_', ' ')} {value:.3f}"
-        for name, value in metrics.items()
-        if name.rpartition("/")[2] in shown
-    ]
-    measured = []
-    for name, value in metrics.items():
-        if (figure := name.removeprefix(EVALUATION_PREFIX)) == name or figure.startswith(f"{MEAN_RETURN}_"):
-            continue
-        style = ".4g" if figure.startswith((MEAN_RETURN, "return_vs_", "exploitability")) else ".0%"
-        measured.append(f"{figure.replace('_', ' ').removeprefix('score ')} {value:{style}}")
-        if f"{name}_low" in metrics:
-            measured[-1] += f" (95%: {metrics[f'{name}_low']:.4g} to {metrics[f'{name}_high']:.4g})"
-    return [line for line in (counts, "  ".join(learning), "  ".join(measured)) if line]
-
-
-def _clock(seconds: float) -> str:
-    return f"{round(seconds) // 60}:{round(seconds) % 60:02}"

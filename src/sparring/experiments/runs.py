@@ -8,6 +8,7 @@ from typing import Any
 
 from sparring.errors import SparringWarning
 from sparring.training.run import train
+from sparring.training.setup.objects import as_files
 from sparring.training.setup.request import Subject
 
 WARM_UP_STEPS = (2000, 8000, 32000)
@@ -18,7 +19,7 @@ def with_budget(
     settings: Mapping[str, Any] | None, minutes: float | None, steps: int | None
 ) -> dict[str, Any]:
     budget = {key: value for key, value in (("minutes", minutes), ("steps", steps)) if value is not None}
-    return dict(settings or {}) | budget
+    return as_files(settings or {}) | budget
 
 
 def warm_up(subject: Subject, settings: Mapping[str, Any]) -> None:

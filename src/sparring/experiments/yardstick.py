@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from sparring.agents.analysis import SolvedPositions, bundled_positions
 from sparring.agents.loading import absolute_agent, load_agent, split_agent
+from sparring.agents.positions import SolvedPositions, bundled_positions
 from sparring.arena.match import match
 from sparring.errors import InputError
 from sparring.formats.paths import user_path

@@ -3,6 +3,7 @@
 A cell holds 0 if it is empty, and otherwise 1 + the seat whose stone is on it. Row 0 is the top.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from string import ascii_lowercase
@@ -32,6 +33,33 @@ def cell_spots(names: tuple[str, ...], width: int, margin: float = 0) -> tuple[S
 
 def rows_of(stones: np.ndarray) -> list[str]:
     return ["".join(f".{MARKS}"[stone] for stone in row) for row in stones.tolist()]
+
+
+def read_board(text: str, height: int, width: int) -> tuple[np.ndarray, int]:
+    """Read rows of `.`, `X` and `O` from the top, parted by `/` or lines, and perhaps then who is to move.
+
+    Give the stones and the seat to move. That is by default X, unless it has more stones.
+    """
+    rows = [re.sub(r"\s", "", row).upper() for row in re.split(r"[/\n]", text.strip())]
+    mover = rows[-1][width:]
+    rows[-1] = rows[-1][:width] if mover in tuple(MARKS) else rows[-1]
+    if len(rows) != height or any(len(row) != width for row in rows):
+        raise ValueError(f"a board has {height} rows of {width} cells, parted by /")
+    if unknown := set("".join(rows)) - set(f".{MARKS}"):
+        raise ValueError(f"a cell is '.', 'X' or 'O', and not {min(unknown)!r}")
+    stones = np.array([[f".{MARKS}".index(cell) for cell in row] for row in rows], np.int8)
+    is_ahead = (stones == 1).sum() > (stones == 2).sum()
+    return stones, MARKS.index(mover) if mover else int(is_ahead)
+
+
+def count_turns(stones: np.ndarray, seat: int) -> int:
+    """Give the number of stones, in a game where the seats add one in turn."""
+    first, second = (int((stones == 1 + player).sum()) for player in range(2))
+    if first - second != seat:
+        raise ValueError(f"X has {first} and O has {second}, so {MARKS[seat]} cannot be to move")
+    if first + second == stones.size:
+        raise ValueError("the board is full")
+    return first + second
 
 
 def board_text(

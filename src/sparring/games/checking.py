@@ -1,7 +1,6 @@
 """The conformance test that every game should pass: random games, replayed in ways that must agree."""
 
 import json
-import os
 import time
 import warnings
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ import numpy as np
 from sparring.errors import GameError, InputError, SparringWarning
 from sparring.games.actions import are_legal
 from sparring.games.checks.learnability import is_blind, unlearnable_results
+from sparring.games.checks.redealing import redeal_problems
 from sparring.games.checks.secrecy import hidden_deal, hides_moves, omits_declaration
 from sparring.games.checks.symmetry import asymmetric_targets, check_symmetries
 from sparring.games.checks.trials import (
@@ -28,7 +28,7 @@ from sparring.games.classes import ClassBatch, ClassGame
 from sparring.games.faults import FaultContext, read_fault
 from sparring.games.functions import FunctionBatch, FunctionGame
 from sparring.games.interface import Batch, Game
-from sparring.games.loading import BUILT_IN, make_game
+from sparring.games.loading import BUILT_IN, GameSource, make_game
 from sparring.games.seeds import derive
 from sparring.games.spec import OUTCOME_TERM
 
@@ -47,7 +47,7 @@ class Findings:
     """The problem that asks for `perfect_information`, if there is one."""
 
 
-def check_game(game: str | os.PathLike[str] | Game, games: int | None = None) -> list[str]:
+def check_game(game: GameSource, games: int | None = None) -> list[str]:
     """Return a list of the game's problems, which is empty if it conforms. Doubts are given as warnings."""
     game = make_game(game)
     findings = examine(game, games)
@@ -129,6 +129,7 @@ def _problems(game: Game, games: int, findings: Findings) -> Iterator[str]:
         yield "the game is declared deterministic, but another seed changed it. Declare deterministic=False"
     else:
         yield from _symmetry_problems(batch, steps, findings)
+        yield from redeal_problems(game)
         if not (blind and spec.deterministic):
             yield from _secrecy_problems(batch, steps, findings)
 
@@ -168,7 +169,7 @@ def _secrecy_problems(batch: Batch, steps: list[TrialStep], findings: Findings) 
         findings.cautions += [f"states differ {advice}"] if hides_moves(batch, steps) else []
     elif part := hidden_deal(game):
         complaint = f"states differ in `{part}` {advice}"
-        if len(game.spec.seats) == 1:  # A one-seat game is trained without search.
+        if len(game.spec.seats) == 1:  # By default such a game is trained without search.
             findings.cautions.append(complaint)
         else:
             findings.undeclared = complaint

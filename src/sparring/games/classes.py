@@ -2,6 +2,7 @@
 
 import inspect
 import random
+import warnings
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sparring.errors import GameError, InputError
+from sparring.errors import GameError, InputError, SparringWarning
 from sparring.games.blame import place_in
 from sparring.games.controls import Spot
 from sparring.games.copying import copy_state
@@ -21,12 +22,23 @@ from sparring.games.hangs import CALLS, CallTimeout, start_watching, take_limit
 from sparring.games.interface import Batch, Game, status_dtype
 from sparring.games.masks import masks_of
 from sparring.games.options import declared_defaults
+from sparring.games.sampled_games import SampledGames, Sighting
 from sparring.games.seeds import derive
 from sparring.games.spec import turn_based
 
 REQUIRED = ("legal_moves", "apply", "outcome", "observe")
 RNG_PARAMETER = "rng"
-_TRAITS = ("seats", "max_steps", "perfect_information", "symmetries", "version", "scored", "decision_cost")
+_TRAITS = (
+    "seats",
+    "max_steps",
+    "perfect_information",
+    "secret_steps",
+    "symmetries",
+    "version",
+    "scored",
+    "decision_cost",
+)
+_MOST_BELIEFS = 1024
 
 # A history is empty at the start, and then `(earlier history, move, chance seed)`. Copies share their past.
 _History = tuple[Any, ...]
@@ -63,8 +75,13 @@ class ClassGame(Game):
         )
 
     def start(self, seed: int) -> Any:
-        generator = {RNG_PARAMETER: random.Random(seed)} if self._starts_by_chance else {}
-        return self.rules(**self.options, **generator)
+        return self.start_with(random.Random(seed) if self._starts_by_chance else None)
+
+    def start_with(self, generator: random.Random | None) -> Any:
+        return self.rules(**self.options, **({RNG_PARAMETER: generator} if self._starts_by_chance else {}))
+
+    def apply_with(self, state: Any, move: Any, generator: random.Random | None) -> None:
+        state.apply(move, **({RNG_PARAMETER: generator} if self.moves_by_chance else {}))
 
     def batch(self, size: int) -> "ClassBatch":
         return ClassBatch(self, size)
@@ -76,6 +93,14 @@ class ClassGame(Game):
     @property
     def has_baseline(self) -> bool:
         return hasattr(self.rules, "scripted")
+
+    @property
+    def can_redeal(self) -> bool:
+        return True
+
+    @property
+    def can_parse(self) -> bool:
+        return hasattr(self.rules, "parse")
 
 
 class ClassBatch(Batch):
@@ -91,6 +116,8 @@ class ClassBatch(Batch):
         self._slot = 0
         """The slot whose rules are running."""
         self._call_details: dict[str, Any] = {}
+        self._beliefs: dict[tuple[int, int], tuple[_History, SampledGames]] = {}
+        """By game seed and seat: the latest history, and the games that fit it."""
         start_watching()
 
     def reset(self, slots: np.ndarray, seeds: np.ndarray) -> None:
@@ -132,6 +159,64 @@ class ClassBatch(Batch):
                 if source is not self or slot != original:
                     self._histories[slot] = source._histories[original]
                     self.objects[slot] = self._clone(source.objects[original])
+
+    def redeal(self, slots: np.ndarray, seats: np.ndarray) -> None:
+        has_rule, listed = hasattr(self.game.rules, "redeal"), self._rng_states[slots].tolist()
+        with self._rules("redeal"):
+            for slot, seat, dice in zip(self._each(slots), seats.tolist(), listed, strict=True):
+                if has_rule:
+                    self.objects[slot].redeal(seat, random.Random(dice))
+                else:
+                    samples = self._fitting_games(slot, seat, dice).samples
+                    self.objects[slot] = self._clone(samples[dice % len(samples)])
+                self._histories[slot] = None
+        if not has_rule:
+            self._settle(slots)
+
+    def _fitting_games(self, slot: int, seat: int, dice: int) -> SampledGames:
+        game, seed, history = self.game, self.seeds.item(slot), self._histories[slot]
+        if history is None:
+            raise GameError(f"{game.label} has no `redeal`, so search needs a State, which knows the moves")
+        known, belief = self._beliefs.pop((seed, seat), (None, None))
+        belief = belief or SampledGames(game, seat, dice)
+        if known is not history:
+            belief.update(self._sightings(seed, history, seat))
+            if not belief.is_exact:
+                message = (
+                    f"no sampled game of {game.label} fits what a seat has seen, so search used near ones"
+                )
+                warnings.warn(f"{message}. Give the class a `redeal`", SparringWarning, stacklevel=1)
+        self._beliefs[seed, seat] = history, belief
+        if len(self._beliefs) > _MOST_BELIEFS:
+            del self._beliefs[next(iter(self._beliefs))]
+        return belief
+
+    def _sightings(self, seed: int, history: _History, seat: int) -> list[Sighting]:
+        """Play the game again, and keep only what that seat saw and did."""
+        game, state, sightings = self.game, self.game.start(seed), []
+        for index, dice in [*_moves_in(history), (None, 0)]:
+            move = None if index is None else game.moves[index]
+            if state.seat == seat:
+                seen = np.array(state.observe(seat), np.float32)
+                sightings.append(Sighting(seen, frozenset(state.legal_moves()), move))
+            if index is not None:
+                game.apply_with(state, move, random.Random(dice))
+        return sightings
+
+    def parse(self, slot: int, board: str) -> None:
+        self._histories[slot] = None
+        try:
+            self.objects[slot].parse(board)
+        except (ValueError, InputError):
+            raise
+        except Exception as error:
+            raise failure(self.game, error, place_in(error, self.game.sources), "parse") from error
+        self._settle(np.array([slot]))
+
+    def scores(self, slots: np.ndarray) -> np.ndarray:
+        with self._rules("outcome"):
+            given = [self.objects[slot].outcome() for slot in self._each(slots)]
+        return np.array([[0] * self.spec.teams if points is None else points for points in given], np.float64)
 
     def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
         ((name, space),) = self.spec.observations.items()
@@ -294,14 +379,19 @@ class ClassBatch(Batch):
     def _with_command(self, error: GameError, slot: int) -> GameError:
         if (history := self._histories[slot]) is None:
             return error
-        moves = []
-        while history:
-            history, move, dice = history
-            moves.append((move, dice))
         context = FaultContext(
             seed=int(self.seeds[slot]),
             steps=int(self.steps[slot]),
-            moves=tuple(moves[::-1]),
+            moves=tuple(_moves_in(history)),
             **self._call_details,
         )
         return with_command(error, self.game, context)
+
+
+def _moves_in(history: _History) -> list[tuple[Any, int]]:
+    """List each move's index with the seed of its chance, from the first."""
+    moves = []
+    while history:
+        history, move, dice = history
+        moves.append((move, dice))
+    return moves[::-1]

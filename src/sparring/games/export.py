@@ -1,16 +1,12 @@
 """Any of our games as a PettingZoo environment."""
 
-from os import PathLike
 from typing import Any
 
 from sparring.errors import missing_extra, unknown
-from sparring.games.interface import Game
-from sparring.games.loading import make_game
+from sparring.games.loading import GameSource, make_game
 
 
-def to_pettingzoo(
-    game: str | PathLike[str] | Game, parallel: bool = False, render_mode: str | None = None
-) -> Any:
+def to_pettingzoo(game: GameSource, parallel: bool = False, render_mode: str | None = None) -> Any:
     """Give a game as an `AECEnv`, or as a `ParallelEnv` that ignores actions made out of turn.
 
     Reward terms are summed. An illegal action ends the game, and pays its agent −1.

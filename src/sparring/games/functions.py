@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from sparring.games.compiler import Compiled
 
 REQUIRED = ("spec", "fields", "reset", "legal", "step", "observe")
-_COMPILED = ("reset", "legal", "step", "observe", "scripted")
+_COMPILED = ("reset", "legal", "step", "observe", "scripted", "redeal")
 # These loops run rules that users know by other names.
 _RULES = {
     "branch": "step",
@@ -91,6 +91,14 @@ class FunctionGame(Game):
         return hasattr(self.module, "scripted")
 
     @property
+    def can_redeal(self) -> bool:
+        return hasattr(self.module, "redeal")
+
+    @property
+    def can_parse(self) -> bool:
+        return hasattr(self.module, "parse")
+
+    @property
     def controls(self) -> Controls | None:
         steers = hasattr(self.module, "controls") and hasattr(self.module, "steer")
         return self.module.controls(self.arguments) if steers else None
@@ -100,7 +108,7 @@ class FunctionGame(Game):
 
     def rehearsals(self, *loops: str) -> list[Callable[[], object]]:
         """Give a call that compiles each of the named loops, leaving out those that the game lacks."""
-        has = {"baseline": self.has_baseline, "targets": bool(self.spec.targets)}
+        has = {"baseline": self.has_baseline, "targets": bool(self.spec.targets), "redeal": self.can_redeal}
         has |= dict.fromkeys(("branch", "play_out"), self.spec.plain_moves)
 
         def rehearse(loop: str) -> None:
@@ -123,7 +131,7 @@ class FunctionGame(Game):
         if self._jit:
             try:
                 # Numba must accept or reject the rules now. A built-in game's other rules are known to pass.
-                optional = ("baseline", "targets") if self.sources else ()
+                optional = ("baseline", "targets", "redeal") if self.sources else ()
                 for rehearse in self.rehearsals("reset", "step", "observe", "legal", *optional):
                     rehearse()
                 self.compilation = self._unchecked
@@ -190,6 +198,7 @@ class FunctionBatch(Batch):
             "step": (np.zeros(0, game.action_dtype),),
             "branch": (none, none),
             "play_out": (np.zeros(1, game.mask_dtype),),
+            "redeal": (none,),
             "observe": (none, *seen),
             "legal": (none, np.zeros(0, game.mask_dtype)),
             "baseline": (np.zeros((0, self.spec.action_width), np.float32),),
@@ -209,6 +218,20 @@ class FunctionBatch(Batch):
 
     def play_out(self, slots: np.ndarray) -> None:
         self._advance(self._loops.play_out, slots, self._records(np.zeros(1, self.game.mask_dtype)))
+
+    def redeal(self, slots: np.ndarray, seats: np.ndarray) -> None:
+        self._call(self._loops.redeal, self._states, _indices(slots), _indices(seats))
+
+    def parse(self, slot: int, board: str) -> None:
+        state = self.states.view(np.recarray)[slot]
+        try:
+            with np.errstate(over="ignore"):  # Hashes wrap around on purpose.
+                self.game.module.parse(state, board, self.game.arguments)
+        except (ValueError, InputError):
+            raise
+        except Exception as error:
+            raise failure(self.game, error, place_in(error, self.game.sources), "parse") from error
+        self.active[slot] = (np.arange(len(self.spec.seats)) == self.seat[slot]) & ~self.over(slot)
 
     def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
         # The loops clear their outputs, because `np.zeros` releases the GIL and must then wait for it.

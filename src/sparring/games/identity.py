@@ -55,12 +55,15 @@ class GameIdentity(Settings):
 
     def matches(self, game: Game) -> bool:
         """Tell whether this is the same game. Options that it has since gained or lost do not count."""
-        return _family(self.name) == _family(game.name) and not self._changed(game)
+        return self.is_named_as(game) and not self._changed(game)
+
+    def is_named_as(self, game: Game) -> bool:
+        return _family(self.name) == _family(game.name)
 
     def differences(self, game: Game) -> str:
         """Return `X, not Y`, to follow "was made for". Of many options, only those that differ appear."""
         changed = self._changed(game)
-        if _family(self.name) != _family(game.name) or len(self.options) <= MOST_SHOWN or not changed:
+        if not self.is_named_as(game) or len(self.options) <= MOST_SHOWN or not changed:
             return f"{self.title}, not {game.label}"
         stored = with_options(self.name, {key: self.options[key] for key in changed})
         return f"{stored}, not {with_options(game.name, {key: game.options[key] for key in changed})}"

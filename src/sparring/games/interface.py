@@ -12,6 +12,7 @@ from sparring.errors import GameError
 from sparring.games.controls import Controls, Pad, Spot
 from sparring.games.drawing import Picture
 from sparring.games.options import shown_options
+from sparring.games.own_spaces import OwnSpaces
 from sparring.games.seeds import derive, pick
 from sparring.games.spec import Spec
 
@@ -66,6 +67,16 @@ class Game(ABC):
         """Whether there is a `scripted` agent."""
 
     @property
+    def can_redeal(self) -> bool:
+        """Whether its batches can deal again what a seat does not see."""
+        return False
+
+    @property
+    def can_parse(self) -> bool:
+        """Whether its batches can read a position from a board that is written as text."""
+        return False
+
+    @property
     def controls(self) -> Controls | None:
         """The game's real-time controls, or None if a person cannot play it in real time."""
         return None
@@ -80,9 +91,21 @@ class Game(ABC):
         movers = set(batch.seat.tolist())
         return movers.pop() if len(movers) == 1 else 0
 
+    def own_spaces(self, seat: int) -> OwnSpaces:
+        """Return the converter between our arrays and the game's own observations and actions."""
+        return OwnSpaces(self.spec, seat)
+
+    @property
+    def seat_names(self) -> list[str]:
+        """What PettingZoo calls the agent in each seat."""
+        return [f"{seat.role}_{number}" for number, seat in enumerate(self.spec.seats)]
+
     def slots_for(self, wanted: int) -> int:
         """Return the allowed batch size that is nearest to `wanted`."""
         return min(wanted, self.most_slots or wanted)
+
+    def __repr__(self) -> str:
+        return f"<game {self.label}>"
 
     def interpreted(self) -> "Game":
         """Return the same game in plain Python, whose errors can name a line."""
@@ -211,6 +234,18 @@ class Batch(ABC):
         while len(slots := slots[~self.over(slots)]):
             seeds = derive(self.states["rng"][slots], self.steps[slots])
             self.branch(slots, slots, pick(self.legal(slots, self.seat[slots]), seeds))
+
+    def redeal(self, slots: np.ndarray, seats: np.ndarray) -> None:
+        """Replace all that each seat cannot see with a new deal, drawn from the slot's random state."""
+        raise GameError(f"{self.game.label} cannot deal again what a seat does not see")
+
+    def parse(self, slot: int, board: str) -> None:
+        """Set up a game that has just been reset as the text says. A `ValueError` says what is wrong."""
+        raise GameError(f"{self.game.label} cannot read a board")
+
+    def scores(self, slots: np.ndarray) -> np.ndarray | None:
+        """Return `[slots, teams]`: the points of finished games, if any are counted beside the rewards."""
+        return None
 
     def eliminated(self, slots: np.ndarray) -> np.ndarray:
         """Return `[slots, seats]`: the seats that were out for good before the game was truncated."""

@@ -8,15 +8,17 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol
 
-from sparring.errors import unknown
+from sparring.errors import InputError, unknown
 from sparring.formats.paths import user_path
 from sparring.formats.settings import parse_pairs, split_options
-from sparring.games import built_in
+from sparring.games import built_in, classes
 from sparring.games.adapters.arguments import LIBRARIES, parse
-from sparring.games.adapters.loading import adapt, argument_for
+from sparring.games.adapters.loading import adapt
+from sparring.games.adapters.objects import argument_for
 from sparring.games.building import build_game
+from sparring.games.capture import captured_class
 from sparring.games.interface import Game, with_options
 from sparring.games.outside.arguments import PROTOCOLS, names_outside_game, parse_outside
 from sparring.games.outside.loading import load_outside
@@ -26,16 +28,23 @@ BUILT_IN = tuple(module.name for module in pkgutil.iter_modules(built_in.__path_
 _COMMA_OUTSIDE_PATHS = re.compile(r",(?![^=]*/)")
 
 
-def make_game(game: "str | PathLike[str] | Game | Callable[..., Any]", /, **options: Any) -> Game:
+class Environment(Protocol):
+    def step(self, action: Any, /) -> Any: ...
+
+
+GameSource = str | PathLike[str] | Game | Environment | ModuleType | Callable[..., Any]
+
+
+def make_game(game: GameSource, /, **options: Any) -> Game:
     """Load a built-in game (`"mnk:m=5,n=5,k=4"`), a library's (`"openspiel:kuhn_poker"`) or a `.py` file's.
 
-    `game` may also be another program (`"outside:node game.js"`), or a class or function that builds a
-    PettingZoo or Gymnasium environment. Keyword arguments set the game's options.
+    `game` may also be another program (`"outside:node game.js"`), a game's class, a PettingZoo or Gymnasium
+    environment, or a class or function that builds one. Keyword arguments set the game's options.
     """
     if isinstance(game, Game):
         return make_game(game.reference, **options) if options else game
-    if callable(game):
-        return adapt(argument_for(game, options).given(options))
+    if not isinstance(game, str | PathLike):
+        return make_game(_reference_of(game, options), **options)
     if argument := parse(str(game)):
         return adapt(argument.given(options))
     if outside := parse_outside(str(game)):
@@ -49,6 +58,22 @@ def make_game(game: "str | PathLike[str] | Game | Callable[..., Any]", /, **opti
         with imported_file(path) as (module, sources):
             return build_game(path.stem, module, {**given, **options}, sources)
     return build_game(name.lower(), built_in_module(name.lower()), {**given, **options}, [])
+
+
+def _reference_of(thing: Any, options: Mapping[str, Any]) -> str:
+    """Give a GAME argument by which any process can load a game that was given as a Python object."""
+    missing = [name for name in classes.REQUIRED if not hasattr(thing, name)]
+    if isinstance(thing, ModuleType) and thing.__name__ != "__main__":
+        return str(thing.__file__)
+    if isinstance(thing, type) and not missing:
+        return str(captured_class(thing))
+    if not missing:
+        raise InputError(
+            f"this is a game in progress. Give its class, as in make_game({type(thing).__name__})"
+        )
+    if len(missing) <= len(classes.REQUIRED) // 2:
+        raise InputError(f"{getattr(thing, '__name__', type(thing).__name__)} lacks {', '.join(missing)}")
+    return str(argument_for(thing, options))
 
 
 def game_file(reference: str) -> Path | None:

@@ -188,6 +188,14 @@ def targets(states: np.ndarray, slots: np.ndarray, seats: np.ndarray, out: np.nd
 
 
 @kernel
+def redeal(states: np.ndarray, slots: np.ndarray, seats: np.ndarray) -> None:
+    for row in range(len(slots)):
+        if TRACED:
+            states[ROW].steps = row
+        rules.redeal(states[slots[row]], int(seats[row]), OPTIONS)
+
+
+@kernel
 def glance(
     states: np.ndarray,
     slot: int,

@@ -169,6 +169,9 @@ class Spec:
     A "cells" target has a number for each cell of the observation's planes. A "number" target is one number.
     """
 
+    secret_steps: bool = False
+    """Whether a seat may not know how many moves the others have made. It is then told only of its own."""
+
     def __post_init__(self) -> None:
         _require(0 < len(self.seats) <= MAX_SEATS, f"a game has 1 to {MAX_SEATS} seats")
         if self.teams == 1 and tuple(self.rewards) != (OUTCOME_TERM,):
@@ -208,6 +211,10 @@ class Spec:
     def by_team(self, by_seat: np.ndarray) -> np.ndarray:
         """Sum `[..., seats]` into `[..., teams]`."""
         return by_seat @ (self.team_of[:, None] == np.arange(self.teams))
+
+    def teams_from(self, seats: np.ndarray) -> np.ndarray:
+        """Return `[seats, teams]`: all the teams in order, starting with each seat's own."""
+        return (self.team_of[seats, None] + np.arange(self.teams)) % self.teams
 
     def role_of(self, seat: int) -> Role:
         return self.roles[self.seats[seat].role]

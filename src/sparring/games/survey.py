@@ -27,6 +27,8 @@ class Survey:
     """For each image observation, the median of each pixel."""
     moving_pixels: int
     """The most pixels of one image that differed from its background."""
+    returns: np.ndarray
+    """`[games]`: the sum of all seats' rewards."""
 
 
 def survey_game(game: Game, seed: int = 0) -> Survey:
@@ -38,6 +40,7 @@ def survey_game(game: Game, seed: int = 0) -> Survey:
     frames: dict[str, list[np.ndarray]] = {
         name: [] for name, space in spec.observations.items() if space.kind == "image"
     }
+    returns = np.zeros(size)
     while len(going := going[~batch.over(going)]) and batch.steps.sum() < MOST_STEPS[game.compiled]:
         slots, seats = np.nonzero(batch.active)
         for name, seen in batch.observe(slots, seats).items():
@@ -49,6 +52,7 @@ def survey_game(game: Game, seed: int = 0) -> Survey:
         seeds = derive(batch.seeds[slots], batch.steps[slots], seats)
         actions[slots, seats] = random_actions(spec, seats, batch.legal(slots, seats), seeds)
         batch.step(going, actions[going])
+        returns[going] += batch.rewards[going].sum(axis=(1, 2))
     if all(losses := [batch.why_lost(slot) for slot in range(size)]):
         raise GameError(losses[0])
     backgrounds = {
@@ -57,9 +61,8 @@ def survey_game(game: Game, seed: int = 0) -> Survey:
     moving = [
         (frames[name] != still).any(axis=3).sum(axis=(1, 2)).max() for name, still in backgrounds.items()
     ]
-    return Survey(
-        max(float(batch.steps.mean()), 1.0), largest, fields, backgrounds, int(max(moving, default=0))
-    )
+    length, most_moving = max(float(batch.steps.mean()), 1.0), int(max(moving, default=0))
+    return Survey(length, largest, fields, backgrounds, most_moving, returns)
 
 
 def own_fields(batch: Batch, slots: np.ndarray) -> np.ndarray:

@@ -41,7 +41,9 @@ def best_engine(network: Network, placement: Placement) -> Engine:
     int16 = placement.uses_int16
     if _is_cpu_mlp(network, placement):
         compiled = partial(FusedMLP, int16=int16) if placement.precision == "fp32" else Bf16MLP
-        engine = compiled(dense_layers(network), network.for_search, network.input.background)
+        engine = compiled(dense_layers(network), network.outcomes == 1, network.input.background)
+        if network.outcomes > 1 and network.outcome_columns:
+            return _Squashed(engine, network.outcome_columns)
     elif _is_cpu_entity_network(network, placement):
         engine = entity_pass.FusedEntityNetwork(network)
     elif _is_cpu_board_network(network, placement):
@@ -49,6 +51,11 @@ def best_engine(network: Network, placement: Placement) -> Engine:
     else:
         return TorchEngine(network, placement)
     return engine if network.squashed_columns is None else _Squashed(engine, network.squashed_columns)
+
+
+def uses_one_core(engine: Engine) -> bool:
+    """Torch spreads its own work over the cores."""
+    return not isinstance(engine, TorchEngine | GpuEngine)
 
 
 def can_fuse(network: Network, placement: Placement) -> bool:

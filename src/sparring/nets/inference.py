@@ -8,7 +8,7 @@ import numpy as np
 
 from sparring.nets.batching import Engine
 from sparring.nets.choice import FEWEST_ROWS, repays_gpu, rough_operations
-from sparring.nets.engines import best_engine
+from sparring.nets.engines import best_engine, uses_one_core
 from sparring.nets.hardware import Placement, leaves_choice, place
 from sparring.nets.network import Network
 from sparring.nets.settings import Device, Precision
@@ -25,11 +25,12 @@ class Inference:
     def load(self, network: Network) -> None:
         """Copy the network's current weights."""
         self._engine = best_engine(network, self._placement)
+        self.uses_one_core = uses_one_core(self._engine)
 
     def __call__(self, features: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
         """Return `[rows, policy_width + values]`.
 
-        A search network has two values: that of the team to move, and that of the other team.
+        A search network has a value for each team, starting with the one to move, and at least two.
         A recurrent network updates `memory: [rows, memory_size]` in place.
         """
         return self._engine(features, memory)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -24,6 +24,7 @@ INITIAL_STD_LOGIT = 0.5
 SHAPE_CHANGED = (
     "the network's shape or the reward terms have changed since the checkpoint. Undo that, or use --from"
 )
+Values = TypeVar("Values", Tensor, np.ndarray)
 
 
 class Outputs(NamedTuple):
@@ -123,10 +124,10 @@ class ValueHead(nn.Linear):
 class Network(nn.Module):
     """A policy and a value function that share a body.
 
-    `terms` is the number of returns that it estimates. None makes it a search network, whose one value is
-    the outcome, from −1 to 1. Any value columns that are added after the outcome are auxiliary logits, which
-    serve training only. With `squash`, the means of continuous actions go through tanh. `cell_moves` is the
-    setting of that name.
+    `terms` is the number of returns that it estimates. None makes it a search network, whose values are
+    `outcomes` from −1 to 1, starting with the mover's. Any value columns that are added after those are
+    auxiliary logits, which serve training only. With `squash`, the means of continuous actions go through
+    tanh. `cell_moves` is the setting of that name.
     """
 
     def __init__(
@@ -138,9 +139,11 @@ class Network(nn.Module):
         terms: int | None,
         squash: bool = False,
         cell_moves: bool = False,
+        outcomes: int = 1,
     ) -> None:
         super().__init__()
         self.for_search = terms is None
+        self.outcomes = outcomes if self.for_search else 0
         self.input, self.body = scale, body
         self.recurrence = None if memory == "none" else Recurrence(memory, body.size)
         self.memory_size = self.recurrence.state_size if self.recurrence else 0
@@ -149,7 +152,7 @@ class Network(nn.Module):
         self.squashed_columns = means if squash and role.continuous_width else None
         """The columns of the policy outputs that go through tanh, if any do."""
         self.policy_head = nn.Linear(body.size, role.mask_width + role.continuous_width)
-        self.value_head = ValueHead(body.size, terms or 1)
+        self.value_head = ValueHead(body.size, terms or outcomes)
         self.spread = None
         """The logit of each continuous action's standard deviation. Saved weights use this name."""
         if role.continuous_width:
@@ -195,15 +198,21 @@ class Network(nn.Module):
                 (codes * head(hidden)[:, None]).sum(dim=2) if part.is_pointer else part.arranged(head(codes))
             )
             policy = policy + nn.functional.pad(logits, (start, policy.shape[1] - start - logits.shape[1]))
+        first = self.outcomes
         if self.cell_target_head:
             planes = self.cell_target_head(next(iter(parts.values()))).transpose(1, 2).flatten(1)
-            raw = raw + nn.functional.pad(planes, (1, raw.shape[1] - 1 - planes.shape[1]))
+            raw = raw + nn.functional.pad(planes, (first, raw.shape[1] - first - planes.shape[1]))
         if self.spread is not None:
             policy = torch.cat([policy, self.log_std().expand(len(policy), -1)], dim=1)
         if not self.for_search:
             return Outputs(policy, raw * values.scale + values.mean, memory)
-        auxiliary = [raw[:, 1:]] if values.out_features > 1 else []
-        return Outputs(policy, torch.cat([raw[:, :1].tanh(), *auxiliary], dim=1), memory)
+        auxiliary = [raw[:, first:]] if values.out_features > first else []
+        return Outputs(policy, torch.cat([raw[:, :first].tanh(), *auxiliary], dim=1), memory)
+
+    @property
+    def outcome_columns(self) -> slice | None:
+        """In a search network, the columns of the joined outputs that go through tanh."""
+        return slice(self.policy_width, self.policy_width + self.outcomes) if self.for_search else None
 
     def cell_heads(self) -> list[tuple[nn.Linear, np.ndarray]]:
         """List the heads that read each cell of a board, each with `[outputs, cells]`: its output columns."""
@@ -212,9 +221,8 @@ class Network(nn.Module):
         parts = zip(self.part_logits, self.part_heads, strict=True)
         heads = [(head, part.columns(cells)) for part, head in parts if isinstance(head, nn.Linear)]
         if head := self.cell_target_head:
-            heads.append(
-                (head, self.policy_width + 1 + np.arange(head.out_features * cells).reshape(-1, cells))
-            )
+            first = self.policy_width + self.outcomes
+            heads.append((head, first + np.arange(head.out_features * cells).reshape(-1, cells)))
         return heads
 
     def log_std(self) -> Tensor:
@@ -225,6 +233,16 @@ class Network(nn.Module):
 
 Networks = dict[str, Network]
 """Each role's network, by the role's name."""
+
+
+def outcomes_of(teams: int) -> int:
+    """Give the number of a search network's values. With two teams, one is the negative of the other."""
+    return teams if teams > 2 else 1
+
+
+def for_each_team(outcomes: Values) -> list[Values]:
+    """Give the columns of every team's value, from a search network's `[rows, outcomes]`."""
+    return [outcomes, -outcomes] if outcomes.shape[1] == 1 else [outcomes]
 
 
 def _part_logits(role: Role, body: Body, cell_moves: bool) -> Iterator[PartLogits]:
@@ -264,7 +282,8 @@ def build_networks(
 
         def assemble() -> Network:
             body = user_body or build_body(spaces, settings)
-            return Network(role, scale, body, settings.memory, terms, settings.squash, settings.cell_moves)
+            options = settings.squash, settings.cell_moves, outcomes_of(spec.teams)
+            return Network(role, scale, body, settings.memory, terms, *options)
 
         with torch.device("meta"):  # This counts the weights without allocating them.
             _require_small(assemble())

@@ -174,6 +174,25 @@ def sample_actions(
 
 
 @njit(cache=True)
+def draw_actions(
+    table: np.ndarray,
+    enabling: np.ndarray,
+    log_std_offset: int,
+    action_width: int,
+    outputs: np.ndarray,
+    masks: np.ndarray,
+    seed: int,
+    temperature: float,
+) -> np.ndarray:
+    """Give only the actions of `sample_actions`. Named tuples are slow to pass in and out of Python."""
+    seeds = np.empty(len(outputs), np.uint64)
+    for row in range(len(seeds)):
+        seeds[row] = _scramble(np.uint64(seed + row))
+    heads = Heads(table, enabling, log_std_offset, action_width)
+    return sample_actions(heads, outputs, masks, seeds, temperature).actions
+
+
+@njit(cache=True)
 def decision_seeds(games: np.ndarray, steps: np.ndarray, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
     """Derive a seed for each row from its game's seed, its step and its seat."""
     seeds = np.empty(len(slots), np.uint64)

@@ -10,7 +10,7 @@ from torch import Tensor
 from sparring.errors import DivergedError
 from sparring.nets.cpu.mlp import NOT_FINITE
 from sparring.nets.hardware import Placement
-from sparring.nets.network import Network
+from sparring.nets.network import Network, for_each_team
 
 # oneDNN and cuDNN build and keep a kernel for each batch size that they meet, so batches are padded.
 BATCH_MULTIPLE = 16
@@ -51,8 +51,8 @@ def frozen_copy(network: Network, placement: Placement) -> Network:
 def joined_outputs(network: Network, inputs: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor | None]:
     """Give the outputs as `Inference` lays them out, and the next recurrent state."""
     policy, values, state = network(inputs, state)
-    columns = [policy, values[:, :1], -values[:, :1]] if network.for_search else [policy, values]
-    return torch.cat(columns, dim=1), state
+    columns = for_each_team(values[:, : network.outcomes]) if network.for_search else [values]
+    return torch.cat([policy, *columns], dim=1), state
 
 
 def in_batches(

@@ -2,6 +2,7 @@
 
 `nodes` is `[nodes]`, `edges` is `[nodes, blocks]` and `root_edges` is `[trees, blocks]`; see `layout.py`.
 `scores` is scratch space with a number for each of a node's edges: `[blocks, LANES]`. Each walk has its own.
+`by_team` is None with up to two teams, and Numba then compiles none of the code in `many_sides.py`.
 
 A wave of simulations, each in a tree of its own, moves one level at a time, and each step of a level has a
 short loop of its own. So the processor overlaps their arithmetic, and each one's next records are fetched
@@ -15,7 +16,9 @@ import numpy as np
 from numpy import float32, ndarray
 
 from sparring.games.jit import njit
+from sparring.search.compiling import FLAGS, inlined, kernel
 from sparring.search.layout import LOSS, NONE, SETTLED, UNPROVEN, WIN
+from sparring.search.many_sides import BACKED_UP, proof_of, start_node, summarise_teams
 from sparring.search.prefetching import prefetch
 from sparring.search.simd import (
     LANES,
@@ -31,17 +34,7 @@ from sparring.search.simd import (
     where,
 )
 
-# No kernel allocates, so reference counting is off: it would cost more than the arithmetic.
-_FLAGS: dict[str, Any] = {
-    "nogil": True,
-    "error_model": "numpy",
-    "_nrt": False,
-    "fastmath": {"arcp", "contract", "nsz"},
-}
-_WITH_GIL: dict[str, Any] = _FLAGS | {"nogil": False}
-kernel = njit(cache=True, **_FLAGS)
-inlined = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_FLAGS)
-
+_WITH_GIL: dict[str, Any] = FLAGS | {"nogil": False}
 GUMBEL_VISITS = float32(50)
 LOWEST, ONE = float32(-1e30), float32(1)
 # Where an edge has led a simulation: to a node, a missing leaf, a known result, or nowhere.
@@ -137,6 +130,7 @@ def select_leaves(
     scores: ndarray,
     walks: ndarray,
     out: ndarray,
+    by_team: Any,
 ) -> int:
     """Walk down each tree to new leaves. Fill `out: [(leaf, parent, move), leaves]`, and return the count."""
     rules, count = settings[0], 0
@@ -163,7 +157,7 @@ def select_leaves(
                     extra.spent[lane] += 1
                     tree.spent += 1
                     if reached == KNOWN:
-                        _climb(nodes, edges, np.int32(walk.node), walk.choice, rules)
+                        _climb(nodes, edges, np.int32(walk.node), walk.choice, rules, by_team)
                     else:
                         block, lane = _edge(edges, walk.node, walk.choice)
                         out[0, count] = _new_leaf(walk, tree, nodes, len(trees))
@@ -402,6 +396,7 @@ def back_up(
     outcomes: ndarray,
     masks: ndarray,
     outputs: ndarray,
+    by_team: Any,
 ) -> None:
     """Fill in new leaves and carry their values to the root.
 
@@ -424,10 +419,16 @@ def back_up(
                 node.side = 1 if team == tree.team else -1
                 column = tree.team - team + outcomes.shape[1] * (tree.team < team)
                 node.raw_value = node.value = float32(node.side) * outputs[row, masks.shape[1] + column]
+                if by_team is not None:
+                    node.side, node.value = team, outputs[row, masks.shape[1]]
+                    node.raw_value = node.value
+                    start_node(by_team, leaf, outputs[row], masks.shape[1], team)
                 _list_moves(node, edges[leaf], masks[row], outputs[row])
                 row += 1
             else:
                 node.value = outcomes[leaf, tree.team]
+                if by_team is not None:
+                    start_node(by_team, leaf, outcomes[leaf], 0, 0)
                 if rules.proofs:
                     node.proof = WIN if node.value >= 1 else LOSS if node.value <= -1 else SETTLED
         for place in range(start, end):
@@ -442,7 +443,7 @@ def back_up(
         for place in range(start, end):
             leaf = np.uint32(leaves[place])
             _normalise_priors(nodes[leaf], edges[leaf])
-        _climb_together(nodes, edges, walks, climbing, rules)
+        _climb_together(nodes, edges, walks, climbing, rules, by_team)
 
 
 @inlined
@@ -486,34 +487,40 @@ def _normalise_priors(node: Any, blocks: ndarray) -> None:
 
 
 @inlined
-def _climb_together(nodes: ndarray, edges: ndarray, walks: ndarray, climbing: int, rules: Any) -> None:
+def _climb_together(
+    nodes: ndarray, edges: ndarray, walks: ndarray, climbing: int, rules: Any, by_team: Any
+) -> None:
     """Do what `_climb` does for the first `climbing` walks at once, from the edges above their nodes."""
     while climbing:
         for place in range(climbing):
             below = nodes[walks[place].node]
-            _refresh_edge(nodes, edges, below.parent, below.edge)
+            _refresh_edge(nodes, edges, below.parent, below.edge, rules, by_team)
             _fetch(nodes, edges, nodes[np.uint32(below.parent)].parent)
             walks[place].node = below.parent
         kept = 0
         for place in range(climbing):
             index = walks[place].node
             _summarise(nodes, edges, index, rules)
+            if by_team is not None:
+                summarise_teams(nodes, edges, by_team, index, rules.discount)
             walks[kept].node = index
             kept += nodes[index].parent != NONE
         climbing = kept
 
 
-@njit(**_FLAGS)
-def _climb(nodes: ndarray, edges: ndarray, node: int, choice: int, rules: Any) -> None:
+@njit(**FLAGS)
+def _climb(nodes: ndarray, edges: ndarray, node: int, choice: int, rules: Any, by_team: Any) -> None:
     """End a simulation: refresh each edge and node from this edge up to the root."""
     while node != NONE:
-        _refresh_edge(nodes, edges, node, choice)
+        _refresh_edge(nodes, edges, node, choice, rules, by_team)
         _summarise(nodes, edges, np.uint32(node), rules)
+        if by_team is not None:
+            summarise_teams(nodes, edges, by_team, np.uint32(node), rules.discount)
         node, choice = nodes[node].parent, nodes[node].edge
 
 
 @inlined
-def _refresh_edge(nodes: ndarray, edges: ndarray, node: int, choice: int) -> None:
+def _refresh_edge(nodes: ndarray, edges: ndarray, node: int, choice: int, rules: Any, by_team: Any) -> None:
     block, lane = _edge(edges, node, choice)
     block.visits[lane] += 1
     block.pending[lane] -= 1
@@ -522,10 +529,15 @@ def _refresh_edge(nodes: ndarray, edges: ndarray, node: int, choice: int) -> Non
         below = nodes[np.uint32(child)]
         # Values follow the side to move, not the depth: a seat may move twice running.
         flip = below.side * nodes[np.uint32(node)].side
-        values += float32(flip) * below.value
+        value = float32(flip) * below.value
+        if by_team is not None:
+            value = by_team[child, BACKED_UP, nodes[node].side]
+        values += value
         samples += 1
         if below.proof != UNPROVEN:
             block.proof[lane] = SETTLED if below.proof == SETTLED else flip * below.proof
+            if by_team is not None:
+                block.proof[lane] = proof_of(value, below.distance, rules.discount)
             block.distance[lane] = below.distance + 1
         child = below.sibling
     if samples:

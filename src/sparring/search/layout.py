@@ -20,7 +20,7 @@ TREE = np.dtype(
         ("root", np.int32),
         ("cursor", np.int32),  # The search for a free node starts here.
         ("epoch", np.int32),  # Nodes kept from earlier searches carry this mark.
-        ("team", np.int32),  # One side is this team, and the other is all the rest.
+        ("team", np.int32),  # The team to move at the root.
         ("sims", np.int32),  # The search stops after this many simulations.
         ("spent", np.int32),  # This counts the search's simulations, including the pending ones.
     ],
@@ -38,7 +38,7 @@ NODE = np.dtype(
         ("edges", np.int32),  # There is one edge for each legal move, and none in a terminal node.
         ("distance", np.int16),  # The number of moves to the proven result.
         ("proof", np.int8),
-        ("side", np.int8),  # 1 if the tree's team is to move, else −1.
+        ("side", np.int8),  # 1 if the tree's team is to move, else −1. With more than two teams, the team.
     ],
     align=True,
 )

@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from sparring.errors import InputError
 from sparring.games.interface import Batch, Game, features
 from sparring.search import kernels
-from sparring.search.layout import EDGES, LOSS, NODE, NONE, ROOT_EDGES, RULES, TREE, WALK, WIN, records
+from sparring.search.cache import NetworkEvaluator
+from sparring.search.layout import EDGES, NODE, NONE, ROOT_EDGES, RULES, TREE, WALK, records
+from sparring.search.lines import root_moves
+from sparring.search.many_sides import read_rivals
 from sparring.search.margins import final_values, has_margin
-from sparring.search.returns import ReturnValues
+from sparring.search.pace import MOST_LEAVES, Pace
+from sparring.search.results import RootMoves, SearchResult
+from sparring.search.returns import NetworkReturns, ReturnEstimator, ReturnValues
 from sparring.search.rollouts import Rollouts
 from sparring.search.settings import SearchSettings
 from sparring.search.simd import LANES
@@ -30,34 +34,16 @@ WAVE = 32
 TOTAL_ALPHA = 10
 
 
-@dataclass(frozen=True, eq=False)
-class SearchResult:
-    """What a search found at each root."""
-
-    moves: np.ndarray
-    """`[roots]`"""
-    policies: np.ndarray
-    """`[roots, moves]`"""
-    values: np.ndarray
-    """`[roots]`: the discounted value for the side to move."""
-    proofs: np.ndarray
-    """`[roots]`: `UNPROVEN`, `WIN`, `LOSS` or `SETTLED`."""
-    distances: np.ndarray
-    """`[roots]`: the number of moves to the proven result."""
-
-    @property
-    def outcomes(self) -> np.ndarray:
-        """The values, with proven wins and losses as 1 and −1."""
-        return np.where((self.proofs == WIN) | (self.proofs == LOSS), self.proofs, self.values)
-
-
-def why_unsearchable(game: Game) -> str | None:
+def why_unsearchable(game: Game, deals_again: bool = False) -> str | None:
+    """With `deals_again`, a search that can cope with secrets is meant."""
     spec = game.spec
     if not spec.plain_moves:
         return "its seats do not take turns at single moves"
     if not spec.copyable:
         return "its states cannot be copied"
-    return None if spec.perfect_information else "it has hidden information"
+    if spec.perfect_information or (deals_again and game.can_redeal):
+        return None
+    return "it has hidden information" + ", and no `redeal` to deal that again" * deals_again
 
 
 class BatchedMCTS:
@@ -66,46 +52,48 @@ class BatchedMCTS:
     def __init__(
         self, game: Game, trees: int, settings: SearchSettings, evaluator: Evaluator, discount: float = 1.0
     ) -> None:
-        spec, sims = game.spec, settings.sims
-        self.settings, self.evaluator = settings, evaluator
-        # A network's values are of outcomes, so only rollouts can search for returns.
-        rollouts = evaluator if spec.scored and isinstance(evaluator, Rollouts) else None
-        self.reuses = settings.reuse and spec.deterministic and spec.teams == 2 and not rollouts
+        spec, self.settings, self.evaluator = game.spec, settings, evaluator
+        estimator = _return_estimator(game, settings, evaluator)
+        self.reuses = settings.reuse and spec.deterministic and spec.teams == 2 and not estimator
         state_bytes = game.batch(0).states.itemsize if game.compiled else CLASS_STATE_BYTES
         blocks = math.ceil(spec.mask_width / LANES)
         node_bytes = NODE.itemsize + blocks * EDGES.itemsize + state_bytes
-        if node_bytes * sims > MAX_TREE_BYTES:
-            raise InputError(
-                f"the limit for {game.label} is {MAX_TREE_BYTES // node_bytes} simulations, not {sims}"
-            )
-        self.reuses &= trees * (2 * sims + 1) * node_bytes <= ALL_TREES_BYTES
+        self._sims = sims = min(settings.sims, MAX_TREE_BYTES // node_bytes)
+        if sims < settings.sims and not settings.seconds:
+            raise InputError(f"the limit for {game.label} is {sims} simulations, not {settings.sims}")
+        # A search by time has one tree, and only the nodes that it reaches take memory.
+        self.reuses &= bool(settings.seconds) or trees * (2 * sims + 1) * node_bytes <= ALL_TREES_BYTES
         capacity = (2 if self.reuses else 1) * sims + 1
         self.size = max(1, min(trees, ALL_TREES_BYTES // (capacity * node_bytes)))
         self.simulations = 0
 
         self.pool = game.batch(self.size * capacity + 1)  # Numba types a batch of one slot differently.
-        self._returns = ReturnValues(self.pool, rollouts, self.size) if rollouts else None
-        self._margin_weight = 0 if rollouts or not has_margin(spec) else settings.margin_weight
+        self._returns = ReturnValues(self.pool, estimator, self.size, discount) if estimator else None
+        self._discount = 1.0 if estimator else discount
+        self._margin_weight = 0 if estimator or not has_margin(spec) else settings.margin_weight
         self._outcomes = self._returns.ended if self._returns else self.pool.outcome
         self.trees = np.zeros(self.size, TREE)
         self.trees["root"] = NONE
         self.nodes = records((self.pool.size,), NODE)
         self.edges = records((self.pool.size, blocks), EDGES)
         self._root_edges = records((self.size, blocks), ROOT_EDGES)
+        self._by_team = np.zeros((self.pool.size, 2, spec.teams), np.float32) if spec.teams > 2 else None
 
-        leaves = settings.leaves or max(1, min(math.ceil(GOOD_BATCH / self.size), sims // 32))
+        leaves = max(1, min(math.ceil(GOOD_BATCH / self.size), sims // 32))
+        self._leaves = leaves = settings.leaves or (MOST_LEAVES if settings.seconds else leaves)
         rules = settings.model_dump() | {
+            "sims": sims,
             "leaves": leaves,
             "prior_temperature": settings.prior_temperature if sims else 1,
             "capacity": capacity,
-            "discount": discount,
+            "discount": self._discount,
             "gumbel": settings.method == "gumbel",
             "proofs": settings.proofs and spec.deterministic,
             "chance": not spec.deterministic,
         }
         self._rules = np.array([tuple(rules[name] for name in RULES.names or ())], RULES)
-        considered = min(settings.considered, spec.mask_width) if rules["gumbel"] else 0
-        self._halving = np.array([halving_schedule(count, sims) for count in range(considered + 1)], np.int32)
+        considered = range(1 + min(settings.considered, spec.mask_width)) if rules["gumbel"] else ()
+        self._halving = np.array([halving_schedule(count, sims) for count in considered], np.int32, ndmin=2)
         self._scratch = records((WAVE, blocks, LANES), np.dtype(np.float32))
         self._walks = np.zeros(WAVE, WALK)
         self._queue = np.zeros(capacity, np.int64)
@@ -120,35 +108,44 @@ class BatchedMCTS:
         seeds: np.ndarray,
         noise: np.random.Generator | None = None,
         caps: np.ndarray | None = None,
+        *,
+        deadline: float = math.inf,
     ) -> SearchResult:
         """Search those slots of `states`, one in each of `trees`. `seeds` seed the copies' chance events.
 
         A search whose entry in `caps` is below the settings' simulations stops there, and gets no noise.
+        All stop by the `deadline`, which is a `time.perf_counter()`.
         """
-        sims = self.settings.sims
+        sims = self._sims
         self.trees["sims"][trees] = sims if caps is None else caps.clip(max=sims)
         self._plant(trees, states, slots, seeds)
         arrays = self.trees, self.nodes, self.edges, self._root_edges, self._rules
         is_full = self.trees["sims"][trees] == sims
         kernels.bias_roots(*arrays, trees, self._noise(trees, noise) * is_full[:, None])
-        scratch = self._scratch, self._walks, self._selected
-        while count := kernels.select_leaves(*arrays, self._halving, trees, *scratch):
-            leaves, parents, moves = (part[:count] for part in self._selected)
-            self.pool.branch(leaves, parents, moves)
-            if self._returns:
-                self._returns.branched(leaves, parents, moves)
-            self._evaluate(leaves)
+        (self._grow_by_time if self.settings.seconds else self._grow)(trees, Pace(deadline))
         self.simulations += int(self.trees["spent"][trees].sum())
 
         policies = np.zeros((len(trees), self.pool.spec.mask_width), np.float32)
         moves, values = np.zeros(len(trees), np.int64), np.zeros(len(trees), np.float32)
         kernels.read_roots(*arrays, trees, self._scratch[0], policies, moves, values)
+        roots, rivals = self.trees["root"][trees], np.zeros((len(trees), 0), np.float32)
+        if self._by_team is not None:
+            rivals = np.zeros((len(trees), self.pool.spec.teams - 1), np.float32)
+            read_rivals(
+                self.nodes, self.edges, self._by_team, roots, policies.argmax(1), self._discount, rivals
+            )
         if self._returns:
-            moves, values = self._returns.choose(trees, moves), values.clip(-1, 1)
-        roots = self.trees["root"][trees]
-        return SearchResult(
-            moves, policies, values, self.nodes["proof"][roots], self.nodes["distance"][roots]
+            moves, values = self._returns.choose(trees, moves), self._returns.as_returns(trees, values)
+        proofs, distances = self.nodes["proof"][roots], self.nodes["distance"][roots]
+        return SearchResult(moves, policies, values, proofs, distances, rivals)
+
+    def root_moves(self, tree: int) -> RootMoves:
+        """Describe the moves at the root of that tree's last search."""
+        spec, root = self.pool.spec, self.trees["root"][tree]
+        found = root_moves(
+            self.nodes, self.edges, root, spec.mask_width, self._discount, not spec.deterministic
         )
+        return found._replace(values=self._returns.as_returns(tree, found.values)) if self._returns else found
 
     def follow(self, trees: np.ndarray, moves: np.ndarray) -> None:
         """Step the roots along moves that were played, so that the next search starts from that subtree."""
@@ -157,6 +154,32 @@ class BatchedMCTS:
     def root_steps(self, trees: np.ndarray) -> np.ndarray:
         """Return how many steps into its game each root is."""
         return self.pool.steps[self.trees["root"][trees]]
+
+    def _grow(self, trees: np.ndarray, pace: Pace) -> None:
+        while self._add_leaves(trees) and pace.has_time(1, 0):
+            pass
+
+    def _grow_by_time(self, trees: np.ndarray, pace: Pace) -> None:
+        """Simulations that end at known results add no leaf, so each batch has a limit on those too."""
+        (tree,), counts, spent = trees, self.trees["spent"], 0
+        while spent < self._sims:
+            self._rules["leaves"] = batch = min(pace.next_batch(spent), self._leaves)
+            self.trees["sims"][tree] = min(spent + batch, self._sims)
+            self._add_leaves(trees)
+            done, spent = counts.item(tree) - spent, counts.item(tree)
+            if not (done and pace.has_time(done)):
+                break
+
+    def _add_leaves(self, trees: np.ndarray) -> int:
+        arrays = self.trees, self.nodes, self.edges, self._root_edges, self._rules, self._halving
+        scratch = self._scratch, self._walks, self._selected
+        if count := kernels.select_leaves(*arrays, trees, *scratch, self._by_team):
+            leaves, parents, moves = (part[:count] for part in self._selected)
+            self.pool.branch(leaves, parents, moves)
+            if self._returns:
+                self._returns.branched(leaves, parents, moves)
+            self._evaluate(leaves)
+        return count
 
     def _plant(self, trees: np.ndarray, states: Batch, slots: np.ndarray, seeds: np.ndarray) -> None:
         fresh = ~self._holds(trees, states, slots)
@@ -190,7 +213,8 @@ class BatchedMCTS:
         masks = pool.legal(live, seats)
         outputs = (self._returns or self.evaluator)(pool, live, seats) if count else _NO_ROWS
         arrays = self.trees, self.nodes, self.edges, self._rules, self._walks
-        kernels.back_up(*arrays, leaves, live, seats, pool.spec.team_of, self._outcomes, masks, outputs)
+        results = self._outcomes, masks, outputs, self._by_team
+        kernels.back_up(*arrays, leaves, live, seats, pool.spec.team_of, *results)
 
     def _noise(self, trees: np.ndarray, generator: np.random.Generator | None) -> np.ndarray:
         shape = (len(trees), self.pool.spec.mask_width)
@@ -204,6 +228,15 @@ class BatchedMCTS:
 
 
 _NO_ROWS = np.zeros((0, 1), np.float32)
+
+
+def _return_estimator(game: Game, settings: SearchSettings, evaluator: Evaluator) -> ReturnEstimator | None:
+    """A network's values are of outcomes, unless it has learned a scored game of one team."""
+    if isinstance(evaluator, Rollouts):
+        return evaluator if game.spec.scored else None
+    if isinstance(evaluator, NetworkEvaluator) and settings.return_scale:
+        return NetworkReturns(evaluator, settings.return_scale)
+    return None
 
 
 def halving_schedule(moves: int, sims: int) -> list[int]:

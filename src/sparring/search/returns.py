@@ -1,58 +1,101 @@
-"""What a search with rollouts needs in a scored game, where the aim is the return and not the outcome."""
+"""What a search needs in a scored game, where the aim is the return and not the outcome."""
+
+from typing import Protocol
 
 import numpy as np
 
 from sparring.games.interface import Batch
-from sparring.games.seeds import derive
+from sparring.search.cache import NetworkEvaluator
 from sparring.search.rollouts import Rollouts
 
-_ROLLOUTS_FOR_SCALE = 16
+# A network's value of ±1 stands for a return of sinh(this) scales, which is about 74.
+REACH = 5.0
+# A tree's values are in units of this share of the return that is expected at its root.
+RESOLUTION = 0.25
+
+
+class ReturnEstimator(Protocol):
+    def to_come(self, pool: Batch, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        """Do as an evaluator does, with the returns that are still to come as the values."""
+
+    def usual_returns(self, pool: Batch, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the return to expect from each root, and a difference that is large: `[roots, teams]`."""
+
+
+def as_network_values(returns: np.ndarray, scale: float) -> np.ndarray:
+    """Returns can grow many times over in training, so a network learns something like their logarithm."""
+    return (np.arcsinh(returns / scale) / REACH).clip(-1, 1).astype(np.float32)
+
+
+class NetworkReturns:
+    """Reads the values of a network for a scored game of one team."""
+
+    def __init__(self, evaluator: NetworkEvaluator, scale: float) -> None:
+        self._evaluator, self._scale = evaluator, scale
+
+    def to_come(self, pool: Batch, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        outputs, width = self._evaluator(pool, slots, seats), pool.spec.mask_width
+        outputs[:, width] = self._scale * np.sinh(REACH * outputs[:, width])
+        return outputs
+
+    def usual_returns(self, pool: Batch, roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        expected = self.to_come(pool, roots, pool.seat[roots].astype(np.int64))[:, [pool.spec.mask_width]]
+        return expected, RESOLUTION * (self._scale + np.abs(expected))
 
 
 class ReturnValues:
     """Gives each node a value, from the return between its tree's root and the end of the game.
 
-    Returns are normalised by the mean and std of random play from the root, so rewards may have any size.
-    `ended` holds the values of finished games: `[nodes, teams]`.
+    Returns are normalised by what is usual from the root, so rewards may have any size. `ended` holds the
+    values of finished games: `[nodes, teams]`.
     """
 
-    def __init__(self, pool: Batch, rollouts: Rollouts, trees: int) -> None:
+    def __init__(self, pool: Batch, estimator: ReturnEstimator, trees: int, discount: float) -> None:
         spec = pool.spec
-        self._pool, self._rollouts, self._trees = pool, rollouts, trees
-        self._earned = np.zeros((pool.size, spec.teams))
+        self._pool, self._estimator, self._trees, self._discount = pool, estimator, trees, discount
+        self._earned, self._weights = np.zeros((pool.size, spec.teams)), np.zeros((pool.size, 1))
         self._first_move = np.zeros(pool.size, np.int64)
         self._centre, self._scale = np.zeros((2, trees, spec.teams))
         self._best_return, self._best_move = np.zeros(trees), np.zeros(trees, np.int64)
-        # With no opponent and no chance, any line that was seen can be played again.
-        self._is_puzzle = spec.teams == 1 and spec.deterministic
+        # With no opponent and no chance, any line that a rollout has played can be played again.
+        self._is_puzzle = spec.teams == 1 and spec.deterministic and isinstance(estimator, Rollouts)
         self.ended = np.zeros((pool.size, spec.teams), np.float32)
 
     def planted(self, roots: np.ndarray) -> None:
-        trees, repeated = roots % self._trees, roots.repeat(_ROLLOUTS_FOR_SCALE)
-        seeds = derive(self._pool.states["rng"][repeated], np.arange(len(repeated)) % _ROLLOUTS_FOR_SCALE)
-        random_returns = self._rollouts.returns(self._pool, repeated, seeds).reshape(
-            len(roots), _ROLLOUTS_FOR_SCALE, -1
-        )
-        self._centre[trees], std = random_returns.mean(axis=1), random_returns.std(axis=1)
-        self._scale[trees] = np.where(std > 1e-9, 2 * std, 1)
-        self._earned[roots], self._first_move[roots], self._best_return[trees] = 0, -1, -np.inf
+        trees = roots % self._trees
+        self._centre[trees], self._scale[trees] = self._estimator.usual_returns(self._pool, roots)
+        self._earned[roots], self._weights[roots] = 0, 1
+        self._first_move[roots], self._best_return[trees] = -1, -np.inf
 
     def branched(self, leaves: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> None:
-        pool, before = self._pool, self._first_move[parents]
-        self._earned[leaves] = self._earned[parents] + pool.spec.by_team(pool.rewards[leaves].sum(axis=2))
+        pool, before, weights = self._pool, self._first_move[parents], self._weights[parents]
+        rewards = pool.spec.by_team(pool.rewards[leaves].sum(axis=2))
+        self._earned[leaves] = self._earned[parents] + weights * rewards
+        self._weights[leaves] = self._discount * weights
         self._first_move[leaves] = np.where(before < 0, moves, before)
         over = leaves[pool.over(leaves)]
         self.ended[over] = self._values(over, self._earned[over])
 
     def __call__(self, pool: Batch, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        returns = self._earned[slots] + self._rollouts.returns(pool, slots, pool.states["rng"][slots])
-        return self._rollouts.outputs(self._values(slots, returns), seats)
+        spec, outputs = pool.spec, self._estimator.to_come(pool, slots, seats)
+        rows, teams = np.arange(len(slots))[:, None], spec.teams_from(seats)
+        columns, returns = slice(spec.mask_width, spec.mask_width + spec.teams), self._earned[slots]
+        returns[rows, teams] += self._weights[slots] * outputs[:, columns]
+        outputs[:, columns] = self._values(slots, returns)[rows, teams]
+        return outputs
 
     def choose(self, trees: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """In a puzzle, replace each of `moves` with the first move of the best line that was seen."""
         return np.where(
             self._is_puzzle & np.isfinite(self._best_return[trees]), self._best_move[trees], moves
         )
+
+    def as_returns(self, trees: np.ndarray | int, values: np.ndarray) -> np.ndarray:
+        """Turn the values of the teams to move at these trees' roots back into returns."""
+        pool = self._pool
+        teams = pool.spec.team_of[pool.seat[trees]]  # No such tree is reused, so its root is its first node.
+        spread = values / (1 - np.abs(values)).clip(1e-6) if pool.spec.deterministic else values
+        return (self._centre[trees, teams] + self._scale[trees, teams] * spread).astype(np.float32)
 
     def _values(self, nodes: np.ndarray, returns: np.ndarray) -> np.ndarray:
         trees = nodes % self._trees

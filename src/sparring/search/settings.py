@@ -1,10 +1,11 @@
 """The settings of tree search."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from sparring.formats.settings import Settings
+from sparring.formats.settings import Settings, validate
 
 MAX_SIMS = 1_000_000
 
@@ -12,6 +13,10 @@ MAX_SIMS = 1_000_000
 class SearchSettings(Settings):
     sims: int = Field(800, ge=0, le=MAX_SIMS)
     """The number of simulations for each move. With 0, the network plays without search."""
+    seconds: float | None = Field(None, ge=0.001, le=1e6)
+    """For an agent in play, the time for each move. It takes the place of `sims`, unless both are given."""
+    cores: int | None = Field(None, ge=1)
+    """For an agent in play, the most cores that one game's search uses. By default it uses all."""
     method: Literal["puct", "gumbel"] = "puct"
     """How simulations are divided among the moves: `puct` as in AlphaZero, or `gumbel` as in Gumbel
     AlphaZero, which improves on the network even with very few simulations."""
@@ -35,6 +40,9 @@ class SearchSettings(Settings):
     margin_weight: float = Field(0.0, ge=0, le=1)
     """In a game with a `margin` target, this share of a finished game's value is the margin, and the rest is
     the outcome. So moves still differ in worth when the winner is no longer in doubt."""
+    return_scale: float | None = Field(None, gt=0, le=1e30)
+    """In a scored game of one team, the size of a modest return. A network can tell returns of up to 70 times
+    this apart. The default comes from random play."""
     proofs: bool = True
     """Prove wins, draws and losses, with their distance, from the terminal states in the tree."""
     reuse: bool = True
@@ -43,3 +51,17 @@ class SearchSettings(Settings):
     """Evaluate each position only once for the same weights."""
     leaves: int | None = Field(None, ge=1, le=1024)
     """How many leaves of one tree are evaluated in one batch. The default is higher with few games."""
+
+    @model_validator(mode="after")
+    def _has_a_budget(self) -> Self:
+        if self.seconds and self.method == "gumbel":
+            raise ValueError(
+                "Gumbel search plans a fixed number of simulations, so 'seconds' needs method=puct"
+            )
+        return self
+
+
+def changed_search(stored: Mapping[str, Any], changes: Mapping[str, Any], where: str) -> SearchSettings:
+    """Lay an agent's options over its settings. A limit of one kind lifts the stored limit of the other."""
+    lifted = {"sims": MAX_SIMS} if "seconds" in changes else {"seconds": None} if "sims" in changes else {}
+    return validate(SearchSettings, {**stored, **lifted, **changes}, where, "option")

@@ -5,10 +5,11 @@ import math
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
 
+from sparring.agents.interface import Agent
+from sparring.agents.saved import Saved, as_agent
 from sparring.algorithms.interface import never
 from sparring.algorithms.settings import TrainSettings
 from sparring.errors import (
@@ -28,9 +29,10 @@ from sparring.store.store import Store
 from sparring.training.backends.interface import ACTOR, LEARNER, Backend
 from sparring.training.budget import open_budget
 from sparring.training.checkpoints import RunState, load_checkpoint, save_checkpoint
-from sparring.training.evaluator import Evaluator
+from sparring.training.evaluator import Evaluator, agent_card
 from sparring.training.league.loop import LeagueLoop
 from sparring.training.league.snapshots import SnapshotStore
+from sparring.training.progress import Progress
 from sparring.training.setup.notes import notes_on
 from sparring.training.setup.plan import Plan
 from sparring.training.solo import SoloLoop
@@ -45,19 +47,6 @@ EVALUATION_GAP_SHARE = 0.1
 EVALUATION_TIME_SHARE = 0.05
 # A checkpoint resets the count. With no limit, a learner that runs out of memory would restart for ever.
 MOST_RESTARTS = 5
-
-
-@dataclass(frozen=True)
-class Progress:
-    """`done` runs from 0 to 1. `metrics` holds the latest value of each."""
-
-    title: str
-    notes: Sequence[str]
-    point: Point
-    done: float
-    metrics: Mapping[str, float]
-    headline: Sequence[str] = ()
-    """The names of the metrics that say most about this algorithm's learning."""
 
 
 class Coordinator:
@@ -90,7 +79,8 @@ class Coordinator:
             else None
         )
         self.metrics: dict[str, float] = {}
-        self.is_paused = False
+        self.is_paused = self._is_stopped = False
+        self._plan = plan
         self._raised: BaseException | None = None
         """What the user's `progress` raised. It stops the run as Ctrl-C does, and is then raised again."""
         self._costs: dict[Callable[[], float], float] = {}
@@ -142,13 +132,24 @@ class Coordinator:
         if self.is_paused:
             return self._saved
         self._evaluator.below_random.warn(is_final=True)
-        if not self._saved.updates:
+        if not (self._saved.updates or self._is_stopped):
             _warn("the budget ran out before the first update, so the agent has learned nothing yet")
         return self._saved
 
     @property
     def is_below_random(self) -> bool:
         return self._evaluator.below_random.holds
+
+    def present_agent(self) -> Agent:
+        plan, name = self._plan, f"{self._store.directory.name} at step {self._point().steps}"
+        saved = Saved(agent_card(plan), plan.game, self._loop.networks)
+        return as_agent(saved, name, {}, plan.placement.device)
+
+    def log(self, metrics: Mapping[str, float]) -> None:
+        self._record(metrics)
+
+    def stop(self) -> None:
+        self._is_stopped = True
 
     def _keep_after_failure(self) -> str:
         """Save what a user's algorithm had learned, if it is still sound. Say how to carry on."""
@@ -177,7 +178,7 @@ class Coordinator:
 
     def _finish(self, interrupted: threading.Event, pause: Callable[[], bool]) -> None:
         def is_stopped() -> bool:
-            return interrupted.is_set() or self._raised is not None
+            return interrupted.is_set() or self._is_stopped or self._raised is not None
 
         while True:
             try:
@@ -278,7 +279,9 @@ class Coordinator:
             return
         try:
             where = self._point(), self._done()
-            self._progress(Progress(self._title, self._notes, *where, self.metrics, self._headline))
+            self._progress(
+                Progress(self._title, self._notes, *where, dict(self.metrics), self._headline, self)
+            )
         except BaseException as error:
             self._raised = error
 

@@ -9,10 +9,10 @@ from statistics import fmean
 
 import numpy as np
 
-from sparring.agents.analysis import SolvedPositions, bundled_positions
 from sparring.agents.exploitability import exact_nash_conv
 from sparring.agents.interface import Agent
 from sparring.agents.loading import load_agent
+from sparring.agents.positions import SolvedPositions, bundled_positions
 from sparring.agents.saved import AgentCard, as_agent, read_saved
 from sparring.agents.searching import SearchAgent
 from sparring.arena.evaluation import play_evaluation

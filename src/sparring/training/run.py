@@ -12,7 +12,9 @@ from typing import Any
 
 from sparring.algorithms.settings import TrainSettings
 from sparring.errors import InputError, SparringError, SparringWarning
+from sparring.formats.notebook import NotebookBar
 from sparring.formats.paths import user_path
+from sparring.formats.readable import Readable
 from sparring.formats.settings import read_toml
 from sparring.nets.settings import Device
 from sparring.store.lock import lock_directory
@@ -21,10 +23,12 @@ from sparring.store.storage import choose_storage, take_up
 from sparring.store.store import Store
 from sparring.training.backends.interface import Backend
 from sparring.training.backends.local import LocalBackend
-from sparring.training.coordinator import Coordinator, Progress
+from sparring.training.coordinator import Coordinator
 from sparring.training.league.changes import LeagueChanges, try_out
+from sparring.training.progress import Progress, status_lines
 from sparring.training.setup.directory import RunFiles, refuse_if_taken
 from sparring.training.setup.dry_run import DryRun, describe
+from sparring.training.setup.objects import as_files
 from sparring.training.setup.plan import Plan
 from sparring.training.setup.rehearsal import rehearsing_run
 from sparring.training.setup.request import BUDGET, Subject, new_run, resumed_run
@@ -34,19 +38,30 @@ MOST_LOCAL_CORES = 1024
 
 
 @dataclass(frozen=True)
-class Totals:
-    """The counts are over the run's whole life. `metrics` holds the last value of each in this call."""
+class Totals(Readable):
+    """What a run has done. The counts are over its whole life."""
 
     run: str
+    """Its directory, which is also an AGENT. `load_agent` and `history` take this object too."""
     seconds: float
+    """The time that it has trained for."""
     games: int
+    """The games that it has finished."""
     steps: int
+    """The steps of those games."""
     updates: int
+    """The gradient steps that it has taken."""
     algo: str
+    """The algorithm's name."""
     metrics: dict[str, float] = field(compare=False)
+    """The last value of each metric in this call."""
     carried_over: CarriedOver | None
+    """With `start_from`, the `share` of the weights that fitted."""
     below_random: bool = False
     """Whether the last evaluation found the agent clearly worse than `random`."""
+
+    def __fspath__(self) -> str:
+        return self.run
 
 
 def train(
@@ -64,6 +79,7 @@ def train(
     progress: Callable[[Progress], None] | None = None,
     started: float | None = None,
     isolate: bool | None = None,
+    network: type | str | os.PathLike[str] | None = None,
 ) -> Totals:
     """Train an agent for a game, or as a TOML file says, in the new directory `out`.
 
@@ -71,15 +87,17 @@ def train(
     resume: Carry on with the run in `out`. With no `minutes` or `steps`, it finishes its old budget.
     cluster: The `HOST:PORT` of a Ray cluster's head, or `local` to start one on this machine.
     database, files: The URLs of PostgreSQL and of a bucket, to keep the run there.
-    progress: It is called every few seconds. If it raises, the run first saves an agent and a checkpoint.
+    progress: It is called every few seconds with a `Progress`, which has the present agent, and can log
+        metrics and stop the run. If it raises, the run first saves an agent and a checkpoint.
     started: The `time.monotonic()` from which `minutes` count. The default is now.
     isolate: Whether opponents that are bots run in the sandbox. By default, archives do.
+    network: A torch module's class of your own, or the file that defines it.
     """
     started = time.monotonic() if started is None else started
-    run = user_path(out)
+    run, progress = user_path(out), _with_bar(progress)
     if resume:
         take_up(run, database, files)
-    changes = _with_flags(settings, minutes, steps, seed, isolate)
+    changes = _with_flags(settings, minutes, steps, seed, isolate, network)
     plan, resuming = _plan(game, run, changes, resume, cluster), resume and is_run(run)
     with ExitStack() as stack:
         workers = stack.enter_context(ExitStack())
@@ -126,6 +144,7 @@ def dry_run(
     resume: bool = False,
     cluster: str | None = None,
     isolate: bool | None = None,
+    network: type | str | os.PathLike[str] | None = None,
 ) -> DryRun:
     """Give the settings that `train` would use with the same arguments, and the reason for each.
 
@@ -133,7 +152,7 @@ def dry_run(
     """
     if resume and out is None:
         raise InputError("a run to resume is named by --out")
-    changes = _with_flags(settings, minutes, steps, seed, isolate)
+    changes = _with_flags(settings, minutes, steps, seed, isolate, network)
     run = None if out is None else user_path(out)
     plan = _plan(game, run, changes, resume, cluster)
     if run and plan.defaults is None and not (plan.settings.minutes or plan.settings.steps):
@@ -142,15 +161,34 @@ def dry_run(
     return describe(plan)
 
 
+def _with_bar(progress: Callable[[Progress], None] | None) -> Callable[[Progress], None] | None:
+    if not (bar := NotebookBar()).is_shown:
+        return progress
+
+    def show(now: Progress) -> None:
+        bar.show(now.title, now.done, [*now.notes, *status_lines(now)])
+        if progress:
+            progress(now)
+
+    return show
+
+
 def _with_flags(
     settings: Mapping[str, Any] | None,
     minutes: float | None,
     steps: int | None,
     seed: int | None,
     isolate: bool | None,
+    network: object,
 ) -> dict[str, Any]:
-    flags = {"minutes": minutes, "steps": steps, "seed": seed, "league.isolate": isolate}
-    return dict(settings or {}) | {key: value for key, value in flags.items() if value is not None}
+    flags = {
+        "minutes": minutes,
+        "steps": steps,
+        "seed": seed,
+        "league.isolate": isolate,
+        "network.file": network,
+    }
+    return as_files(dict(settings or {}) | {key: value for key, value in flags.items() if value is not None})
 
 
 def _plan(

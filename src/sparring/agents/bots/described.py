@@ -1,12 +1,10 @@
 """A game that another program runs, known only from the messages of the line protocol."""
 
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import Any
 
-import numpy as np
-
-from sparring.errors import InputError
-from sparring.games.interface import Batch, Game, status_dtype
+from sparring.games.interface import Game
+from sparring.games.shown import ShownBatch
 from sparring.games.spec import Head, Observation, Role, Seat, Spec
 
 
@@ -38,35 +36,9 @@ class DescribedGame(Game):
             version=version,
         )
 
-    def batch(self, size: int) -> "DescribedBatch":
-        return DescribedBatch(self, np.zeros(size, status_dtype(self.spec)))
+    def batch(self, size: int) -> ShownBatch:
+        return ShownBatch(self, size)
 
 
 def _head(names: list[str], when: list[Any] | None, **rest: Any) -> Head:
     return Head(names=tuple(names), when=when and (when[0], tuple(when[1])), **rest)  # type: ignore[arg-type]
-
-
-class DescribedBatch(Batch):
-    """A batch whose first slot shows the last `act` message."""
-
-    message: Mapping[str, Any]
-
-    def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
-        given = self.message["observation"]
-        return {
-            name: np.array([given[name]], space.dtype)
-            if name in given
-            else np.zeros((1, *space.shape), space.dtype)
-            for name, space in self.spec.observations.items()
-        }
-
-    def legal(self, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        return np.array([self.message["mask"]], np.bool_)
-
-    def describe(self, slot: int, seat: int) -> Any:
-        return self.message["state"]
-
-    def _unknown(self, *_: Any) -> NoReturn:
-        raise InputError(f"the rules of {self.game.name} are with its host, and this agent needs them")
-
-    reset = step = branch = baseline = text = picture = _unknown  # type: ignore[assignment]

@@ -13,6 +13,8 @@ from collections.abc import Callable
 from io import BufferedReader, BufferedWriter
 
 MODULE = "sparring_bot"
+# A bot asks for these parts of a request, or declines them, by a constant of that name in capitals.
+EXTRAS = {"arrays": True, "history": False, "record": False}
 
 
 def main(path: str) -> None:
@@ -29,8 +31,11 @@ def main(path: str) -> None:
         try:
             if act is None:
                 act, game = load(path), message
-                arrays = getattr(sys.modules[MODULE], "ARRAYS", True)
-                text = encode({**reply, "ready": True, "arrays": bool(arrays)})
+                asked = {
+                    key: bool(vars(sys.modules[MODULE]).get(key.upper(), usual))
+                    for key, usual in EXTRAS.items()
+                }
+                text = encode({**reply, "ready": True, **asked})
             else:
                 message["game"] = game
                 text = f'{{"id":{reply["id"]},"move":{encode(act(message))}}}'

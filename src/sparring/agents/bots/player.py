@@ -14,8 +14,8 @@ SECONDS_TO_READ_THE_END = 0.05
 
 
 class BotProcess(SeatProcess[dict[str, Any]]):
-    _request = _seed = 0
-    _arrays = _record = False
+    _request = _seed = _turns = 0
+    _arrays = _record = _history = False
     _legal: Legal
 
     @cached_property
@@ -33,14 +33,17 @@ class BotProcess(SeatProcess[dict[str, Any]]):
     def _move_request(self, turn: Turn, is_new_game: bool) -> bytes:
         start = b""
         if is_new_game:
-            self._seed = seed_for_bot(turn.serial(0))
+            self._seed, self._turns = seed_for_bot(turn.serial(0)), 0
             start = self._messages.start(turn.seats.item(), self._seed)
         self._request += 1
         request, self._legal = self._request_for(turn, self._seed)
+        self._turns += 1
         return start + request
 
     def _request_for(self, turn: Turn, seed: int) -> tuple[bytes, Legal]:
-        return self._messages.act(self._request, turn, seed, self._arrays, self._record)
+        return self._messages.act(
+            self._request, turn, seed, self._arrays, self._record, self._history, self._turns
+        )
 
     def _end_game(self, process: Process, ending: SeatEnding) -> None:
         process.send(self._messages.end(ending))
@@ -71,4 +74,5 @@ class BotProcess(SeatProcess[dict[str, Any]]):
             self._forfeit('start-up: it did not answer "ready": true')
         else:
             self._arrays, self._record = reply.get("arrays") is not False, reply.get("record") is True
+            self._history = reply.get("history") is True
             self._become_ready()

@@ -47,12 +47,23 @@ class Messages:
         return _line({"type": "start", "seat": seat, "team": place.team, "role": place.role, "seed": seed})
 
     def act(
-        self, number: int, turn: Turn, seed: int, arrays: bool, record: bool = False
+        self,
+        number: int,
+        turn: Turn,
+        seed: int,
+        arrays: bool,
+        record: bool = False,
+        history: bool = False,
+        turns: int = 0,
     ) -> tuple[bytes, Legal]:
-        """Return the request for a turn of one row, and the choices that it offers."""
+        """Return the request for a turn of one row, and the choices that it offers.
+
+        `turns` counts the seat's earlier turns in this game.
+        """
         spec, seat, last_move = self.game.spec, turn.seats.item(), turn.last_moves.item()
         role = spec.role_of(seat)
         step, mask, seen = turn.glance(0, arrays)
+        step = turns if spec.secret_steps else step
         legal = {
             name: list(compress(role.heads[name].names, mask[span]))
             for name, span in role.mask_columns.items()
@@ -74,6 +85,8 @@ class Messages:
             message["mask"] = mask
         if record and has_records(self.game):
             message["record"] = _record(turn)
+        if history and spec.perfect_information and spec.plain_moves and (moves := turn.history) is not None:
+            message["history"] = [spec.move_names(mover)[move] for mover, move in moves]
         try:
             return _line(message), legal
         except ValueError as error:

@@ -1,1 +1,1 @@
-"""An agent in a form that goes elsewhere: a contest submission, an ONNX file or a container."""
+"""An agent in a form that goes elsewhere: one Python file, a submission, an ONNX file or a container."""

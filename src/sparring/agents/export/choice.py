@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from sparring.agents.loading import open_saved, split_agent
 from sparring.errors import InputError
-from sparring.formats.settings import validate
+from sparring.formats.settings import Settings, validate
 from sparring.games.interface import Game
-from sparring.search.settings import SearchSettings
+from sparring.search.settings import changed_search
 from sparring.store.runs import NASH
 
 if TYPE_CHECKING:
@@ -23,7 +23,10 @@ def open_for_export(agent: str, game: Game | None) -> "Saved":
     saved = open_saved(agent, game)
     options = {key: value for key, value in options.items() if key not in ("network", "precision")}
     card = saved.card
-    key, model = ("search", SearchSettings) if card.searches else ("policy", PolicySettings)
-    stored = (getattr(card, key) or model()).model_dump()
-    changed = validate(model, stored | options, place, "option")
+    changed: Settings
+    if card.search:
+        key, changed = "search", changed_search(card.search.model_dump(), options, place)
+    else:
+        stored = (card.policy or PolicySettings()).model_dump()
+        key, changed = "policy", validate(PolicySettings, stored | options, place, "option")
     return saved._replace(card=card.model_copy(update={key: changed}))

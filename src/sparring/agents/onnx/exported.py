@@ -70,12 +70,12 @@ class OnnxEngine:
     def __init__(self, path: Path, model: OnnxModel, card: AgentCard, spec: Spec, role_name: str) -> None:
         role = spec.roles[role_name]
         self._path, self._model, self._ports = path, model, Ports.of(role_name, card)
-        self._spaces, self._for_search = role.observations, card.searches
+        self._spaces, self._is_two_sided = role.observations, card.searches and card.value_columns == 1
         self._shapes = {port.name: [side or 1 for side in port.shape[1:]] for port in model.inputs}
         self._one_row = any(port.shape[:1] == (1,) for port in model.inputs)
         self.policy_width = role.mask_width + 2 * role.continuous_width
         self.memory_size = self._shapes.get(self._ports.memory, [0])[-1]
-        self._width = self.policy_width + (2 if self._for_search else len(card.rewards))
+        self._width = self.policy_width + card.value_columns + self._is_two_sided
         features = sum(space.size for space in role.observations.values())
         self(np.zeros((1, features), np.float32), np.zeros((1, self.memory_size), np.float32))
 
@@ -101,7 +101,7 @@ class OnnxEngine:
         try:
             policy, values, *remembered = self._model.run(wanted, inputs)
             outputs = np.concatenate(
-                [policy, values, -values] if self._for_search else [policy, values], axis=1
+                [policy, values, -values] if self._is_two_sided else [policy, values], axis=1
             )
             if memory is not None and remembered:
                 memory[:] = remembered[0]

@@ -10,8 +10,13 @@ from sparring.agents.interface import Agent
 from sparring.agents.searching import network_agent
 from sparring.algorithms.alphazero.learner import AlphaZeroLearner
 from sparring.algorithms.alphazero.loss import Targets
-from sparring.algorithms.alphazero.presets import search_defaults
-from sparring.algorithms.alphazero.replay_buffer import Samples, bytes_per_position, feature_dtype
+from sparring.algorithms.alphazero.presets import is_scored_solo, search_defaults
+from sparring.algorithms.alphazero.replay_buffer import (
+    Samples,
+    bytes_per_position,
+    feature_dtype,
+    value_shape,
+)
 from sparring.algorithms.alphazero.self_play import SelfPlay
 from sparring.algorithms.alphazero.settings import AlphaZeroRun
 from sparring.algorithms.interface import (
@@ -46,20 +51,20 @@ class AlphaZero(Algorithm[AlphaZeroRun]):
     method = "AlphaZero with Gumbel search (Silver et al., 2018; Danihelka et al., 2022)"
     settings = AlphaZeroRun
     searches = True
-    fixed_settings = ("learn.reply_head", "learn.moves_left_head")
+    fixed_settings = ("learn.reply_head", "learn.moves_left_head", "search.return_scale")
     headline_metrics = ("policy_loss", "value_loss")
-    default_reason = "two teams take turns, and hide nothing"
+    default_reason = "the seats take turns, and hide nothing"
     # Its threads may be torch's, which spin when an actor holds the core of one of them.
     learner_core_share = 0.5
 
     def why_unsuited(self, game: Game) -> str | None:
-        if game.spec.teams != 2:
-            return f"it needs two teams, not {game.spec.teams}"
         return why_unsearchable(game) or (None if game.spec.uniform_moves else "its seats have unlike spaces")
 
     def why_not_default(self, game: Game, given: Mapping[str, Any], league: LeagueSettings) -> str | None:
         if unsuited := super().why_not_default(game, given, league):
             return unsuited
+        if game.spec.teams == 1:
+            return "it has one team, and ppo learns most such games sooner"
         if game.spec.scored:
             return "its aim is its return, and alphazero searches for the outcome"
         if "gail" in given:
@@ -79,6 +84,10 @@ class AlphaZero(Algorithm[AlphaZeroRun]):
             raise InputError(
                 "alphazero searches for the outcome alone, so it has no survivor. ppo and vtrace do"
             )
+        if settings.self_play.retry_share and game.spec.teams != 2:
+            raise InputError("self_play.retry_share needs a game of two teams")
+        if bool(settings.search.return_scale) != is_scored_solo(game.spec):
+            raise InputError("search.return_scale is for a scored game of one team, which needs it")
 
     def check_resume(self, before: AlphaZeroRun, after: AlphaZeroRun) -> None:
         if bool(before.learn.target_weight) != bool(after.learn.target_weight):
@@ -95,8 +104,8 @@ class AlphaZero(Algorithm[AlphaZeroRun]):
         return "learn.window", positions * bytes_per_position(game.spec, settings.learn)
 
     def mutable(self, game: Game, settings: AlphaZeroRun) -> dict[str, float]:
-        # These decide the shapes of the replay buffer and the network.
-        fixed = "learn.window", "learn.target_weight"
+        # These decide the shapes of the replay buffer and the network, and what the values mean.
+        fixed = "learn.window", "learn.target_weight", "search.return_scale"
         return {key: value for key, value in super().mutable(game, settings).items() if key not in fixed}
 
     def mutation_factors(self, game: Game) -> dict[str, float]:
@@ -110,7 +119,7 @@ class AlphaZero(Algorithm[AlphaZeroRun]):
         return setup
 
     def search_settings(self, setup: Setup[AlphaZeroRun]) -> SearchSettings:
-        return SearchSettings(margin_weight=setup.settings.search.margin_weight)
+        return SearchSettings(**setup.settings.search.model_dump(include={"margin_weight", "return_scale"}))
 
     def can_fork(self, setup: Setup[AlphaZeroRun]) -> bool:
         return all(suits_forks(network, setup.placement) for network in setup.networks.values())
@@ -121,7 +130,7 @@ class AlphaZero(Algorithm[AlphaZeroRun]):
         return Samples(
             np.zeros((rows, spec.feature_count), feature_dtype(spec)),
             np.zeros((rows, sum(Targets.of(spec, learn))), np.float32),
-            np.zeros(rows, np.float32),
+            np.zeros((rows, *value_shape(spec)), np.float32),
         )
 
     def fewest_moves(self, settings: AlphaZeroRun) -> int:

@@ -160,7 +160,7 @@ class AlphaZeroLearner:
         for start in range(0, len(rows), self._rows_at_once):
             part = rows[start : start + self._rows_at_once]
             outputs = network_pass.forward(batch.features, part)
-            targets = batch.policies[part], batch.values[part], tuple(layout)
+            targets = batch.policies[part], batch.values[part].reshape(len(part), -1), tuple(layout)
             gradients, part_sums = loss_gradients(outputs, *targets, *weights)
             network_pass.backward(gradients)
             sums += part_sums

@@ -63,14 +63,15 @@ def alphazero_loss(
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """Give each position's loss, and its parts. `policies` and `values` are the targets."""
     search_policy, cells, numbers, reply, moves_left = policies.split(list(layout), dim=1)
+    values = values.reshape(len(values), -1)
     value, cell_logits, number_logits, reply_logits, moves_left_logits = outputs.values.split(
-        [1, *layout[1:]], dim=1
+        [values.shape[1], *layout[1:]], dim=1
     )
 
     log_policy = _log_softmax(outputs.policy, search_policy)
     parts = {
         "policy_loss": _cross_entropy(search_policy, log_policy),
-        "value_loss": (value[:, 0] - values).square(),
+        "value_loss": (value - values).square().mean(dim=1),
         "entropy": _cross_entropy(log_policy.exp(), log_policy),
     }
     loss = parts["policy_loss"] + settings.value_weight * parts["value_loss"]

@@ -22,24 +22,28 @@ def loss_gradients(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give the gradients of the rows' summed loss, and the sums of `LOSSES`.
 
-    Illegal moves get no probability and no gradient. Nor does a distribution whose target is all zeros.
+    `values` is `[rows, outcomes]`. Illegal moves get no probability and no gradient. Nor does a
+    distribution whose target is all zeros.
     """
     gradients, sums = np.zeros_like(outputs), np.zeros(len(LOSSES))
     moves, cells_end, end = widths[0], widths[0] + widths[1], policies.shape[1]
     numbers_end, replies_end = cells_end + widths[2], end - widths[4]
     # As literals, these would each compile a variant of the function that they are passed to.
-    zero, one = np.int64(0), np.int64(1)
+    zero, teams = np.int64(0), values.shape[1]
     for row in range(len(outputs)):
         logits, targets, row_gradients = outputs[row], policies[row], gradients[row]
-        error = logits[moves] - values[row]
-        row_gradients[moves] = 2 * value_weight * error
+        squares = 0.0
+        for team in range(teams):
+            error = logits[moves + team] - values[row, team]
+            row_gradients[moves + team] = 2 * value_weight * error / teams
+            squares += error * error / teams
         loss, entropy = _cross_entropy(logits, targets, row_gradients, zero, moves, zero, 1.0)
         columns = logits, targets, row_gradients
-        final = _mean_binary_loss(*columns, moves, cells_end, target_weight)
-        final += _mean_binary_loss(*columns, cells_end, numbers_end, target_weight)
-        reply, _ = _cross_entropy(*columns, numbers_end, replies_end, one, auxiliary_weight)
-        left, _ = _cross_entropy(*columns, replies_end, end, one, auxiliary_weight)
-        for index, amount in enumerate((loss, np.float64(error * error), entropy, final, reply + left)):
+        final = _mean_binary_loss(*columns, moves, cells_end, teams, target_weight)
+        final += _mean_binary_loss(*columns, cells_end, numbers_end, teams, target_weight)
+        reply, _ = _cross_entropy(*columns, numbers_end, replies_end, teams, auxiliary_weight)
+        left, _ = _cross_entropy(*columns, replies_end, end, teams, auxiliary_weight)
+        for index, amount in enumerate((loss, squares, entropy, final, reply + left)):
             sums[index] += amount
     return gradients, sums
 
@@ -80,15 +84,21 @@ def _cross_entropy(
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _mean_binary_loss(
-    logits: np.ndarray, targets: np.ndarray, gradients: np.ndarray, start: int, end: int, weight: float
+    logits: np.ndarray,
+    targets: np.ndarray,
+    gradients: np.ndarray,
+    start: int,
+    end: int,
+    shift: int,
+    weight: float,
 ) -> float:
-    """Do as `_cross_entropy` does with a shift of 1, where each column is a probability of its own."""
+    """Do as `_cross_entropy` does, where each column is a probability of its own."""
     share, loss = 1 / max(end - start, 1), 0.0
     for column in range(start, end):
         if targets[column] != ILLEGAL:
-            logit, target = logits[column + 1], targets[column]
+            logit, target = logits[column + shift], targets[column]
             odds = math.exp(max(-abs(logit), np.float32(-30)))
             probability = (odds if logit < 0 else np.float32(1)) / (np.float32(1) + odds)
-            gradients[column + 1] = weight * share * (probability - target)
+            gradients[column + shift] = weight * share * (probability - target)
             loss += max(logit, np.float32(0)) - logit * target + math.log(np.float32(1) + odds)
     return loss * share

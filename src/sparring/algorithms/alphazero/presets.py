@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from sparring.algorithms.alphazero.replay_buffer import bytes_per_position
 from sparring.algorithms.alphazero.settings import AlphaZeroLearnSettings, SelfPlaySettings
 from sparring.algorithms.presets import (
@@ -14,6 +16,7 @@ from sparring.algorithms.presets import (
     fit_cores,
     is_large_board,
 )
+from sparring.games.spec import Spec
 from sparring.nets.bodies.board import board_shape
 from sparring.nets.network import moves_for_each_cell
 from sparring.search.margins import has_margin
@@ -52,6 +55,8 @@ def search_defaults(situation: Situation, defaults: Defaults) -> None:
     if length >= LONG_GAME_MOVES:
         _fit_long_games(situation, defaults)
     _fit_targets(situation, defaults)
+    if is_scored_solo(game.spec):
+        _fit_returns(situation, defaults)
     if situation.has_bots:
         few = {"self_play.games": 4, "learn.batch": 64, "learn.sample_reuse": 16, "evaluation.games": 8}
         defaults.fit(BOTS_REASON, few)
@@ -140,6 +145,20 @@ def _fit_targets(situation: Situation, defaults: Defaults) -> None:
         defaults.fit("the game has a margin", {"search.margin_weight": 0.4, "learn.discount": 1})
         decided = {"decided_value": 0.7, "quick_sims": 2}
         defaults.fit("the game goes on after it is decided", {"self_play": decided})
+
+
+def is_scored_solo(spec: Spec) -> bool:
+    return spec.teams == 1 and spec.scored
+
+
+def _fit_returns(situation: Situation, defaults: Defaults) -> None:
+    """On the network's scale, returns vary far less than outcomes do, so their loss weighs more."""
+    returns = situation.survey.returns
+    scale = float(f"{np.sqrt(np.mean(returns**2)):.3g}") or 1.0
+    values = {"search": {"return_scale": scale, "value_floor": 0.1}, "learn.value_weight": 50}
+    defaults.fit(f"random play gets returns of about {scale:g}", values)
+    if len(np.unique(returns.round(6))) > 2:
+        defaults.fit("a discount would trade a higher score for an earlier end", {"learn.discount": 1})
 
 
 def _fit_memory(situation: Situation, defaults: Defaults) -> None:

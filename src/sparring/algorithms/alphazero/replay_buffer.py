@@ -22,11 +22,15 @@ class Samples(NamedTuple):
     policies: np.ndarray
     """`[samples, columns]`, as `Targets` lays them out: probabilities, or `ILLEGAL` for such a move."""
     values: np.ndarray
-    """`[samples]`, for the side to move."""
+    """`[samples]`, for the side to move. Over two teams have a column each, from that side on."""
 
 
 def feature_dtype(spec: Spec) -> np.dtype:
     return np.result_type(*(space.dtype for space in spec.observations.values()))
+
+
+def value_shape(spec: Spec) -> tuple[int, ...]:
+    return (spec.teams,) if spec.teams > 2 else ()
 
 
 def bytes_per_position(spec: Spec, settings: AlphaZeroLearnSettings) -> int:
@@ -45,7 +49,7 @@ class ReplayBuffer:
         self._samples = Samples(
             group.zeros((capacity, self._permutations[0].shape[1]), feature_dtype(spec)),
             group.zeros((capacity, sum(targets)), np.float32),
-            group.zeros((capacity,), np.float32),
+            group.zeros((capacity, *value_shape(spec)), np.float32),
         )
         # Only the process that adds positions writes to these, so they take no memory in the others.
         self._keys = np.zeros(capacity, np.uint64)
@@ -66,7 +70,9 @@ class ReplayBuffer:
         def insert() -> tuple[int, int]:
             for samples in parts:
                 index = self._keys, self._repeats, self._serials, self.added, self.added - len(self)
-                self.added = _insert(*self._samples, *index, *samples, row_keys(samples.features))
+                self.added = _insert(
+                    *_as_tables(self._samples), *index, *_as_tables(samples), row_keys(samples.features)
+                )
             return self.added, sum(len(samples.values) for samples in parts)
 
         self.added, count = self._group.once(insert)
@@ -110,6 +116,10 @@ class ReplayBuffer:
             self._serials[keys % np.uint64(len(self._serials))] = serials + 1
 
 
+def _as_tables(samples: Samples) -> Samples:
+    return samples if samples.values.ndim == 2 else samples._replace(values=samples.values[:, None])
+
+
 @njit(cache=True, nogil=True)
 def _insert(
     features: np.ndarray,
@@ -141,7 +151,8 @@ def _insert(
                 features[row, column] = new_features[new, column]
         repeats[row] += 1
         weight = max(1 / repeats[row], LEAST_MERGE_WEIGHT)
-        values[row] += weight * (np.float64(new_values[new]) - values[row])
+        for team in range(values.shape[1]):
+            values[row, team] += weight * (np.float64(new_values[new, team]) - values[row, team])
         for move in range(policies.shape[1]):
             policies[row, move] += weight * (np.float64(new_policies[new, move]) - policies[row, move])
     return added

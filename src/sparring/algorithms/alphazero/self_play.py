@@ -27,6 +27,7 @@ from sparring.games.seeds import derive, pick, uniform
 from sparring.search.cache import NetworkEvaluator, Predictor
 from sparring.search.layout import UNPROVEN
 from sparring.search.margins import final_values
+from sparring.search.returns import as_network_values
 
 
 class SelfPlay(ActorLoop):
@@ -40,6 +41,7 @@ class SelfPlay(ActorLoop):
         super().__init__(context)
         self._settings, self._layout, self._predict = run.self_play, Targets.of(game.spec, run.learn), predict
         self._novelty = Novelty(run.self_play.novelty) if run.self_play.novelty else None
+        self._return_scale = run.search.return_scale
         self._played: list[Step] = []
         self._pending: Moves | None = None
         self._decided = np.zeros(self.slots, np.bool_)
@@ -81,7 +83,9 @@ class SelfPlay(ActorLoop):
         is_full = self._draw_full_searches(turn.slots)
         caps = np.where(is_full, self._searcher.settings.sims, settings.quick_sims)
         found = self._searcher.search(turn, self._trees, generator, caps)
-        self._decided[turn.slots] = np.abs(found.values) > settings.decided_value
+        if not self._return_scale:
+            self._decided[turn.slots] = np.abs(found.values) > settings.decided_value
+        values = np.column_stack([found.values, found.rivals]) if found.rivals.size else found.values
         moves, opening = found.moves, self._in_opening(turn.slots)
         if self._novelty:
             moves = self._novelty.choose(seen, turn.masks, moves, found.policies)
@@ -95,7 +99,7 @@ class SelfPlay(ActorLoop):
         on_policy = chosen_weight >= least_share * found.policies.max(axis=1)
         self._pending = Moves(
             slots=turn.slots,
-            samples=Samples(seen, np.where(turn.masks, found.policies, np.float32(ILLEGAL)), found.values),
+            samples=Samples(seen, np.where(turn.masks, found.policies, np.float32(ILLEGAL)), values),
             teams=self.game.spec.team_of[turn.seats],
             trusts_future=on_policy & (found.proofs == UNPROVEN),
             waiting=is_full,
@@ -108,10 +112,12 @@ class SelfPlay(ActorLoop):
             outcomes[over] = final_values(batch, ended, self._searcher.settings.margin_weight)
             if self._layout.final:
                 seats = np.unique(self.game.spec.team_of, return_index=True)[1]
-                targets = batch.targets(ended.repeat(2), np.tile(seats, len(ended))).reshape(
-                    len(ended), 2, -1
-                )
-        self._played.append(Step(slots, over, outcomes, self._pending, targets))
+                targets = batch.targets(ended.repeat(len(seats)), np.tile(seats, len(ended)))
+                targets = targets.reshape(len(ended), len(seats), -1)
+        step = Step(slots, over, outcomes, self._pending, targets)
+        if self._return_scale:
+            step.outcomes[:], step.rewards = 0, batch.rewards[slots].sum(axis=(1, 2))[:, None]
+        self._played.append(step)
         self._pending = None
 
     def end_round(self) -> dict[str, float]:
@@ -163,6 +169,7 @@ class SelfPlay(ActorLoop):
             policies.append(of_chosen(reply_targets(steps, self.slots, layout.reply)))
         if layout.moves_left:
             policies.append(of_chosen(moves_left_targets(steps, self.slots)))
-        values = value_targets(steps, self.slots, self._searcher.discount, settings.value_lambda)
+        values = of_chosen(value_targets(steps, self.slots, self._searcher.discount, settings.value_lambda))
+        values = as_network_values(values, self._return_scale) if self._return_scale else values
         positions = of_chosen([moves.samples.features for moves, _ in made])
-        return Samples(positions, np.hstack(policies), of_chosen(values))
+        return Samples(positions, np.hstack(policies), values)

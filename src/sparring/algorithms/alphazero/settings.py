@@ -105,6 +105,8 @@ class AlphaZeroRun(SelfPlayRun):
     def _searches(self) -> Self:
         if self.search.sims < 2:
             raise ValueError("search.sims is at least 2: self-play learns from what search finds")
+        if self.search.seconds or self.search.cores:
+            raise ValueError("search.seconds and search.cores are for play, as in RUN:seconds=0.1")
         if self.network.memory != "none":
             raise ValueError("alphazero takes no network.memory, as search sees all. ppo and vtrace do")
         return self

@@ -29,10 +29,12 @@ class Step:
     slots: np.ndarray
     over: np.ndarray
     outcomes: np.ndarray
-    """`[games, 2]`: the values of those that are over, by team."""
+    """`[games, teams]`: the values of those that are over."""
     moves: Moves | None
     final_targets: np.ndarray | None = None
-    """`[games that are over, 2, columns]`: the game's own targets, by team."""
+    """`[games that are over, teams, columns]`: the game's own targets."""
+    rewards: np.ndarray | float = 0.0
+    """`[games, teams]`: what the step paid, where the values are returns."""
     dropped: list[int] = field(default_factory=list)
     """The slots whose game was given up after this step, with no result."""
 
@@ -42,16 +44,20 @@ def value_targets(steps: list[Step], slots: int, discount: float, value_lambda: 
 
     An exploring move or a proof cuts the chain, and a rival's move passes it on.
     """
-    future, targets = np.full((slots, 2), np.nan, np.float32), []
+    teams = steps[0].outcomes.shape[1]
+    future, targets = np.full((slots, teams), np.nan, np.float32), []
     for step in reversed(steps):
         future[step.dropped] = np.nan
         if step is not steps[-1]:
-            future[step.slots] = discount * np.where(step.over[:, None], step.outcomes, future[step.slots])
+            after = np.where(step.over[:, None], step.outcomes, future[step.slots])
+            future[step.slots] = step.rewards + discount * after
         if made := step.moves:
-            values, later = made.samples.values.astype(np.float32), future[made.slots, made.teams]
-            values += value_lambda * made.trusts_future * np.nan_to_num(later - values)
-            future[made.slots, made.teams], future[made.slots, 1 - made.teams] = values, -values
-            targets.append(values)
+            found = made.samples.values.astype(np.float32).reshape(len(made.slots), -1)
+            values = np.hstack([found, -found]) if teams == 2 else found
+            places = made.slots[:, None], (made.teams[:, None] + np.arange(teams)) % teams
+            values += value_lambda * made.trusts_future[:, None] * np.nan_to_num(future[places] - values)
+            future[places] = values
+            targets.append(values if teams > 2 else values[:, 0])
     return targets[::-1]
 
 
@@ -69,14 +75,15 @@ class Endings(NamedTuple):
 def endings(steps: list[Step], slots: int, width: int) -> Endings:
     """Match each move with the end of its game. Like `value_targets`, it ignores the last step's result."""
     stopped, first_rows = np.zeros(slots, np.bool_), np.zeros(slots, np.int64)
-    tables, count = [np.full((2, width), ILLEGAL, np.float32)], 2
+    teams = steps[0].outcomes.shape[1]
+    tables, count = [np.full((teams, width), ILLEGAL, np.float32)], teams
     all_stopped, rows = [], []
     for step in reversed(steps):
         stopped[step.dropped], first_rows[step.dropped] = True, 0
         if step is not steps[-1] and len(ended := step.slots[step.over]):
             stopped[ended] = True
             if step.final_targets is not None:
-                first_rows[ended], count = count + 2 * np.arange(len(ended)), count + 2 * len(ended)
+                first_rows[ended], count = count + teams * np.arange(len(ended)), count + teams * len(ended)
                 tables.append((1 + step.final_targets.reshape(-1, width).clip(-1, 1)) / 2)
         if made := step.moves:
             all_stopped.append(stopped[made.slots])

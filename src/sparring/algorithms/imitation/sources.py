@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparring.agents.analysis import SolvedPositions
+from sparring.agents.positions import SolvedPositions
 from sparring.games.interface import Game, features
 from sparring.games.keys import row_keys
 from sparring.games.seeds import derive, uniform

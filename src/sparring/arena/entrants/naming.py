@@ -26,7 +26,9 @@ def find_entrants(
     arguments: AgentArgument | Iterable[AgentArgument | Entrant], role: str = ""
 ) -> list[Entrant]:
     """Expand arguments into entrants. Each is an AGENT, `NAME=AGENT`, a roster, a folder or an entrant."""
-    listed = [arguments] if isinstance(arguments, str | os.PathLike | Agent) else arguments
+    listed = (
+        [arguments] if isinstance(arguments, str | os.PathLike | Agent) or callable(arguments) else arguments
+    )
     entrants = [entrant for argument in listed for entrant in _expand(argument)]
     return [replace(entrant, role=role) for entrant in entrants] if role else entrants
 
@@ -34,7 +36,7 @@ def find_entrants(
 def _expand(argument: AgentArgument | Entrant) -> list[Entrant]:
     if isinstance(argument, Entrant):
         return [argument]
-    if isinstance(argument, Agent):
+    if isinstance(argument, Agent) or callable(argument):
         return [Entrant(argument)]
     text = os.fspath(argument)
     if not text.strip():

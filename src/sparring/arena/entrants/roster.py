@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -27,7 +28,7 @@ class Entrant:
     `team` do not meet.
     """
 
-    source: str | Bot | Agent = field(repr=False)  # A broker's URL may hold a password.
+    source: str | Bot | Agent | Callable[..., Any] = field(repr=False)  # A broker's URL may hold a password.
     name: str = ""
     role: str = ""
     deterministic: bool = False

@@ -24,6 +24,7 @@ from sparring.arena.sides import first_side, role_labels
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.paths import user_path
 from sparring.games.interface import Game
+from sparring.games.loading import GameSource
 from sparring.games.seeds import secret_seed
 from sparring.processes.machine import available_cores
 from sparring.store.copies import is_same_label
@@ -31,7 +32,7 @@ from sparring.store.records import EVENT_FACT, Result
 
 RunnerFactory = Callable[[EventSpec, LocalEvent], MatchRunner]
 """Makes a runner that plays on other machines, in place of the event's local one."""
-EventGame = str | os.PathLike[str] | Game
+EventGame = GameSource
 NO_TIME = "the time ran out before the first game. Allow more --minutes"
 
 

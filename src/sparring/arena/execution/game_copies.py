@@ -5,14 +5,14 @@ import os
 from sparring.games.data_files import game_files
 from sparring.games.interface import Game
 from sparring.games.kept_files import read_index
-from sparring.games.loading import make_game
+from sparring.games.loading import GameSource, make_game
 from sparring.store.copies import game_to_resume, keep_copies, warn_of_changes
 from sparring.store.runs import GAME_DIRECTORY
 from sparring.store.store import Store
 from sparring.store.trust import is_trusted, vouch_for
 
 
-def event_game(game: str | os.PathLike[str] | Game, store: Store | None) -> Game:
+def event_game(game: GameSource, store: Store | None) -> Game:
     """Load the game, using the store's copies in place of any files that are gone."""
     if store and isinstance(game, str | os.PathLike) and store.fetch(GAME_DIRECTORY).is_dir():
         return make_game(game_to_resume(os.fspath(game), store.directory))

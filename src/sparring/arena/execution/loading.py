@@ -11,6 +11,7 @@ from sparring.agents.bots.programs import Program
 from sparring.agents.bots.referee import Referee, RefereePool
 from sparring.agents.interface import Agent
 from sparring.agents.loading import NAMED, load_agent, split_agent
+from sparring.agents.slow import SlowAgent
 from sparring.arena.entrants.naming import name_players
 from sparring.arena.entrants.roster import Entrant
 from sparring.arena.execution.ledger import MatchRunner
@@ -35,6 +36,7 @@ class EventSpec:
     game: the rules, or only a label if the plan has a referee.
     slots: as `LocalMatchRunner` takes it.
     keeps_replays: whether anything reads the replays. If not, they are neither rendered nor sent back.
+    is_one_of_many: whether other workers play on this machine too.
     """
 
     game: Game | str
@@ -42,6 +44,7 @@ class EventSpec:
     plan: EventPlan
     slots: int
     keeps_replays: bool
+    is_one_of_many: bool = False
 
 
 @dataclass(frozen=True)
@@ -122,6 +125,11 @@ def _with_rules(
     if game_spec.teams < 2:
         raise InputError(f"{game.label} has only one side, so there is nobody to beat")
     agents = [load_entrant(entrant, game, limits) for entrant in entrants]
+    # Games with bots take a core each, and so do a cluster's workers.
+    shares_cores = spec.is_one_of_many or (
+        plan.parallel != 1 and any(isinstance(one, SlowAgent) for one in agents)
+    )
+    agents = [agent.within(limits.move_seconds, 1 if shares_cores else None) for agent in agents]
     names = [entrant.name or agent.name for entrant, agent in zip(entrants, agents, strict=True)]
     programs = {n: agent.program for n, agent in enumerate(agents) if isinstance(agent, BotAgent)}
     entries = [
@@ -177,7 +185,7 @@ def _with_referee(
     bots = []
     for entrant in entrants:
         # Any text would be run as a command, and one from a folder would escape the sandbox.
-        if isinstance(source := entrant.source, Agent) or (entrant.in_folder and not entrant.bot):
+        if not isinstance(source := entrant.source, str | Bot) or (entrant.in_folder and not entrant.bot):
             raise InputError(f"a referee runs programs, and {getattr(source, 'name', source)} is not one")
         bots.append(source if isinstance(source, Bot) else Bot(source))
     pool = RefereePool(

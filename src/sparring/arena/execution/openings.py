@@ -66,10 +66,14 @@ class Openings:
         self._found: list[Opening] = []
         self._draws = 0
 
-    def __getitem__(self, index: int) -> Opening:
-        while len(self._found) <= index and not self._exhausted:
+    def has(self, count: int) -> bool:
+        """Tell whether there are that many before they repeat."""
+        while len(self._found) < count and not self._exhausted:
             self._find_more()
-        if index < len(self._found):
+        return len(self._found) >= count
+
+    def __getitem__(self, index: int) -> Opening:
+        if self.has(index + 1):
             return self._found[index]
         # A position is always reached by the same moves, so that a repeated game can be recognised by its
         # moves.

@@ -1,6 +1,9 @@
 """Convert a Gymnasium action space to heads, and its masks to one row."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -23,6 +26,18 @@ class Actions:
         self._simple = list(simple_spaces(space, "action"))
         self.decode = self._decoder(space, ())
         self.mask_width = sum(head.size for head in self.heads.values() if head.kind != "continuous")
+
+    def encode(self, action: Any) -> list[float]:
+        """Invert `decode`."""
+        row: list[float] = []
+        for keys, space in self._simple:
+            values = np.asarray(reduce(getitem, keys, action), np.float64).reshape(math.prod(space.shape))
+            if isinstance(space, spaces.Box):
+                *_, middle, reach = _range_of(space)
+                row += ((values - middle) / np.where(reach, reach, 1)).clip(-1, 1).tolist()
+            else:
+                row += (values - _choices(space)[1]).tolist()
+        return row
 
     def _decoder(self, space: Any, keys: Keys) -> Decoder:
         if isinstance(space, spaces.Dict):
@@ -108,8 +123,8 @@ def _joined(mask: Any) -> np.ndarray:
     return np.asarray(mask, np.float64).ravel()
 
 
-def _scaler(box: Any, columns: slice) -> Decoder:
-    """Return a decoder that maps −1…1 onto the box.
+def _range_of(box: Any) -> tuple[np.ndarray, ...]:
+    """Return the lowest and highest values, and the middle and the reach that map −1…1 onto them.
 
     A range with one bound is given a width of 2, and a range with none is not rescaled.
     """
@@ -118,9 +133,12 @@ def _scaler(box: Any, columns: slice) -> Decoder:
     has_high = box.bounded_above.ravel() & (high < UNBOUNDED)
     low = np.where(has_low, low, np.where(has_high, high - 2, -1))
     high = np.where(has_high, high, low + 2)
-    whole = box.dtype.kind != "f"
     # Each integer gets an equal part of the range.
-    middle, reach = (low + high) / 2, (high - low + whole) / 2
+    return low, high, (low + high) / 2, (high - low + (box.dtype.kind != "f")) / 2
+
+
+def _scaler(box: Any, columns: slice) -> Decoder:
+    (low, high, middle, reach), whole = _range_of(box), box.dtype.kind != "f"
 
     def decode(row: Sequence[float]) -> np.ndarray:
         values = middle + reach * row[columns]

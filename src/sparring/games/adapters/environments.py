@@ -11,6 +11,7 @@ import numpy as np
 from sparring.errors import GameError
 from sparring.games.adapters import views
 from sparring.games.adapters.arguments import Argument
+from sparring.games.adapters.env_spaces import EnvironmentSpaces
 from sparring.games.adapters.episodes import ABSENT, Episode
 from sparring.games.adapters.game import REWARD_TERMS, AdaptedGame
 from sparring.games.adapters.observations import SpaceMismatch
@@ -64,6 +65,13 @@ class EnvironmentGame(AdaptedGame):
         return self.api(
             self._build(), self.agents, [translation.actions.decode for translation in self.translations]
         )
+
+    def own_spaces(self, seat: int) -> EnvironmentSpaces:
+        return EnvironmentSpaces(self.spec, seat, self.translations[seat])
+
+    @property
+    def seat_names(self) -> list[str]:
+        return list(map(str, self.agents))
 
     def batch(self, size: int) -> "EnvironmentBatch":
         return EnvironmentBatch(self, size)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from sparring.games.adapters.actions import Decoder
-from sparring.games.adapters.observations import MASK_KEY, SpaceMismatch
+from sparring.games.adapters.observations import SpaceMismatch
+from sparring.games.own_spaces import MASK_KEY
 
 ABSENT = object()
 """The observation of a seat that has not joined."""

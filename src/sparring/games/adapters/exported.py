@@ -10,8 +10,8 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from sparring.errors import InputError
 from sparring.games.actions import are_legal
-from sparring.games.adapters.observations import MASK_KEY
 from sparring.games.interface import Game
+from sparring.games.own_spaces import MASK_KEY, OwnSpaces
 from sparring.games.seeds import derive
 from sparring.games.spec import Head, Observation, Role
 
@@ -85,12 +85,9 @@ class _Exported:
         return {agent: paid[self._seats[agent]] for agent in self.agents}
 
     def _write_action(self, agent: str, action: Any, row: np.ndarray) -> None:
-        role = self._roles[agent]
         try:
-            for name, head in role.heads.items():
-                values = np.asarray(action if len(role.heads) == 1 else action[name])
-                values = values.clip(-1, 1) if head.kind == "continuous" else values + 0
-                row[role.action_columns[name]] = values.reshape(head.size if head.kind == "continuous" else 1)
+            values = OwnSpaces(self.game.spec, self._seats[agent]).row(action)
+            row[: len(values)] = values
         except (LookupError, TypeError, ValueError):
             raise InputError(
                 f"{agent}: the action {action!r:.60} is not in {self.action_spaces[agent]}"

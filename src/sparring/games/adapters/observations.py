@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium import spaces
 
 from sparring.errors import InputError
+from sparring.games.own_spaces import MASK_KEY, OBSERVATION_KEY
 from sparring.games.spec import Observation
 
-MASK_KEY = "action_mask"
 UNBOUNDED = 1e30
 _SMALLEST_IMAGE = 16
 _MOST_COLOURS = 4
@@ -94,7 +94,16 @@ class SpacePart:
 
     def read(self, observations: Sequence[Any]) -> np.ndarray:
         """Extract this part of each observation, as `[rows, *shape]`. Raises `SpaceMismatch`."""
-        values = self._checked(observations)
+        try:
+            values = np.array(parts := self.taken_from(observations))
+        except ValueError:
+            raise self._mismatch("has rows of unlike lengths") from None
+        if values.dtype.kind in "OSU":
+            raise self._mismatch(f"holds {type(parts[0]).__name__}")
+        return self.encode(self.checked(values))
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        """Convert `[rows, *own_shape]` to our layout."""
         rows = len(values)
         if self._one_hot is not None:
             encoded = np.zeros((rows, self.observation.size), np.float32)
@@ -113,22 +122,20 @@ class SpacePart:
         values = values.transpose(np.argsort(self._axes)) if self._axes else values
         return values.reshape(rows, *self.own_shape).astype(self._space.dtype)
 
-    def _checked(self, observations: Sequence[Any]) -> np.ndarray:
+    def taken_from(self, observations: Sequence[Any]) -> Sequence[Any]:
         keys = self.keys
         if not keys and isinstance(observations[0], dict) and MASK_KEY in observations[0]:
-            keys = ("observation",)  # Games often add a mask, and do not update their space.
+            keys = (OBSERVATION_KEY,)  # Games often add a mask, and do not update their space.
         try:
             for key in keys:
                 observations = [whole[key] for whole in observations]
         except (LookupError, TypeError):
             raise self._mismatch("is missing") from None
-        try:
-            values = np.array(observations)
-        except ValueError:
-            raise self._mismatch("has rows of unlike lengths") from None
+        return observations
+
+    def checked(self, values: np.ndarray) -> np.ndarray:
         if values.dtype.kind not in self._kinds:
-            held = type(observations[0]).__name__ if values.dtype.kind in "OSU" else values.dtype
-            raise self._mismatch(f"holds {held}")
+            raise self._mismatch(f"holds {values.dtype}")
         if values.shape[1:] != self.own_shape:
             raise self._mismatch(f"has shape {values.shape[1:]}")
         if values.dtype != np.uint8 or self.observation.kind != "image":

@@ -4,7 +4,7 @@ import random
 from abc import abstractmethod
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn, Self
 
@@ -14,7 +14,7 @@ import pyspiel
 from sparring.errors import GameError, InputError
 from sparring.games.adapters.arguments import Argument
 from sparring.games.adapters.game import REWARD_TERMS, AdaptedGame
-from sparring.games.adapters.quiet import prints_to_stderr
+from sparring.games.adapters.quiet import loading_quietly, prints_to_stderr
 from sparring.games.adapters.spiel_boards import board_shape, buffered_reader, first_moves
 from sparring.games.adapters.spiel_labels import short_label
 from sparring.games.adapters.spiel_symmetries import Reader, find_symmetries
@@ -23,6 +23,7 @@ from sparring.games.adapters.teams import assign_teams, outcomes
 from sparring.games.blame import explain
 from sparring.games.interface import Batch, status_fields
 from sparring.games.masks import masks_of
+from sparring.games.own_spaces import OwnSpaces, as_rows
 from sparring.games.seeds import derive
 from sparring.games.spec import Head, Observation, Role, Seat, Spec, Symmetry
 
@@ -30,6 +31,8 @@ OBSERVATION = "observation"
 CHANCE, SIMULTANEOUS, TERMINAL = -1, -2, -4
 """OpenSpiel's values of `current_player` that are not seats."""
 _Type = pyspiel.GameType
+# In these games a seat tries again after a move that fails, and its opponent is not told.
+_WITH_RETRIES = ("phantom_", "dark_hex", "kriegspiel")
 _WORD = (1 << 64) - 1
 
 
@@ -90,6 +93,7 @@ class SpielGame(AdaptedGame):
             copyable=not self.samples_chance_itself,
             symmetries=self._symmetries(board) if board else (),
             scored=not _is_won_or_lost(rules),
+            secret_steps=unwrapped(rules).short_name.startswith(_WITH_RETRIES),
         )
         # Some boards search for a winner each time that they are asked for the returns.
         self.pays_only_at_end = bool(board) and kind.reward_model == _Type.RewardModel.TERMINAL
@@ -106,6 +110,25 @@ class SpielGame(AdaptedGame):
         if len(shape) == 3:
             return Observation((shape[0] + added, *shape[1:]), kind="planes")
         return Observation((self.tensor_size + added,))
+
+    @property
+    def can_redeal(self) -> bool:
+        """OpenSpiel does not list the games that can resample a state, so one is tried."""
+        batch, only = LiveBatch(self, 1), np.zeros(1, np.int64)
+        batch.reset(only, only.astype(np.uint64))
+        try:
+            with loading_quietly():
+                batch.redeal(only, batch.seat[:1])
+        except GameError:
+            return False
+        return True
+
+    @property
+    def can_parse(self) -> bool:
+        return self.kind.short_name == "chess"
+
+    def own_spaces(self, seat: int) -> OwnSpaces:
+        return _SpielSpaces(self, seat)
 
     def batch(self, size: int) -> "SpielBatch":
         return LiveBatch(self, size)
@@ -156,6 +179,29 @@ class SpielGame(AdaptedGame):
         if self.kind.provides_observation_string:
             return state.observation_string(seat)
         return str(state) if self.spec.perfect_information else None
+
+
+class _SpielSpaces(OwnSpaces):
+    """An observation is OpenSpiel's flat tensor. Flags for the seat are added to it."""
+
+    depends_on_seat = True
+
+    def __init__(self, game: SpielGame, seat: int) -> None:
+        super().__init__(game.spec, seat)
+        self._game = game
+
+    def observation(self, seen: Mapping[str, np.ndarray], mask: np.ndarray) -> Any:
+        return seen[OBSERVATION].ravel()[: self._game.tensor_size]
+
+    def _arrays(self, observation: Any) -> tuple[dict[str, np.ndarray], bool]:
+        game = self._game
+        if isinstance(observation, Mapping):
+            return super()._arrays(observation)
+        tensors, is_batch = as_rows(observation, (game.tensor_size,), "the observation")
+        ones = np.ones(len(tensors), np.int64)
+        rows = game.flagged_rows(self.seat * ones, ones, 0 * ones)
+        rows[:, : game.tensor_size] = tensors
+        return {OBSERVATION: rows.reshape(-1, *game.spec.observations[OBSERVATION].shape)}, is_batch
 
 
 def _is_won_or_lost(rules: Any) -> bool:
@@ -378,6 +424,25 @@ class LiveBatch(SpielBatch):
         ]
         for slot, clone in clones:
             self._objects[slot] = clone
+
+    def redeal(self, slots: np.ndarray, seats: np.ndarray) -> None:
+        for slot, seat, dice in zip(
+            slots.tolist(), seats.tolist(), self._rng_states[slots].tolist(), strict=True
+        ):
+            try:
+                self._objects[slot] = self._objects[slot].resample_from_infostate(
+                    seat, random.Random(dice).random
+                )
+            except Exception as error:
+                self._fail(slot, error)
+
+    def parse(self, slot: int, board: str) -> None:
+        try:
+            with loading_quietly():
+                state = self.game.rules.new_initial_state(board)
+        except pyspiel.SpielError:
+            raise ValueError("it is not a FEN") from None
+        self._adopt(np.array([slot]), [state], self.seeds[[slot]], 0)
 
     def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
         is_acting = self.active[slots, seats]

@@ -1,5 +1,6 @@
 """A small OpenSpiel game stepped from its tree. A seed gives the same game as OpenSpiel itself would."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sparring.games.adapters.spiel_tree import NONE, GameTree
 from sparring.games.adapters.teams import outcomes
 from sparring.games.interface import status_dtype
 from sparring.games.jit import njit
+from sparring.games.seeds import derive, uniform
 from sparring.games.spec import Spec
 
 # A state is 64-bit words. Those after the seed depend only on the node, so a step copies them from a table.
@@ -32,6 +34,26 @@ class TabledGame(SpielGame):
     @property
     def compiled(self) -> bool:
         return True
+
+    @property
+    def can_redeal(self) -> bool:
+        return True
+
+    @cached_property
+    def members(self) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes in order of their information sets, and where each one's share of the chance ends.
+
+        The shares of set `n` run from `n` to `n + 1`.
+        """
+        tree, reach = self.tree, self.tree.chance.astype(np.float64)
+        for depth in range(1, tree.depth.max() + 1):
+            level = tree.depth == depth
+            reach[level] *= reach[tree.parent[level]]
+        sets = tree.information.max(axis=1)
+        nodes = np.flatnonzero(sets != NONE)
+        nodes = nodes[sets[nodes].argsort(kind="stable")]
+        shares = reach[nodes] / np.bincount(sets[nodes], reach[nodes])[sets[nodes]]
+        return nodes, shares.cumsum()
 
     def batch(self, size: int) -> "TabledBatch":
         return TabledBatch(self, size)
@@ -85,6 +107,14 @@ class TabledBatch(SpielBatch):
         row = _step_games(self._words, _indices(slots), actions, *rules, *self._tables)
         if row != NONE:
             raise self.fault(slots[row], f"the moves {actions[row, :, 0].tolist()} are not legal")
+
+    def redeal(self, slots: np.ndarray, seats: np.ndarray) -> None:
+        (nodes, ends), sets = self.game.members, self.game.tree.information[self._nodes[slots], seats]
+        # The margin keeps rounding errors from reaching into the next set.
+        within = uniform(derive(self._words[slots, _RNG], 0)).clip(1e-7, 1 - 1e-7)
+        self._words[slots, _SEED + 1 :] = self.game.records[
+            nodes[ends.searchsorted(sets + within)], _SEED + 1 :
+        ]
 
     def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
         return {OBSERVATION: self.game.views.take(self.game.view_of[self._nodes[slots], seats], axis=0)}

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparring.errors import InputError
+from sparring.games.boards import count_turns, read_board
 from sparring.games.controls import Spot
 from sparring.games.drawing import SEAT_COLOURS, Discs, Picture
 from sparring.games.kit import DRAW, finish, random_float
@@ -84,6 +85,17 @@ def scripted(state: Any, seat: int, options: Options) -> int:
         if score > best_score:
             best, best_score = column, score
     return best
+
+
+def parse(state: Any, board: str, options: Options) -> None:
+    discs, state.seat = read_board(board, options.height, options.width)
+    state.steps = count_turns(discs, state.seat)
+    if (floating := (discs[:-1] > 0) & (discs[1:] == 0)).any():
+        raise ValueError(f"a disc floats in column {floating.any(axis=0).argmax() + 1}")
+    for row, column in np.argwhere(discs).tolist():
+        state.discs[discs[row, column] - 1] |= _bit(column, options.height - 1 - row, options)
+    if any(_has_line(own, options) for own in state.discs.tolist()):
+        raise ValueError("the game is already won")
 
 
 def describe(state: Any, seat: int, options: Options) -> dict[str, Any]:

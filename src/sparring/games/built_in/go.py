@@ -6,7 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparring.errors import InputError
-from sparring.games.boards import BLACK_AND_WHITE, EMPTY, MARKS, board_text, cell_spots, coordinates, rows_of
+from sparring.games.boards import (
+    BLACK_AND_WHITE,
+    EMPTY,
+    MARKS,
+    board_text,
+    cell_spots,
+    coordinates,
+    read_board,
+    rows_of,
+)
 from sparring.games.controls import Spot
 from sparring.games.drawing import Circle, Discs, Line, Picture, Shape
 from sparring.games.kit import DRAW, finish, random_float, scramble
@@ -145,6 +154,18 @@ def scripted(state: Any, seat: int, options: Options) -> int:
             if score > best_score:
                 best, best_score = move, score
     return best
+
+
+def parse(state: Any, board: str, options: Options) -> None:
+    """A board has no past, so no point is barred by ko."""
+    stones, state.seat = read_board(board, options.size, options.size)
+    for move in np.flatnonzero(stones).tolist():
+        point, colour = _point(move, options), stones.item(move)
+        state.hashes[0] ^= _key(point, colour)
+        _place(state, point, colour, options)
+    if _rows(state, options) != rows_of(stones) or (state.liberties[state.stones % BORDER > 0] == 0).any():
+        raise ValueError("a chain has no liberty")
+    _find_playable(state, BLACK + state.seat, options)
 
 
 def describe(state: Any, seat: int, options: Options) -> dict[str, Any]:

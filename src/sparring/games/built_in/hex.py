@@ -7,7 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparring.errors import InputError
-from sparring.games.boards import BLACK_AND_WHITE, EMPTY, MARKS, board_text, cell_names, rows_of
+from sparring.games.boards import (
+    BLACK_AND_WHITE,
+    EMPTY,
+    MARKS,
+    board_text,
+    cell_names,
+    count_turns,
+    read_board,
+    rows_of,
+)
 from sparring.games.controls import Spot
 from sparring.games.drawing import HEX_RADIUS, Circle, Label, Line, Picture, Polygon, Shape
 from sparring.games.kit import finish, random_float
@@ -112,6 +121,17 @@ def scripted(state: Any, seat: int, options: Options) -> int:
         if state.stones[cell] == EMPTY and (best < 0 or scores[cell] > scores[best]):
             best = cell
     return best
+
+
+def parse(state: Any, board: str, options: Options) -> None:
+    stones, seat = read_board(board, options.size, options.size)
+    for cell in np.flatnonzero(stones).tolist():
+        state.stones[cell] = stones.item(cell)
+        state.seat = stones.item(cell) - 1
+        if _connect(state, cell, options) == BOTH:
+            raise ValueError("the game is already won")
+    has_swapped = options.swap and (stones == 2).sum() + seat > (stones == 1).sum()
+    state.seat, state.steps = seat, np.count_nonzero(stones) + 1 if has_swapped else count_turns(stones, seat)
 
 
 def describe(state: Any, seat: int, options: Options) -> dict[str, Any]:

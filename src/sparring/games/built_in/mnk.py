@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparring.errors import InputError
-from sparring.games.boards import MARKS, board_text, cell_names, cell_spots, rows_of
+from sparring.games.boards import MARKS, board_text, cell_names, cell_spots, count_turns, read_board, rows_of
 from sparring.games.controls import Spot
 from sparring.games.drawing import SEAT_COLOURS, Discs, Picture
 from sparring.games.kit import DRAW, finish, random_float
@@ -88,6 +88,14 @@ def scripted(state: Any, seat: int, options: Options) -> int:
         if score > best_score:
             best, best_score = move, score
     return best
+
+
+def parse(state: Any, board: str, options: Options) -> None:
+    state.stones[:], state.seat = read_board(board, options.n, options.m)
+    state.steps = count_turns(state.stones, state.seat)
+    for row, column in np.argwhere(state.stones).tolist():
+        if _longest_line(state, row, column, state.stones[row, column] - 1, options) >= options.k:
+            raise ValueError("the game is already won")
 
 
 def describe(state: Any, seat: int, options: Options) -> dict[str, Any]:

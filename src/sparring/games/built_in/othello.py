@@ -12,6 +12,7 @@ from sparring.games.boards import (
     cell_names,
     cell_spots,
     coordinates,
+    read_board,
     rows_of,
 )
 from sparring.games.controls import Spot
@@ -122,6 +123,18 @@ def scripted(state: Any, seat: int, options: Options) -> int:
             if score > best_score:
                 best, best_score = move, score
     return best
+
+
+def parse(state: Any, board: str, options: Options) -> None:
+    """Discs change colour, so their counts do not say who is to move. Without a pass, their total does."""
+    discs, seat = read_board(board, options.size, options.size)
+    is_named = len("".join(board.replace("/", "").split())) > discs.size
+    state.seat, state.discs[:] = seat if is_named else np.count_nonzero(discs) % 2, NONE
+    for row, column in np.argwhere(discs).tolist():
+        state.discs[discs[row, column] - 1] |= _cell(row, column)
+    _find_playable(state, options)
+    if state.playable[0] | state.playable[1] == NONE:
+        raise ValueError("neither side can move, so the game is over")
 
 
 def describe(state: Any, seat: int, options: Options) -> dict[str, Any]:

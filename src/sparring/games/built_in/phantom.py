@@ -28,6 +28,7 @@ def spec(options: Options) -> Spec:
         moves=cell_names(SIDE, SIDE),
         max_steps=2 * CELLS - 1,
         perfect_information=False,
+        secret_steps=True,
         symmetries=square_symmetries(SIDE),
     )
 

@@ -64,6 +64,10 @@ class Calls:
         self.batches[number].play_out(slots)
         return self._statuses(number, slots)
 
+    def redeal(self, number: int, slots: np.ndarray, seats: np.ndarray) -> WorkerReply:
+        self.batches[number].redeal(slots, seats)
+        return self._statuses(number, slots)
+
     def observe(self, number: int, slots: np.ndarray, seats: np.ndarray) -> WorkerReply:
         seen = self.batches[number].observe(slots, seats)
         return WorkerReply(None, [seen[name] for name in self.game.spec.observations])

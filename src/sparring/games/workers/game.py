@@ -14,6 +14,7 @@ import numpy as np
 from sparring.errors import GameError, InputError
 from sparring.games.drawing import Picture
 from sparring.games.interface import Batch, Game, status_dtype
+from sparring.games.own_spaces import OwnSpaces
 from sparring.games.workers.wire import WorkerReply, unpack_picture
 from sparring.games.workers.worker import GameWorker
 
@@ -64,6 +65,13 @@ class WorkerGame(Game):
     @property
     def has_baseline(self) -> bool:
         return self.original.has_baseline
+
+    @property
+    def can_redeal(self) -> bool:
+        return self.original.can_redeal
+
+    def own_spaces(self, seat: int) -> OwnSpaces:
+        return self.original.own_spaces(seat)
 
     @property
     def label(self) -> str:
@@ -136,6 +144,10 @@ class WorkerBatch(Batch):
 
     def play_out(self, slots: np.ndarray) -> None:
         (self._raw[slots],) = self._fetch("play_out", slots)
+        self._known[slots] = False
+
+    def redeal(self, slots: np.ndarray, seats: np.ndarray) -> None:
+        (self._raw[slots],) = self._fetch("redeal", slots, seats)
         self._known[slots] = False
 
     def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:

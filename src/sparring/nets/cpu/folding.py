@@ -29,7 +29,7 @@ def dense_layers(network: Network) -> list[Dense]:
     weight = [policy.weight, np.zeros((len(log_std), network.body.size)), values.weight * scale[:, None]]
     bias = np.concatenate([policy.bias, log_std, values.bias * scale + mean])
     # A search network's auxiliary outputs serve training only.
-    kept = slice(network.policy_width + 1 if network.for_search else None)
+    kept = slice(network.policy_width + network.outcomes if network.for_search else None)
     first, *rest = *body_layers(network.body), Dense(np.concatenate(weight)[kept], bias[kept], LINEAR)
     return [first._replace(weight=first.weight * network.input.scale.cpu().numpy()), *rest]
 

@@ -29,7 +29,7 @@ class MLPPass:
         assert isinstance(network.body, PlainMLP | ResidualMLP)
         # Numba compiles no branch that an argument of None rules out, so each kind of body has its own flag.
         self._kind = (None, True) if isinstance(network.body, ResidualMLP) else (True, None)
-        self._value_column = network.policy_width if network.for_search else None
+        self._value_columns = network.outcome_columns
         scale = network.input.scale.numpy()
         self._layers = HeadedLayers(
             network.body.linear_layers, network, weights, scale, sparse=True, int16=int16
@@ -62,14 +62,14 @@ class MLPPass:
         background = self._background[features.dtype]
         state = self._layers.stack, self._layers.quantised, self._present, self._levels, *self._kind
         _forward(features, background, rows, *state, outputs)
-        if self._value_column is not None:
-            outputs[:, self._value_column] = self._values = np.tanh(outputs[:, self._value_column])
+        if self._value_columns is not None:
+            outputs[:, self._value_columns] = self._values = np.tanh(outputs[:, self._value_columns])
         return outputs
 
     def backward(self, output_gradients: np.ndarray) -> None:
-        if self._value_column is not None:
+        if self._value_columns is not None:
             output_gradients = output_gradients.copy()
-            output_gradients[:, self._value_column] *= 1 - self._values**2
+            output_gradients[:, self._value_columns] *= 1 - self._values**2
         _backward(
             output_gradients,
             self._layers.stack,

@@ -24,7 +24,7 @@ from sparring.games.classes import ClassGame
 from sparring.games.functions import FunctionGame
 from sparring.games.hangs import HangError
 from sparring.games.interface import Game
-from sparring.games.loading import make_game
+from sparring.games.loading import GameSource, make_game
 from sparring.games.outside.arguments import names_outside_game
 from sparring.games.survey import Survey, survey_game
 from sparring.games.workers.hosting import hosted
@@ -49,7 +49,7 @@ from sparring.training.setup.resuming import (
     stored_game,
 )
 
-Subject = str | os.PathLike[str] | Game
+Subject = GameSource
 BUDGET = ("minutes", "steps")
 # These cannot change when a run resumes. Nor can the algorithm, or its own `fixed_settings`.
 FIXED_FOR_LIFE = ("seed", "preset", "network")

@@ -78,7 +78,7 @@ def advise(human_game: HumanGame, adviser: Agent, sims: int) -> Advice:
         move for move in np.argsort(-probabilities, kind="stable").tolist() if probabilities[move] >= 0.001
     ]
     return Advice(
-        step=len(human_game.recording.actions),
+        step=human_game.step,
         adviser="rollouts" if adviser.name.startswith("mcts:") else adviser.name,
         sims=sims,
         best=names[best],

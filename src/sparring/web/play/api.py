@@ -7,9 +7,11 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.requests import HTTPConnection
 from pydantic import BaseModel, ConfigDict, Field
 
+from sparring.agents.analysis import Judgement
 from sparring.errors import SparringError
 from sparring.web.play import records
 from sparring.web.play.advice import HINT_SIMS, Advice, advise
+from sparring.web.play.analysis import AnalysedBoard, Position, analyse_board, review_game
 from sparring.web.play.challenge import Challenge, Person
 from sparring.web.play.ladder import LadderStanding
 from sparring.web.play.open_games import OpenGames, check_sims
@@ -130,6 +132,20 @@ def start(room: TheRoom, games: TheOpenGames, challenge: Challenge) -> Response:
     return _scene(games.start(room, challenge), 201)
 
 
+@router.post("/rooms/{room}/analysis", response_model=AnalysedBoard)
+def analysis(room: TheRoom, games: TheOpenGames, position: Position) -> Response:
+    """Draw a position, and give an agent's best line and its view of every legal move."""
+    with games.thinking:
+        return Response(as_json(analyse_board(room, position)), media_type="application/json")
+
+
+@router.post("/rooms/{room}/review")
+def review(room: TheRoom, games: TheOpenGames, position: Position) -> list[Judgement]:
+    """Judge each move that leads to a position, and mark the mistakes."""
+    with games.thinking:
+        return review_game(room, position)
+
+
 @router.get("/posters/{name}", response_model=Drawing)
 def picture(name: str) -> Response:
     """A picture of a built-in game."""
@@ -158,7 +174,7 @@ def reply(session: TheSession, games: TheOpenGames, sent: AtStep) -> Response:
     with session.locked(sent.step) as human_game:
         _require_turn(session, "agent")
         with games.thinking:
-            human_game.advance()
+            human_game.reply()
     session.settle()
     return _scene(session)
 

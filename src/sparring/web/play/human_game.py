@@ -76,6 +76,19 @@ class HumanGame:
     def own_turn(self) -> bool:
         return not self.over and bool(self.batch.active[0, self.seat])
 
+    @property
+    def step(self) -> int:
+        """The step that the person is told of. It grows with every change that they may know about."""
+        if self.spec.secret_steps:
+            return 2 * self.own_moves + (self.own_turn or self.over)
+        return len(self.recording.actions)
+
+    def reply(self) -> None:
+        """Have the agent move. If the number of its moves is a secret, it makes all of them at once."""
+        self.advance()
+        while self.spec.secret_steps and not (self.over or self.own_turn):
+            self.advance()
+
     def open_with(self, steps: np.ndarray) -> None:
         """Play a random opening, given as `[steps, seats, action_width]`."""
         for actions in steps:

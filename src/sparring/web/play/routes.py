@@ -13,8 +13,9 @@ from sparring.store.files import has_store
 from sparring.store.runs import SETTINGS_FILE
 from sparring.web.play import api, records
 from sparring.web.play.advice import HINT_SIMS, sims_of
+from sparring.web.play.analysis import analysts, may_analyse
 from sparring.web.play.ladder import SET_GAMES
-from sparring.web.play.opponents import most_sims
+from sparring.web.play.opponents import MOST_SIMS, most_sims
 from sparring.web.play.rooms import ROLLOUTS, Room, find_room, list_rooms
 from sparring.web.play.rules import move_meanings, rules_of
 from sparring.web.replays.film import team_colour
@@ -59,9 +60,22 @@ def room(request: Request, room: api.TheRoom, agent: str | None = None) -> Respo
         # Hints are offered against every opponent only if a search can provide them.
         hints=searches or ROLLOUTS in room.own_baselines,
         rules_url=_rules_url(room),
+        may_analyse=may_analyse(room),
         people=list(records.standings(records_at).values())[:_MOST_PEOPLE_SHOWN],
         kept=has_store(records_at) and shlex.quote(f"DIR/{records_at.relative_to(root).as_posix()}"),
         set_games=SET_GAMES,
+    )
+
+
+@_pages.get("/rooms/{room}/analysis")
+def analysis(request: Request, room: api.TheRoom) -> Response:
+    if not may_analyse(room):
+        raise HTTPException(
+            404, f"{room.name} has no analysis board, which needs turns, no chance and no secrets"
+        )
+    setup = {"room": room.id, "colours": [team_colour(team) for team in room.teams]}
+    return render(
+        request, "play/analysis.html", room=room, setup=setup, analysts=analysts(room), deepest=MOST_SIMS
     )
 
 

@@ -31,6 +31,7 @@ class GameEnding(TypedDict):
     `score` is the person's mean score against the other sides, and more than 0.5 is a win. `place` is the
     finishing position in words, if there are more than two sides. `returns` are indexed by team, in a scored
     game. `replay` is the game's page once it is stored, and `problem` says why it will not be.
+    `review` is the page that marks its mistakes, if the game allows one.
     """
 
     result: Literal["win", "draw", "loss", "abandoned"]
@@ -39,6 +40,7 @@ class GameEnding(TypedDict):
     returns: list[float] | None
     reason: str
     replay: str | None
+    review: str | None
     problem: str | None
 
 
@@ -67,7 +69,7 @@ def scene_of(id_: str, human_game: HumanGame, shows_values: bool) -> PlayScene:
     )
     return PlayScene(
         id=id_,
-        step=len(human_game.recording.actions),
+        step=human_game.step,
         turn="over" if human_game.over else "you" if human_game.own_turn else "agent",
         picture=drawing(sight) if isinstance(sight, Picture) else None,
         text=sight if isinstance(sight, str) else "",
@@ -87,22 +89,29 @@ def _moves(human_game: HumanGame, shows_values: bool) -> list[PlayedMove]:
         for step, ((seat, move),) in enumerate(recording.actions)
     ]
     labels = {step: by_move for step, _, by_move in recording.labels}
+    made = [entry for entry in made if is_open or entry[1] == human_game.seat]
     return [
         PlayedMove(
-            step=step,
+            step=place if human_game.spec.secret_steps else step,
             seat=seat,
             move=labels.get(step, {}).get(move, move),
             value=values.get(step),
             opening=step < human_game.opening,
         )
-        for step, seat, move in made[-MOST_LISTED_MOVES:]
-        if is_open or seat == human_game.seat
+        for place, (step, seat, move) in list(enumerate(made))[-MOST_LISTED_MOVES:]
     ]
 
 
 def abandoned(reason: str, problem: str | None = None) -> GameEnding:
     return GameEnding(
-        result="abandoned", score=None, place=None, returns=None, reason=reason, replay=None, problem=problem
+        result="abandoned",
+        score=None,
+        place=None,
+        returns=None,
+        reason=reason,
+        replay=None,
+        review=None,
+        problem=problem,
     )
 
 
@@ -118,5 +127,6 @@ def _ending(human_game: HumanGame) -> GameEnding:
         returns=list(result.outcomes) if result.scored else None,
         reason=result.reason or ("time ran out" if result.ending == "truncated" else ""),
         replay=None,
+        review=None,
         problem=None,
     )

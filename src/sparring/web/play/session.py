@@ -11,6 +11,7 @@ from fastapi import HTTPException
 from sparring.errors import GameError, SparringError
 from sparring.web.play import ladder, records, unfinished
 from sparring.web.play.advice import adviser_for
+from sparring.web.play.analysis import review_url, suits_analysis
 from sparring.web.play.challenge import Challenge
 from sparring.web.play.human_game import HumanGame
 from sparring.web.play.opponents import Opponent
@@ -104,9 +105,9 @@ class GameSession:
                     if result.scored and (stake := self.room.usual_stake):
                         score = ladder.score_of_lead(result.lead_of(human_game.player), stake)
                     standing = ladder.after_game(standing, self.opponent.elo, score)
-                number = records.keep_game(
-                    self.room.records, human_game.game, result, human_game.replay(), standing
-                )
+                replay = human_game.replay()
+                ending["review"] = review_url(self.room, replay) if suits_analysis(human_game.game) else None
+                number = records.keep_game(self.room.records, human_game.game, result, replay, standing)
                 ending["replay"] = f"{self.room.records_url}/games/{number}"
                 self._forget()
             except (SparringError, HTTPException) as error:

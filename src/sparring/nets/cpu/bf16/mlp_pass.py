@@ -119,7 +119,7 @@ class Bf16Pass:
         self._layers.append(_Layer([network.policy_head, network.value_head], WIDE, weights, gradient))
         self._scale, background = network.input.scale.numpy(), network.input.background
         self._background = np.zeros_like(self._scale) if background is None else background.numpy()
-        self._value_column, self._workspace = network.policy_width, _Workspace(self._layers, 1)
+        self._value_columns, self._workspace = network.outcome_columns, _Workspace(self._layers, 1)
 
     def begin(self) -> None:
         for layer in self._layers:
@@ -150,14 +150,14 @@ class Bf16Pass:
                 workspace.tiles,
             )
         outputs = workspace.outputs[: len(rows), : self._layers[-1].outputs].copy()
-        outputs[:, self._value_column] = self._values = np.tanh(outputs[:, self._value_column])
+        outputs[:, self._value_columns] = self._values = np.tanh(outputs[:, self._value_columns])
         return outputs
 
     def backward(self, output_gradients: np.ndarray) -> None:
         workspace, layers = self._workspace, self._layers
         current, below, above = (part[: padded(len(output_gradients))] for part in workspace.gradients)
         gradients = output_gradients.astype(np.float32, order="C")
-        gradients[:, self._value_column] *= 1 - self._values**2
+        gradients[:, self._value_columns] *= 1 - self._values**2
         narrow(gradients, current)
         current[len(gradients) :] = 0
         for index in range(len(layers) - 1, 0, -1):

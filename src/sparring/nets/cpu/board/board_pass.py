@@ -15,7 +15,7 @@ from sparring.nets.cpu.board.winograd import SPARE_ROWS, best_side, patch_rows
 from sparring.nets.cpu.gemm import LANES, LOW_TILE_ROWS, aligned, rounded_up
 from sparring.nets.cpu.mlp import BLOCK_ROWS, NOT_FINITE
 from sparring.nets.flat import FlatWeights
-from sparring.nets.network import Network
+from sparring.nets.network import Network, for_each_team
 
 # A group of boards has about this many tiles. More would leave the cache, and fewer reread the kernels.
 GROUP_TILES = 36
@@ -45,7 +45,7 @@ class _Layout:
         self.padded_planes = rounded_up(self.planes + 1, LANES)
         self.scale = network.input.scale.cpu().numpy()
         self.outputs = network.policy_width + network.value_head.out_features
-        self.value_column = network.policy_width if network.for_search else None
+        self.value_columns = network.outcome_columns
         tables = [columns for _, columns in network.cell_heads()]
         self.columns = np.concatenate([np.zeros((0, cells)), *tables]).astype(np.uint32)
         longest = max(self.channels * max(self.channels, self.padded_planes), 2 * self.outputs + LANES)
@@ -116,15 +116,15 @@ class BoardPass:
             self._capacity = max(len(rows), 1)
             self._workspace = self._layout.workspace(self._capacity, keeps_levels=True)
         outputs = self._layout.run(features[rows], self._weights, _IN_FP32, self._workspace)
-        if (column := self._layout.value_column) is not None:
-            outputs[:, column] = self._values = np.tanh(outputs[:, column])
+        if (columns := self._layout.value_columns) is not None:
+            outputs[:, columns] = self._values = np.tanh(outputs[:, columns])
         return outputs
 
     def backward(self, output_gradients: np.ndarray) -> None:
         layout, gradients = self._layout, self._workspace.outputs[: len(output_gradients)]
         gradients[:, : layout.outputs] = output_gradients
-        if layout.value_column is not None:
-            gradients[:, layout.value_column] *= 1 - self._values**2
+        if layout.value_columns is not None:
+            gradients[:, layout.value_columns] *= 1 - self._values**2
         backward(len(gradients), layout.tiling, self._transposed, self._sums, layout.columns, self._workspace)
 
     def finish(self) -> None:
@@ -163,10 +163,9 @@ class FusedBoardNetwork:
         if not np.isfinite(outputs).all():
             raise DivergedError(NOT_FINITE)
         self._idle.append(workspace)
-        if (column := layout.value_column) is None:
+        if (columns := layout.value_columns) is None:
             return outputs
-        values = np.tanh(outputs[:, column : column + 1])
-        return np.hstack([outputs[:, :column], values, -values])
+        return np.hstack([outputs[:, : columns.start], *for_each_team(np.tanh(outputs[:, columns]))])
 
 
 def _zeros(*shape: int) -> np.ndarray:

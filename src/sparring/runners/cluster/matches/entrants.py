@@ -10,7 +10,6 @@ from pathlib import Path
 from sparring.agents.bots.description import COMMAND_PREFIXES, SUFFIXES, Bot, is_bot, split_prefix
 from sparring.agents.bots.identity import is_sandboxed, own_files
 from sparring.agents.bots.sources import absolute, command_source, unpacked_source
-from sparring.agents.interface import Agent
 from sparring.agents.loading import NAMED, absolute_agent, find_saved, is_pretrained
 from sparring.arena.entrants.roster import Entrant
 from sparring.formats.settings import parse_pairs
@@ -43,7 +42,7 @@ def pack_entrant(
     The result is None for an agent that is a Python object, or that connects through a broker.
     """
     source = entrant.source
-    if isinstance(source, Agent) or entrant.command.lower().startswith(("amqp://", "amqps://")):
+    if not isinstance(source, str | Bot) or entrant.command.lower().startswith(("amqp://", "amqps://")):
         return None
     if isinstance(source, Bot) or refereed or is_bot(source):
         bot, exact = pack_bot(source if isinstance(source, Bot) else Bot(source), bundle, isolate)

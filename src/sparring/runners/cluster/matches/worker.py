@@ -47,7 +47,7 @@ class MatchWorker:
         entrants = [
             _entrant(name, entrant, spec.game) for (name, _), entrant in zip(players, portable, strict=True)
         ]
-        event = set_up(replace(spec, entrants=entrants))
+        event = set_up(replace(spec, entrants=entrants, is_one_of_many=True))
         for (name, fingerprint), entrant, player in zip(players, portable, event.players, strict=True):
             if entrant.exact and event.code_of(player) != fingerprint:
                 raise InputError(f"its '{name}' is not the same program as the one that was entered")

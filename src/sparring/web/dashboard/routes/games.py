@@ -9,8 +9,9 @@ from sparring.errors import InputError
 from sparring.store.records import Ending
 from sparring.web.dashboard.routes.front import render_in
 from sparring.web.dashboard.routes.matches import SideQuery
+from sparring.web.play.analysis import stored_review_url
 from sparring.web.server.paging import Page, PageWindow, Paging
-from sparring.web.sources.catalogue import SOURCE, AnySource
+from sparring.web.sources.catalogue import SOURCE, AnySource, TheCatalogue
 from sparring.web.sources.games import (
     GameRow,
     Verdict,
@@ -114,5 +115,7 @@ def games_page(
 
 
 @pages.get(SOURCE + "/games/{game}")
-def game_page(request: Request, source: AnySource, game: int) -> Response:
-    return render_in(source, request, "game.html", "/games", game=get_game(source, game))
+def game_page(request: Request, catalogue: TheCatalogue, source: AnySource, game: int) -> Response:
+    shown = get_game(source, game)
+    review = None if shown.problem else stored_review_url(catalogue, source, stored_game(source, game)[1])
+    return render_in(source, request, "game.html", "/games", game=shown, review=review)

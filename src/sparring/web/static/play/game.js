@@ -36,6 +36,7 @@ const table = {
     parts.resign.hidden = Boolean(ending);
     parts.again.hidden = !ending;
     if (ending?.problem) this.complain(new Error(ending.problem));
+    if (ending?.review) Object.assign(parts.review, { hidden: false, href: ending.review });
     if (ending?.replay) {
       Object.assign(parts.replay, { hidden: false, href: ending.replay });
       refreshStanding();
