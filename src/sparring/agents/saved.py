@@ -79,8 +79,9 @@ class AgentCard(Settings):
 
     @property
     def value_columns(self) -> int:
-        teams = 1 + max(seat["team"] for seat in self.spaces["seats"])
-        return outcomes_of(teams) if self.searches else len(self.rewards)
+        if not self.searches:
+            return len(self.rewards)
+        return outcomes_of(len({seat["team"] for seat in self.spaces.get("seats", ())}))
 
     @model_serializer(mode="wrap")
     def _in_oldest_format(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
