@@ -79,8 +79,9 @@ def test_a_search_agents_network_answers_alone_within_the_mask():
     for mask, cause in [([0] * 7, "allows no action"), ([1] * 6, "the mask has shape")]:
         with pytest.raises(sparring.InputError, match=cause):
             agent.predict(state.observation, mask)
-    with pytest.raises(sparring.InputError, match="needs the whole state"):
-        sparring.load_agent("mcts", "connect4").predict(state.observation)
+    for name in ("mcts", "scripted"):
+        with pytest.raises(sparring.InputError, match="needs the whole state"):
+            sparring.load_agent(name, "connect4").predict(state.observation)
 
 
 @pytest.mark.parametrize("game", ["connect4", "volley", "tanks", "hunt", "lane"])
@@ -118,7 +119,8 @@ def test_openspiels_own_tensor_is_an_observation(tmp_path):
 
 
 def test_the_rows_of_a_memory_can_start_again(tmp_path):
-    agent, rows = trained(tmp_path, "gymnasium:Pendulum-v1", **{"network.memory": "gru"}), np.ones((2, 3))
+    gentle = {"network.memory": "gru", "learn.learning_rate": 1e-4}
+    agent, rows = trained(tmp_path, "gymnasium:Pendulum-v1", **gentle), np.ones((2, 3))
     first, memory = agent.predict(rows)
     memory.reset([False, True])
     second, _ = agent.predict(rows, memory=memory)

@@ -25,7 +25,7 @@ def test_it_is_refused_in_another_game():
     with pytest.raises(sparring.InputError, match=r"comes with mnk\. These have one: connect4"):
         sparring.load_agent("pretrained", "mnk")
     with pytest.raises(sparring.InputError, match="pretrained was made for connect4"):
-        sparring.load_agent("pretrained", "connect4:k=5")
+        sparring.load_agent("pretrained", "connect4:width=8")
 
 
 def test_it_is_the_agent_for_the_game_at_hand(tmp_path, monkeypatch):

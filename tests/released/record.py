@@ -37,6 +37,8 @@ def arguments(name, function):
     for place, own in enumerate(inspect.signature(function).parameters.values()):
         position = "" if own.kind in (own.KEYWORD_ONLY, own.VAR_KEYWORD) else f" at {place}"
         yield f"{name} takes {own.replace(annotation=own.empty)}{position}"
+        if own.default is not own.empty:  # A call that gives it works whether or not it is required.
+            yield f"{name} takes {own.name}{position}"
 
 
 def python_surface():

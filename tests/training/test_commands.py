@@ -54,7 +54,7 @@ def test_analyse_prints_a_line_for_each_position(cli, finished_run, tmp_path):
         7,
         pytest.approx(1, abs=1e-5),
     )
-    assert won == {"moves": "121212", "best": 1, "value": 1, "policy": [1, 0, 0, 0, 0, 0, 0]}
+    assert won == won | {"moves": "121212", "best": 1, "value": 1, "policy": [1, 0, 0, 0, 0, 0, 0]}
     assert lost["value"] == -1
     assert full["policy"][0] == 0
 

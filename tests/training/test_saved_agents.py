@@ -71,8 +71,8 @@ def test_a_damaged_agent_is_explained(saved, damage, message):
 
 
 def test_an_agent_refuses_another_game(saved):
-    with pytest.raises(InputError, match=r"was made for connect4:.*k=4, not connect4:.*k=5"):
-        load_agent(saved, "connect4:k=5")
+    with pytest.raises(InputError, match=r"was made for connect4:.*width=7.*, not connect4:.*width=8"):
+        load_agent(saved, "connect4:width=8")
 
 
 @pytest.mark.parametrize("game", [{"name": "mine.py", "options": {}}, {"options": {"k": "/../mine.py"}}])

@@ -113,11 +113,9 @@ class SearchAgent(Agent):
         return searcher
 
     def answer(self, seat: int, shown: Shown, memory: PredictMemory | None) -> tuple[np.ndarray, Any]:
-        return (
-            self.network_alone.answer(seat, shown, memory)
-            if self.network_alone
-            else super().answer(seat, shown, memory)
-        )
+        if not self.network_alone:
+            raise InputError(f"{self.name} needs the whole state, and not only an observation. Use `choose`")
+        return self.network_alone.answer(seat, shown, memory)
 
     def _move_in(self, batch: Batch, memory: Any = None, moves: Sequence[tuple[int, int]] = ()) -> int:
         """A search by time keeps its trees for the next call, as new memory is slow to touch and free."""

@@ -105,7 +105,8 @@ class OwnSpaces:
         if isinstance(mask, Mapping):
             if missing := self.role.mask_columns.keys() - mask.keys():
                 raise InputError(f"the mask lacks the head '{missing.pop()}'")
-            mask = np.concatenate([mask[name] for name in self.role.mask_columns], axis=-1)
+            parts = [mask[name] for name in self.role.mask_columns]
+            mask = np.concatenate(parts, axis=-1) if parts else []
         masks, _ = as_rows(mask, (self.role.mask_width,), "the mask")
         if len(masks) not in (1, rows):
             raise InputError(f"there are {rows} observations, but {len(masks)} masks")

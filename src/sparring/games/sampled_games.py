@@ -45,13 +45,12 @@ class Sighting(NamedTuple):
 class _Step(NamedTuple):
     """The numbers that one call of the rules draws, and how another seat chooses there.
 
-    It plays the move at `wish` in the list of all moves if it may, and else that at `otherwise` among the
-    legal ones. So each legal move is equally likely, and a choice survives a change to the rest of a hand.
+    `taste` puts all moves in a random order, and it plays the first legal one. So each legal move is equally
+    likely, and a choice mostly survives a change to the rest of a hand.
     """
 
     draws: tuple[float, ...]
-    wish: float
-    otherwise: float
+    taste: int
 
 
 class _ScriptedRandom(random.Random):
@@ -99,6 +98,7 @@ class SampledGames:
     def __init__(self, game: Rules, seat: int, seed: int) -> None:
         self._game, self._seat, self._source = game, seat, random.Random(seed)
         self._random = _ScriptedRandom(self._source)
+        self._numbers = {move: number for number, move in enumerate(game.moves)}
         self._script: list[_Step] = []
         self._sightings: Sequence[Sighting] = ()
         self._first_misfit = 0
@@ -141,7 +141,7 @@ class SampledGames:
             # Most misfits come from the moves just before them.
             recent = min(length - 1, 2 * len(self._game.spec.seats)) if source.random() < 0.7 else length - 1
             index = length - 1 - source.randrange(recent)
-            script[index] = script[index]._replace(wish=source.random(), otherwise=source.random())
+            script[index] = script[index]._replace(taste=source.getrandbits(60))
         return script
 
     def _try(self, script: list[_Step], limit: float) -> tuple[float, Any] | None:
@@ -155,13 +155,16 @@ class SampledGames:
         self._script, self._first_misfit = used, first_misfit
         return misfit, state
 
+    def _favourite(self, legal: list[Any], taste: int) -> Any:
+        return max(legal, key=lambda move: hash((self._numbers[move], taste, taste)))
+
     def _play(self, script: list[_Step], used: list[_Step]) -> Iterator[tuple[float, Any]]:
         """Yield how far each of the seat's turns is from its sighting. `used` gets the steps as played."""
         game, scripted, source = self._game, self._random, self._source
 
         def next_step() -> _Step:
             step = (
-                script[len(used)] if len(used) < len(script) else _Step((), source.random(), source.random())
+                script[len(used)] if len(used) < len(script) else _Step((), source.getrandbits(60))
             )
             scripted.begin(step.draws)
             return step
@@ -175,16 +178,14 @@ class SampledGames:
         note(step)
         while state.outcome() is None and len(used) <= game.spec.max_steps:
             legal, step = list(state.legal_moves()), next_step()
-            move = game.moves[int(step.wish * len(game.moves))]
+            move = self._favourite(legal, step.taste)
             if state.seat == self._seat:
                 seen = self._sightings[turn]
                 apart = np.abs(np.asarray(state.observe(self._seat), np.float32) - seen.observation)
                 yield float(apart.clip(max=1).sum()) + len(seen.legal.symmetric_difference(legal)) / 2, state
                 if (turn := turn + 1) == len(self._sightings):
                     return
-                move = seen.move
-            game.apply_with(
-                state, move if move in legal else legal[int(step.otherwise * len(legal))], scripted
-            )
+                move = seen.move if seen.move in legal else move
+            game.apply_with(state, move, scripted)
             note(step)
         yield MISSED_TURN * (len(self._sightings) - turn), state

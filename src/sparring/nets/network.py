@@ -142,8 +142,7 @@ class Network(nn.Module):
         outcomes: int = 1,
     ) -> None:
         super().__init__()
-        self.for_search = terms is None
-        self.outcomes = outcomes if self.for_search else 0
+        self.for_search, self._outcomes = terms is None, outcomes
         self.input, self.body = scale, body
         self.recurrence = None if memory == "none" else Recurrence(memory, body.size)
         self.memory_size = self.recurrence.state_size if self.recurrence else 0
@@ -208,6 +207,10 @@ class Network(nn.Module):
             return Outputs(policy, raw * values.scale + values.mean, memory)
         auxiliary = [raw[:, first:]] if values.out_features > first else []
         return Outputs(policy, torch.cat([raw[:, :first].tanh(), *auxiliary], dim=1), memory)
+
+    @property
+    def outcomes(self) -> int:
+        return self._outcomes if self.for_search else 0
 
     @property
     def outcome_columns(self) -> slice | None:

@@ -30,7 +30,7 @@ from sparring.nets.network import Outputs
 def test_the_kernels_gradients_are_those_of_the_plain_loss(moves, final, reply, left, seed):
     generator, widths = np.random.default_rng(seed), Targets(moves, *final, moves * reply, left)
     outputs = generator.normal(0, 3, (5, sum(widths) + 1)).astype(np.float32)
-    policies, values = generator.random((5, sum(widths)), np.float32), generator.random(5, np.float32)
+    policies, values = generator.random((5, sum(widths)), np.float32), generator.random((5, 1), np.float32)
     policies[:, 1:moves][generator.random((5, moves - 1)) < 0.3] = ILLEGAL
     policies[0, moves:], policies[1, moves : moves + widths.final] = 0, ILLEGAL
     gradients, sums = loss_gradients(outputs, policies, values, tuple(widths), 2.0, 3.0, 0.25)
@@ -58,7 +58,7 @@ def test_one_legal_move_in_2000_has_probability_1_entropy_0_and_finite_gradients
     policies = np.full((4, 2000), ILLEGAL, np.float32)
     policies[:, 1234] = 1
     gradients, sums = loss_gradients(
-        outputs, policies, outputs[:, -1].copy(), tuple(Targets(2000)), 1.0, 1.0, 1.0
+        outputs, policies, outputs[:, -1:].copy(), tuple(Targets(2000)), 1.0, 1.0, 1.0
     )
     assert not gradients.any() and not sums.any()
 

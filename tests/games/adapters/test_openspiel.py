@@ -112,9 +112,9 @@ def test_search_beats_random(name):
     assert result.score > 0.75
 
 
-def test_search_refuses_hidden_information():
+def test_search_refuses_secrets_that_openspiel_cannot_deal_again():
     with pytest.raises(InputError, match="hidden information"):
-        load_agent("mcts", "openspiel:kuhn_poker")
+        load_agent("mcts", "openspiel:dark_hex")
 
 
 def test_a_long_run_steps_a_larger_game_from_its_tree_and_a_short_one_does_not(play):

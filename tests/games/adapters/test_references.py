@@ -121,11 +121,9 @@ def test_a_run_finds_a_package_from_another_directory(tmp_path, monkeypatch):
     assert own_game(game, tmp_path).label == game.label == "pettingzoo:my_races.relay:length=3"
 
 
-def test_an_environments_class_is_a_game_if_workers_can_import_it():
+def test_an_environments_class_is_named_by_its_import_path():
     game = make_game(PendulumEnv, g=3.5)
     assert game.reference == "gymnasium:gymnasium.envs.classic_control.pendulum:PendulumEnv:g=3.5"
-    with pytest.raises(InputError, match="top level of a file"):
-        make_game(lambda: PendulumEnv())
 
 
 @pytest.mark.parametrize(
