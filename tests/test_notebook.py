@@ -72,9 +72,7 @@ def test_a_result_is_a_table(outputs, call):
 def test_the_callbacks_metrics_are_stored_and_forwarded(outputs, run_cell, home):
     columns = sparring.history(home / "runs" / "watched")
     assert any(not math.isnan(value) for value in columns["own_return"])
-    assert shown(run_cell("any('entropy' in metrics for metrics in tracked)"), "execute_result") == [
-        "True"
-    ]
+    assert shown(run_cell("any('entropy' in metrics for metrics in tracked)"), "execute_result") == ["True"]
 
 
 def test_the_runs_open_and_resume_without_the_notebook(outputs, cli, home):

@@ -17,7 +17,7 @@ REQUIREMENTS = {
         "--no-deps",
         "kaggle-environments==1.33.2",
         *("jsonschema", "jsonschema-specifications", "attrs", "referencing", "rpds-py", "typing-extensions"),
-        *("requests", "certifi", "charset-normalizer", "idna", "urllib3"),
+        *("requests", "certifi", "charset-normalizer", "idna", "urllib3", "numpy"),
     ),
     "mctx": ("jax==0.10.2", "mctx==0.0.71", "pgx==2.6.0"),
     "rllib": ("ray[rllib]==2.60.1", *TORCH_AND_GAME),

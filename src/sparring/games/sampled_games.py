@@ -163,9 +163,7 @@ class SampledGames:
         game, scripted, source = self._game, self._random, self._source
 
         def next_step() -> _Step:
-            step = (
-                script[len(used)] if len(used) < len(script) else _Step((), source.getrandbits(60))
-            )
+            step = script[len(used)] if len(used) < len(script) else _Step((), source.getrandbits(60))
             scripted.begin(step.draws)
             return step
 

@@ -10,7 +10,7 @@ from gymnasium.envs.classic_control import PendulumEnv
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparring import InputError, make_game
+from sparring import make_game
 from sparring.games.adapters.arguments import parse, python_value
 from sparring.games.identity import GameIdentity
 from sparring.games.loading import game_file, relative_to
