@@ -3,6 +3,9 @@
 import ast
 import inspect
 import re
+import typing
+from dataclasses import fields as dataclass_fields
+from dataclasses import is_dataclass
 from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
@@ -31,20 +34,23 @@ API = f"""# Python API
 
 The public API is the names on this page, which are all in `sparring`, and the members that are listed under
 them. Anything else may change. Functions take games and agents as text, as the commands do, or as the objects
-that `make_game` and `load_agent` return. [Training](../guides/training.md#from-python) has an example.
+that `make_game` and `load_agent` return. [Python and notebooks](../guides/python.md) has examples.
 """
 WRITING_GAMES = ("games.controls", "games.drawing", "games.kit", "games.spec")
 WRITING_ALGORITHMS = ("TorchLearner", "LearnerSettings", "Transitions")
 MEMBERS = {
     "Agent": {"name": "The agent's name in results.", "game": "The `Game` that the agent plays."}
-    | dict.fromkeys(["with_sims", "remember", "forget", "act", "choose"]),
+    | dict.fromkeys(["with_sims", "remember", "forget", "act", "predict", "choose"]),
     "Game": {
         "name": "The game's name, without its options.",
         "options": "The game's options, by name.",
         "spec": "The game's `Spec`.",
     }
     | dict.fromkeys(["label", "reference", "compiled", "has_baseline"]),
-    "State": dict.fromkeys(["seat", "over", "outcome", "legal_moves", "play"]),
+    "State": dict.fromkeys(
+        ["seat", "over", "outcome", "legal_moves", "observation", "mask", "play", "copy", "from_board"]
+    ),
+    "Progress": dict.fromkeys(["steps", "seconds", "agent", "log", "stop"]),
     "Turn": {
         "slots": "`[rows]`: each game's index in its batch, and in an agent's memory.",
         "seats": "`[rows]`: the seat that is to act.",
@@ -106,7 +112,7 @@ def is_called(thing):
     """Tell whether users call this function, or construct this class themselves."""
     if not inspect.isclass(thing):
         return callable(thing)
-    is_built_by_sparring = thing.__name__ in ("Turn", *WRITING_ALGORITHMS)
+    is_built_by_sparring = thing.__name__ in ("Turn", "Progress", *WRITING_ALGORITHMS)
     return not (inspect.isabstract(thing) or issubclass(thing, Exception) or is_built_by_sparring)
 
 
@@ -123,7 +129,7 @@ def documented_fields(kind):
 
 def members(name):
     """Return a class's public members. An instance field gets a stand-in that holds its description."""
-    fields = documented_fields(getattr(sparring, name)) if name in WRITING_ALGORITHMS else {}
+    fields = documented_fields(getattr(sparring, name)) if name in ("Progress", *WRITING_ALGORITHMS) else {}
     return {
         key: getattr(getattr(sparring, name), key) if words is None else SimpleNamespace(__doc__=words)
         for key, words in (fields | MEMBERS.get(name, {})).items()
@@ -136,12 +142,52 @@ def api_section(name):
     if not callable(thing):
         return f"\n### {name}\n\n`{name} = {thing}`\n"
     parts = [f"### {name}", f"`{name}{signature(thing)}`" if is_called(thing) else "", description(thing)]
+    parts.append(returned(thing) if inspect.isfunction(thing) else "")
     listed = [
-        f"- `.{key}{signature(member) if inspect.isfunction(member) else ''}` {first_line(member)}".rstrip()
+        f"- `.{key}{signature(member) if inspect.isroutine(member) else ''}` {first_line(member)}".rstrip()
         for key, member in members(name).items()
     ]
     parts.append("\n".join(listed))
     return "\n" + "\n\n".join(filter(None, parts)) + "\n"
+
+
+def results_in(annotation):
+    """Yield the result classes that a type mentions. The classes that users build have their own sections."""
+    if is_dataclass(annotation) or hasattr(annotation, "_fields"):
+        yield from [annotation] * (annotation.__name__ not in sparring.__all__)
+    for inner in typing.get_args(annotation):
+        yield from results_in(inner)
+
+
+def type_text(annotation):
+    text = annotation.__name__ if type(annotation) is type or is_dataclass(annotation) else str(annotation)
+    text = "`" + re.sub(r"(\w+\.)+", "", text) + "`"
+    return next((f"[{text}](#{kind.__name__.lower()})" for kind in results_in(annotation)), text)
+
+
+def returned(function):
+    annotation = typing.get_type_hints(function).get("return", typing.Any)
+    return "" if annotation in (type(None), typing.Any) else f"Returns {type_text(annotation)}."
+
+
+def public_fields(kind):
+    names = [field.name for field in dataclass_fields(kind)] if is_dataclass(kind) else kind._fields
+    return {name: typing.get_type_hints(kind)[name] for name in names if not name.startswith("_")}
+
+
+def result_sections(functions):
+    """Describe what the functions return, and what those results hold in turn."""
+    kinds = [kind for one in functions for kind in results_in(typing.get_type_hints(one).get("return"))]
+    for kind in kinds:
+        kinds += {inner for hint in public_fields(kind).values() for inner in results_in(hint)} - {*kinds}
+    for kind in sorted(set(kinds), key=lambda kind: kind.__name__):
+        words = documented_fields(kind)
+        listed = [
+            f"- `.{name}`, {type_text(hint)}. {' '.join(words.get(name, '').split())}".rstrip()
+            for name, hint in public_fields(kind).items()
+        ]
+        parts = f"### {kind.__name__}", description(kind), "\n".join(listed)
+        yield "\n" + "\n\n".join(filter(None, parts)) + "\n"
 
 
 def first_line(member):
@@ -153,6 +199,8 @@ def pages():
     others = sorted(set(sparring.__all__) - {*for_games, *WRITING_ALGORITHMS}, key=str.swapcase)
     api = [API, "\n## Training, playing and ranking\n", *map(api_section, others)]
     api += [
+        "\n## Results\n\nThese hold plain data, as `--json` prints it. A notebook shows them as tables.\n",
+        *result_sections(filter(inspect.isfunction, (getattr(sparring, name) for name in others))),
         "\n## Writing a game\n\n[Games](../guides/games.md) shows these in use.\n",
         *map(api_section, for_games),
         "\n## Writing an algorithm\n\n[Your own algorithm](../guides/own-algorithm.md) shows these in use.\n",

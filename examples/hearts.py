@@ -99,22 +99,16 @@ def trade(state, card, unseen, options):
             return
 
 
-def may_play(state, seat, card, options):
-    led = state.trick[state.leader]
-    if state.holder[card] != seat:
-        return False
-    if led == NO_CARD or card // options.ranks == led // options.ranks:
-        return True
-    lowest = led - led % options.ranks
-    for other in range(lowest, lowest + options.ranks):  # noqa: SIM110 - Numba has no generators in `all`.
-        if state.holder[other] == seat:
-            return False
-    return True
-
-
 def legal(state, seat, mask, options):
-    for card in range(4 * options.ranks):
-        mask[card] = may_play(state, seat, card, options)
+    led, can_follow = state.trick[state.leader], False
+    if led != NO_CARD:
+        lowest = led - led % options.ranks
+        for rank in range(options.ranks):
+            mask[lowest + rank] = is_held = state.holder[lowest + rank] == seat
+            can_follow |= is_held
+    if not can_follow:
+        for card in range(4 * options.ranks):
+            mask[card] = state.holder[card] == seat
 
 
 def cost(card, options):
@@ -174,14 +168,15 @@ def scripted(state, seat, options):
     """Shed the worst card that cannot take the trick. Failing that play low, or high if last to play."""
     best = state.trick[winning_seat(state, options)]
     is_last = (seat + 1) % options.players == state.leader
-    choice, liking = 0, -1000
+    choice, liking, may_play = 0, -1000, np.zeros(4 * options.ranks, np.uint8)
+    legal(state, seat, may_play, options)
     for card in range(4 * options.ranks):
         rank, points = card % options.ranks, cost(card, options)
         if best != NO_CARD and not beats(card, best, options):
             value = 100 + 3 * points + rank
         else:
             value = (rank if is_last else -rank) - 3 * points
-        if value > liking and may_play(state, seat, card, options):
+        if value > liking and may_play[card]:
             choice, liking = card, value
     return choice
 

@@ -25,6 +25,11 @@ def choose_moves(sims):
         state.play(agent.choose(state))
 
 
+def predict_moves(rows):
+    agent = sparring.load_agent("pretrained")
+    return partial(agent.predict, sparring.State(agent.game).observation[None].repeat(rows, axis=0))
+
+
 def stdio_bot(inputs):
     return {
         "served_agent": "cmd:" + shlex.join([*SPARRING, "bot", "scripted", "--game", "connect4", "--stdio"])
@@ -39,6 +44,11 @@ ENTRIES = [
     call("load_agent", lambda inputs: partial(sparring.load_agent, inputs.run)),
     call("State Agent.choose", lambda inputs: partial(choose_moves, inputs.pick(0, 2000))),
     call("analyse", lambda inputs: partial(sparring.analyse, "pretrained", inputs.positions, sims=100)),
+    call("Agent.predict", lambda inputs: predict_moves(inputs.pick(1, 10_000))),
+    call("review", lambda inputs: partial(sparring.review, "pretrained", "4453332", inputs.pick(50, 5000))),
+    call("balance", lambda inputs: partial(sparring.balance, "othello", games=inputs.pick(100, 20_000))),
+    call("perft", lambda inputs: partial(sparring.perft, "connect4", inputs.pick(4, 9))),
+    call("history", lambda inputs: partial(sparring.history, inputs.run)),
     call("evaluate", lambda inputs: partial(sparring.evaluate, "pretrained", inputs.positions, sims=100)),
     call(
         "mean_return",
@@ -50,6 +60,8 @@ ENTRIES = [
     # The person tries each column in turn. A full column is refused, and the next one is read.
     command("play", "connect4 pretrained --seed 0 --sims {0|5000}", stdin="1\n2\n3\n4\n5\n6\n7\n" * 30),
     command("analyse", "pretrained --positions {positions} --sims 100"),
+    command("balance", "connect4 mcts:sims=50 --games {20|2000} --out {out}.html"),
+    command("export", "pretrained --out {out}.py --max-kb {2000|500}", "python"),
     command("eval", "pretrained --positions {positions} --sims 100", "positions"),
     command("eval", "{cart_pole} --games {10|500}", "return"),
     command("export", "{run} --out {out}.zip", "submission"),

@@ -125,6 +125,16 @@ def in_a_game(method, route, seat=0):
     return entry(method, route, measure)
 
 
+def analysis(route):
+    def measure(inputs):
+        position = {"start": "4453332", "sims": inputs.pick(8, 800)}
+        ask = partial(send, dashboard(inputs), "POST", route.format(room="run"), json=position)
+        ask()  # The first request loads the agent.
+        return median_seconds(lambda: ask)
+
+    return entry("POST", route, measure)
+
+
 def live_seconds(inputs):
     """Time some steps of `tanks` over the WebSocket, at the highest speed that the server allows."""
     client, steps = dashboard(inputs), inputs.pick(*LIVE_STEPS)
@@ -147,6 +157,7 @@ ENTRIES = [
     Entry("cli", ("serve",), "", start_up_seconds),
     *(read(route, kind) for route in READS for kind in (SOURCES if "{kind}" in route else [""])),
     read(f"/api{CUP}/bracket", source="knockout"),
+    read("/play/rooms/{room}/analysis", room="run"),
     read("/api/play/posters/{name}", name="tanks"),
     entry("POST", f"/api{RUN}{MATCH}/samples", samples_seconds),
     in_a_game("POST", f"{ROOM}/games"),
@@ -156,5 +167,7 @@ ENTRIES = [
     in_a_game("POST", f"{GAME}/reply", seat=1),
     in_a_game("POST", f"{GAME}/hint"),
     in_a_game("POST", f"{GAME}/resign"),
+    analysis(f"{ROOM}/analysis"),
+    analysis(f"{ROOM}/review"),
     entry("WEBSOCKET", f"{GAME}/live", live_seconds),
 ]
