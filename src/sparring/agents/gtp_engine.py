@@ -71,6 +71,7 @@ class GtpEngine:
             "final_score": self._final_score,
             "time_settings": self._time_settings,
             "time_left": self._time_left,
+            "sparring-nodes": self._set_nodes,
         }
         if "komi" in self.game.options:
             self._commands |= {
@@ -148,6 +149,9 @@ class GtpEngine:
     def _time_left(self, colour: str, seconds: str, stones: str) -> None:
         if self._has_clock:
             self._clocks[self._seat_of(colour)] = _number(seconds, float), _number(stones, int)
+
+    def _set_nodes(self, nodes: str) -> None:
+        self._seat(self._agent.with_sims(_number(nodes, int)))
 
     def _seconds_for(self, state: State) -> float | None:
         """Share the time that is left among the stones of a period, or among the moves that may remain."""

@@ -9,6 +9,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from sparring.agents.scoresheet import Scoresheet
+from sparring.agents.terms import TimeControl
 from sparring.errors import InputError, SparringError, unknown
 from sparring.games.classes import ClassGame
 from sparring.games.dealing import Dealer
@@ -49,6 +51,8 @@ class Turn:
     """`[rows]`: the previous move, in a perfect-information game with plain moves, or else `NO_MOVE`."""
     moves: Sequence[tuple[int, int]] = ()
     """The seat and the move of each step so far, if the turn has one row and the asker keeps them."""
+    sheets: Mapping[int, Scoresheet] | None = None
+    """Each slot's clocks, if the asker keeps any."""
 
     @classmethod
     def of(cls, batch: Batch, slots: np.ndarray) -> "Turn":
@@ -60,7 +64,11 @@ class Turn:
 
     def rows(self, rows: np.ndarray | slice) -> "Turn":
         """Return a turn with only those rows."""
-        return Turn(self._batch, self.slots[rows], self.seats[rows], self.last_moves[rows], self.moves)
+        parts = self.slots[rows], self.seats[rows], self.last_moves[rows]
+        return Turn(self._batch, *parts, self.moves, self.sheets)
+
+    def sheet(self, row: int) -> Scoresheet | None:
+        return self.sheets.get(self.slots.item(row)) if self.sheets else None
 
     @_Lazy
     def observations(self) -> dict[str, np.ndarray]:
@@ -170,8 +178,12 @@ class Agent(ABC):
     """Whether the same position always gets the same action."""
     recurrent: bool = False
     """Whether the agent's earlier observations in a game affect its actions."""
+    searches: bool = False
+    """Whether it plays by a tree search in this process."""
     trusted: bool = False
     """Whether the agent's actions are always legal, so that nobody needs to check them."""
+    time_control: TimeControl | None = None
+    """Its clock for a whole game at a table."""
     saved_at: str | None = None
     """The saved agent or the run that it was loaded from, if any."""
 

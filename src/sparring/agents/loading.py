@@ -16,6 +16,7 @@ from sparring.agents.simple import RandomAgent, ScriptedAgent
 from sparring.errors import InputError, unknown
 from sparring.formats.paths import user_path
 from sparring.formats.settings import parse_pairs
+from sparring.games.adapters.stored import as_stored
 from sparring.games.interface import Game, with_options
 from sparring.games.loading import GameSource, make_game
 from sparring.search.settings import changed_search
@@ -189,9 +190,11 @@ def open_saved(text: str, game: Game | None = None) -> "Saved":
     place, options = split_agent(text)
     directory, run = find_saved(place, game.name if game else None)
 
-    from sparring.agents.saved import read_saved
+    from sparring.agents.saved import read_card, read_saved
 
-    game = game or make_game(game_of_saved(place))
+    if game is None:
+        game, card = make_game(game_of_saved(place)), read_card(directory)
+        game = as_stored(game, card.game, card.spaces)
     return read_saved(directory, place.rstrip(os.sep), game, run, options.get("network"))
 
 

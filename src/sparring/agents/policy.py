@@ -40,7 +40,8 @@ class PolicyAgent(Agent):
 
     It repeats each action for `frame_skip` steps, while the action stays legal. `terms` are the reward terms
     that its value heads learned, in case the game's have changed since. `searcher` takes a number of
-    simulations, and makes an agent that searches with the same network.
+    simulations, and makes an agent that searches with the same network. `convert` takes a role and its
+    actions, and gives the game's, if the networks learned them on another scale.
     """
 
     trusted = True
@@ -55,8 +56,9 @@ class PolicyAgent(Agent):
         terms: Sequence[str] | None = None,
         weights_hash: str = "",
         searcher: Callable[[int], Agent] | None = None,
+        convert: Callable[[str, np.ndarray], np.ndarray] | None = None,
     ) -> None:
-        self.name, self.game, self.networks = name, game, networks
+        self.name, self.game, self.networks, self._convert = name, game, networks, convert
         self.temperature, self.frame_skip = float(temperature), frame_skip
         self.deterministic = temperature == 0
         self.recurrent = frame_skip > 1 or any(network.memory_size for network in networks.values())
@@ -109,7 +111,11 @@ class PolicyAgent(Agent):
         name = self.game.spec.seats[seat].role
         outputs, seed = self.networks[name](features(shown.seen)), random.getrandbits(63)
         actions = draw_actions(*self._heads[name], outputs, shown.masks, seed, self.temperature)
-        return as_played(self.game.spec.roles[name], actions), None
+        return self._as_played(name, actions), None
+
+    def _as_played(self, role: str, actions: np.ndarray) -> np.ndarray:
+        played = as_played(self.game.spec.roles[role], actions)
+        return self._convert(role, played) if self._convert else played
 
     def decide(
         self,
@@ -128,7 +134,7 @@ class PolicyAgent(Agent):
             call = self.call_network(role, part, memory)
             masks = np.ascontiguousarray(part.masks[:, : spec.roles[role].mask_width])
             sampled = self.sample(role, call.outputs, masks, part)
-            actions[rows, : sampled.actions.shape[1]] = as_played(spec.roles[role], sampled.actions)
+            actions[rows, : sampled.actions.shape[1]] = self._as_played(role, sampled.actions)
             note(role, rows, part, call, sampled)
         if due is not None:
             memory.actions[places] = actions

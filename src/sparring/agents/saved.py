@@ -19,6 +19,7 @@ from sparring.agents.policy import PolicyAgent, expected_outcome
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.settings import Settings, validate
 from sparring.formats.versioned import read_versioned
+from sparring.games.adapters.stored import action_converter, spaces_fit
 from sparring.games.identity import GameIdentity
 from sparring.games.interface import Game
 from sparring.games.spec import OUTCOME_TERM
@@ -152,7 +153,7 @@ def run_network_file(run: Path, network: NetworkSettings) -> str | None:
 
 
 def require_fit(card: AgentCard, name: str, game: Game) -> None:
-    fits = card.spaces == game.spec.spaces()
+    fits = spaces_fit(card.spaces, game)
     if not card.game.matches(game):
         difference = f"{name} was made for {card.game.differences(game)}"
         if not (fits and card.game.is_named_as(game)):
@@ -222,6 +223,7 @@ def assemble(
             terms=[OUTCOME_TERM] if card.searches else card.rewards,
             weights_hash=card.weights_sha256,
             searcher=lambda sims: searcher({"sims": sims}),
+            convert=action_converter(game, card.game),
         )
 
     # With secrets, search takes a scored game's values as they are. Otherwise they must be within ±1.

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from sparring.agents.interface import Agent, Decision, PredictMemory, Turn
+from sparring.agents.scoresheet import safely_within
 from sparring.errors import InputError, SparringWarning
 from sparring.games.interface import Batch, Game
 from sparring.games.own_spaces import Shown
@@ -26,8 +27,6 @@ from sparring.search.settings import SearchSettings, changed_search
 
 # The cache has room for this many searches in every slot.
 CACHED_SEARCHES = 16
-# A search leaves this share of a clock, and these seconds, for its answer to arrive.
-CLOCK_RESERVE, CLOCK_MARGIN = 0.1, 0.015
 # Reading the result and freeing the tree take about this long.
 CLOSING_SECONDS = 0.0005
 _ONLY = np.zeros(1, np.int64)
@@ -40,7 +39,7 @@ class SearchAgent(Agent):
     `network_alone` is the agent that answers when there is an observation, but no position to search.
     """
 
-    trusted = True
+    trusted = searches = True
     explores = False
     """Whether noise is added to the priors at the root, as it is in self-play."""
 
@@ -77,9 +76,7 @@ class SearchAgent(Agent):
 
     def within(self, seconds: float | None, cores: int | None = None) -> Self:
         changed = copy.copy(self)
-        changed._clock = (
-            max(seconds * (1 - CLOCK_RESERVE) - CLOCK_MARGIN, seconds / 2) if seconds else math.inf
-        )
+        changed._clock = safely_within(seconds) if seconds else math.inf
         changed._most_cores = cores or self._most_cores
         return changed
 
@@ -166,11 +163,15 @@ class SearchAgent(Agent):
         for start in range(0, len(turn), mcts.size):
             slots = turn.slots[rows := slice(start, start + mcts.size)]
             trees, deadline = slots if mcts.reuses else np.arange(len(slots)), math.inf
-            if seconds < math.inf:
-                deadline = perf_counter() + len(slots) * seconds - CLOSING_SECONDS
+            sheets = [
+                (turn.sheet(row), turn.seats.item(row)) for row in range(len(turn))[rows] if turn.sheets
+            ]
+            allowed = min([seconds, *(sheet.allowance(seat) for sheet, seat in sheets if sheet)])
+            if allowed < math.inf:
+                deadline = perf_counter() + len(slots) * allowed - CLOSING_SECONDS
             exploring = (noise, None if caps is None else caps[rows]) if noise else ()
             yield trees, mcts.search(trees, states, slots, turn.seeds[rows], *exploring, deadline=deadline)
-            if not self.settings.seconds and perf_counter() > deadline:
+            if not self.settings.seconds and allowed == seconds and perf_counter() > deadline:
                 message = f"{self.name} ran into the clock, and searched less than it was asked to"
                 warnings.warn(
                     f"{message}. Raise --move-time, or use --no-clock", SparringWarning, stacklevel=1

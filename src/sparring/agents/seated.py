@@ -12,6 +12,8 @@ class Seated:
 
     def __init__(self, agent: Agent) -> None:
         self._agent, self._memory = agent, agent.remember(1)
+        self.value: float | None = None
+        """What the agent expected at its last decision, if it said."""
         self._answers: list[MoveAnswer] = []
         self._waiter = Waiter()
         self._session = (
@@ -36,11 +38,12 @@ class Seated:
         """Return the action, and the reason for a forfeit if there is one."""
         if self._session is None:
             decision, self._memory = self._agent.act(turn, self._memory)
+            self.value = None if decision.values is None else decision.values.item(0)
             return decision.actions[0].tolist(), decision.forfeits.get(0)
         self._session.ask(turn)
         while not self._answers:
             self._waiter.wait(min(self._session.check_clocks(), LONGEST_WAIT))
-        return self._answers.pop()[1:]
+        return self._answers.pop()[1:3]
 
     def close(self) -> None:
         if self._session:

@@ -13,6 +13,7 @@ from sparring.agents.bots.host import take_streams
 from sparring.agents.bots.protocol import VERSION, has_records
 from sparring.agents.interface import NO_MOVE, Agent, Turn
 from sparring.agents.loading import find_saved, is_onnx, is_saved, load_agent, split_agent
+from sparring.agents.scoresheet import centipawns, share_of_clock
 from sparring.agents.seated import Seated
 from sparring.errors import InputError, SparringError
 from sparring.formats.paths import user_path
@@ -38,7 +39,8 @@ def serve_lines(agent: str, game: str | None, isolate: bool | None = None) -> No
         try:
             if kind == "hello":
                 # The host may play a game on each core.
-                player = _Player(_load(agent, game, message, isolate).within(message.get("move_seconds"), 1))
+                move_seconds = message.get("move_seconds")
+                player = _Player(_load(agent, game, message, isolate).within(move_seconds, 1), move_seconds)
                 reply = {"ready": True, "protocol": VERSION, "record": player.searches}
                 reply["arrays"] = not player.searches
             elif player and kind == "act":
@@ -56,7 +58,8 @@ def serve_lines(agent: str, game: str | None, isolate: bool | None = None) -> No
 
 
 class _Player:
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, move_seconds: float | None) -> None:
+        self._agent, self._move_seconds, self._nodes = agent, move_seconds, None
         self._spec, self._batch = agent.game.spec, agent.game.batch(1)
         self.searches = not isinstance(self._batch, ShownBatch)
         self._seated, self._seed = Seated(agent), 0
@@ -93,8 +96,19 @@ class _Player:
             raise InputError(f"the host's {batch.game.name} is not the one that this bot has")
         batch.seeds[0], batch.steps[0] = self._seed, message["step"]
         last_move = NO_MOVE if last is None else self._spec.move_names().index(last)
+        self._keep_to(message)
         action, forfeit = self._seated.decide(Turn(batch, _ONLY, np.array([seat]), np.array([last_move])))
-        return {"error": forfeit} if forfeit else {"move": _named(action, self._spec.role_of(seat))}
+        score = {} if (value := self._seated.value) is None else {"score": centipawns(value)}
+        return {"error": forfeit} if forfeit else {"move": _named(action, self._spec.role_of(seat))} | score
+
+    def _keep_to(self, message: Mapping[str, Any]) -> None:
+        if self._agent.searches and (nodes := message.get("nodes")) and nodes != self._nodes:
+            self._seated, self._nodes = Seated(self._agent.with_sims(nodes)), nodes
+        if clock := message.get("clock"):
+            share = share_of_clock(
+                clock["left"][message["seat"]], clock["increment"], clock["moves_to_go"] or 0
+            )
+            self._seated.set_clock(min(share, self._move_seconds or share))
 
     def close(self) -> None:
         self._seated.close()

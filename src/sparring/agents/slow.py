@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, NoReturn, Protocol
 import numpy as np
 
 from sparring.agents.interface import Agent, Decision, Turn
+from sparring.agents.scoresheet import MoveReport
 from sparring.errors import InputError
 from sparring.processes.waiting import Waiter
 
@@ -20,6 +21,7 @@ class MoveAnswer(NamedTuple):
     turn: Turn
     action: list[float]
     forfeit: str | None = None
+    report: MoveReport = MoveReport()
 
 
 class SeatEnding(NamedTuple):
@@ -56,6 +58,8 @@ class SlowAgent(Agent):
     """The only role that the agent plays, if it declares one."""
     per_match: bool = False
     """Whether the agent's processes must end with each match, and not be kept for its next opponent."""
+    takes_its_time: bool = False
+    """Whether it is never so quick that waiting for it awake would pay."""
 
     @abstractmethod
     def open(self, waiter: Waiter, deliver: Callable[[MoveAnswer], None]) -> Session:

@@ -38,6 +38,7 @@ class MatchResult(Readable):
         interval. Returns then decide `better`, and in `score` and `elo` a win counts by its size.
     opponent_return: the second player's mean return.
     seed: the seed that reproduces these games.
+    stats: by player, the mean of each number that it reported, such as an engine's `depth`.
     """
 
     players: tuple[str, str]
@@ -59,6 +60,7 @@ class MatchResult(Readable):
     return_high: float | None = None
     opponent_return: float | None = None
     seed: int = 0
+    stats: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         return {("return" if key == "mean_return" else key): value for key, value in asdict(self).items()}
@@ -78,7 +80,7 @@ def match(
 
     out: a new directory in which to store every game. With `resume=True`, one to carry on from.
     progress: called about once a second with the result so far and the number of games planned.
-    options: `minutes`, `parallel`, `opening_moves`, `move_time`, `isolate`, `cluster` and the others of
+    options: `minutes`, `parallel`, `openings`, `tc`, `move_time`, `isolate`, `cluster` and the others of
         the command line, with `_` for `-`.
     """
     options |= {"format": "match", "games": games, "seed": seed}
@@ -158,4 +160,6 @@ def conclude(event: Event, games: Sequence[Result], result: MatchResult, in_time
     warn_of_repeats(count_repeats(as_evidence(game for game in games if game.line)))
     stopped: Literal["finished", "time"] = "finished" if in_time else "time"
     event.note(stopped=stopped)
-    return replace(result, forfeits_by=count_forfeits(games), stopped=stopped)
+    return replace(
+        result, forfeits_by=count_forfeits(games), stopped=stopped, stats=event.ledger.statistics.means()
+    )

@@ -2,26 +2,49 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from sparring.agents.bots.description import BotLimits
+from sparring.arena.adjudication import Adjudication
 from sparring.arena.entrants.roster import Entrant
 from sparring.errors import InputError
-from sparring.formats.settings import Settings, validate
+from sparring.formats.paths import user_path
+from sparring.formats.settings import validate
 
 FORMAT = 1
 MAX_GAMES = 1_000_000
 # Games played under other values of these could not be rated together with the stored ones.
-_FIXED = ("format", "seed", "opening_moves", "move_time", "clock", "referee", "referee_seats")
+_FIXED: tuple[str, ...] = (
+    "format",
+    "seed",
+    "opening_moves",
+    "move_time",
+    "clock",
+    "referee",
+    "referee_seats",
+)
+_PER_PLAYER = ("tc", "nodes", "depth", "option")
+_ADJUDICATION = tuple(Adjudication.model_fields)
+_FIXED += ("in_order", *_PER_PLAYER, *_ADJUDICATION)
 # Together these decide when to stop, so giving either one replaces both.
 _LENGTH = ("games", "confidence")
 _CAPS = ("memory_mb", "processes", "disk_mb")
 _LIMITS = BotLimits()
 
 
-class EventPlan(Settings):
+def _as_words(value: Any) -> Any:
+    """Take one value, a list of them, or a mapping whose pairs are written `KEY=VALUE`."""
+    if isinstance(value, Mapping):
+        return [f"{key}={item}" for key, item in value.items()]
+    return list(map(str, value if isinstance(value, list | tuple) else [value]))
+
+
+_Words = Annotated[list[str], BeforeValidator(_as_words)]
+
+
+class EventPlan(Adjudication):
     format: str = "round-robin"
     """A tournament's format, or `match`, or `sprt`."""
     games: int | None = Field(None, ge=1, le=MAX_GAMES)
@@ -34,6 +57,20 @@ class EventPlan(Settings):
     """Fixes the openings, the dice and our own agents' random choices."""
     opening_moves: int | None = Field(None, ge=0, le=1000)
     """Random moves that start each game. Default: as few as give distinct games."""
+    openings: Annotated[
+        str | None, BeforeValidator(lambda path: path and str(user_path(path).absolute()))
+    ] = None
+    """An opening book. `opening_moves` then limits the length of its lines."""
+    in_order: bool = False
+    """Whether the book is played from its top, and not shuffled."""
+    tc: _Words = Field(default_factory=list)
+    """Game clocks. Like `nodes` and `depth`, each is a value for all players, or `PLAYER=VALUE`."""
+    nodes: _Words = Field(default_factory=list)
+    depth: _Words = Field(default_factory=list)
+    option: _Words = Field(default_factory=list)
+    """`NAME=VALUE` for every UCI engine."""
+    move_time_given: bool = False
+    """Whether `move_time` was asked for. Engines then use it up, and it holds beside a game clock too."""
     move_time: float | None = Field(_LIMITS.move_seconds, gt=0, le=1e6)
     """Seconds for each move of a bot."""
     clock: bool = True
@@ -63,8 +100,9 @@ class EventPlan(Settings):
     referee_time: float = Field(600, gt=0, le=1e6)
     """Seconds for the referee to play one game."""
 
-    def bot_limits(self) -> BotLimits:
-        clocks = {"move_seconds": self.move_time if self.clock else None, "start_seconds": self.start_time}
+    def bot_limits(self, has_game_clock: bool = False) -> BotLimits:
+        is_timed = self.clock and (self.move_time_given or not has_game_clock)
+        clocks = {"move_seconds": self.move_time if is_timed else None, "start_seconds": self.start_time}
         caps = self.model_dump(include={"output_mb", "log_kb", *_CAPS})
         isolate = self.isolate if self.isolate or self.trusted else None
         return validate(BotLimits, clocks | caps | {"isolate": isolate}, "bots", "option")
@@ -77,15 +115,17 @@ def make_plan(
     entrants: Sequence[Entrant] = (),
 ) -> EventPlan:
     """Merge the given options over the stored ones. A value of None counts as not given."""
-    asked = {key: value for key, value in given.items() if value is not None}
+    asked = {key: value for key, value in given.items() if value is not None and value != []}
     if asked.keys() & _LENGTH:
         asked = dict.fromkeys(_LENGTH) | asked
+    if "move_time" in asked and not stored:
+        asked["move_time_given"] = True
     if "isolate" in asked:
         asked["trusted"] = asked["isolate"] is False
     plan = validate(EventPlan, {**stored, **asked}, asked.get("format", "tournament"), "option")
     for key in _FIXED if stored else ():
-        if getattr(plan, key) != stored[key]:
-            before = "no such option" if stored[key] is None else stored[key]
+        if getattr(plan, key) != (before := stored.get(key, getattr(EventPlan(), key))):
+            before = "no such option" if before in (None, []) else before
             raise InputError(
                 f"{directory} was started with {key.replace('_', ' ')}: {before}, and cannot go on with "
                 f"{getattr(plan, key)}. Leave the option out, or choose a new directory"
@@ -101,9 +141,13 @@ def _refuse_unused_options(plan: EventPlan, asked: Mapping[str, Any], entrants: 
     if plan.referee and asked.get("clock") is False:
         raise InputError(f"--no-clock does nothing {refereed}")
     unused = [
-        (plan.referee, ("move_time", "start_time", "opening_moves"), refereed),
+        (plan.referee, ("move_time", "start_time", "opening_moves", "openings"), refereed),
+        (plan.referee, (*_PER_PLAYER, *_ADJUDICATION), refereed),
+        (not plan.openings, ("in_order",), "without --openings"),
+        (plan.resign_score is None, ("resign_moves",), "without --resign-score"),
+        (plan.draw_score is None, ("draw_moves", "draw_after"), "without --draw-score"),
         (not plan.referee, ("referee_seats", "referee_time"), "without --referee"),
-        (not plan.clock, ("move_time",), "with --no-clock"),
+        (not plan.clock, ("move_time", "tc"), "with --no-clock"),
         (
             not (plan.isolate or has_caps),
             _CAPS,

@@ -58,7 +58,11 @@ def play_sprt(
             return SprtResult(sprt(match.pairs, **bounds), match)
 
         def store_test(result: SprtResult) -> None:
-            event.note(sprt=bounds | asdict(result.test) | {"new": result.match.players[0]})
+            event.note(
+                sprt=bounds
+                | asdict(result.test)
+                | {"new": result.match.players[0], "pairs": result.match.pairs}
+            )
 
         if progress:
             ledger.report_on_save(lambda: progress(so_far()))

@@ -45,6 +45,7 @@ class TournamentResult(Standings):
     rated_higher: players of earlier games who were not entered this time, and are rated above the leader.
     bracket: a knockout's meetings. `champion` won the last.
     seed: the seed that reproduces these games.
+    stats: by player, the mean of each number that it reported, such as an engine's `depth`.
     """
 
     format: str = ""
@@ -57,6 +58,7 @@ class TournamentResult(Standings):
     bracket: Sequence[Tie] = ()
     champion: str | None = None
     seed: int = 0
+    stats: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         keys = ("format", "new_games", "stopped", "forfeits", "confidence", "contenders", "champion", "seed")
@@ -65,6 +67,7 @@ class TournamentResult(Standings):
             **super().to_json(),
             **{key: getattr(self, key) for key in keys},
             "best": self.contenders[0][0] if decided else None,
+            "stats": self.stats,
             "rated_higher": list(self.rated_higher),
             "bracket": [asdict(tie) | {"score": tie.score.by_result} for tie in self.bracket],
         }
@@ -124,6 +127,7 @@ def tournament(
         **vars(rate_games(played, event.roles, plan.format == "roles", first=event.first)),
         format=plan.format,
         seed=plan.seed,
+        stats=ledger.statistics.means(),
         new_games=len(played) - before,
         stopped=stopped,
         forfeits=count_forfeits(played),

@@ -29,6 +29,7 @@ def bot(
     gtp: Annotated[
         bool, typer.Option("--gtp", help="Be a GTP engine instead, for Go (the default), Othello or Hex.")
     ] = False,
+    uci: Annotated[bool, typer.Option("--uci", help="Be a UCI engine instead, for chess.")] = False,
     seed: SeedOption = 0,
     json: JsonFlag = False,
     isolate: IsolateFlag = None,
@@ -36,16 +37,21 @@ def bot(
     """Serve a hunt agent as an rl_tournament bot over AMQP until Ctrl-C, or any agent over a pipe."""
     from sparring.agents.bots.caches import borrow_compiled_code
 
-    if stdio and gtp:
-        raise InputError("--stdio and --gtp are two protocols. Choose one")
-    if (stdio or gtp) and (broker or role or json):
-        flag = "--gtp" if gtp else "--stdio"
-        raise InputError(f"{flag} takes no broker, --role or --json: the host's messages settle those")
+    flags = [flag for flag, given in {"--stdio": stdio, "--gtp": gtp, "--uci": uci}.items() if given]
+    if len(flags) > 1:
+        raise InputError(f"{flags[0]} and {flags[1]} are two protocols. Choose one")
+    if flags and (broker or role or json):
+        raise InputError(f"{flags[0]} takes no broker, --role or --json: the host's messages settle those")
     borrow_compiled_code()
     if gtp:
         from sparring.agents.gtp_engine import serve_gtp
 
         serve_gtp(agent, game, seed, isolate)
+        return
+    if uci:
+        from sparring.agents.uci_engine import serve_uci
+
+        serve_uci(agent, game, seed, isolate)
         return
     if stdio:
         from sparring.agents.serving import serve_lines

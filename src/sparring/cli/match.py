@@ -11,6 +11,7 @@ from sparring.cli.conditions import with_conditions
 from sparring.cli.live import live_view
 from sparring.cli.output import JsonFlag, print_json, stdout
 from sparring.cli.standings import interval, plain, return_interval, seed_note, signed, signed_return
+from sparring.cli.statistics import print_statistics
 from sparring.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 _GAME = "A game, such as connect4 or my_game.py."
 _AGENT = (
     "random, scripted, mcts:sims=N, pretrained, a saved agent, a run, a .py or .zip bot, cmd:COMMAND, "
-    "gtp:COMMAND or docker:IMAGE."
+    "gtp:COMMAND, uci:COMMAND or docker:IMAGE."
 )
 
 
@@ -74,7 +75,7 @@ def sprt(
     from sparring import ratings
 
     if pairs is not None and game is None:
-        if any(value is not None for value in (games, *conditions.values())):
+        if any(value not in (None, []) for value in (games, *conditions.values())):
             raise InputError(
                 "--pairs plays no games, so it takes only --elo0, --elo1, --model, --alpha and --beta"
             )
@@ -99,6 +100,7 @@ def sprt(
         print_json(result.to_json())
     else:
         _print_match(result.match)
+        stdout.print(f"Pairs that scored 0, ½, 1, 1½ and 2: {', '.join(map(str, result.match.pairs))}.")
         stdout.print(_verdict(result.test, elo0, elo1))
 
 
@@ -118,6 +120,7 @@ def _print_match(result: "MatchResult") -> None:
     if result.mean_return is not None:
         verdict = f"{result.better} earns more" if result.better else "Neither has been shown to earn more"
         stdout.print(plain(f"{verdict}."))
+    print_statistics(result.stats)
     for line in seed_note(result.seed):
         stdout.print(line)
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,6 +43,10 @@ def replay(
     sgf: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the listed games there, as SGF files.")
     ] = None,
+    pgn: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the listed games of chess there, or the one game."),
+    ] = None,
     force: ForceFlag = False,
     json: JsonFlag = False,
 ) -> None:
@@ -55,9 +58,13 @@ def replay(
         raise InputError("--player and --forfeits narrow the list of games, so leave the game's number out")
     if game is not None and sgf:
         raise InputError("--sgf writes all the games. For one, use --out FILE.sgf")
-    if out:
-        check_output(out, force)
+    for file in filter(None, (out, pgn)):
+        check_output(file, force)
     with Store(directory, read_only=True) as store:
+        if pgn:
+            numbers = [game] if game else [number for number, _ in _choose(store.results(), player, forfeits)]
+            _write_pgn(map(store.game, numbers), pgn, force, json)
+            return
         if game is None:
             if out or logs or fps:
                 raise InputError(
@@ -74,7 +81,7 @@ def replay(
         _write(result, stored, out, fps, force)
         print_json({"game": game, "file": str(out)}) if json else stdout.print(plain(f"Wrote {out}"))
     elif json:
-        print_json({"id": game, **asdict(result), "replay": replay_as_json(stored)})
+        print_json({"id": game, **result.to_json(), "replay": replay_as_json(stored)})
     else:
         _show(result, stored, fps, logs)
 
@@ -88,6 +95,13 @@ def _write(result: "Result", stored: "Replay", out: Path, fps: float | None, for
         from sparring.arena.replays.video import write_video
 
         write_video(result, stored, out, fps, force=force)
+
+
+def _write_pgn(games: "Iterable[tuple[Result, Replay]]", file: Path, force: bool, json: bool) -> None:
+    from sparring.arena.replays.pgn import as_pgn
+
+    write_output(file, "".join(as_pgn(*game) for game in games), force)
+    print_json({"file": str(file)}) if json else stdout.print(plain(f"Wrote {file}"))
 
 
 def _write_all(games: "Iterable[tuple[Result, Replay]]", directory: Path, json: bool) -> None:
@@ -117,7 +131,7 @@ def _list(chosen: "list[tuple[int, Result]]", json: bool) -> None:
     from sparring.arena.replays.transcript import describe_result
 
     if json:
-        print_json({"games": [{"id": number, **asdict(result)} for number, result in chosen]})
+        print_json({"games": [{"id": number, **result.to_json()} for number, result in chosen]})
         return
     table = Table("Game", "Players, by seat", "Steps", "Result", box=box.SIMPLE_HEAD, show_edge=False)
     for number, result in chosen[-_MOST_LISTED:]:

@@ -9,6 +9,7 @@ from sparring.cli.conditions import with_conditions
 from sparring.cli.live import live_view
 from sparring.cli.output import JsonFlag, print_json, stderr, stdout
 from sparring.cli.standings import plain, print_standings, rating_table, seed_note
+from sparring.cli.statistics import print_statistics
 from sparring.errors import InputError
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ def tournament(
         print_json(result.to_json())
         return
     print_standings(result)
+    print_statistics(result.stats)
     for line in ["", *notes] if (notes := _notes(result)) else []:
         stdout.print(plain(line))
 

@@ -1,7 +1,7 @@
 """The batched interface that every game implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -242,6 +242,15 @@ class Batch(ABC):
     def parse(self, slot: int, board: str) -> None:
         """Set up a game that has just been reset as the text says. A `ValueError` says what is wrong."""
         raise GameError(f"{self.game.label} cannot read a board")
+
+    def later_labels(self, slot: int, seat: int) -> Callable[[Iterable[str]], Mapping[str, str]]:
+        """Give a function that picks from the present `labels`, even after the game has moved on."""
+        labels = self.labels(slot, seat)
+        return lambda names: {name: labels[name] for name in names if name in labels}
+
+    def move_written(self, slot: int, text: str) -> int | None:
+        """Give the legal move that the text means, if the game has a notation with several spellings."""
+        return None
 
     def scores(self, slots: np.ndarray) -> np.ndarray | None:
         """Return `[slots, teams]`: the points of finished games, if any are counted beside the rewards."""

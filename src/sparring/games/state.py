@@ -106,17 +106,22 @@ class State:
 
     def play(self, move: object) -> None:
         """Play a move, given by its name. An illegal one raises `InputError`."""
-        spec = self.game.spec
         if self.over:
             raise InputError(f"'{move}' is played after the game is over")
-        name, labels = move_name(move), self.batch.labels(0, self.seat)
+        if (index := self.batch.move_written(0, str(move))) is None:
+            index = self._named(move)
+        self.history.append((self.seat, index))
+        self._step(index)
+
+    def _named(self, move: object) -> int:
+        spec, name, labels = self.game.spec, move_name(move), self.batch.labels(0, self.seat)
         named = {move_name(label): known for known, label in labels.items()}
         name = named.get(name) or named.get(short_label(name), name)
         index = find_move(spec, self.seat, name)
         if index is None or spec.move_names(self.seat)[index] not in self.legal_moves:
-            raise InputError(f"'{move}' is not a legal move. Legal: {' '.join(self.legal_moves)}")
-        self.history.append((self.seat, index))
-        self._step(index)
+            legal = " ".join(labels.get(known, known) for known in self.legal_moves)
+            raise InputError(f"'{move}' is not a legal move. Legal: {legal}")
+        return index
 
     def _step(self, move: int) -> None:
         self.batch.step(_ONLY, np.full((1, len(self.game.spec.seats), 1), move, np.float32))

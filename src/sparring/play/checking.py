@@ -60,6 +60,8 @@ class AgentReport:
     loaded: bool = True
     cautions: list[str] = field(default_factory=list)
     """What the author of a game should know, though it does not fail the check."""
+    notes: Sequence[str] = ()
+    """What an adapter found out about its game, such as the teams."""
 
     @property
     def ok(self) -> bool:
@@ -110,7 +112,8 @@ def _game_report(game: Game, fault: Path | None) -> AgentReport:
         findings = examine(game, fault=fault)
     slow = "Numba cannot compile it, so it runs hundreds of times more slowly."
     cautions = [f"{slow} {rejection}"] if (rejection := getattr(game, "rejection", None)) else []
-    return AgentReport(game.label, findings.problems, cautions=cautions + findings.cautions)
+    notes = getattr(game, "notes", ())
+    return AgentReport(game.label, findings.problems, cautions=cautions + findings.cautions, notes=notes)
 
 
 def _seats(agent: Agent, role: str | None) -> list[int] | None:
@@ -158,7 +161,7 @@ def _advice(agent: Agent, reason: str) -> str:
     if "Error" in reason:  # An exception speaks for itself.
         return ""
     kind = reason.partition(":")[0]
-    if getattr(agent, "speaks_gtp", False):
+    if getattr(agent, "is_engine", False):
         return ""
     if getattr(agent, "is_function", False):
         return _FUNCTION_ADVICE.get(kind, "") if kind != "start-up" or "not ready within" in reason else ""

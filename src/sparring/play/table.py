@@ -1,5 +1,6 @@
 """The one play loop: a batch of games, with an agent in each seat."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress, count, pairwise
@@ -8,12 +9,13 @@ from typing import Protocol, Self
 import numpy as np
 
 from sparring.agents.interface import NO_MOVE, Agent, Decision, Turn
+from sparring.agents.scoresheet import MoveReport, Scoresheet, centipawns
 from sparring.agents.slow import LONGEST_WAIT, MoveAnswer, SeatEnding, Session, SlowAgent
 from sparring.errors import SparringError
 from sparring.games.actions import are_legal
 from sparring.games.interface import Batch, Game
 from sparring.games.jit import njit
-from sparring.processes.waiting import Waiter
+from sparring.processes.waiting import SECONDS_BEFORE_SLEEP, Waiter
 
 # Without this limit, a field of many bots would run out of memory or of pipes.
 MOST_SPARE_PROCESSES = 64
@@ -49,10 +51,17 @@ class Table:
     A bot runs one process for each seat that it holds at once, and keeps them for its next games. So keep one
     table for a whole tournament, start no more games with bots than there are cores, and `close` the table or
     use `with`. A failure of ours, such as a process that cannot be launched, raises and is never a forfeit.
+
+    Games get scoresheets if a bot or a clock is at the table, or with `keeps_sheets`.
     """
 
     def __init__(
-        self, game: Game, agents: Sequence[Agent], size: int, recorder: Recorder | None = None
+        self,
+        game: Game,
+        agents: Sequence[Agent],
+        size: int,
+        recorder: Recorder | None = None,
+        keeps_sheets: bool = False,
     ) -> None:
         spec = game.spec
         self.batch = game.batch(size)
@@ -74,7 +83,10 @@ class Table:
         self._awaited: dict[int, dict[int, Session]] = {}
         """The slots whose seats have been asked, each with the seats that have yet to answer."""
         slow = {index: agent for index, agent in enumerate(agents) if isinstance(agent, SlowAgent)}
-        self._waiter = Waiter() if slow else None
+        self._is_patient = any(agent.takes_its_time for agent in slow.values())
+        self._waiter = Waiter(0 if self._is_patient else SECONDS_BEFORE_SLEEP) if slow else None
+        self.sheets: dict[int, Scoresheet] = {}
+        self._sheets_for_all = keeps_sheets or any(agent.time_control for agent in agents)
         self._keeps_moves = bool(slow) and spec.plain_moves and spec.perfect_information
         self._moves: dict[int, list[tuple[int, int]]] = {}
         """Each slot's seats and moves so far, for engines that keep their own board."""
@@ -110,6 +122,8 @@ class Table:
         for agent, memory in zip(self.agents, self._memories, strict=True):
             agent.forget(memory, slots)
         self.seating[slots] = seating
+        for slot in slots.tolist() if self._sessions or self._sheets_for_all else ():
+            self.sheets[slot] = Scoresheet([self.agents[index].time_control for index in self.seating[slot]])
         self.playing[slots] = True
         self._last_moves[slots] = NO_MOVE
         for slot in slots.tolist() if self.forfeits else ():
@@ -121,6 +135,11 @@ class Table:
             seat = self.batch.seat.item(slot)
             self._moves[slot].append((seat, int(actions.item(row, seat, 0))))
         self.batch.step(slots, actions)
+
+    def stop(self, slot: int) -> None:
+        """End a game that is not over."""
+        self.playing[slot] = False
+        self._dismiss(slot)
 
     def lost(self, slots: np.ndarray) -> np.ndarray:
         """Return which of these games have no result, because the game's outside program failed."""
@@ -164,7 +183,10 @@ class Table:
                 patience = min(patience, session.check_clocks())
             if not (awaited[slot] and playing[slot]):
                 patience = 0
+        until = waiter.clock + patience
         waiter.wait(0 if self._answers else patience)
+        while not self._answers and self._is_patient and (patience := until - waiter.clock) > 0:
+            waiter.wait(patience)  # An engine prints many lines before its move.
         self._accept_answers()
         ended = [slot for slot in slots if not playing[slot]]
         if answered := [slot for slot in slots if not awaited[slot] and slot not in ended]:
@@ -189,20 +211,24 @@ class Table:
                 if session := self._sessions.get(index):
                     awaited[seat] = session
                     row, last_move = self._rows[slot], self._last_moves[slot : slot + 1]
-                    session.ask(Turn(self.batch, row, self._rows[seat], last_move, self._moves[slot]))
+                    session.ask(
+                        Turn(self.batch, row, self._rows[seat], last_move, self._moves[slot], self.sheets)
+                    )
                 else:
                     quick.setdefault(index, []).append((slot, seat))
         for index, places in quick.items():
             self._ask_now(index, *np.array(places).T.copy())
 
     def _accept_answers(self) -> None:
-        for turn, action, forfeit in self._answers:
+        for turn, action, forfeit, report in self._answers:
             slot, seat = turn.slots.item(), turn.seats.item()
             del self._awaited[slot][seat]
             self._actions[slot, seat] = action
             if forfeit:
                 self.forfeits.setdefault(slot, Forfeit(seat, forfeit))
                 self.playing[slot] = False
+            else:
+                self.sheets[slot].add(self.batch.steps.item(slot), seat, report)
         self._answers.clear()
 
     def _step_answered(self, answered: list[int]) -> list[int]:
@@ -239,9 +265,17 @@ class Table:
         return SeatEnding(None, "abandoned")
 
     def _ask_now(self, index: int, slots: np.ndarray, seats: np.ndarray) -> None:
-        turn = Turn(self.batch, slots, seats, self._last_moves[slots])
+        turn = Turn(self.batch, slots, seats, self._last_moves[slots], (), self.sheets)
+        began = self._sheets_for_all and time.monotonic()
         decision, self._memories[index] = self.agents[index].act(turn, self._memories[index])
+        if began:
+            self._note(turn, decision, (time.monotonic() - began) / len(slots))
         self._accept(self.agents[index], turn, decision)
+
+    def _note(self, turn: Turn, decision: Decision, seconds: float) -> None:
+        for row, (slot, seat) in enumerate(zip(turn.slots.tolist(), turn.seats.tolist(), strict=True)):
+            score = None if decision.values is None else centipawns(decision.values.item(row))
+            self.sheets[slot].add(self.batch.steps.item(slot), seat, MoveReport(seconds, score))
 
     def _accept(self, agent: Agent, turn: Turn, decision: Decision) -> None:
         shape = len(turn), self._actions.shape[2]

@@ -28,6 +28,8 @@ class Waiter:
 
     def __init__(self, seconds_before_sleep: float = SECONDS_BEFORE_SLEEP) -> None:
         self.clock = 0.0
+        self.quiet_until = time.monotonic()
+        """The last `time.monotonic` at which the pipes that are now being served had nothing to read."""
         # On one core, a waiter that stayed awake would only hold up the answer.
         self._seconds_before_sleep = seconds_before_sleep if _spins and available_cores() > 1 else 0
         self._selector = selectors.DefaultSelector()
@@ -47,14 +49,14 @@ class Waiter:
     def wait(self, seconds: float) -> None:
         """Serve the pipes that are ready, waiting at most `seconds` for the first."""
         began = time.monotonic()
-        events: list[tuple[selectors.SelectorKey, int]] = []
+        events = early = self._selector.select(0)
         while seconds and not events and time.monotonic() - began < self._seconds_before_sleep:
             events = self._selector.select(0)
-        events = events or self._selector.select(seconds)
+        events = events or (self._selector.select(seconds) if seconds else [])
         woke = time.monotonic()
         pause = min(began - self._woke, LONGEST_CHARGED_PAUSE)
         self.clock += pause + min(woke - began, seconds + LONGEST_CHARGED_PAUSE)
-        self._woke = woke
+        self.quiet_until, self._woke = self._woke if early else woke, woke
         for key, _ in events:
             key.data()
 

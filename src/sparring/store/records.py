@@ -2,17 +2,19 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field
 from itertools import combinations
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Ending = Literal["finished", "truncated", "forfeit"]
 MAIN = "main"
 LOST = "lost"
 EVENT_FACT = "event"
 """The name of the store's fact that describes a match or a tournament. A run has no such fact."""
+STATS_FACT = "stats"
+"""The name of the fact that holds `[sum, games]` for each player's own statistics."""
 SCORED_FACT = "scored"
 """The name of the fact that is true in a store whose games' outcomes are returns."""
 
@@ -165,6 +167,7 @@ class Result:
     forfeiter: the side that forfeited, if any. `reason` says why.
     line: a digest of the moves, if the game and its players are all deterministic. Otherwise it is empty.
     scored: whether the outcomes are the returns of a scored game, so that their sizes count.
+    stats: the numbers that each side reported, if any did. Only their totals are stored.
     """
 
     pairing: str
@@ -178,6 +181,10 @@ class Result:
     reason: str = ""
     line: str = ""
     scored: bool = False
+    stats: tuple[Mapping[str, float], ...] = field(default=(), compare=False)
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if key != "stats"}
 
     @property
     def key(self) -> tuple[str, int]:

@@ -15,8 +15,9 @@ from pydantic_core import to_json
 from sparring.errors import InputError
 from sparring.games.drawing import Picture, shapes_as_json, shapes_from_json
 
-FORMAT = 2
-"""Format 2 adds `labels`. A replay without labels is written in format 1."""
+FORMAT = 3
+# A replay is written in the oldest format that holds it.
+_ADDED_IN = {"labels": 2, "board": 3, "notes": 3, "time_controls": 3}
 MAX_REPLAY_BYTES = 1 << 29
 _GZIP = 16 + zlib.MAX_WBITS
 
@@ -26,7 +27,7 @@ class Replay:
     """One game, in enough detail to show it without its rules, and to play it again with them.
 
     players: who sat in each seat.
-    opening: how many of the first steps were drawn at random, and not chosen by the players.
+    opening: how many of the first steps were drawn at random or from a book, and not chosen by the players.
     actions: for each step, `[seat, *action]` for each seat that acted.
     move_names: each seat's moves, if actions are plain moves.
     values: `[step, seat, value]` wherever an agent said what outcome it expected.
@@ -42,6 +43,9 @@ class Replay:
     descriptions: `[step, seat, text]`, what a seat knew as it acted, where pictures cannot show that.
     step_seconds: the pace of a game in real time, or 0.
     labels: `[step, seat, {name: label}]` from `Batch.labels`, for the move played and those of its policy.
+    board: the position before the first step, if that was not the game's own start.
+    notes: `[step, seat, numbers]`: a move's `seconds`, and any of `clock` (after it), `score` and `depth`.
+    time_controls: each seat's clock, as PGN writes it, if any seat had one.
     """
 
     game: str
@@ -64,6 +68,9 @@ class Replay:
     descriptions: Sequence[Sequence[Any]] = ()
     step_seconds: float = 0.0
     labels: Sequence[Sequence[Any]] = ()
+    board: str = ""
+    notes: Sequence[Sequence[Any]] = ()
+    time_controls: Sequence[str] = ()
 
 
 def replay_as_json(replay: Replay) -> dict[str, Any]:
@@ -71,10 +78,8 @@ def replay_as_json(replay: Replay) -> dict[str, Any]:
         [width, height, shapes_as_json(shapes), background]
         for width, height, shapes, background in replay.pictures
     ]
-    fields = {"format": FORMAT if replay.labels else 1, **vars(replay), "pictures": pictures}
-    if not replay.labels:
-        del fields["labels"]
-    return fields
+    fields = {key: value for key, value in vars(replay).items() if key not in _ADDED_IN or value}
+    return {"format": max(_ADDED_IN.get(key, 1) for key in fields), **fields, "pictures": pictures}
 
 
 def pack_replay(replay: Replay) -> bytes:

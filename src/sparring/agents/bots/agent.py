@@ -5,28 +5,38 @@ from typing import Any
 
 from sparring.agents.amqp.address import is_address
 from sparring.agents.amqp.roles import require_hunt
-from sparring.agents.bots.description import GTP, Bot, BotLimits
+from sparring.agents.bots.description import GTP, UCI, Bot, BotLimits
 from sparring.agents.bots.gtp import GtpProcess, require_board
 from sparring.agents.bots.player import BotProcess
 from sparring.agents.bots.programs import prepare
 from sparring.agents.bots.seat_process import SeatProcess
 from sparring.agents.bots.session import BotSession
+from sparring.agents.bots.sources import split
+from sparring.agents.bots.uci import UciProcess
 from sparring.agents.slow import MoveAnswer, SlowAgent
 from sparring.agents.start_ups import StartUps
+from sparring.agents.terms import Terms, split_terms
+from sparring.games.adapters.spiel_chess import require_chess
 from sparring.games.interface import Game
 from sparring.processes.waiting import Waiter
 
 
 class BotAgent(SlowAgent):
-    def __init__(self, bot: Bot, game: Game, limits: BotLimits) -> None:
-        self.game, self.limits = game, limits
+    def __init__(self, bot: Bot, game: Game, limits: BotLimits, terms: Terms) -> None:
+        if speaks_uci := bot.command.startswith(UCI):
+            require_chess(game, "a `uci:` engine", ". Other variants can play through --referee")
+        self.game, self.limits, self.terms = game, limits, terms_of(bot).over(terms)
+        self.time_control = self.terms.tc
         self.program = prepare(bot, limits, game=game)
         self.name, self.role = self.program.name, self.program.role
         self.speaks_amqp = self.per_match = self.program.speaks_amqp
         self.is_function = self.program.is_function
-        self.speaks_gtp = bot.command.startswith(GTP)
+        self.is_engine = bot.command.startswith((GTP, UCI))
+        self.takes_its_time = self.is_engine or bool(self.terms.tc)
         self._player: type[SeatProcess[Any]] = BotProcess
-        if self.speaks_gtp:
+        if speaks_uci:
+            self._player = UciProcess
+        elif self.is_engine:
             require_board(game)
             self._player = GtpProcess
         elif self.program.speaks_amqp:
@@ -42,12 +52,21 @@ class BotAgent(SlowAgent):
 
     def open(self, waiter: Waiter, deliver: Callable[[MoveAnswer], None]) -> BotSession:
         return BotSession(
-            lambda: self._player(self.program, self.game, self.limits, self._start_ups, waiter, deliver),
+            lambda: self._player(
+                self.program, self.game, self.limits, self.terms, self._start_ups, waiter, deliver
+            ),
             waiter,
         )
 
 
-def load_bot(bot: Bot | str, game: Game, limits: BotLimits | None = None) -> SlowAgent:
+def terms_of(bot: Bot) -> Terms:
+    """Give the terms that stand in a UCI engine's own command."""
+    return split_terms(split(bot.command.removeprefix(UCI)))[1] if bot.command.startswith(UCI) else Terms()
+
+
+def load_bot(
+    bot: Bot | str, game: Game, limits: BotLimits | None = None, terms: Terms | None = None
+) -> SlowAgent:
     """Return the agent for a bot, or for an AGENT argument that `is_bot`. No process starts until it moves.
 
     Raises `InputError` if the program is missing, or if it needs isolation that is not available. A broker
@@ -58,4 +77,4 @@ def load_bot(bot: Bot | str, game: Game, limits: BotLimits | None = None) -> Slo
         from sparring.agents.amqp.agent import AmqpAgent  # This import needs pika.
 
         return AmqpAgent(bot.command, game, limits.start_seconds, limits.move_seconds, bot.name)
-    return BotAgent(bot, game, limits)
+    return BotAgent(bot, game, limits, terms or Terms())

@@ -14,8 +14,8 @@ from sparring.formats.settings import Settings
 if TYPE_CHECKING:
     from sparring.processes.toolchain import Toolchain
 
-GTP = "gtp:"
-COMMAND_PREFIXES = ("cmd:", GTP)
+GTP, UCI = "gtp:", "uci:"
+COMMAND_PREFIXES = ("cmd:", GTP, UCI)
 """Each of these comes before a command line, and says which protocol the program speaks."""
 PREFIXES = (*COMMAND_PREFIXES, "docker:")
 SUFFIXES = (".py", ".zip")
@@ -39,7 +39,7 @@ class Bot:
     """An outside program that plays games."""
 
     command: str = field(repr=False)
-    """`FILE.py`, `FILE.zip`, `docker:IMAGE`, `amqp://…`, `gtp:COMMAND`, `cmd:COMMAND` or just a command."""
+    """`FILE.py`, `FILE.zip`, `docker:IMAGE`, `amqp://…`, or a command with or without its prefix."""
     name: str = ""
     """The bot's name. If it is empty, a name is made from the command."""
     directory: Path | None = None

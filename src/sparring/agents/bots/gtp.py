@@ -1,15 +1,20 @@
 """One process of an engine that speaks GTP, with sparring as its controller."""
 
+import math
 from collections import deque
 
-from sparring.agents.bots.seat_process import SeatProcess
+from sparring.agents.bots.seat_process import RESIGNATION, SeatProcess
 from sparring.agents.interface import Turn
 from sparring.errors import InputError
 from sparring.formats.gtp import COLOURS, PASS, RESIGN, Response, board_size, move_at, read_response, vertex
 from sparring.games.interface import Game
 from sparring.games.state import State
 
-RESIGNATION = "resignation"
+# GTP has no command for these limits. These are sparring's, KataGo's and Fuego's, and then GNU Go's.
+_LIMIT_COMMANDS = {
+    "nodes": ("sparring-nodes", "kata-set-param maxVisits", "uct_param_player max_games"),
+    "depth": ("level",),
+}
 
 
 def require_board(game: Game) -> int:
@@ -39,6 +44,7 @@ class GtpProcess(SeatProcess[Response]):
 
     _unanswered: deque[str]
     _known_moves = 0
+    _limits_unset: set[str]
 
     def ask(self, turn: Turn) -> None:
         if turn.history is None:
@@ -62,6 +68,9 @@ class GtpProcess(SeatProcess[Response]):
         commands = [f"boardsize {require_board(self._game)}"]
         if "komi" in self._game.options:
             commands.append(f"komi {self._game.options['komi']}")
+        self._limits_unset = {limit for limit in _LIMIT_COMMANDS if getattr(self._terms, limit)}
+        for limit in sorted(self._limits_unset):
+            commands += [f"{command} {getattr(self._terms, limit)}" for command in _LIMIT_COMMANDS[limit]]
         return self._expect(commands)
 
     def _move_request(self, turn: Turn, is_new_game: bool) -> bytes:
@@ -69,9 +78,17 @@ class GtpProcess(SeatProcess[Response]):
         names, first = self._spec.move_names(), self._game.first_seat
         unseen = turn.history[0 if is_new_game else self._known_moves :]
         self._known_moves = len(turn.history) + 1
-        commands = ["clear_board"] if is_new_game else []
+        commands, control = ["clear_board"] if is_new_game else [], self._terms.tc
+        if control and is_new_game:
+            main, period = (0, control.seconds) if control.moves else (control.seconds, 0)
+            commands.append(
+                f"time_settings {math.ceil(main or (not period))} {math.ceil(period)} {control.moves}"
+            )
         commands += [f"play {COLOURS[seat != first]} {vertex(names[move])}" for seat, move in unseen]
-        return self._expect([*commands, f"genmove {COLOURS[turn.seats.item() != first]}"])
+        colour = COLOURS[(seat := turn.seats.item()) != first]
+        if control and (sheet := turn.sheet(0)):
+            commands.append(f"time_left {colour} {max(int(sheet.left[seat]), 0)} {sheet.moves_to_go(seat)}")
+        return self._expect([*commands, f"genmove {colour}"])
 
     def _expect(self, commands: list[str]) -> bytes:
         self._unanswered = deque(commands)
@@ -94,12 +111,17 @@ class GtpProcess(SeatProcess[Response]):
     def _take(self, reply: Response) -> None:
         command = self._unanswered.popleft()
         # An engine that passes by itself refuses to be told of a pass. Each command names its colour anyway.
-        if not reply.success and not command.lower().endswith(PASS):
+        limits = {limit for limit, known in _LIMIT_COMMANDS.items() if command.startswith(known)}
+        self._limits_unset -= limits if reply.success else set()
+        if not (reply.success or limits or command.lower().endswith(PASS) or command.startswith("time_")):
             self._forfeit(f"{'refusal' if self._ready else 'start-up'}: `{command}` got `? {reply.text}`")
         elif self._unanswered:
             return
         elif self._ready:
             self._take_move(reply.text)
+        elif self._limits_unset:
+            tried = ", ".join(_LIMIT_COMMANDS[limit := min(self._limits_unset)])
+            raise InputError(f"{self._program.name} cannot limit its {limit}: it knows none of {tried}")
         else:
             self._become_ready()
 

@@ -7,6 +7,7 @@ from sparring.agents.bots.protocol import VERSION, Messages, read_reply, seed_fo
 from sparring.agents.bots.seat_process import MAX_LINE_BYTES, SeatProcess
 from sparring.agents.interface import Turn
 from sparring.agents.moves import IllegalMove, Legal, read_move
+from sparring.agents.scoresheet import MoveReport, is_number, statistics_in
 from sparring.agents.slow import SeatEnding
 from sparring.processes.process import Process
 
@@ -21,6 +22,10 @@ class BotProcess(SeatProcess[dict[str, Any]]):
     @cached_property
     def _messages(self) -> Messages:
         return Messages(self._game)
+
+    @cached_property
+    def _search_limits(self) -> dict[str, int]:
+        return {key: limit for key in ("nodes", "depth") if (limit := getattr(self._terms, key))}
 
     @property
     def _awaited(self) -> str:
@@ -42,7 +47,14 @@ class BotProcess(SeatProcess[dict[str, Any]]):
 
     def _request_for(self, turn: Turn, seed: int) -> tuple[bytes, Legal]:
         return self._messages.act(
-            self._request, turn, seed, self._arrays, self._record, self._history, self._turns
+            self._request,
+            turn,
+            seed,
+            self._arrays,
+            self._record,
+            self._history,
+            self._turns,
+            self._search_limits,
         )
 
     def _end_game(self, process: Process, ending: SeatEnding) -> None:
@@ -62,8 +74,12 @@ class BotProcess(SeatProcess[dict[str, Any]]):
             self._crash(str(reply["error"]), str(reply["error"]))
         elif self._ready:
             role = self._spec.role_of(self._turn.seats.item())
+            score = reply["score"] if is_number(reply.get("score")) else None
+            report = MoveReport(0, score, statistics_in(reply["stats"]) if "stats" in reply else {})
             try:
-                self._answer(read_move(reply["move"], role, self._legal, self._spec.action_width))
+                self._answer(
+                    read_move(reply["move"], role, self._legal, self._spec.action_width), None, report
+                )
             except IllegalMove as error:
                 self._forfeit(f"illegal move: {error}")
         elif reply.get("protocol", VERSION) != VERSION:

@@ -16,7 +16,7 @@ from sparring.agents.amqp.address import BrokerAddress, is_address
 from sparring.agents.amqp.images import COMBATANT, role_of_image
 from sparring.agents.amqp.roles import THEIR_NAMES
 from sparring.agents.bots.caches import compile_for_sandboxes
-from sparring.agents.bots.description import Bot, BotLimits
+from sparring.agents.bots.description import UCI, Bot, BotLimits
 from sparring.agents.bots.fingerprints import Contents, Hasher, stores_in
 from sparring.agents.bots.identity import identify, is_sandboxed, own_files
 from sparring.agents.bots.protocol import has_records
@@ -28,6 +28,7 @@ from sparring.agents.bots.sources import (
     split,
     unpacked_source,
 )
+from sparring.agents.terms import split_terms
 from sparring.errors import InputError, SparringWarning
 from sparring.games.data_files import game_files
 from sparring.games.interface import Game
@@ -175,6 +176,8 @@ def _local(bot: Bot, limits: BotLimits, hosted: bool, game: Game | None) -> Prog
     if isolated and not limits.isolate and source.arguments[0] == "node" and (node := _users_node()):
         source, shown = replace(source, arguments=[str(node), *source.arguments[1:]]), [node]
     arguments = located(source, search)
+    if bot.command.startswith(UCI):
+        arguments = split_terms(arguments)[0]
     if source.speaks_amqp and hosted:
         arguments = [sys.executable, "-I", "-S", str(_BRIDGE), "alone" if isolated else "shared", *arguments]
         shown += [_HOSTS] if _HOSTS.is_file() else []  # Many such bots connect to `localhost` by name.

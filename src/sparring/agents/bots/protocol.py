@@ -1,6 +1,7 @@
 """The messages that bots get, and what their moves mean. docs/guides/bots.md is the specification."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -12,6 +13,7 @@ from sparring.agents.interface import NO_MOVE, Turn
 from sparring.agents.moves import Legal
 from sparring.agents.slow import SeatEnding
 from sparring.errors import GameError
+from sparring.games.adapters.spiel_chess import is_chess, native
 from sparring.games.functions import FunctionGame
 from sparring.games.interface import Game
 
@@ -55,6 +57,7 @@ class Messages:
         record: bool = False,
         history: bool = False,
         turns: int = 0,
+        limits: Mapping[str, int] | None = None,
     ) -> tuple[bytes, Legal]:
         """Return the request for a turn of one row, and the choices that it offers.
 
@@ -80,6 +83,18 @@ class Messages:
             if spec.uniform_moves and last_move != NO_MOVE
             else None,
         }
+        message |= limits or {}
+        if (sheet := turn.sheet(0)) and (control := sheet.controls[seat]):
+            # A rival's clock would tell how often it has tried.
+            hidden = [spec.secret_steps and other != seat for other in range(len(spec.seats))]
+            message["clock"] = {
+                "left": [
+                    None if hides else round(max(left, 0), 3)
+                    for left, hides in zip(sheet.left, hidden, strict=True)
+                ],
+                "increment": control.increment,
+                "moves_to_go": sheet.moves_to_go(seat) or None,
+            }
         if arrays:
             message["observation"] = {name: seen[name] for name in role.observations}
             message["mask"] = mask
@@ -87,6 +102,11 @@ class Messages:
             message["record"] = _record(turn)
         if history and spec.perfect_information and spec.plain_moves and (moves := turn.history) is not None:
             message["history"] = [spec.move_names(mover)[move] for mover, move in moves]
+            message |= (
+                {"board": fen}
+                if is_chess(self.game) and (fen := native(turn.states, turn.slots.item()).start_fen())
+                else {}
+            )
         try:
             return _line(message), legal
         except ValueError as error:

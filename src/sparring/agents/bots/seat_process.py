@@ -1,6 +1,7 @@
 """One process of an outside program, which holds one seat at a time, whatever protocol it speaks."""
 
 import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -8,8 +9,10 @@ from typing import Generic, TypeVar
 from sparring.agents.bots.description import BotLimits
 from sparring.agents.bots.programs import Program
 from sparring.agents.interface import Turn
+from sparring.agents.scoresheet import GRACE_SECONDS, MoveReport
 from sparring.agents.slow import MoveAnswer, SeatEnding
 from sparring.agents.start_ups import StartUps
+from sparring.agents.terms import Terms
 from sparring.errors import SparringError
 from sparring.games.interface import Game
 from sparring.processes.logs import CappedLog, last_line, printable
@@ -17,6 +20,8 @@ from sparring.processes.process import Exit, Process
 from sparring.processes.waiting import Waiter
 
 MAX_LINE_BYTES = 1 << 18
+RESIGNATION = "resignation"
+_NO_REPORT = MoveReport()
 _OUT_OF_MEMORY = ("MemoryError", "out of memory", "bad_alloc", "OutOfMemory", "memory allocation of")
 Reply = TypeVar("Reply")
 
@@ -32,6 +37,7 @@ class SeatProcess(ABC, Generic[Reply]):
         program: Program,
         game: Game,
         limits: BotLimits,
+        terms: Terms,
         start_ups: StartUps,
         waiter: Waiter,
         deliver: Callable[[MoveAnswer], None],
@@ -39,7 +45,8 @@ class SeatProcess(ABC, Generic[Reply]):
         self.process: Process | None = None
         self.deadline = math.inf
         self._program, self._game, self._spec, self._limits = program, game, game.spec, limits
-        self._start_ups, self._waiter, self._deliver = start_ups, waiter, deliver
+        self._terms, self._start_ups, self._waiter, self._deliver = terms, start_ups, waiter, deliver
+        self._asked_at, self._time_left = math.inf, math.inf
         self._log = CappedLog(limits.log_kb << 10)
         self._ready = False
         self._unfinished_line = b""
@@ -59,7 +66,9 @@ class SeatProcess(ABC, Generic[Reply]):
             self._launch()
 
     def time_out(self) -> None:
-        if self._ready:
+        if self._ready and self._time_left < (self._limits.move_seconds or math.inf):
+            reason = f"timeout: its clock of {self._terms.tc} ran out"
+        elif self._ready:
             reason = f"timeout: no move within {self._limits.move_seconds:g} s"
         else:
             reason = f"start-up: not ready within {self._limits.start_seconds:g} s"
@@ -145,8 +154,9 @@ class SeatProcess(ABC, Generic[Reply]):
         assert self.process and self._turn is not None
         self._stray_line = b""
         self.process.send(self._move_request(self._turn, not self._in_game))
-        self._in_game = True
-        self.deadline = self._waiter.deadline(self._limits.move_seconds or math.inf)
+        self._in_game, self._asked_at, sheet = True, time.monotonic(), self._turn.sheet(0)
+        self._time_left = sheet.left[self._turn.seats.item()] + GRACE_SECONDS if sheet else math.inf
+        self.deadline = self._waiter.deadline(min(self._limits.move_seconds or math.inf, self._time_left))
 
     def _on_output(self, data: bytes) -> None:
         *lines, rest = data.split(b"\n")
@@ -216,9 +226,17 @@ class SeatProcess(ABC, Generic[Reply]):
         elif self._has_moved:
             self._failure = reason
 
-    def _answer(self, action: list[float], forfeit: str | None = None) -> None:
+    def _answer(
+        self, action: list[float], forfeit: str | None = None, report: MoveReport = _NO_REPORT
+    ) -> None:
+        """A move is charged until it was last known to be missing, or by its own account if longer."""
         assert self._turn is not None
-        self._deliver(MoveAnswer(self._turn, action, forfeit))
-        self._turn, self._has_moved, self.deadline = None, True, math.inf
+        admitted = min(report.seconds, time.monotonic() - self._asked_at)
+        seconds = max(self._waiter.quiet_until - self._asked_at, admitted, 0)
+        if seconds > self._time_left and not forfeit:
+            self.time_out()
+            return
+        self._deliver(MoveAnswer(self._turn, action, forfeit, MoveReport(seconds, *report[1:])))
+        self._turn, self._has_moved, self.deadline, self._asked_at = None, True, math.inf, math.inf
         if self.process:
             self.process.rest()

@@ -13,6 +13,7 @@ from typing import Literal
 from sparring.agents.amqp.roles import role_named
 from sparring.agents.bots.description import COMMAND_PREFIXES, SUFFIXES, Bot, split_prefix
 from sparring.agents.bots.neighbours import SCRIPTS
+from sparring.agents.terms import OPTION
 from sparring.errors import InputError
 from sparring.formats.imports import imported_names, parsed
 from sparring.formats.paths import user_path
@@ -153,7 +154,7 @@ def placeless_words(source: BotSource, declared: bool) -> list[str]:
     """Return a command's words in a form that does not depend on where its files are."""
     words = list(source.arguments)
     for index, file in _named_files(words, source.directory).items():
-        option = words[index].partition("=")[0] + "=" if words[index].startswith("-") else ""
+        option = words[index].partition("=")[0] + "=" if words[index].startswith(("-", OPTION)) else ""
         inside = declared and file.is_relative_to(source.directory)
         words[index] = option + (str(file.relative_to(source.directory)) if inside else file.name)
     return words
@@ -162,7 +163,7 @@ def placeless_words(source: BotSource, declared: bool) -> list[str]:
 def _named_files(arguments: Sequence[str], directory: Path) -> dict[int, Path]:
     """Map word indices to the files they name. A first word with no slash is sought on the PATH instead."""
     paths = {
-        index: absolute(word.partition("=")[2] if word.startswith("-") else word, directory)
+        index: absolute(word.partition("=")[2] if word.startswith(("-", OPTION)) else word, directory)
         for index, word in enumerate(arguments)
         if index or "/" in word
     }

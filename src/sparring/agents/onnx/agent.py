@@ -116,9 +116,10 @@ class _RolePlayer:
 
         squashed = model.outline.last_operator(self._output) == "Tanh"
         middle, half_range = (origin.low + origin.high) / 2, (origin.high - origin.low) / 2
+        convert = origin.from_box
         if settings.units == "unit" or (settings.units is None and squashed):
-            middle, half_range = np.zeros_like(middle), np.ones_like(half_range)
-        self.decoder = OutputDecoder(role, content, middle, np.where(half_range > 0, half_range, 1))
+            middle, half_range, convert = np.zeros_like(middle), np.ones_like(half_range), origin.from_unit
+        self.decoder = OutputDecoder(role, content, middle, np.where(half_range > 0, half_range, 1), convert)
 
     def ask(self, seen: Mapping[str, np.ndarray], masks: np.ndarray) -> tuple[np.ndarray, dict[int, str]]:
         """Return the policy output for each row, and the reason for each row on which the model failed."""

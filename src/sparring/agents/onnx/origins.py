@@ -1,11 +1,12 @@
 """A role's spaces as its Gymnasium or PettingZoo environment has them, which is what a model learned on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sparring.games.adapters.game import STRETCHED_LIMIT
 from sparring.games.interface import Game
 from sparring.games.spec import Role
 from sparring.games.workers import WorkerGame
@@ -21,6 +22,10 @@ class InputOrigin:
     low: np.ndarray
     """`[action columns]`: what a continuous action of −1 stands for. `high` is the same for +1."""
     high: np.ndarray
+    from_box: Callable[[np.ndarray], np.ndarray] = np.asarray
+    """Converts actions that are spaced evenly from `low` to `high`, as stretched ones are not."""
+    from_unit: Callable[[np.ndarray], np.ndarray] = np.asarray
+    """The same for a model whose actions run from −1 to 1."""
 
 
 def origin_of(game: Game, role_name: str) -> InputOrigin:
@@ -30,8 +35,11 @@ def origin_of(game: Game, role_name: str) -> InputOrigin:
     translation = next((each for each in translations if each.name == role_name), None)
     if translation is None:
         return InputOrigin({}, _extreme(role, -1), _extreme(role, 1))
-    low, high = (_flat(translation.actions.decode(_extreme(role, side))) for side in (-1, 1))
-    return InputOrigin({part.name: part for part in translation.parts}, low, high)
+    actions, parts = translation.actions, {part.name: part for part in translation.parts}
+    low, high = (_flat(actions.decode(_extreme(role, side))) for side in (-1, 1))
+    if actions.limit or not actions.is_unbounded:
+        return InputOrigin(parts, low, high)
+    return InputOrigin(parts, low, high, actions.converter_from(STRETCHED_LIMIT), actions.converter_from(1))
 
 
 def _extreme(role: Role, side: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Find the output that holds a model's policy, and turn its rows into a role's actions."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import compress
 from typing import Literal
@@ -26,6 +26,8 @@ class OutputDecoder:
     middle: np.ndarray
     """`[action columns]`: the model's continuous actions lie within `half_range` of this."""
     half_range: np.ndarray
+    convert: Callable[[np.ndarray], np.ndarray] = np.asarray
+    """Converts actions that are spaced evenly over that range to the game's."""
 
     def actions(
         self, values: np.ndarray, masks: np.ndarray, seeds: np.ndarray | None, temperature: float
@@ -56,7 +58,7 @@ class OutputDecoder:
                 )
                 chosen = weights.argmax(axis=1) if seeds is None else pick(weights, derive(seeds, number))
                 actions[:, columns.start] = np.where(np.isnan(weights).any(axis=1), np.nan, chosen)
-        return actions, None if self.content == "actions" else probabilities
+        return self.convert(actions), None if self.content == "actions" else probabilities
 
     def _softmax(self, scores: np.ndarray, legal: np.ndarray, temperature: float) -> np.ndarray:
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):

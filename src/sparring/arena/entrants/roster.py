@@ -15,6 +15,7 @@ from sparring.agents.amqp.images import parse_image, role_of_image
 from sparring.agents.bots.description import COMMAND_PREFIXES, SUFFIXES, Bot, is_bot, split_prefix
 from sparring.agents.bots.sources import absolute, split
 from sparring.agents.interface import Agent
+from sparring.agents.terms import OPTION, Terms
 from sparring.errors import InputError
 from sparring.formats.paths import user_path
 from sparring.formats.settings import Settings, read_toml, validate
@@ -33,6 +34,7 @@ class Entrant:
     role: str = ""
     deterministic: bool = False
     team: str = ""
+    terms: Terms = field(default_factory=Terms)
     in_folder: bool = False
     """Whether it was found in a folder, in which case the user may never have read its description."""
 
@@ -60,7 +62,7 @@ _Text = Annotated[str, BeforeValidator(_as_text)]
 class _Entry(Settings):
     name: _Text = ""
     command: str = ""
-    """A program's command line, a `.py` or `.zip` file, `gtp:COMMAND` or `docker:IMAGE`."""
+    """A program's command line, a `.py` or `.zip` file, `gtp:COMMAND`, `uci:COMMAND` or `docker:IMAGE`."""
     load: str = ""
     """One of sparring's own agents, written as on the command line. It takes the place of `command`."""
     directory: str = ""
@@ -68,6 +70,11 @@ class _Entry(Settings):
     role: str = ""
     deterministic: bool = False
     team: _Text = ""
+    tc: _Text = ""
+    nodes: _Text = ""
+    depth: _Text = ""
+    options: dict[str, _Text] = Field(default_factory=dict)
+    """A UCI engine's options."""
 
 
 class _Roster(Settings):
@@ -107,9 +114,13 @@ def _entrant(values: Any, home: Path, where: str) -> Entrant:
     elif os.path.lexists(directory / re.split("[@:]", load)[0]) and not load.startswith("~"):
         source = str(directory / load)
     role, team = tagged(command or load)
-    return Entrant(
-        source, entry.name, entry.role.strip() or role, entry.deterministic, entry.team.strip() or team
-    )
+    pairs = [(key, text) for key in ("tc", "nodes", "depth") if (text := getattr(entry, key))]
+    try:
+        terms = Terms.read([*pairs, *((OPTION + name, value) for name, value in entry.options.items())])
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    role, team = entry.role.strip() or role, entry.team.strip() or team
+    return Entrant(source, entry.name, role, entry.deterministic, team, terms)
 
 
 def tagged(agent: str) -> tuple[str, str]:

@@ -12,23 +12,28 @@ from typing import Any
 
 from sparring.agents.slow import SlowAgent
 from sparring.arena.entrants.roster import Entrant
+from sparring.arena.entrants.terms import with_terms
 from sparring.arena.execution.directory import open_directory
 from sparring.arena.execution.game_copies import event_game, keep_game_files
 from sparring.arena.execution.ledger import Ledger, MatchRunner
 from sparring.arena.execution.loading import EventSpec, LocalEvent, set_up
 from sparring.arena.execution.openings import default_seed
+from sparring.arena.execution.runner import LocalMatchRunner
 from sparring.arena.plan import FORMAT, EventPlan, make_plan
+from sparring.arena.replays.pgn import PgnFile
 from sparring.arena.replays.sgf import SgfDirectory, require_sgf
 from sparring.arena.returns import recover_returns
 from sparring.arena.sides import first_side, role_labels
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.paths import user_path
+from sparring.games.adapters.spiel_chess import require_chess
 from sparring.games.interface import Game
 from sparring.games.loading import GameSource
 from sparring.games.seeds import secret_seed
 from sparring.processes.machine import available_cores
 from sparring.store.copies import is_same_label
 from sparring.store.records import EVENT_FACT, Result
+from sparring.store.replays import Replay
 
 RunnerFactory = Callable[[EventSpec, LocalEvent], MatchRunner]
 """Makes a runner that plays on other machines, in place of the event's local one."""
@@ -72,14 +77,14 @@ def open_event(
     """Start or resume an event. With no `out`, nothing is stored.
 
     options: the fields of `EventPlan`, and the options that hold only for this call: `resume`, `minutes`,
-        `sgf`, `database`, `files` and `make_runner` (a `RunnerFactory`).
+        `sgf`, `pgn`, `database`, `files` and `make_runner` (a `RunnerFactory`).
     table_size: returns how many games without bots to play at once.
     check: may refuse the event by raising, before anything about it is stored.
     """
     given = dict(options)
     resume, minutes = given.pop("resume", None), given.pop("minutes", None)
     make_runner: RunnerFactory | None = given.pop("make_runner", None)
-    sgf = given.pop("sgf", None)
+    sgf, pgn = given.pop("sgf", None), given.pop("pgn", None)
     urls = given.pop("database", None), given.pop("files", None)
     if any(urls) and out is None:
         raise InputError("--database and --files need --out, the directory that names what they store")
@@ -96,7 +101,7 @@ def open_event(
         plan = make_plan(given, stored.get("plan", {}), directory, entrants)
         known = store.players() if store else []
         rules = str(game) if plan.referee else event_game(game, store)
-        records = None if sgf is None else _sgf_directory(user_path(sgf), rules)
+        records, entrants = _writers(rules, sgf, pgn), with_terms(entrants, plan)
         if not stored and given.get("seed") is None:
             plan = plan.model_copy(update={"seed": _choose_seed(rules, entrants, plan)})
         spec = EventSpec(rules, entrants, plan, table_size(plan), bool(store or records))
@@ -108,9 +113,8 @@ def open_event(
         if store and isinstance(rules, Game):
             recover_returns(store, rules)
         played = store.results().values() if store else ()
-        ledger = stack.enter_context(
-            Ledger(runner, store, played, seconds, on_game=records.add if records else None)
-        )
+        ledger = stack.enter_context(Ledger(runner, store, played, seconds, on_game=records))
+        conditions = _conditions(local, entrants, stored, directory)
         same_length = stored and stored["plan"]["games"] == plan.games
         planned_for = stored.get("planned_for", len(entrants)) if same_length else len(entrants)
         described: dict[str, Any] = {}
@@ -126,7 +130,11 @@ def open_event(
         check(event)
         if store:
             described |= {key: getattr(local, key) for key in ("game", "version", "digest", "roles")}
-            described |= {"format": FORMAT, "plan": plan.model_dump(), "planned_for": planned_for}
+            described |= {
+                "format": FORMAT,
+                "plan": plan.model_dump(),
+                "planned_for": planned_for,
+            } | conditions
             named = zip(local.players, entrants, strict=True)
             teams = stored.get("teams", {}) | {
                 player.entry: entrant.team for player, entrant in named if entrant.team
@@ -139,11 +147,37 @@ def open_event(
         note(ended=described.get("stopped") != "time")
 
 
-def _sgf_directory(path: Path, game: Game | str) -> SgfDirectory:
+def _writers(game: Game | str, sgf: Any, pgn: Any) -> list[Callable[[Result, Replay], object]]:
+    writers: list[Callable[[Result, Replay], object]] = []
     if isinstance(game, str):
-        raise InputError("--sgf does nothing with --referee, which does not report the moves")
-    require_sgf(game.name, game.spec.move_names())
-    return SgfDirectory(path)
+        if sgf or pgn:
+            raise InputError(
+                f"--{'sgf' if sgf else 'pgn'} does nothing with --referee, which does not report the moves"
+            )
+        return writers
+    if sgf:
+        require_sgf(game.name, game.spec.move_names())
+        writers.append(SgfDirectory(user_path(sgf)).add)
+    if pgn:
+        require_chess(game, "--pgn", ". `rate DIR --export FILE.pgn` writes the results of any game")
+        writers.append(PgnFile(user_path(pgn)).add)
+    return writers
+
+
+def _conditions(
+    event: LocalEvent, entrants: Sequence[Entrant], stored: Mapping[str, Any], directory: Path | None
+) -> dict[str, Any]:
+    """Give the book and the players' terms to store. Games under other ones could not be rated together."""
+    book = event.runner.book if isinstance(event.runner, LocalMatchRunner) else None
+    if stored and stored.get("book") != (book and book.digest):
+        raise InputError(f"{directory} was started with other openings. Choose a new directory")
+    terms = {player.name: str(entrant.terms) for player, entrant in zip(event.players, entrants, strict=True)}
+    for name, before in stored.get("terms", {}).items():
+        if terms.setdefault(name, before) != before:
+            raise InputError(
+                f"'{name}' played in {directory} with {before or 'no limits'}. Enter it under a new name"
+            )
+    return {"book": book and book.digest, "terms": terms}
 
 
 def _choose_seed(game: Game | str, entrants: Sequence[Entrant], plan: EventPlan) -> int:

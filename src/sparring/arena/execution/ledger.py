@@ -3,11 +3,13 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Protocol, Self
 
 from sparring.arena.fixtures import Fixture
+from sparring.arena.statistics import Statistics
 from sparring.arena.throttle import throttled
-from sparring.store.records import Result
+from sparring.store.records import STATS_FACT, Result
 from sparring.store.replays import Replay, pack_replay, unpack_replay
 from sparring.store.store import Store
 
@@ -39,7 +41,7 @@ class Ledger:
     known: the results that `store` already holds.
     seconds: for how long new games may start.
     on_save: called about once a second during play, to show progress.
-    on_game: called with each new game.
+    on_game: each is called with each new game.
     """
 
     def __init__(
@@ -49,11 +51,12 @@ class Ledger:
         known: Iterable[Result] = (),
         seconds: float = math.inf,
         on_save: Callable[[], None] = lambda: None,
-        on_game: Callable[[Result, Replay], object] | None = None,
+        on_game: Sequence[Callable[[Result, Replay], object]] = (),
     ) -> None:
         self.runner, self.on_save, self._on_game = runner, on_save, on_game
         self.results = {result.key: result for result in known}
         self._store = store
+        self.statistics = Statistics(store.fact(STATS_FACT) if store else None)
         self._unsaved: list[tuple[Result, bytes]] = []
         self._saved_at = time.monotonic()
         self.deadline = self._saved_at + seconds
@@ -82,6 +85,9 @@ class Ledger:
         missing = self.missing(fixtures)
         for ended in self.runner.play(missing, self.has_time):
             for result, replay in ended:
+                if result.stats:
+                    self.statistics.add(result)
+                    result = replace(result, stats=())
                 self.results[result.key] = result
                 if self._store:
                     self._unsaved.append(
@@ -89,7 +95,8 @@ class Ledger:
                     )
                 if self._on_game:
                     whole = unpack_replay(replay, "a worker") if isinstance(replay, bytes) else replay
-                    self._on_game(result, whole)
+                    for call in self._on_game:
+                        call(result, whole)
             if time.monotonic() - self._saved_at >= _SAVE_SECONDS:
                 self.save()
                 self.on_save()
@@ -99,4 +106,6 @@ class Ledger:
     def save(self) -> None:
         if self._store:
             self._store.add_games(self._unsaved)
+            if self._unsaved and self.statistics.totals:
+                self._store.set_fact(STATS_FACT, self.statistics.totals)
         self._unsaved.clear()

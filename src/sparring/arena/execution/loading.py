@@ -1,8 +1,10 @@
 """Load an event's players, and make the runner that plays their games on this machine."""
 
+import copy
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from sparring.agents.amqp.address import is_address
 from sparring.agents.bots.agent import BotAgent, load_bot
@@ -14,6 +16,7 @@ from sparring.agents.loading import NAMED, load_agent, split_agent
 from sparring.agents.slow import SlowAgent
 from sparring.arena.entrants.naming import name_players
 from sparring.arena.entrants.roster import Entrant
+from sparring.arena.execution.book import Book
 from sparring.arena.execution.ledger import MatchRunner
 from sparring.arena.execution.multicore import MulticoreMatchRunner
 from sparring.arena.execution.refereed import RefereeMatchRunner
@@ -96,7 +99,17 @@ def load_entrant(entrant: Entrant, game: Game, limits: BotLimits) -> Agent:
     if entrant.in_folder and limits.isolate is not False:
         _refuse_unconfined(entrant)
     source = entrant.bot or entrant.source
-    agent = load_bot(source, game, limits) if isinstance(source, Bot) else load_agent(source, game)
+    terms = entrant.terms
+    if isinstance(source, Bot):
+        agent: Agent = load_bot(source, game, limits, terms)
+    else:
+        agent = load_agent(source, game)
+        agent = agent.with_sims(terms.nodes) if terms.nodes and agent.searches else agent
+    if terms.tc and not isinstance(agent, BotAgent):
+        if isinstance(agent, SlowAgent):
+            raise InputError(f"{agent.name} cannot play under a game clock. Use --move-time")
+        agent = copy.copy(agent)
+        agent.time_control = terms.tc
     if agent.game.label != game.label:
         raise InputError(f"{agent.name} plays {agent.game.label}, not {game.label}")
     if entrant.deterministic:
@@ -121,15 +134,18 @@ def _refuse_unconfined(entrant: Entrant) -> None:
 def _with_rules(
     game: Game, spec: EventSpec, known: Sequence[PlayerVersion], versions: Versions | None
 ) -> LocalEvent:
-    game_spec, entrants, plan, limits = game.spec, spec.entrants, spec.plan, spec.plan.bot_limits()
+    game_spec, entrants, plan = game.spec, spec.entrants, spec.plan
     if game_spec.teams < 2:
         raise InputError(f"{game.label} has only one side, so there is nobody to beat")
-    agents = [load_entrant(entrant, game, limits) for entrant in entrants]
+    plan.require_suited(game)
+    limits = [plan.bot_limits(bool(entrant.terms.tc)) for entrant in entrants]
+    agents = [load_entrant(entrant, game, own) for entrant, own in zip(entrants, limits, strict=True)]
     # Games with bots take a core each, and so do a cluster's workers.
     shares_cores = spec.is_one_of_many or (
         plan.parallel != 1 and any(isinstance(one, SlowAgent) for one in agents)
     )
-    agents = [agent.within(limits.move_seconds, 1 if shares_cores else None) for agent in agents]
+    cores = 1 if shares_cores else None
+    agents = [agent.within(own.move_seconds, cores) for agent, own in zip(agents, limits, strict=True)]
     names = [entrant.name or agent.name for entrant, agent in zip(entrants, agents, strict=True)]
     programs = {n: agent.program for n, agent in enumerate(agents) if isinstance(agent, BotAgent)}
     entries = [
@@ -145,7 +161,21 @@ def _with_rules(
         for side in range(game_spec.teams)
     ]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in game.sources)).hexdigest()
-    runner = LocalMatchRunner(game, named, spec.slots, plan.opening_moves, plan.parallel, spec.keeps_replays)
+    book = (
+        Book(game, Path(plan.openings), None if plan.in_order else plan.seed, plan.opening_moves)
+        if plan.openings
+        else None
+    )
+    runner = LocalMatchRunner(
+        game,
+        named,
+        spec.slots,
+        plan.opening_moves,
+        plan.parallel,
+        spec.keeps_replays,
+        book,
+        plan if plan.adjudicates else None,
+    )
     launched = {players[n]: program for n, program in programs.items()}
     # An adapter's library or an outside game may hold threads and processes, which a fork would lack.
     forkable = can_fork() and isinstance(game, FunctionGame | ClassGame)

@@ -22,11 +22,13 @@ class Opening:
 
     actions: `[steps, seats, action_width]`, after which the game is not over.
     any_seed: whether the game has no chance events, so that only the agents' choices depend on the seed.
+    board: the position before the actions, if it is not the game's own start.
     """
 
     seed: int
     actions: np.ndarray
     any_seed: bool
+    board: str = ""
 
     def seed_of(self, number: int) -> int:
         """Return the seed of game `number`. Games of one opening share a seed only if the game has dice."""

@@ -71,6 +71,7 @@ class RefereeMatchRunner:
             ending="finished" if verdict.forfeit is None else "forfeit",
             forfeiter=verdict.forfeit,
             reason="" if verdict.reason in ("finished", "forfeit") else verdict.reason,
+            stats=verdict.stats,
         )
         return result, Replay(
             self._game, {}, 0, _seed(fixture), fixture.players, logs={"referee": verdict.log}

@@ -3,6 +3,7 @@
 import hashlib
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
@@ -10,10 +11,13 @@ import numpy as np
 
 from sparring.agents.interface import Agent
 from sparring.agents.slow import SlowAgent
+from sparring.arena.adjudication import Adjudication, Verdict
+from sparring.arena.execution.book import Book
 from sparring.arena.execution.cores import games_at_once
 from sparring.arena.execution.openings import Opening, Openings, has_secrets
 from sparring.arena.fixtures import Fixture
 from sparring.arena.replays.recorder import RecordedGame, ReplayRecorder
+from sparring.arena.statistics import printed_statistics
 from sparring.games.interface import Game
 from sparring.play.earnings import Earnings
 from sparring.play.returns import forfeit_returns
@@ -36,6 +40,7 @@ class LocalMatchRunner:
     opening_moves: as `Openings` takes it.
     parallel: the most games with bots at once. The default is as many as the cores allow.
     renders: whether replays get a text and a picture of each state.
+    book: where the openings come from, in place of random moves.
     """
 
     def __init__(
@@ -46,9 +51,12 @@ class LocalMatchRunner:
         opening_moves: int | None = None,
         parallel: int | None = None,
         renders: bool = True,
+        book: Book | None = None,
+        adjudication: Adjudication | None = None,
     ) -> None:
         spec = game.spec
         self._game, self._agents, self._opening_moves = game, agents, opening_moves
+        self.book, self._adjudication = book, adjudication
         self.names, self.sides = list(agents), spec.teams
         slow = {name: agent for name, agent in agents.items() if isinstance(agent, SlowAgent)}
         self.slow = set(slow)
@@ -126,7 +134,13 @@ class LocalMatchRunner:
         names = [name for name in self._agents if everyone or name in needed]
         spec, size = self._game.spec, self._sizes[slow]
         earnings = Earnings(spec, size, self._recorder) if spec.scored else None
-        table = Table(self._game, [self._agents[name] for name in names], size, earnings or self._recorder)
+        table = Table(
+            self._game,
+            [self._agents[name] for name in names],
+            size,
+            earnings or self._recorder,
+            bool(self._adjudication),
+        )
         if earnings:
             self._earnings[table] = earnings
         self._tables[slow] = table, {name: index for index, name in enumerate(names)}
@@ -142,6 +156,10 @@ class LocalMatchRunner:
 
         Only recent pairings' lists are cached, as any can be redrawn.
         """
+        if self.book:
+            for fixture in group:  # A bad line is found before any of these games begins.
+                self._opening(fixture)
+            return
         pairings = list(dict.fromkeys(fixture.pairing for fixture in group))
         self._openings |= {key: self._openings.pop(key) for key in pairings if key in self._openings}
         for key in list(self._openings)[: -max(len(pairings), _PAIRINGS_KEPT)]:
@@ -164,6 +182,8 @@ class LocalMatchRunner:
             if not playing:
                 return
             ended = table.advance().tolist()
+            verdicts = self._adjudicate(table, self._adjudication) if self._adjudication else {}
+            ended += verdicts
             free += ended
             # A game whose outside program failed has no result, and is played again.
             waiting.extendleft(playing.pop(slot) for slot in ended if table.batch.why_lost(slot))
@@ -174,7 +194,15 @@ class LocalMatchRunner:
                 ):
                     for name in self._per_match.intersection(fixture.players):
                         table.release(places[name])
-            yield [self._finish(table, slot, fixture) for slot, fixture in done.items()]
+            yield [self._finish(table, slot, fixture, verdicts.get(slot)) for slot, fixture in done.items()]
+
+    def _adjudicate(self, table: Table, rules: Adjudication) -> dict[int, Verdict]:
+        verdicts = {}
+        for slot in table.playing.nonzero()[0].tolist():
+            if verdict := rules.verdict(self._game.spec, table.sheets[slot], table.batch.steps.item(slot)):
+                table.stop(slot)
+                verdicts[slot] = verdict
+        return verdicts
 
     def _start(self, table: Table, starting: Mapping[int, Fixture], places: Mapping[str, int]) -> None:
         slots = np.array(list(starting))
@@ -182,6 +210,9 @@ class LocalMatchRunner:
         sides = np.array([[places[name] for name in fixture.players] for fixture in starting.values()])
         seeds = np.array([self._opening(game).seed_of(game.number) for game in starting.values()], np.uint64)
         table.start(slots, seeds, sides[:, self._game.spec.team_of])
+        for slot, opening in zip(starting, openings, strict=True):
+            if opening.board:
+                table.batch.parse(slot, opening.board)
         self._recorder.began(table.batch, slots)
         if earnings := self._earnings.get(table):
             earnings.began(slots)
@@ -194,6 +225,8 @@ class LocalMatchRunner:
     def _opening(self, fixture: Fixture) -> Opening:
         if self._given_openings:
             return self._given_openings[fixture.key]
+        if self.book:
+            return self.book.opening(fixture.opening, int(fixture.pairing, 16))
         if first := self._first_openings.get(fixture.pairing):
             return first
         if fixture.pairing not in self._openings:
@@ -210,11 +243,15 @@ class LocalMatchRunner:
     def _has_secrets(self) -> bool:
         return has_secrets(self._game)
 
-    def _finish(self, table: Table, slot: int, fixture: Fixture) -> tuple[Result, Replay]:
+    def _finish(
+        self, table: Table, slot: int, fixture: Fixture, verdict: Verdict | None
+    ) -> tuple[Result, Replay]:
         game, spec = self._game, self._game.spec
         recording, opening = self._recorder.take(slot), self._opening(fixture)
         seated = [fixture.players[seat.team] for seat in spec.seats]
         logs = {f"{seated[seat]} (seat {seat})": log for seat, log in table.logs.get(slot, {}).items()}
+        sheet = table.sheets.get(slot)
+        controls = sheet.controls if sheet and any(sheet.controls) else ()
         replay = Replay(
             game.name,
             game.options,
@@ -224,11 +261,25 @@ class LocalMatchRunner:
             len(opening.actions),
             move_names=self._move_names,
             logs=logs,
+            board=opening.board,
+            notes=sheet.notes if sheet else (),
+            time_controls=[str(control or "-") for control in controls],
             **vars(recording),
         )
-        return self._result(table, slot, fixture, recording), replay
+        result = self._result(table, slot, fixture, recording, opening)
+        if verdict:
+            result = replace(result, outcomes=verdict.outcomes, reason=verdict.reason)
+        if sheet:
+            printed = table.logs.get(slot, {})
+            stats: list[dict[str, float]] = [{} for _ in fixture.players]
+            for seat, place in enumerate(spec.seats):
+                stats[place.team] |= printed_statistics(printed.get(seat, "")) | sheet.stats(seat)
+            result = replace(result, stats=tuple(stats)) if any(stats) else result
+        return result, replay
 
-    def _result(self, table: Table, slot: int, fixture: Fixture, recording: RecordedGame) -> Result:
+    def _result(
+        self, table: Table, slot: int, fixture: Fixture, recording: RecordedGame, opening: Opening
+    ) -> Result:
         spec, batch = self._game.spec, table.batch
         ending: Ending = "truncated" if batch.truncated[slot] else "finished"
         outcomes, forfeiter, reason, line = tuple(batch.outcome[slot].tolist()), None, "", ""
@@ -241,7 +292,7 @@ class LocalMatchRunner:
                 (earned if forfeiter is None else forfeit_returns(self._game, forfeiter, earned)).tolist()
             )
         if spec.deterministic and all(self._agents[name].deterministic for name in fixture.players):
-            line = hashlib.blake2b(repr(recording.actions).encode(), digest_size=8).hexdigest()
+            line = hashlib.blake2b(f"{opening.board}{recording.actions}".encode(), digest_size=8).hexdigest()
         # Share equal tuples: there are few distinct ones, and a tournament may hold a million.
         if not spec.scored:
             outcomes = self._outcomes.setdefault(outcomes, outcomes)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparring.arena.adjudication import ADJUDICATED
 from sparring.arena.replays.resimulation import resimulate, stored_actions
 from sparring.errors import InputError
 from sparring.games.identity import GameIdentity
@@ -110,6 +111,10 @@ def _load(
         raise InputError(f"{name} is of {identity.differences(game)}")
     if result.ending == "forfeit":
         return LeftOut("forfeited", f"{name} was forfeited")
+    if result.reason.startswith(ADJUDICATED):
+        return LeftOut("adjudicated", f"{name} was not played to its end")
+    if replay.board:
+        return LeftOut("from a set position", f"{name} did not begin at the start")
     if not replay.actions:
         return LeftOut("without moves", f"{name} has no stored moves")
     if (steps := stored_actions(replay, spec)) is None or len(replay.players) < len(spec.seats):

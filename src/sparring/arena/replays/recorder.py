@@ -1,8 +1,8 @@
 """Record what happens at a table, to make replays of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, compress, count
 from typing import Any
 
 import numpy as np
@@ -59,7 +59,7 @@ class ReplayRecorder:
         self._describes = not (spec.perfect_information or game.most_slots)
         # A game labels all of its moves or none, so the first answer says whether to go on asking.
         self._asks_labels = renders
-        self._labels: dict[int, dict[int, Mapping[str, str]]] = {}
+        self._labels: dict[int, dict[int, Callable[[Iterable[str]], Mapping[str, str]]]] = {}
         self._recordings: dict[int, RecordedGame] = {}
         self._unrendered: dict[int, list[bytes]] = {}
         self._acting: dict[int, list[bool]] = {}
@@ -123,16 +123,16 @@ class ReplayRecorder:
         step = len(recording.actions)
         for seat, move in ((int(row[0]), int(row[1])) for row in acted):
             policies = [entry[2] for entry in recording.policies[-len(acted) :] if entry[:2] == [step, seat]]
-            names, labels = spec.move_names(seat), self._labels[slot][seat]
-            shown = [names[entry] for entry in chain([move], *policies)]
-            recording.labels.append([step, seat, {name: labels[name] for name in shown if name in labels}])
+            names = spec.move_names(seat)
+            if labels := self._labels[slot][seat](names[entry] for entry in chain([move], *policies)):
+                recording.labels.append([step, seat, labels])
 
     def _observe(self, batch: Batch, slot: int) -> None:
         self._acting[slot] = batch.active[slot].tolist()
         if self._asks_labels:
-            seats = np.flatnonzero(batch.active[slot]).tolist()
-            self._labels[slot] = {seat: batch.labels(slot, seat) for seat in seats}
-            self._asks_labels = all(self._labels[slot].values())
+            seats = list(compress(count(), self._acting[slot]))
+            self._asks_labels = bool(self._labels) or all(batch.labels(slot, seat) for seat in seats)
+            self._labels[slot] = {seat: batch.later_labels(slot, seat) for seat in seats}
         if self._render_batch:
             self._unrendered[slot].append(batch.states[slot : slot + 1].tobytes())
             if len(self._unrendered[slot]) == self._render_batch.size and not self._until_the_end:

@@ -7,7 +7,8 @@ from pathlib import Path
 from string import ascii_lowercase
 
 from sparring import __version__
-from sparring.agents.bots.gtp import RESIGNATION, black_lead
+from sparring.agents.bots.gtp import black_lead
+from sparring.agents.bots.seat_process import RESIGNATION
 from sparring.arena.replays.transcript import describe_result
 from sparring.errors import InputError
 from sparring.formats.gtp import GO_COLUMNS, PASS, board_size, score_text, vertex

@@ -4,7 +4,7 @@ import random
 from abc import abstractmethod
 from array import array
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn, Self
 
@@ -16,6 +16,7 @@ from sparring.games.adapters.arguments import Argument
 from sparring.games.adapters.game import REWARD_TERMS, AdaptedGame
 from sparring.games.adapters.quiet import loading_quietly, prints_to_stderr
 from sparring.games.adapters.spiel_boards import board_shape, buffered_reader, first_moves
+from sparring.games.adapters.spiel_chess import checked_fen, from_notation
 from sparring.games.adapters.spiel_labels import short_label
 from sparring.games.adapters.spiel_symmetries import Reader, find_symmetries
 from sparring.games.adapters.spiel_tree import GameTree
@@ -274,6 +275,16 @@ class SpielBatch(Batch):
             for name, label in words.items()
         }
 
+    def later_labels(self, slot: int, seat: int) -> Callable[[Iterable[str]], Mapping[str, str]]:
+        if not self.game.can_parse:
+            return super().later_labels(slot, seat)
+        # A move's standard notation is slow to write, and no other move has the same.
+        state = self.state(slot).clone()
+        return lambda names: {name: state.action_to_string(seat, int(name)) for name in names}
+
+    def move_written(self, slot: int, text: str) -> int | None:
+        return from_notation(self.state(slot), text) if self.game.can_parse else None
+
     def _moves(self, slot: int, state: Any, seat: int) -> dict[str, str]:
         """Map legal moves to their strings. A name is a number, as meanings may depend on the state."""
         legal = state.legal_actions(seat) if self.active[slot, seat] else []
@@ -439,7 +450,7 @@ class LiveBatch(SpielBatch):
     def parse(self, slot: int, board: str) -> None:
         try:
             with loading_quietly():
-                state = self.game.rules.new_initial_state(board)
+                state = self.game.rules.new_initial_state(checked_fen(board))
         except pyspiel.SpielError:
             raise ValueError("it is not a FEN") from None
         self._adopt(np.array([slot]), [state], self.seeds[[slot]], 0)

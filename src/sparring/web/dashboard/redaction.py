@@ -52,6 +52,7 @@ class Redactor:
         if not isinstance(value, BaseModel):
             return value
         fields = {name: self(item) for name, item in value if name != "url"}
+        fields |= {"stats": {}} if "stats" in fields else {}  # Their names are a bot's own text.
         if isinstance(value, GameRow):
             cause = value.reason.partition(":")[0]
             fields |= {"reason": cause if cause in _CAUSES else "", "logs": {}}

@@ -11,13 +11,14 @@ from weakref import WeakKeyDictionary
 
 from pydantic import BaseModel
 
+from sparring.arena.statistics import Statistics
 from sparring.errors import SparringError
 from sparring.formats.settings import flattened, read_toml
 from sparring.store.columns import last_reason, results_mark
 from sparring.store.files import DATABASE_FILE, has_store
 from sparring.store.lock import LOCK_FILE
 from sparring.store.measurements import Latest, latest_metrics
-from sparring.store.records import EVENT_FACT
+from sparring.store.records import EVENT_FACT, STATS_FACT
 from sparring.store.runs import EVALUATION_PREFIX, SETTINGS_FILE, read_run
 from sparring.store.store import Store
 from sparring.web.sources.activity import is_in_use, trains_elsewhere
@@ -89,6 +90,7 @@ class SprtVerdict(BaseModel):
     lower: float
     upper: float
     decision: Literal["H0", "H1", "continue"]
+    pairs: list[int] | None = None
 
 
 class TournamentSummary(SourceSummary):
@@ -98,6 +100,7 @@ class TournamentSummary(SourceSummary):
     agents: int = 0
     stopped: str | None = None
     sprt: SprtVerdict | None = None
+    stats: dict[str, dict[str, float]] = {}
 
 
 _remembered: WeakKeyDictionary[Source, tuple[Any, Any]] = WeakKeyDictionary()
@@ -195,6 +198,7 @@ def _event(store: Store) -> dict[str, Any]:
     described = {"game": event.get("game", ""), "format": event.get("plan", {}).get("format", "")}
     status = "ended" if event.get("ended", True) else "interrupted"
     described |= {key: event.get(key) for key in ("stopped", "sprt")}
+    described["stats"] = Statistics(store.fact(STATS_FACT)).means()
     return described | {"games": games, "agents": agents, "status": status}
 
 

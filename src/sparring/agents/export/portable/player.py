@@ -15,6 +15,7 @@ from sparring.agents.export.portable.search import Search
 
 # A move takes at most this share of a clock.
 CLOCK_SHARE = 0.7
+MOVES_AHEAD = 25
 
 
 class Player:
@@ -64,6 +65,10 @@ class Player:
     @np.errstate(over="ignore")
     def act(self, turn: dict[str, Any], seconds: float) -> str:
         names, clock = self.facts["moves"], turn.get("game", {}).get("move_seconds")
+        if game_clock := turn.get("clock"):
+            left = game_clock["left"][turn["seat"]]
+            share = max(min(left / MOVES_AHEAD + game_clock["increment"], left / 2), 0.001)
+            clock = min(share, clock or share)
         if not (self.facts["searches"] and ("record" if self.facts["chance"] else "history") in turn):
             features = np.concatenate([np.ravel(part) for part in turn["observation"].values()])
             return names[self.move_at_sight(features, [names.index(name) for name in turn["legal"]])]

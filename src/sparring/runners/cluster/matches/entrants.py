@@ -4,13 +4,14 @@ import os
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sparring.agents.bots.description import COMMAND_PREFIXES, SUFFIXES, Bot, is_bot, split_prefix
 from sparring.agents.bots.identity import is_sandboxed, own_files
 from sparring.agents.bots.sources import absolute, command_source, unpacked_source
 from sparring.agents.loading import NAMED, absolute_agent, find_saved, is_pretrained
+from sparring.agents.terms import Terms
 from sparring.arena.entrants.roster import Entrant
 from sparring.formats.settings import parse_pairs
 from sparring.games.interface import with_options
@@ -32,6 +33,7 @@ class PortableEntrant:
     deterministic: bool = False
     weights: Sequence[float] = ()
     exact: bool = True
+    terms: Terms = field(default_factory=Terms)
 
 
 def pack_entrant(

@@ -45,11 +45,13 @@ class ClusterMatchRunner:
         self._warn = WarnOnce()
         bundle = pack(game)
         bundle.manifest.homes.append(str(Path.cwd()))
+        if plan.openings:
+            bundle.add(Path(plan.openings))
         players, portable = [], []
         for player, entrant in zip(event.players, spec.entrants, strict=True):
             if found := pack_entrant(entrant, bundle, plan.bot_limits().isolate, bool(plan.referee)):
                 players.append((player.name, event.code_of(player)))
-                portable.append(found)
+                portable.append(replace(found, terms=entrant.terms))
             elif isinstance(entrant.source, Agent):
                 self._warn(f"'{player.name}' is an object of this process, so its games are played here")
         self._portable_names = {name for name, _ in players}

@@ -80,6 +80,11 @@ class MatchWorker:
 
 def _entrant(name: str, entrant: PortableEntrant, game: Game | str) -> Entrant:
     if not entrant.weights:
-        return Entrant(entrant.sources[0], name, deterministic=entrant.deterministic)
+        return Entrant(entrant.sources[0], name, deterministic=entrant.deterministic, terms=entrant.terms)
     parts = [load_agent(str(source), game) for source in entrant.sources]
-    return Entrant(MixtureAgent(name, parts, entrant.weights), name, deterministic=entrant.deterministic)
+    return Entrant(
+        MixtureAgent(name, parts, entrant.weights),
+        name,
+        deterministic=entrant.deterministic,
+        terms=entrant.terms,
+    )
