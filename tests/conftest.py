@@ -20,7 +20,7 @@ FEW_BUT_SLOW = {
 os.environ["SPARRING_CACHE"] = str(ROOT / ".sparring_cache")
 # The runs that tests train or trust are signed here, and not in the user's own data directory.
 os.environ["XDG_DATA_HOME"] = str(ROOT / ".sparring_cache" / "data")
-# A test of `docker:` bots names its own stand-in; none may reach a real engine.
+# A test of `docker:` bots names an engine with storage of its own; none may reach the user's.
 os.environ["SPARRING_CONTAINER_ENGINE"] = str(ROOT / "no-container-engine")
 # With no keys at hand, the S3 client would ask the cloud's metadata address for some.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"

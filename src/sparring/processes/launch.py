@@ -43,7 +43,7 @@ class Launch:
     memory_bytes: int | None = None
     """The program is ended if it and its descendants together use more."""
     clean_up: Sequence[str] = ()
-    """A command to run once the program has ended.
+    """A command that ends the program, and removes what it leaves. It may run several times.
 
     If there is one, `supervisor.INSTANCE` in either command is replaced by a name unique to this launch.
     """
@@ -51,6 +51,8 @@ class Launch:
     """A few bytes that the program can read from the descriptor `supervisor.ATTACHMENT`."""
     descriptors: Sequence[int] = ()
     """Open files of ours that the program gets under the same numbers."""
+    out_of_memory_status: int | None = None
+    """The exit status with which the program reports that it ran into a memory cap of its own."""
 
     def plan(self) -> str:
         """Return the launch as one line of JSON, for the supervisor."""

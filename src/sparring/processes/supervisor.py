@@ -27,6 +27,7 @@ SECONDS_BETWEEN_CHECKS = 0.05
 SECONDS_BETWEEN_IDLE_CHECKS = 1.0
 CHECK_NOW = b"l"
 CLEAN_UP_SECONDS = 30
+SECONDS_TO_END = 5
 _PR_SET_CHILD_SUBREAPER = 36
 _SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 
@@ -78,13 +79,40 @@ def supervise(plan: dict, lifeline: int | None, freezing_time: "memoryview[float
         release_streams()
         if lifeline:
             tell(lifeline, {"group": program})
-        return watch(program, [signals, *filter(None, [lifeline])], plan["memory_bytes"], freezing_time)
+        report = watch(program, [signals, *filter(None, [lifeline])], plan["memory_bytes"], freezing_time)
+        is_killed = "status" in report and report["status"] == plan["out_of_memory_status"]
+        return report | {"out_of_memory": True} if is_killed else report
     finally:
+        is_clean = not clean_up or end_by(clean_up, program, plan["environment"])
         kill_everything(program)
-        if clean_up:
-            import subprocess
+        if not is_clean:
+            run(clean_up, plan["environment"])
 
-            subprocess.run(clean_up, env=plan["environment"], timeout=CLEAN_UP_SECONDS, check=False)
+
+def end_by(clean_up: list[str], program: int, environment: dict[str, str]) -> bool:
+    """Repeat the command until it has run after the program's end, and tell whether that happened in time.
+
+    A container engine that is killed leaks its cgroups and layers, so it is first asked to remove them.
+    """
+    deadline = time.monotonic() + SECONDS_TO_END
+    while time.monotonic() < deadline:
+        try:
+            has_ended = os.waitpid(program, os.WNOHANG)[0] != 0
+        except ChildProcessError:
+            has_ended = True
+        run(clean_up, environment)
+        if has_ended:
+            return True
+        time.sleep(SECONDS_BETWEEN_CHECKS)
+    return False
+
+
+def run(command: list[str], environment: dict[str, str]) -> None:
+    import contextlib
+    import subprocess
+
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run(command, env=environment, timeout=CLEAN_UP_SECONDS, check=False)
 
 
 def adopt_orphans() -> None:
