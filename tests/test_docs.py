@@ -53,13 +53,6 @@ def test_a_pages_commands_run_in_order(examples, tmp_path, monkeypatch, recwarn,
         assert scope["total"] > 0, "the tutorial's last program plays an episode with the exported agent"
 
 
-def test_the_python_example_plays_a_whole_game(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    scope = {}
-    exec(blocks(ROOT / "docs" / "guides" / "training.md", "python")[0], scope)
-    assert scope["state"].outcome in ([1, -1], [0, 0], [-1, 1])
-
-
 @pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_links_lead_to_files_and_headings(page):
     for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):

@@ -12,6 +12,8 @@ from sparring.agents.saved import read_card
 from sparring.play.checking import check_agent
 from sparring.store.store import Store
 
+THREE = Path(__file__).parents[2] / "benchmarks/games/rules/connect4_for_three.py"
+
 
 @pytest.fixture
 def stored(tmp_path):
@@ -54,3 +56,18 @@ def test_an_agent_keeps_its_cells_moves_and_its_margins_weight(stored):
     card = read_card(stored / "agent-3")
     assert (card.format, card.network.cell_moves, card.search.margin_weight) == (3, True, 0.4)
     assert check_agent(sparring.load_agent(stored / "agent-3", sims=4), 1).ok
+
+
+def test_an_agent_keeps_a_value_for_each_of_three_teams(stored):
+    card, game = read_card(stored / "agent-4"), sparring.make_game(THREE, width=4, height=4, k=3)
+    assert (card.format, card.value_columns) == (4, 3)
+    assert check_agent(sparring.load_agent(stored / "agent-4", game, sims=4), 1).ok
+
+
+def test_a_replay_keeps_its_board_and_its_clocks(cli, stored):
+    assert cli("replay", stored / "replay-3", 1, "--pgn", stored / "game.pgn").returncode == 0
+    text = (stored / "game.pgn").read_text()
+    assert '[FEN "k7/8/1K6/8/8/8/8/7R w - - 0 1"]' in text and "1. Rh8#\n{[%eval #1," in text.replace(
+        " {", "\n{"
+    )
+    assert '[TimeControl "10+1"]' in text and "[%clk 0:00:1" in text

@@ -97,6 +97,7 @@ def analyse(
     game: GameArgument = None,
     *,
     position: str | State | None = None,
+    encoding: str | None = None,
 ) -> list[Analysis]:
     """Give the agent's best line, and its view of every legal move, in each position of a file.
 
@@ -107,7 +108,7 @@ def analyse(
     if positions is not None:
         if position is not None:
             raise InputError("give either a file of positions or one position, and not both")
-        read = Positions(player.game, user_path(positions))
+        read = Positions(player.game, user_path(positions), encoding)
         return examine(player, read.batch, [line.moves for line in read.lines])
     if isinstance(position, State):
         state, text = position, write_moves(position)

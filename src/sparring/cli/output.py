@@ -34,6 +34,10 @@ def _reserve_stdout(context: typer.Context, wanted: bool) -> bool:
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.", callback=_reserve_stdout)]
 ForceFlag = Annotated[bool, typer.Option("--force", help="Replace the file, if it exists.")]
+EncodingOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The file's encoding, such as shift_jis. Default: detected."),
+]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Seed of every random choice.")]
 
 

@@ -33,7 +33,10 @@ def read_option(line: str) -> EngineOption | None:
 
 def read_info(line: str) -> dict[str, int]:
     """Give the numbers of an `info` line by name. Its score is under `cp` or `mate`."""
-    return {name: int(number) for name, number in _NUMBERS.findall(line.partition(" string ")[0])}
+    return {
+        name: int(number)
+        for name, number in _NUMBERS.findall(line.partition(" string ")[0].partition(" pv ")[0])
+    }
 
 
 def read_go(line: str) -> dict[str, int]:

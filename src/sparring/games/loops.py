@@ -214,22 +214,21 @@ def glance(
 @kernel
 def play_out(states: np.ndarray, slots: np.ndarray, scratch: np.ndarray) -> int:
     mask = scratch[0].only
+    listed = np.empty(len(mask), np.int32)
     for row in range(len(slots)):
         if TRACED:
             states[ROW].steps = row
             states[BEFORE] = states[slots[row]]
         state = states[slots[row]]
         while not (state.terminated or state.truncated):
-            if not fill_mask(state, int(state.seat), mask):
-                return row
-            count = 0
             for move in range(len(mask)):
-                count += int(mask[move])
-            skip, chosen = kit.random_below(state, count), 0
+                mask[move] = 0
+            rules.legal(state, int(state.seat), mask, OPTIONS)
+            count = np.uint64(0)
             for move in range(len(mask)):
-                skip -= int(mask[move])
-                chosen += int(skip >= 0)
-            if not advance(state, chosen):
+                listed[count] = move
+                count += np.uint64(mask[move] != 0)
+            if not (count and advance(state, int(listed[kit.random_below(state, int(count))]))):
                 return row
     return FINE
 

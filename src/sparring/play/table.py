@@ -183,10 +183,8 @@ class Table:
                 patience = min(patience, session.check_clocks())
             if not (awaited[slot] and playing[slot]):
                 patience = 0
-        until = waiter.clock + patience
-        waiter.wait(0 if self._answers else patience)
-        while not self._answers and self._is_patient and (patience := until - waiter.clock) > 0:
-            waiter.wait(patience)  # An engine prints many lines before its move.
+        # An engine prints many lines before its move.
+        waiter.wait(0 if self._answers else patience, self._answers if self._is_patient else None)
         self._accept_answers()
         ended = [slot for slot in slots if not playing[slot]]
         if answered := [slot for slot in slots if not awaited[slot] and slot not in ended]:

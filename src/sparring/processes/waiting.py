@@ -2,7 +2,7 @@
 
 import selectors
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 
 from sparring.processes.machine import available_cores
 
@@ -10,6 +10,8 @@ from sparring.processes.machine import available_cores
 LONGEST_CHARGED_PAUSE = 0.005
 # An instant bot answers in less time than it takes to put a core to sleep and wake it.
 SECONDS_BEFORE_SLEEP = 0.00015
+# Putting a line aside takes less than this.
+_BRIEF_PAUSE = 0.0001
 _spins = True
 
 
@@ -46,19 +48,26 @@ class Waiter:
         if pipe in self._selector.get_map():
             self._selector.unregister(pipe)
 
-    def wait(self, seconds: float) -> None:
-        """Serve the pipes that are ready, waiting at most `seconds` for the first."""
-        began = time.monotonic()
-        events = early = self._selector.select(0)
+    def wait(self, seconds: float, until: Sized | None = None) -> None:
+        """Serve the pipes that are ready, waiting at most `seconds` for the first.
+
+        With `until`, go on for that long, unless something is added to it.
+        """
+        select, began = self._selector.select, time.monotonic()
+        events = early = select(0)
         while seconds and not events and time.monotonic() - began < self._seconds_before_sleep:
-            events = self._selector.select(0)
-        events = events or (self._selector.select(seconds) if seconds else [])
-        woke = time.monotonic()
-        pause = min(began - self._woke, LONGEST_CHARGED_PAUSE)
-        self.clock += pause + min(woke - began, seconds + LONGEST_CHARGED_PAUSE)
-        self.quiet_until, self._woke = self._woke if early else woke, woke
-        for key, _ in events:
-            key.data()
+            events = select(0)
+        self.clock += min(began - self._woke, LONGEST_CHARGED_PAUSE)
+        while True:
+            events = events or (select(seconds) if seconds else [])
+            woke = time.monotonic()
+            self.clock += min(woke - began, seconds + LONGEST_CHARGED_PAUSE)
+            self.quiet_until, self._woke = self._woke if early else woke, woke
+            for key, _ in events:
+                key.data()
+            seconds, began, events, early = seconds - (woke - began), woke, [], []
+            if until is None or until or seconds <= 0 or time.monotonic() - woke > _BRIEF_PAUSE:
+                return
 
     def close(self) -> None:
         self._selector.close()

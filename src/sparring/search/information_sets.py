@@ -23,6 +23,8 @@ from sparring.search.settings import SearchSettings
 
 # More simulations at once would push their observations out of the cache.
 MOST_AT_ONCE = 512
+# Random deals and rollouts are so noisy that a few results say little about where to look next.
+ROLLOUT_BATCH_SHARE = 1 / 4
 
 
 class InformationSetSearch:
@@ -36,11 +38,12 @@ class InformationSetSearch:
         self._sims = min(settings.sims, MAX_TREE_BYTES // node_bytes)
         if self._sims < settings.sims and not self._is_timed:
             raise InputError(f"the limit for {game.label} is {self._sims} simulations, not {settings.sims}")
-        share = MOST_AT_ONCE if self._is_timed else int(self._sims * BATCH_SHARE)
+        self._has_priors = not isinstance(evaluator, Rollouts)
+        batch_share = BATCH_SHARE if self._has_priors else ROLLOUT_BATCH_SHARE
+        share = MOST_AT_ONCE if self._is_timed else int(self._sims * batch_share)
         self._wave = settings.leaves or max(1, min(share, MOST_AT_ONCE))
         fitting = ALL_TREES_BYTES // ((1 + self._sims) * node_bytes)
         self.size = max(1, min(trees, MOST_AT_ONCE // self._wave, fitting))
-        self._has_priors = not isinstance(evaluator, Rollouts)
         self._evaluate = evaluator.to_come if isinstance(evaluator, Rollouts) and spec.scored else evaluator
 
         capacity = self.size * (1 + self._sims)

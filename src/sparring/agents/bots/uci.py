@@ -1,6 +1,7 @@
 """One process of a chess engine that speaks UCI, with sparring as its GUI."""
 
 import math
+import re
 from typing import Any
 
 from sparring.agents.bots.seat_process import MAX_LINE_BYTES, RESIGNATION, SeatProcess
@@ -13,6 +14,8 @@ from sparring.games.adapters.spiel_chess import WHITE, from_uci, native, uci_nam
 DEFAULT_SECONDS = 0.1
 """How long an engine thinks if nothing limits its search."""
 _STATISTICS = ("depth", "nodes", "nps")
+# These lines would crowd everything else out of the log.
+_PROGRESS = re.compile(rb"info (?!string)[^\n]*\n")
 
 
 class UciProcess(SeatProcess[str]):
@@ -29,7 +32,7 @@ class UciProcess(SeatProcess[str]):
 
     def stop(self) -> None:
         held, self._held, self._expected = self._held, b"", ""
-        self._log_text(held.splitlines())
+        self._log_text(_PROGRESS.sub(b"", held).splitlines())
         super().stop()
 
     @property
@@ -85,37 +88,37 @@ class UciProcess(SeatProcess[str]):
         is_thinking = self._expected == "bestmove" and not self._unfinished_line
         if is_thinking and b"bestmove" not in data and len(data) < MAX_LINE_BYTES:
             self._held = data
-        else:
-            super()._on_output(data)
+            return
+        if self._expected == "bestmove":
+            data = self._without_progress(data)
+        super()._on_output(data)
+
+    def _without_progress(self, data: bytes) -> bytes:
+        """Keep the last score of the best line, and drop the other whole lines about the search."""
+        data, self._unfinished_line = self._unfinished_line + data, b""
+        end = data.rfind(b"\n")
+        while (at := data.rfind(b" score ", 0, max(end, 0))) >= 0:
+            end = data.rfind(b"\n", 0, at)
+            info = read_info(data[end + 1 : data.index(b"\n", at)].decode(errors="replace"))
+            if info.get("multipv", 1) == 1 and ("cp" in info or "mate" in info):
+                self._info = info
+                break
+        rest = _PROGRESS.sub(b"", data)
+        self._count_output(len(data) - len(rest))
+        return rest
 
     def _sort(self, lines: list[bytes]) -> tuple[list[str], list[bytes]]:
-        replies, text = [], []
-        for line in lines:
-            if not line.startswith(b"info depth"):
-                words = line.decode(errors="replace").strip()
-                if words.partition(" ")[0] == self._expected and not replies:
-                    replies.append(words)
-                elif option := self._expected == "uciok" and read_option(words):
-                    self._options[option.name.lower()] = option
-                elif not (self._expected == "uciok" and words.startswith("id ")):
-                    text.append(line)
-        for line in reversed(lines) if self._expected == "bestmove" else ():
-            if line.startswith(b"info ") and b" score " in line:
-                info = read_info(line.decode(errors="replace"))
-                if info.get("multipv", 1) == 1 and ("cp" in info or "mate" in info):
-                    self._info = info
-                    break
+        replies: list[str] = []
+        text = []
+        for line in filter(bytes.strip, lines):
+            words = " ".join(line.decode(errors="replace").split())
+            if words.partition(" ")[0] == self._expected and not replies:
+                replies.append(words)
+            elif self._expected != "uciok" or not words.startswith(("id ", "option ")):
+                text.append(line)
+            elif option := read_option(words):
+                self._options[option.name.lower()] = option
         return replies, text
-
-    def _log_text(self, lines: list[bytes]) -> None:
-        """A search's progress would crowd everything else out of the log."""
-        super()._log_text(
-            [
-                line
-                for line in lines
-                if line.strip() and (not line.startswith(b"info ") or line.startswith(b"info string"))
-            ]
-        )
 
     def _take(self, reply: str) -> None:
         assert self.process

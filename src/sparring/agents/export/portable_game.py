@@ -11,6 +11,7 @@ import numpy as np
 import sparring
 from sparring.errors import InputError
 from sparring.formats.text import MEGABYTE, read_text
+from sparring.games.alpha_zero_general import Position
 from sparring.games.classes import RNG_PARAMETER, ClassGame
 from sparring.games.data_files import game_files
 from sparring.games.functions import FunctionGame
@@ -26,6 +27,8 @@ def portable_game(game: Game) -> dict[str, Any]:
     spec = game.spec
     if not isinstance(game, FunctionGame | ClassGame):
         raise refusal(game, "its rules are in another library or program")
+    if isinstance(game, ClassGame) and issubclass(game.rules, Position):
+        raise refusal(game, "it is written for alpha-zero-general")
     if not spec.uniform_moves or len(spec.roles) > 1:
         raise refusal(game, "its seats do not take turns at like moves")
     if data := [file.source for file in game_files(game).values() if file.source not in game.sources]:

@@ -1,6 +1,6 @@
 """An agent that plays by an ONNX model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -116,7 +116,7 @@ class _RolePlayer:
 
         squashed = model.outline.last_operator(self._output) == "Tanh"
         middle, half_range = (origin.low + origin.high) / 2, (origin.high - origin.low) / 2
-        convert = origin.from_box
+        convert: Callable[[np.ndarray], np.ndarray] = np.asarray
         if settings.units == "unit" or (settings.units is None and squashed):
             middle, half_range, convert = np.zeros_like(middle), np.ones_like(half_range), origin.from_unit
         self.decoder = OutputDecoder(role, content, middle, np.where(half_range > 0, half_range, 1), convert)

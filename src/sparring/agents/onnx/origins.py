@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparring.games.adapters.game import STRETCHED_LIMIT
+from sparring.games.adapters.game import WIDE_VERSION
 from sparring.games.interface import Game
 from sparring.games.spec import Role
 from sparring.games.workers import WorkerGame
@@ -22,10 +22,8 @@ class InputOrigin:
     low: np.ndarray
     """`[action columns]`: what a continuous action of −1 stands for. `high` is the same for +1."""
     high: np.ndarray
-    from_box: Callable[[np.ndarray], np.ndarray] = np.asarray
-    """Converts actions that are spaced evenly from `low` to `high`, as stretched ones are not."""
     from_unit: Callable[[np.ndarray], np.ndarray] = np.asarray
-    """The same for a model whose actions run from −1 to 1."""
+    """Converts a model's actions from −1 to 1. They span a box's own bounds, but not ones that we assumed."""
 
 
 def origin_of(game: Game, role_name: str) -> InputOrigin:
@@ -37,9 +35,9 @@ def origin_of(game: Game, role_name: str) -> InputOrigin:
         return InputOrigin({}, _extreme(role, -1), _extreme(role, 1))
     actions, parts = translation.actions, {part.name: part for part in translation.parts}
     low, high = (_flat(actions.decode(_extreme(role, side))) for side in (-1, 1))
-    if actions.limit or not actions.is_unbounded:
-        return InputOrigin(parts, low, high)
-    return InputOrigin(parts, low, high, actions.converter_from(STRETCHED_LIMIT), actions.converter_from(1))
+    if game.spec.version == WIDE_VERSION:
+        return InputOrigin(parts, low, high, actions.converter_from(1))
+    return InputOrigin(parts, low, high)
 
 
 def _extreme(role: Role, side: int) -> np.ndarray:

@@ -27,7 +27,7 @@ class OutputDecoder:
     """`[action columns]`: the model's continuous actions lie within `half_range` of this."""
     half_range: np.ndarray
     convert: Callable[[np.ndarray], np.ndarray] = np.asarray
-    """Converts actions that are spaced evenly over that range to the game's."""
+    """Converts those actions, once they are scaled to −1…1, to the game's."""
 
     def actions(
         self, values: np.ndarray, masks: np.ndarray, seeds: np.ndarray | None, temperature: float

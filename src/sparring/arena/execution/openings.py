@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -150,11 +151,15 @@ class Openings:
             dice = derive(move_seeds[slots], step, seats)
             masks = batch.legal(slots, seats)
             if self._distinct and spec.uniform_moves:
-                masks = _without_passes(masks, spec.move_names())
+                masks = _without_passes(masks, self._is_no_pass)
             actions[slots, step, seats] = random_actions(spec, seats, masks, dice)
             moving = np.unique(slots)
             batch.step(moving, actions[moving, step])
         return batch, actions
+
+    @cached_property
+    def _is_no_pass(self) -> np.ndarray:
+        return np.array([name.lower() != PASS for name in self._game.spec.move_names()])
 
     def _positions(self, batch: Batch, slots: np.ndarray) -> list[bytes]:
         if not self._distinct or not len(slots):
@@ -166,7 +171,7 @@ class Openings:
         ]
 
 
-def _without_passes(masks: np.ndarray, names: Sequence[str]) -> np.ndarray:
+def _without_passes(masks: np.ndarray, is_no_pass: np.ndarray) -> np.ndarray:
     """Rule out a pass that is not forced, because in Go a second pass would win on the spot."""
-    others = masks & [name.lower() != PASS for name in names]
+    others = masks & is_no_pass
     return np.where(others.any(axis=1, keepdims=True), others, masks)

@@ -97,7 +97,9 @@ class SpielGame(AdaptedGame):
             secret_steps=unwrapped(rules).short_name.startswith(_WITH_RETRIES),
         )
         # Some boards search for a winner each time that they are asked for the returns.
-        self.pays_only_at_end = bool(board) and kind.reward_model == _Type.RewardModel.TERMINAL
+        self.pays_only_at_end = (
+            bool(board) or self.can_parse
+        ) and kind.reward_model == _Type.RewardModel.TERMINAL
         if np.isfinite(bounds := (rules.min_utility(), rules.max_utility())).all():
             self.return_bounds = bounds
 
@@ -338,8 +340,25 @@ class LiveBatch(SpielBatch):
     def step(self, slots: np.ndarray, actions: np.ndarray) -> None:
         if self.spec.simultaneous:
             self._advance(slots, (actions[:, :, 0] * self.active[slots]).astype(np.int64).tolist())
+        elif len(slots) == 1 and self.game.pays_only_at_end:
+            self._move_alone(slots.item(), actions)
         else:
             self._move(slots, actions[np.arange(len(slots)), self.seat[slots], 0].astype(np.int64))
+
+    def _move_alone(self, slot: int, actions: np.ndarray) -> None:
+        """In one game, as against an engine, NumPy's calls would cost several times as much as the move."""
+        state, seat = self._objects[slot], self.seat.item(slot)
+        try:
+            state.apply_action(move := int(actions.item(0, seat, 0)))
+            player = state.current_player()
+        except Exception as error:
+            self._fail(slot, error)
+        self._follows_pass[slot] = move == self.game.pass_move
+        self.steps[slot] = steps = self.steps.item(slot) + 1
+        if player < 0 or steps >= self.spec.max_steps:
+            self._advance(np.array([slot]), None, has_moved=True)
+        else:
+            self.active[slot, seat], self.active[slot, player], self.seat[slot] = False, True, player
 
     def _move(self, slots: np.ndarray, moves: np.ndarray) -> None:
         if self.spec.simultaneous:
