@@ -16,9 +16,9 @@ from sparring.agents.simple import RandomAgent, ScriptedAgent
 from sparring.errors import InputError, unknown
 from sparring.formats.paths import user_path
 from sparring.formats.settings import parse_pairs
-from sparring.games.adapters.stored import as_stored
 from sparring.games.interface import Game, with_options
 from sparring.games.loading import GameSource, make_game
+from sparring.games.stored_environments import as_stored
 from sparring.search.settings import changed_search
 from sparring.store.copies import game_of_run, with_kept_files
 from sparring.store.runs import CARD_FILE, NASH, is_run, read_run

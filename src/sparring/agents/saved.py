@@ -19,10 +19,10 @@ from sparring.agents.policy import PolicyAgent, expected_outcome
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.settings import Settings, validate
 from sparring.formats.versioned import read_versioned
-from sparring.games.adapters.stored import action_converter, spaces_fit
 from sparring.games.identity import GameIdentity
 from sparring.games.interface import Game
 from sparring.games.spec import OUTCOME_TERM
+from sparring.games.stored_environments import action_converter, spaces_fit
 from sparring.nets.inference import Inference, inference_on
 from sparring.nets.network import MAX_WEIGHTS, Networks, build_networks, named_weights, outcomes_of
 from sparring.nets.settings import Device, NetworkSettings, Precision

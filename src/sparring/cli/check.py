@@ -49,7 +49,7 @@ def check(
     report = checking.check(subject, game, limits, games, seed, role, fault)
     if json:
         found = {"ok": report.ok, "problems": report.problems, "warnings": report.cautions}
-        print_json(found | {"games": report.games, "log": report.log})
+        print_json(found | {"games": report.games, "log": report.log, "notes": report.notes})
     elif report.cautions:
         if report.ok:
             stdout.print(
@@ -63,6 +63,8 @@ def check(
         stdout.print(Text.assemble(("ok: ", "bold green"), report.subject, played))
     else:
         print_problems(report.problems, report.log)
+    for note in () if json else report.notes:
+        stdout.print(Text(note))
     if not report.ok:
         raise typer.Exit(1 if report.loaded else 2)
 

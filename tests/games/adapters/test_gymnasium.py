@@ -54,7 +54,7 @@ def test_a_seed_reproduces_a_game_that_uses_a_shared_generator(corridor, play, d
         ({"seen": "np.float32([np.nan if self.place else 0])"}, "observation holds NaN"),
         ({"seen": "None"}, "observation holds NoneType"),
         ({"space": "spaces.Discrete(3)", "seen": "0.5"}, "observation holds float64"),
-        ({"space": "spaces.Discrete(3)", "seen": "self.place"}, "observation holds 3"),
+        ({"seen": "np.float32([np.inf])"}, "observation holds inf"),
         ({"space": "spaces.Dict(hand=spaces.Discrete(3))", "seen": "{}"}, "observation['hand'] is missing"),
         ({"space": "spaces.Text(3)"}, "agent 'agent': observation has the unsupported space Text"),
         ({"on_step": "return 0, 0, True, {}"}, "`step` must return (observation, reward, terminated,"),

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from sparring import InputError, Role, Seat, Spec
 from sparring.games.actions import random_actions
 from sparring.games.adapters.actions import Actions
+from sparring.games.adapters.allowances import Allowances
+from sparring.games.adapters.game import ACTION_LIMIT
 from sparring.games.adapters.observations import SpaceMismatch, observation_parts
 from sparring.games.seeds import derive
 from sparring.games.spec import Observation
@@ -56,10 +58,18 @@ def test_every_action_of_ours_is_in_the_games_space(space):
 
 
 def test_continuous_actions_span_the_box():
-    decode = Actions(spaces.Box(np.float32([-2, 0, 3, -np.inf]), np.float32([2, 10, np.inf, np.inf]))).decode
+    box = spaces.Box(np.float32([-2, 0, 3, -np.inf]), np.float32([2, 10, np.inf, np.inf]))
+    decode = Actions(box, limit=1).decode
     assert decode([-1] * 4).tolist() == [-2, 0, 3, -1]
     assert decode([0.5] * 4).tolist() == [1, 7.5, 4.5, 0.5]
     assert decode([1] * 4).tolist() == [2, 10, 5, 1]
+    assert Actions(box).decode([1] * 4).tolist() == [2, 10, 3 + 2 * ACTION_LIMIT, ACTION_LIMIT]
+
+
+@given(st.floats(0, 30), st.sampled_from([(-np.inf, np.inf), (-4, np.inf), (-np.inf, 33), (-3e38, 3e38)]))
+def test_an_unbounded_action_is_reached_exactly(value, bounds):
+    actions = Actions(spaces.Box(*bounds, (1,)))
+    assert actions.decode(actions.encode([value]))[0] == pytest.approx(value, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -87,16 +97,23 @@ def test_masks_may_be_flat_or_nested_as_sample_takes_them():
         Actions(spaces.Discrete(3)).masks([np.ones(4)])
 
 
-def test_a_slight_overshoot_is_let_through_and_a_gross_one_is_not():
-    (part,) = observation_parts(spaces.Box(0, 1, (1,)))
-    assert part.read([[1.5], [-0.25]]).tolist() == [[1.5], [-0.25]]
-    with pytest.raises(SpaceMismatch, match="holds 255"):
-        part.read([[255.0]])
+def test_a_slight_overshoot_passes_in_silence_and_a_gross_one_is_noted():
+    (part,) = observation_parts(spaces.Box(0, 1, (1,)), allowances := Allowances())
+    assert (part.read([[1.5], [-0.25]]).tolist(), allowances.notes) == ([[1.5], [-0.25]], [])
+    assert (part.read([[255.0]]).tolist(), len(allowances.notes)) == ([[255]], 1)
 
 
-def test_an_unsupported_space_is_named_with_its_key():
-    with pytest.raises(InputError, match=r"observation\['chat'\]\[1\] has the unsupported space Text"):
-        observation_parts(spaces.Dict({"chat": spaces.Tuple([spaces.Discrete(2), spaces.Text(5)])}))
+@given(st.lists(st.tuples(st.integers(-99, 99), st.integers(-99, 99)), min_size=1, max_size=5))
+def test_choices_past_their_space_lose_nothing_and_keep_its_shape(rows):
+    (part,) = observation_parts(spaces.MultiDiscrete([1, 4], start=[0, -2]))
+    assert part.read(rows).shape == (len(rows), 5)
+    np.testing.assert_array_equal(part.restore(part.read(rows)), rows)
+
+
+def test_an_unsupported_space_is_named_with_its_key_if_nothing_else_is_seen():
+    space = spaces.Dict(chat=spaces.Tuple([spaces.Text(5)]), action_mask=spaces.MultiBinary(2))
+    with pytest.raises(InputError, match=r"observation\['chat'\]\[0\] has the unsupported space Text"):
+        observation_parts(space)
 
 
 def test_a_mask_that_the_space_does_not_declare_is_looked_past():

@@ -10,7 +10,9 @@ import numpy as np
 from gymnasium import spaces
 
 from sparring.errors import InputError
-from sparring.games.adapters.observations import UNBOUNDED, Keys, SpaceMismatch, dotted, simple_spaces
+from sparring.games.adapters.boxes import BoxScale
+from sparring.games.adapters.game import ACTION_LIMIT
+from sparring.games.adapters.observations import Keys, SpaceMismatch, dotted, simple_spaces
 from sparring.games.spec import MAX_HEAD_SIZE, Head
 
 Decoder = Callable[[Sequence[float]], Any]
@@ -18,14 +20,34 @@ _MOST_HEADS = 1024
 
 
 class Actions:
-    """The heads of an action space. `decode` converts one of our action rows to the environment's action."""
+    """The heads of an action space. `decode` converts one of our action rows to the environment's action.
 
-    def __init__(self, space: Any) -> None:
+    `limit` is that of `BoxScale`.
+    """
+
+    def __init__(self, space: Any, limit: float = ACTION_LIMIT) -> None:
         self.heads: dict[str, Head] = {}
-        self._space, self._width = space, 0
+        self._space, self._width, self.limit = space, 0, limit
+        self._boxes: dict[Keys, tuple[slice, BoxScale]] = {}
         self._simple = list(simple_spaces(space, "action"))
         self.decode = self._decoder(space, ())
         self.mask_width = sum(head.size for head in self.heads.values() if head.kind != "continuous")
+
+    @property
+    def is_unbounded(self) -> bool:
+        return any(scale.is_unbounded for _, scale in self._boxes.values())
+
+    def converter_from(self, limit: float) -> Callable[[np.ndarray], np.ndarray]:
+        """Give a function that converts `[rows, width]`, which were meant for another limit, to our rows."""
+        boxes = [(columns, BoxScale(ours.box, limit), ours) for columns, ours in self._boxes.values()]
+
+        def convert(rows: np.ndarray) -> np.ndarray:
+            rows = rows.copy()
+            for columns, theirs, ours in boxes:
+                rows[:, columns] = ours.actions(theirs.values(rows[:, columns]))
+            return rows
+
+        return convert
 
     def encode(self, action: Any) -> list[float]:
         """Invert `decode`."""
@@ -33,8 +55,7 @@ class Actions:
         for keys, space in self._simple:
             values = np.asarray(reduce(getitem, keys, action), np.float64).reshape(math.prod(space.shape))
             if isinstance(space, spaces.Box):
-                *_, middle, reach = _range_of(space)
-                row += ((values - middle) / np.where(reach, reach, 1)).clip(-1, 1).tolist()
+                row += self._boxes[keys][1].actions(values).tolist()
             else:
                 row += (values - _choices(space)[1]).tolist()
         return row
@@ -56,7 +77,8 @@ class Actions:
         if isinstance(space, spaces.Box):
             self.heads[name] = Head(size, "continuous")
             self._width += size
-            return _scaler(space, columns)
+            self._boxes[keys] = columns, (scale := BoxScale(space, self.limit))
+            return lambda row: scale.values(row[columns]).astype(space.dtype).reshape(space.shape)
         counts, starts = _choices(space)
         for index, (count, first) in enumerate(zip(counts.tolist(), starts.tolist(), strict=True)):
             self._add_choice(f"{name}.{index}", count, first)
@@ -121,28 +143,3 @@ def _joined(mask: Any) -> np.ndarray:
     if isinstance(mask, list | tuple):
         return np.concatenate([_joined(part) for part in mask])
     return np.asarray(mask, np.float64).ravel()
-
-
-def _range_of(box: Any) -> tuple[np.ndarray, ...]:
-    """Return the lowest and highest values, and the middle and the reach that map −1…1 onto them.
-
-    A range with one bound is given a width of 2, and a range with none is not rescaled.
-    """
-    low, high = box.low.astype(np.float64).ravel(), box.high.astype(np.float64).ravel()
-    has_low = box.bounded_below.ravel() & (low > -UNBOUNDED)
-    has_high = box.bounded_above.ravel() & (high < UNBOUNDED)
-    low = np.where(has_low, low, np.where(has_high, high - 2, -1))
-    high = np.where(has_high, high, low + 2)
-    # Each integer gets an equal part of the range.
-    return low, high, (low + high) / 2, (high - low + (box.dtype.kind != "f")) / 2
-
-
-def _scaler(box: Any, columns: slice) -> Decoder:
-    (low, high, middle, reach), whole = _range_of(box), box.dtype.kind != "f"
-
-    def decode(row: Sequence[float]) -> np.ndarray:
-        values = middle + reach * row[columns]
-        values = np.minimum(np.maximum(values.round() if whole else values, low), high)
-        return values.astype(box.dtype).reshape(box.shape)
-
-    return decode

@@ -13,11 +13,13 @@ from sparring.games.adapters import views
 from sparring.games.adapters.arguments import Argument
 from sparring.games.adapters.env_spaces import EnvironmentSpaces
 from sparring.games.adapters.episodes import ABSENT, Episode
-from sparring.games.adapters.game import REWARD_TERMS, AdaptedGame
+from sparring.games.adapters.game import ACTION_LIMIT, REWARD_TERMS, WIDE_VERSION, AdaptedGame
+from sparring.games.adapters.masks import MaskReader
 from sparring.games.adapters.observations import SpaceMismatch
 from sparring.games.adapters.quiet import prints_to_stderr
 from sparring.games.adapters.roles import RoleTranslation, translate
-from sparring.games.adapters.teams import outcomes
+from sparring.games.adapters.teams import kind_of, outcomes
+from sparring.games.adapters.winners import winning_seats
 from sparring.games.blame import explain
 from sparring.games.interface import Batch, status_dtype
 from sparring.games.spec import Seat, Spec
@@ -42,10 +44,26 @@ class EnvironmentGame(AdaptedGame):
         api: type[Episode],
         spaces: Mapping[Any, tuple[Any, Any]],
         max_steps: int,
+        action_limit: Any = None,
     ) -> None:
         super().__init__(argument, sources)
         self.homes, self.agents, self._build, self.api = homes, list(spaces), build, api
-        self.translations = translate(self.agents, list(spaces.values()))
+        limit = action_limit or ACTION_LIMIT
+        self.translations = translate(self.agents, list(spaces.values()), limit, self.allowances)
+        assumes_limit = not action_limit and any(each.actions.is_unbounded for each in self.translations)
+        if assumes_limit:
+            self.allowances.note(
+                f"an unbounded action is held to ±{limit}, or to within {2 * limit} of its one bound. "
+                "The option action_limit=N sets another limit"
+            )
+        self.read_mask: MaskReader = api.mask
+        self.winner: str | None = None
+        """The key of `info`, or the attribute, by which the environment names its winner."""
+        self.team_names = list(map(kind_of, self.agents))
+        """For each seat, the name by which its team may be declared the winner."""
+        self.infers_teams = False
+        self.notes: list[str] = []
+        """What was found out about the game by playing it, for commands to print."""
         self.shared_generators: list[Callable[[int], None]] = []
         """A seeding function for each process-wide generator that the environment draws from."""
         self.assumption: str | None = None
@@ -59,6 +77,7 @@ class EnvironmentGame(AdaptedGame):
             perfect_information=False,
             deterministic=False,
             copyable=False,
+            version=WIDE_VERSION if assumes_limit else 1,
         )
 
     def episode(self) -> Episode:
@@ -148,7 +167,23 @@ class EnvironmentBatch(Batch):
         if not self.spec.simultaneous:
             self.seat[playing] = seats
         if ended:
-            self.outcome[ended] = outcomes(self.returns[ended], self.spec.team_of)
+            scores = np.array(list(map(self._wins, ended))) if self.game.winner else self.returns[ended]
+            self.outcome[ended] = outcomes(scores, self.spec.team_of)
+
+    def _wins(self, slot: int) -> np.ndarray:
+        """Return `[seats]`, which add up to 1 in each team that is declared a winner."""
+        key, team_of = str(self.game.winner), self.spec.team_of
+        try:
+            with prints_to_stderr:
+                seats = winning_seats(self._episodes[slot], key, self.game.team_names)
+        except (Exception, SystemExit) as error:
+            self._fail(slot, error)
+        if seats is None and self.terminated[slot]:
+            self.game.allowances.note(f"a game that ends with no `{key}` counts as a draw")
+        return np.isin(team_of, team_of[seats or []]) / np.bincount(team_of)[team_of]
+
+    def episode(self, slot: int) -> Episode:
+        return self._episodes[slot]
 
     def eliminated(self, slots: np.ndarray) -> np.ndarray:
         gone = np.zeros((len(slots), len(self.game.agents)), np.bool_)
@@ -158,7 +193,7 @@ class EnvironmentBatch(Batch):
         return gone
 
     def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
-        given, spaces = self._gather("observation", slots, seats), self.spec.observations
+        given, spaces = self._gather(self.game.api.observation, slots, seats), self.spec.observations
         joined = [whole is not ABSENT for whole in given]
         seen: dict[str, np.ndarray] = {}
         if len(self._seats_of) == 1 and given and all(joined):
@@ -176,16 +211,18 @@ class EnvironmentBatch(Batch):
         masks = np.zeros((len(slots), self.spec.mask_width), np.bool_)
         if not masks.size:
             return masks
-        given = self._gather("mask", slots, seats)
+        given = self._gather(self.game.read_mask, slots, seats)
         for translation, rows in self._rows_by_role(seats, True):
             found = self._read(
                 translation.actions.masks, [given[row] for row in rows.tolist()], slots[rows], seats[rows]
             )
-            masks[rows, : translation.actions.mask_width] = found
             for columns in self.spec.roles[translation.name].mask_columns.values():
                 if not (open_rows := found[:, columns].any(axis=1)).all():
-                    row = rows[open_rows.argmin()]
-                    raise self._no_legal_action(slots[row], seats[row])
+                    found[~open_rows, columns.start] = True
+                    self.game.allowances.note(
+                        "a mask that allows no action is widened to allow the first, as in `Space.sample`"
+                    )
+            masks[rows, : translation.actions.mask_width] = found
         return masks
 
     def _rows_by_role(
@@ -195,8 +232,8 @@ class EnvironmentBatch(Batch):
             if len(rows := (has_role[seats] & wanted).nonzero()[0]):
                 yield translation, rows
 
-    def _gather(self, method: str, slots: np.ndarray, seats: np.ndarray) -> list[Any]:
-        ask, episodes, given = getattr(self.game.api, method), self._episodes, []
+    def _gather(self, ask: Callable[[Any, int], Any], slots: np.ndarray, seats: np.ndarray) -> list[Any]:
+        episodes, given = self._episodes, []
         with prints_to_stderr:
             for slot, seat in zip(slots.tolist(), seats.tolist(), strict=True):
                 try:
@@ -225,7 +262,7 @@ class EnvironmentBatch(Batch):
 
     def describe(self, slot: int, seat: int) -> Any:
         slots, seats = np.array([slot]), np.array([seat])
-        (whole,) = self._gather("observation", slots, seats)
+        (whole,) = self._gather(self.game.api.observation, slots, seats)
         parts = self.game.translations[seat].parts
         return views.describe(self.game.agents[seat], whole, parts, self.observe(slots, seats))
 

@@ -12,6 +12,8 @@ from sparring.games.own_spaces import MASK_KEY
 
 ABSENT = object()
 """The observation of a seat that has not joined."""
+MISSING = object()
+"""An attribute that the environment does not have."""
 
 
 class Episode(ABC):
@@ -22,6 +24,7 @@ class Episode(ABC):
     """
 
     simultaneous = False
+    names_agents = True
 
     def __init__(self, env: Any, agents: Sequence[Any], decoders: Sequence[Decoder]) -> None:
         self.env, self.agents, self._decoders = env, agents, decoders
@@ -40,15 +43,20 @@ class Episode(ABC):
     def observation(self, seat: int) -> Any: ...
 
     @abstractmethod
-    def _info(self, seat: int) -> Any: ...
+    def info(self, seat: int) -> Any: ...
 
     def mask(self, seat: int) -> Any:
         """Return an acting seat's mask as the environment gives it, or None."""
         seen = self.observation(seat)
         if isinstance(seen, dict) and MASK_KEY in seen:
             return seen[MASK_KEY]
-        info = self._info(seat)
+        info = self.info(seat)
         return info.get(MASK_KEY) if isinstance(info, dict) else None
+
+    def attribute(self, name: str) -> Any:
+        """Return an attribute of the outermost wrapper that has it, or `MISSING`."""
+        found = getattr(self.env, name, MISSING)
+        return getattr(getattr(self.env, "unwrapped", None), name, MISSING) if found is MISSING else found
 
     def _seat(self, agent: Any) -> int:
         if agent not in self._seat_of:
@@ -57,6 +65,8 @@ class Episode(ABC):
 
 
 class GymnasiumEpisode(Episode):
+    names_agents = False
+
     def reset(self, seed: int) -> None:
         self._seen, self._details = _unpacked(self.env.reset(seed=seed), "reset", _RESET)
         self.acting, self.left = [0], {}
@@ -71,12 +81,23 @@ class GymnasiumEpisode(Episode):
     def observation(self, seat: int) -> Any:
         return self._seen
 
-    def _info(self, seat: int) -> Any:
+    def info(self, seat: int) -> Any:
         return self._details
+
+    def attribute(self, name: str) -> Any:
+        try:
+            return self.env.get_wrapper_attr(name)
+        except AttributeError:
+            return super().attribute(name)
 
 
 class ParallelEpisode(Episode):
     simultaneous = True
+
+    def __init__(self, env: Any, agents: Sequence[Any], decoders: Sequence[Decoder]) -> None:
+        if _is_pettingzoos(env, ["aec_to_parallel_wrapper"]):
+            env.aec_env = _inside(env.aec_env, _CHECKERS)
+        super().__init__(env, agents, decoders)
 
     def reset(self, seed: int) -> None:
         seen, self._infos = _unpacked(self.env.reset(seed=seed), "reset", _RESET)
@@ -119,50 +140,81 @@ class ParallelEpisode(Episode):
     def observation(self, seat: int) -> Any:
         return self._seen[seat]
 
-    def _info(self, seat: int) -> Any:
+    def info(self, seat: int) -> Any:
         return self._infos.get(self.agents[seat]) if isinstance(self._infos, Mapping) else None
 
 
 class CycleEpisode(Episode):
-    """PettingZoo's agent-environment cycle. Its wrappers make attributes slow, so each is read rarely."""
+    """PettingZoo's agent-environment cycle.
+
+    Rewards come from `rewards`, because `last()` would give a seat nothing until its next turn. While
+    `rewards` has shown only zeros, they come from what `last()` reports.
+    """
+
+    def __init__(self, env: Any, agents: Sequence[Any], decoders: Sequence[Decoder]) -> None:
+        super().__init__(_inside(env, _CHECKERS), agents, decoders)
+        # Each wrapper that forwards an attribute costs more than a simple game's move.
+        self._state = _inside(env, _FORWARDERS)
+        self._has_own_last = not getattr(type(env), "last", type).__module__.startswith(_LAST_IS_USUAL)
 
     def reset(self, seed: int) -> None:
         self.env.reset(seed=seed)
         self.left = {}
         self._last_seen: dict[int, Any] = {}
+        self._last_infos: dict[int, Any] = {}
         self._present: list[Any] = []
+        self._shows_rewards = False
+        self._paid = [0.0] * len(self.agents)
         self._find_next()
 
     def step(self, actions: Sequence[Sequence[float]]) -> list[float]:
         (seat,) = self.acting
+        state, mover = self._state, self.agents[seat]
+        before = {} if self._shows_rewards else dict(getattr(state, "_cumulative_rewards", ()))
+        if owed := before.get(mover):
+            state._cumulative_rewards[mover] = _Carried(owed)
         self.env.step(self._decoders[seat](actions[seat]))
-        # `rewards` holds only this step's. `last()` would give a seat nothing until its next turn.
-        rewards = self.env.rewards
-        seat_rewards = [_number(rewards.get(agent, 0)) for agent in self.agents]
+        rewards = getattr(state, "rewards", {})
+        self._paid = [_number(rewards.get(agent, 0)) for agent in self.agents]
+        self._shows_rewards = self._shows_rewards or any(self._paid)
+        if before and not (self._shows_rewards or self._has_own_last):
+            self._pay_accumulated(before, mover)
         self._find_next()
-        return seat_rewards
+        return self._paid
+
+    def _pay_accumulated(self, before: dict[Any, Any], mover: Any) -> None:
+        after = self._state._cumulative_rewards
+        if not isinstance(after.get(mover), _Carried):
+            before[mover] = 0
+        for agent, total in after.items():
+            if change := total - before.get(agent, 0):
+                self._paid[self._seat(agent)] = _number(change)
 
     def _find_next(self) -> None:
         """Find the next seat to act. Dead agents are removed, except at the end, so they stay observable."""
-        env = self.env
+        env, state = self.env, self._state
+        asks_last = self._has_own_last and not self._shows_rewards
         self._seen: dict[int, Any] = {}
         for _ in range(2 * len(self.agents) + 1):
-            present, terminations, truncations = env.agents, env.terminations, env.truncations
+            present, terminations, truncations = state.agents, state.terminations, state.truncations
             if present != self._present:
                 self._note_changes(present)
             done = [agent for agent in present if terminations[agent] or truncations[agent]]
             for agent in done:
                 self.left[self._seat_of[agent]] = bool(terminations[agent])
-            if len(done) == len(present):
+            if len(done) == len(present) and not (asks_last and present):
                 self.acting = []
                 return
-            agent = env.agent_selection
+            agent = state.agent_selection
             seat = self._seat(agent)
+            if asks_last:
+                self._paid[seat] += _number(env.last()[1])
             if agent not in done:
                 self.acting = [seat]
                 self.left.pop(seat, None)
                 return
             self._last_seen[seat] = _copied(env.observe(agent))
+            self._last_infos[seat] = self.info(seat)
             env.step(None)
         raise SpaceMismatch(f"agent '{agent}' is done, but `step(None)` does not remove it from `agents`")
 
@@ -183,10 +235,37 @@ class CycleEpisode(Episode):
             self._seen[seat] = ABSENT if seen is None and seat not in self.acting else seen
         return self._seen[seat]
 
-    def _info(self, seat: int) -> Any:
-        return self.env.infos.get(self.agents[seat])
+    def info(self, seat: int) -> Any:
+        return self._state.infos.get(self.agents[seat], self._last_infos.get(seat))
 
 
+class _Carried(float):
+    """A mover's accumulated reward, which stays marked as it is added to.
+
+    A game should zero it as the agent moves, and many do not. The mark shows which kind a game is.
+    """
+
+    def __add__(self, reward: Any) -> "_Carried":
+        return _Carried(float(self) + _number(reward))
+
+    def __sub__(self, cost: Any) -> "_Carried":
+        return self + -cost
+
+
+def _inside(env: Any, wrappers: Sequence[str]) -> Any:
+    while _is_pettingzoos(env, wrappers):
+        env = env.env
+    return env
+
+
+def _is_pettingzoos(env: Any, names: Sequence[str]) -> bool:
+    return type(env).__name__ in names and type(env).__module__.startswith("pettingzoo.utils.")
+
+
+# These only check the order of calls and the range of actions, which the adapter always keeps to.
+_CHECKERS = ("OrderEnforcingWrapper", "AssertOutOfBoundsWrapper")
+_FORWARDERS = (*_CHECKERS, "TerminateIllegalWrapper", "ClipOutOfBoundsWrapper")
+_LAST_IS_USUAL = ("pettingzoo.", "builtins")
 _RESET = ("observation", "info")
 _STEP = ("observation", "reward", "terminated", "truncated", "info")
 

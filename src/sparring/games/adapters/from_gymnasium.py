@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -25,14 +26,21 @@ from sparring.games.adapters.modules import (
     parameters,
     place_of,
     refusal,
+    spaces_of,
 )
 from sparring.games.adapters.probe import probe
 
 FACTORIES = ("make_env", "env")
+OPTIONS = ("action_limit", "max_steps")
+# These packages register the ids that start so.
+_PACKAGES = {"MiniGrid": "minigrid", "BabyAI": "minigrid"}
 
 
 def load(argument: Argument) -> EnvironmentGame:
     if not (argument.entry or argument.file):
+        if package := _PACKAGES.get(argument.target.partition("-")[0]):
+            _import_package(package)
+            return _game(argument, (), _registered(argument.target))
         spec = _registered(argument.target)
         direct = _without_registry(spec, argument)
         return load(direct) if direct else _game(argument, (), spec)
@@ -40,6 +48,13 @@ def load(argument: Argument) -> EnvironmentGame:
     with opened(argument) as found:
         added = {name: spec for name, spec in gymnasium.registry.items() if before.get(name) is not spec}
         return _game(found.argument, found.sources, _pick(found, added))
+
+
+def _import_package(name: str) -> None:
+    try:
+        import_module(name)
+    except ModuleNotFoundError as error:
+        raise refusal(error, {}, [], []) from None
 
 
 def _registered(name: str) -> EnvSpec:
@@ -100,7 +115,7 @@ def _game(
     except Exception as error:
         raise refusal(error, {}, [], sources) from error
     declared, homes = parameters(creator), homes_of(sources, creator)
-    adapter_options, given = divide_options(argument, ["max_steps"], declared)
+    adapter_options, given = divide_options(argument, OPTIONS, declared)
     if isinstance(maker, EnvSpec):
         limit = adapter_options.get("max_steps", maker.max_episode_steps)
         spec = replace(maker, entry_point=creator, max_episode_steps=limit)
@@ -108,16 +123,15 @@ def _game(
     build = builder(maker, given)
     try:
         env = build()
-        spaces = {"agent": (env.observation_space, env.action_space)}
+        spaces = spaces_of(env, lambda env: {"agent": (env.observation_space, env.action_space)})
     except Exception as error:
-        raise refusal(error, given, [*declared, "max_steps"], homes) from error
+        raise refusal(error, given, [*declared, *OPTIONS], homes) from error
     limit = adapter_options.get("max_steps") or getattr(getattr(env, "spec", None), "max_episode_steps", None)
     # The environment has an option of this name.
     if not limit and isinstance(asked := given.get("max_steps"), int):
         limit = min(max(asked, GENEROUS_STEPS), 1 << 30)
     close(env)
-    game = EnvironmentGame(
-        argument, sources, homes, build, GymnasiumEpisode, spaces, int(limit or GENEROUS_STEPS)
-    )
-    game.shared_generators = probe(game).shared_generators
+    steps, action_limit = int(limit or GENEROUS_STEPS), adapter_options.get("action_limit")
+    game = EnvironmentGame(argument, sources, homes, build, GymnasiumEpisode, spaces, steps, action_limit)
+    probe(game)
     return game

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 import pettingzoo
 
 from sparring.errors import InputError, unknown
@@ -18,13 +19,13 @@ from sparring.games.adapters.arguments import Argument
 from sparring.games.adapters.environments import EnvironmentGame, close
 from sparring.games.adapters.episodes import CycleEpisode, Episode, ParallelEpisode
 from sparring.games.adapters.game import GENEROUS_STEPS, divide_options
-from sparring.games.adapters.modules import builder, homes_of, opened, parameters, refusal
-from sparring.games.adapters.probe import probe
-from sparring.games.adapters.teams import assign_teams
+from sparring.games.adapters.modules import Spaces, builder, homes_of, opened, parameters, refusal, spaces_of
+from sparring.games.adapters.probe import HUNG_SECONDS, probe, whole_games
+from sparring.games.adapters.teams import assign_teams, declared_teams, infer_teams, rule_of
 from sparring.games.spec import MAX_SEATS
 
 Factory = Callable[..., Any]
-OPTIONS = ("api", "max_steps", "perfect_information", "scored", "teams")
+OPTIONS = ("action_limit", "api", "max_steps", "perfect_information", "scored", "teams", "winner")
 FACTORIES = ("parallel_env", "env", "raw_env")
 APIS: dict[str, type[Episode]] = {"aec": CycleEpisode, "parallel": ParallelEpisode}
 
@@ -102,7 +103,7 @@ def _game(
         build, env = _first_that_builds(
             [builder(factory, given) for factory in factories], adapter_options.get("api")
         )
-        spaces = _spaces(env)
+        spaces = spaces_of(env, _spaces)
     except InputError:
         raise
     except Exception as error:
@@ -113,20 +114,30 @@ def _game(
     limit = int(adapter_options.get("max_steps", min(max(GENEROUS_STEPS, steps), 1 << 30)))
     close(env)
 
-    game = EnvironmentGame(argument, sources, homes_of(sources, type(core)), build, api, spaces, limit)
-    _declare_traits(game, core, adapter_options)
-    findings = probe(game)
-    game.shared_generators = findings.shared_generators
-    guess = "one" if findings.cooperative or _COOPERATIVE.match(type(core).__module__) else "names"
-    _seat_teams(game, str(adapter_options.get("teams", guess)), guess, pin="teams" not in declared)
+    homes, action_limit = homes_of(sources, type(core)), adapter_options.get("action_limit")
+    game = EnvironmentGame(argument, sources, homes, build, api, spaces, limit, action_limit)
+    metadata = {**(getattr(core, "metadata", None) or {}), **(getattr(env, "metadata", None) or {})}
+    _declare_traits(game, core, metadata | adapter_options)
+    if teams := metadata.get("teams"):
+        game.team_names = game.team_names if isinstance(teams, str) else declared_teams(teams, game.agents)
+    probe(game)
+    rule = adapter_options.get("teams")
+    usual, reason = _usual_teams(game, type(core).__module__, teams, is_needed=rule is None)
+    _seat_teams(game, str(rule or usual), usual, pin="teams" not in declared)
+    if len(game.agents) > 1:
+        game.notes.append(_on_teams(game, reason if rule in (None, usual) else None))
     return game
 
 
-def _declare_traits(game: EnvironmentGame, core: Any, options: Mapping[str, Any]) -> None:
+def _declare_traits(game: EnvironmentGame, core: Any, declared: Mapping[str, Any]) -> None:
     """Set the traits that PettingZoo does not declare, from the options or else from `metadata`."""
     is_board_game = bool(_BOARD_GAMES.match(type(core).__module__))
-    declared = {**(getattr(core, "metadata", None) or {}), **options}
-    usual = {"perfect_information": is_board_game, "scored": not is_board_game}
+    game.winner = winner = declared.get("winner")
+    if not isinstance(winner, str | None):
+        raise InputError(f"option 'winner' = {winner!r:.60}: should name a key of `info`, or an attribute")
+    if winner and declared.get("scored"):
+        raise InputError("a scored game is judged by its returns, so it cannot also have the option 'winner'")
+    usual = {"perfect_information": is_board_game, "scored": not (is_board_game or winner)}
     traits: dict[str, Any] = {trait: declared.get(trait, value) for trait, value in usual.items()}
     for trait, value in traits.items():
         if not isinstance(value, bool):
@@ -139,6 +150,27 @@ def _declare_traits(game: EnvironmentGame, core: Any, options: Mapping[str, Any]
         )
 
 
+def _usual_teams(game: EnvironmentGame, module: str, declared: Any, is_needed: bool) -> tuple[str, str]:
+    """Return the `teams` option that applies if none is given, and the reason for it."""
+    if declared:
+        return declared if isinstance(declared, str) else rule_of(game.team_names), "as the game declares"
+    if _COOPERATIVE.match(module):
+        return "one", "as the game is known to be cooperative"
+    if _BOARD_GAMES.match(module) or len(game.agents) == 1:
+        return "names", "by the agents' names"
+    games = whole_games(game, HUNG_SECONDS if is_needed else HUNG_SECONDS / 5)
+    rule = infer_teams(game.agents, games, bool(game.winner))
+    evidence = f"the rewards of {len(games)} random game{'s' * (len(games) != 1)}"
+    return rule, f"by {evidence}" if rule == "one" else f"by the agents' names and {evidence}"
+
+
+def _on_teams(game: EnvironmentGame, reason: str | None) -> str:
+    names, team_of = np.array(game.seat_names), game.spec.team_of
+    sides = " against ".join(" + ".join(names[team_of == team]) for team in range(game.spec.teams))
+    teams = f"Teams: {sides}" if game.spec.teams > 1 else f"One team: {sides}"
+    return f"{teams}, {reason}. The option teams=… changes that." if reason else f"{teams}."
+
+
 def _seat_teams(game: EnvironmentGame, rule: str, guess: str, pin: bool) -> None:
     teams = assign_teams(rule, game.agents)
     seats = [replace(seat, team=team) for seat, team in zip(game.spec.seats, teams, strict=True)]
@@ -146,7 +178,8 @@ def _seat_teams(game: EnvironmentGame, rule: str, guess: str, pin: bool) -> None
     if pin:
         # A guess from play may differ in another process, so the reference states the teams.
         game.argument = game.argument.given({"teams": rule})
-        if rule == guess:
+        game.infers_teams = rule == guess or len(game.agents) == 1
+        if game.infers_teams:
             game.options = {key: value for key, value in game.options.items() if key != "teams"}
 
 
@@ -171,8 +204,17 @@ def _api(env: Any) -> str:
     return "aec" if hasattr(env, "observe") and not isinstance(env, pettingzoo.ParallelEnv) else "parallel"
 
 
-def _spaces(env: Any) -> Mapping[Any, tuple[Any, Any]]:
+def _spaces(env: Any) -> Spaces:
     agents = list(getattr(env, "possible_agents", None) or ())
     if not 0 < len(agents) <= MAX_SEATS:
         raise InputError(f"`possible_agents` must list 1 to {MAX_SEATS} agents, not {len(agents)}")
-    return {agent: (env.observation_space(agent), env.action_space(agent)) for agent in agents}
+    return {
+        agent: (_space(env.observation_space, agent), _space(env.action_space, agent)) for agent in agents
+    }
+
+
+def _space(declared: Any, agent: Any) -> Any:
+    """Some games replace the method with a dict by agent, or with one space for all."""
+    if callable(declared):
+        return declared(agent)
+    return declared[agent] if isinstance(declared, dict) else declared

@@ -4,18 +4,24 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from sparring.errors import InputError
+from sparring.games.adapters.allowances import Allowances
 from sparring.games.adapters.arguments import Argument
 from sparring.games.interface import Game
 from sparring.games.options import Option
 
 REWARD_TERMS = ("reward",)
 GENEROUS_STEPS = 10_000
+ACTION_LIMIT = 100
+"""An action with no bounds reaches this far, unless the option `action_limit` is given."""
+WIDE_VERSION = 2
+"""The version of a game that uses that default. In version 1 the default was 1."""
 
 
 class AdaptedGame(Game):
     def __init__(self, argument: Argument, sources: Sequence[Path] = ()) -> None:
         self.argument, self.sources = argument, sources
         self.name, self.options = argument.name, argument.options
+        self.allowances = Allowances(self.name, str(argument))
 
     @property
     def reference(self) -> str:
@@ -40,6 +46,9 @@ def divide_options(
     limit = adapter_options.get("max_steps", 1)
     if type(limit) is not int or not 0 < limit < 1 << 31:
         raise InputError(f"option 'max_steps' = {limit!r}: should be a whole number from 1 to 2147483647")
+    reach = adapter_options.get("action_limit", 1)
+    if isinstance(reach, bool | str) or not 0 < reach < 1e30:
+        raise InputError(f"option 'action_limit' = {reach!r}: should be a number above 0")
     return adapter_options, {
         key: value for key, value in argument.options.items() if key not in adapter_options
     }

@@ -18,9 +18,11 @@ def adapt(argument: Argument) -> Game:
         except ImportError:
             raise missing_extra(argument.name, library) from None
         try:
-            return import_module(f"{__package__}.from_{library}").load(argument)
+            game = import_module(f"{__package__}.from_{library}").load(argument)
         except InputError as error:
             raise InputError(f"{argument.name}: {error}") from error.__cause__
+    game.allowances.announce()
+    return game
 
 
 def for_long_use(game: Game) -> Game:

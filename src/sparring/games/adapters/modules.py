@@ -4,7 +4,7 @@ import inspect
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -18,6 +18,9 @@ from sparring.games.adapters.arguments import Argument, python_value
 from sparring.games.blame import explain
 from sparring.games.options import Option
 from sparring.games.user_files import imported_file
+
+Spaces = Mapping[Any, tuple[Any, Any]]
+"""Each agent's observation space and action space."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,16 @@ def parameters(*declarers: Any) -> list[str]:
 def builder(factory: Callable[..., Any], options: Mapping[str, Option]) -> Callable[[], Any]:
     """Return a function that builds an environment with fresh option values, which it may change."""
     return lambda: factory(**{key: python_value(value) for key, value in options.items()})
+
+
+def spaces_of(env: Any, read: Callable[[Any], Spaces]) -> Spaces:
+    """Read an environment's spaces, after a reset if it sets them up only then."""
+    with suppress(Exception):
+        spaces = read(env)
+        if all(space is not None for pair in spaces.values() for space in pair):
+            return spaces
+    env.reset(seed=0)
+    return read(env)
 
 
 def refusal(

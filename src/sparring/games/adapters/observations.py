@@ -1,18 +1,23 @@
 """Convert a Gymnasium observation space to named arrays."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from sparring.errors import InputError
+from sparring.games.adapters.allowances import Allowances
 from sparring.games.own_spaces import MASK_KEY, OBSERVATION_KEY
 from sparring.games.spec import Observation
 
 UNBOUNDED = 1e30
 _SMALLEST_IMAGE = 16
 _MOST_COLOURS = 4
+_SUPPORTED = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
+_MOST_CHOICE = 1 << 23  # Beyond this, float32 would round it.
+_LARGEST = float(np.finfo(np.float32).max)
 
 Keys = tuple[str | int, ...]
 
@@ -21,18 +26,27 @@ class SpaceMismatch(Exception):
     """A value that does not fit its space."""
 
 
-def simple_spaces(space: Any, what: str, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+def simple_spaces(space: Any, what: str) -> Iterator[tuple[Keys, Any]]:
     """Yield the spaces inside nested Dicts and Tuples, each with the keys that lead to it."""
+    for keys, inner in _leaves(space):
+        if not isinstance(inner, _SUPPORTED):
+            raise _unsupported(what, keys, inner)
+        yield keys, inner
+
+
+def _leaves(space: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for key, inner in space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces):
-            yield from simple_spaces(inner, what, (*keys, key))
-    elif isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
-        yield keys, space
+            yield from _leaves(inner, (*keys, key))
     else:
-        raise InputError(
-            f"{spelled(what, keys)} has the unsupported space {space!r:.60}. "
-            "Use Box, Discrete, MultiDiscrete or MultiBinary, or a Dict or Tuple of those"
-        )
+        yield keys, space
+
+
+def _unsupported(what: str, keys: Keys, space: Any) -> InputError:
+    return InputError(
+        f"{spelled(what, keys)} has the unsupported space {space!r:.60}. "
+        "Use Box, Discrete, MultiDiscrete or MultiBinary, or a Dict or Tuple of those"
+    )
 
 
 def spelled(what: str, keys: Keys) -> str:
@@ -45,24 +59,43 @@ def dotted(what: str, keys: Keys) -> str:
     return ".".join(map(str, keys if keys and isinstance(keys[0], str) else (what, *keys)))
 
 
-def observation_parts(space: Any) -> list["SpacePart"]:
-    """Split an observation space into parts. The mask is left out, unless it is the only part."""
-    found = [(keys, inner) for keys, inner in simple_spaces(space, "observation") if 0 not in inner.shape]
-    return [SpacePart(*part) for part in [part for part in found if part[0][:1] != (MASK_KEY,)] or found]
+def observation_parts(space: Any, allowances: Allowances | None = None) -> list["SpacePart"]:
+    """Split an observation space into parts.
+
+    The mask is left out, unless it is the only part. So are text and the like, unless nothing else is seen.
+    """
+    allowances, leaves = allowances or Allowances(), list(_leaves(space))
+    found = [
+        (keys, inner) for keys, inner in leaves if isinstance(inner, _SUPPORTED) and 0 not in inner.shape
+    ]
+    seen = [(keys, inner) for keys, inner in found if keys[:1] != (MASK_KEY,)]
+    for keys, inner in leaves:
+        if not isinstance(inner, _SUPPORTED):
+            if not seen:
+                raise _unsupported("observation", keys, inner)
+            kind = type(inner).__name__
+            allowances.note(
+                f"{spelled('observation', keys)} is left out, as networks cannot read its space, {kind}"
+            )
+    return [SpacePart(keys, inner, allowances) for keys, inner in seen or found]
 
 
 class SpacePart:
-    """One simple space. Discrete values become one-hot vectors, and planes get their channels first."""
+    """One simple space. Discrete values become one-hot vectors, and planes get their channels first.
 
-    def __init__(self, keys: Keys, space: Any) -> None:
+    A choice above its space is 2, 3… in the last place of its vector, and one below is −1, −2… in the first.
+    So the shape never depends on which values have come up.
+    """
+
+    def __init__(self, keys: Keys, space: Any, allowances: Allowances) -> None:
         self.keys, self.name, self.own_shape = keys, dotted("observation", keys), tuple(space.shape)
-        self._kinds = "biuf" if space.dtype.kind == "f" else "biu"
-        self._space = space
+        self._space, self._allowances = space, allowances
         self._one_hot: np.ndarray | None = None
         self._axes: tuple[int, ...] | None = None
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             counts = np.asarray(space.n if isinstance(space, spaces.Discrete) else space.nvec, np.int64)
-            self._low, self._high = space.start, space.start + counts - 1
+            self._low: Any = np.asarray(space.start, np.int64)
+            self._high: Any = np.asarray(self._low + counts - 1)
             self._one_hot = counts.ravel().cumsum() - counts.ravel() - np.ravel(space.start)
             self.observation = Observation((int(counts.sum()),))
         elif isinstance(space, spaces.MultiBinary):
@@ -71,7 +104,7 @@ class SpacePart:
         else:
             is_image = space.dtype == np.uint8 and space.high.min() == 255
             self.observation = self._layout(is_image)
-            self._low, self._high = (0, 255) if self.observation.kind == "image" else _widened(space)
+            self._low, self._high = (0, 255) if self.observation.kind == "image" else _tolerated(space)
 
     @property
     def is_choice(self) -> bool:
@@ -107,7 +140,10 @@ class SpacePart:
         rows = len(values)
         if self._one_hot is not None:
             encoded = np.zeros((rows, self.observation.size), np.float32)
-            encoded[np.arange(rows)[:, None], values.reshape(rows, -1).astype(np.int64) + self._one_hot] = 1
+            choices = values.reshape(rows, -1).astype(np.int64)
+            nearest = np.minimum(np.maximum(choices, self._low.ravel()), self._high.ravel())
+            excess = choices - nearest
+            encoded[np.arange(rows)[:, None], nearest + self._one_hot] = excess + (excess >= 0)
             return encoded
         if self._axes:
             values = values.transpose(self._axes)
@@ -117,10 +153,13 @@ class SpacePart:
         """Invert `read`, to get `[rows, *shape]` as the game gave it."""
         rows = len(values)
         if self._one_hot is not None:
-            chosen = np.nonzero(values)[1].reshape(rows, -1) - self._one_hot
+            marks = values[places := np.nonzero(values)].astype(np.int64)
+            chosen = (places[1] + marks - (marks > 0)).reshape(rows, -1) - self._one_hot
             return chosen.reshape(rows, *self.own_shape)
         values = values.transpose(np.argsort(self._axes)) if self._axes else values
-        return values.reshape(rows, *self.own_shape).astype(self._space.dtype)
+        values = values.reshape(rows, *self.own_shape)
+        typed = values.astype(self._space.dtype)
+        return typed if typed.dtype.kind == "f" or (typed == values).all() else values
 
     def taken_from(self, observations: Sequence[Any]) -> Sequence[Any]:
         keys = self.keys
@@ -134,30 +173,52 @@ class SpacePart:
         return observations
 
     def checked(self, values: np.ndarray) -> np.ndarray:
-        if values.dtype.kind not in self._kinds:
-            raise self._mismatch(f"holds {values.dtype}")
+        """Refuse values that a network cannot take, and note those that only break their space."""
         if values.shape[1:] != self.own_shape:
-            raise self._mismatch(f"has shape {values.shape[1:]}")
-        if values.dtype != np.uint8 or self.observation.kind != "image":
-            inside = (values >= self._low) & (values <= self._high)
-            if not inside.all():
-                value = values[~inside][0]
-                raise self._mismatch("holds NaN" if np.isnan(value) else f"holds {value:g}")
+            if values.size != len(values) or np.prod(self.own_shape) != 1:
+                raise self._mismatch(f"has shape {values.shape[1:]}")
+            values = values.reshape(-1, *self.own_shape)
+        is_image, kind = self.observation.kind == "image", values.dtype.kind
+        if kind not in "biuf":
+            raise self._mismatch(f"holds {values.dtype}")
+        if is_image and values.dtype == np.uint8:
+            return values
+        if not (inside := (values >= self._low) & (values <= self._high)).all():
+            most = 0 if is_image else _MOST_CHOICE if self.is_choice else _LARGEST
+            outside = values[~inside].astype(np.float64)
+            if len(unusable := outside[~(np.abs(outside) <= most)]):
+                raise self._mismatch("holds NaN" if np.isnan(unusable[0]) else f"holds {unusable[0]:g}")
+            self._widen("goes outside")
+        if kind == "f" and self._space.dtype.kind != "f" and (values != values.round()).any():
+            if is_image or self.is_choice:
+                raise self._mismatch(f"holds {values.dtype}")
+            self._widen("has fractions in")
         return values
 
+    def _widen(self, problem: str) -> None:
+        taken = "whole number" if self.is_choice else "number"
+        self._allowances.note(
+            f"{spelled('observation', self.keys)} {problem} its space, {self._shown_space}, "
+            f"which is widened to take any {taken}"
+        )
+
     def _mismatch(self, problem: str) -> SpaceMismatch:
-        space = " ".join(repr(self._space).split())
-        return SpaceMismatch(f"{spelled('observation', self.keys)} {problem}, but its space is {space:.80}")
+        where = spelled("observation", self.keys)
+        return SpaceMismatch(f"{where} {problem}, but its space is {self._shown_space}")
+
+    @cached_property
+    def _shown_space(self) -> str:
+        return " ".join(repr(self._space).split())[:80]
 
 
-def _widened(box: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Widen a box's bounds by the size of its range, because popular games overshoot them."""
+def _tolerated(box: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Give the bounds that pass in silence: wider by the box's range, because popular games overshoot."""
     low, high = (bound.astype(np.float64).clip(-UNBOUNDED, UNBOUNDED) for bound in (box.low, box.high))
     width = np.where(high - low < UNBOUNDED / 2, high - low, np.minimum(np.abs(low), np.abs(high)))
-    margin, largest = np.maximum(width, 1), float(np.finfo(np.float32).max)
+    margin = np.maximum(width, 1)
     return (
-        np.where(low > -UNBOUNDED, low - margin, -largest),
-        np.where(high < UNBOUNDED, high + margin, largest),
+        np.where(low > -UNBOUNDED, low - margin, -_LARGEST),
+        np.where(high < UNBOUNDED, high + margin, _LARGEST),
     )
 
 
@@ -167,4 +228,6 @@ def plain(value: Any) -> Any:
         return {str(key): plain(item) for key, item in value.items() if key != MASK_KEY}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return value if isinstance(value, str | int | float | None) else str(value)

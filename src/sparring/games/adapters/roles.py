@@ -6,6 +6,7 @@ from typing import Any
 
 from sparring.errors import InputError
 from sparring.games.adapters.actions import Actions
+from sparring.games.adapters.allowances import Allowances
 from sparring.games.adapters.observations import SpacePart, observation_parts
 from sparring.games.adapters.teams import kind_of
 from sparring.games.spec import Role
@@ -24,7 +25,9 @@ class RoleTranslation:
         return Role({part.name: part.observation for part in self.parts}, self.actions.heads)
 
 
-def translate(agents: Sequence[Any], spaces: Sequence[tuple[Any, Any]]) -> list[RoleTranslation]:
+def translate(
+    agents: Sequence[Any], spaces: Sequence[tuple[Any, Any]], limit: float, allowances: Allowances
+) -> list[RoleTranslation]:
     """Return each seat's translation.
 
     Agents share one if their spaces are equal and their names differ only by a number. Names count because a
@@ -38,7 +41,7 @@ def translate(agents: Sequence[Any], spaces: Sequence[tuple[Any, Any]]) -> list[
         name = "player" if len(kinds) == 1 else kind if [*kinds.values()].count(kind) == 1 else agents[seat]
         try:
             shared[seat] = RoleTranslation(
-                str(name), observation_parts(spaces[seat][0]), Actions(spaces[seat][1])
+                str(name), observation_parts(spaces[seat][0], allowances), Actions(spaces[seat][1], limit)
             )
         except InputError as error:
             raise InputError(f"agent '{agents[seat]}': {error}") from None

@@ -8,6 +8,7 @@ def notes_on(plan: Plan) -> list[str]:
     """Say what the run decided by itself."""
     notes = [f"Chose {plan.algorithm.name}, as {plan.reason}."] if plan.reason else []
     notes += _on_presets(plan)
+    notes += getattr(plan.game, "notes", [])
     notes += [assumed] if (assumed := getattr(plan.game, "assumption", None)) else []
     notes += plan.algorithm.notes(plan)
     if mutating := [key for key in plan.league.ranges if key.startswith("learn.reward_weights.")]:

@@ -26,6 +26,7 @@ from sparring.games.hangs import HangError
 from sparring.games.interface import Game
 from sparring.games.loading import GameSource, make_game
 from sparring.games.outside.arguments import names_outside_game
+from sparring.games.stored_environments import as_stored
 from sparring.games.survey import Survey, survey_game
 from sparring.games.workers.hosting import hosted
 from sparring.nets.settings import Device
@@ -101,7 +102,7 @@ def resumed_run(
         named = stored_game(run, info, str(stored.get("game")))
     elif isinstance(named, str | os.PathLike):
         named = game_to_resume(os.fspath(named), run)
-    game = make_game(named)
+    game = as_stored(make_game(named), info.game, info.spaces)
     if not info.game.matches(game):
         raise InputError(f"{run} is a run of {info.game.differences(game)}")
     if info.spaces != game.spec.spaces():
