@@ -1,9 +1,6 @@
 import json
-import os
-import re
-import shlex
 import shutil
-import subprocess
+import site
 import sys
 import zipfile
 from pathlib import Path
@@ -11,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from podman import PACKAGES, Podman
 from typer.testing import CliRunner
 
 import sparring
 from sparring.agents.bots.agent import load_bot
-from sparring.agents.bots.description import Bot, BotLimits
+from sparring.agents.bots.description import BotLimits
 from sparring.agents.bots.protocol import Messages
 from sparring.agents.export.choice import open_for_export
 from sparring.agents.export.container import write_container
@@ -26,14 +24,13 @@ from sparring.agents.saved import AgentCard, PolicySettings, save_agent
 from sparring.agents.simple import RandomAgent
 from sparring.cli.main import app
 from sparring.errors import InputError
-from sparring.formats.imports import imported_names
 from sparring.games.identity import GameIdentity
 from sparring.games.seeds import derive
 from sparring.nets.network import build_networks
 from sparring.nets.settings import NetworkSettings
 from sparring.play.checking import check_agent
 from sparring.play.table import Table
-from sparring.processes.toolchain import Toolchain
+from sparring.processes.toolchain import _package_files
 from sparring.search.settings import SearchSettings
 
 onnx = pytest.importorskip("onnx")
@@ -198,37 +195,32 @@ def test_a_python_bot_is_packed_with_its_modules_and_role(tmp_path):
     assert (bot.role, check_agent(bot, 1).ok) == ("submarine", True)
 
 
-def test_a_container_context_runs_from_its_own_files_and_requirements(save, tmp_path):
+def test_an_image_builds_and_plays_with_only_its_requirements(save, tmp_path, monkeypatch):
     game = write_container(save("hunt", kind="mlp"), None, context := tmp_path / "image")
-    dockerfile = (context / "Dockerfile").read_text()
-    variables = {"PYTHONPATH": str(context), "PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
     # Compiled code is found by its source's contents, so the build can borrow ours.
-    for cache in Path(sparring.__file__).parent.glob("*/__pycache__"):
-        shutil.copytree(cache, context / "sparring" / cache.parent.name / "__pycache__")
-    warm_up = re.search(r"^RUN (python .*)", dockerfile, re.MULTILINE)[1].replace(
-        "python", "python -X importtime", 1
-    )
-    built = subprocess.run(warm_up, shell=True, cwd=context, env=variables, capture_output=True, text=True)
-    assert built.returncode == 0, built.stderr[-2000:]
-
-    imported = {line.rpartition("|")[2].strip() for line in built.stderr.splitlines()}
-    wanted = tuple(line.partition("=")[0] for line in (context / "requirements.txt").read_text().split())
-    assert {"torch", "numba"} <= imported
-    assert imported & direct_imports(context / "sparring") <= {*Toolchain(wanted).modules()}
-    assert shlex.join(json.loads(re.search(r"^CMD (.*)", dockerfile, re.MULTILINE)[1])) in dockerfile
-
-    with zipfile.ZipFile(tmp_path / "as-rl-tournament-runs-it.zip", "w") as archive:
-        command = f"{sys.executable} {context}/Combatant/combatant.py pelican"
-        archive.writestr("bot.toml", f'command = "{command}"\nprotocol = "amqp"\n')
-    bot = load_bot(Bot(archive.filename, environment=variables), game, BotLimits(isolate=False, **PATIENT))
-    assert check_agent(bot, 1, seats=[0]).problems == []
-
-
-def direct_imports(package):
-    return {name for file in package.rglob("*.py") for name in imported_names(file)} - {
-        *sys.stdlib_module_names,
-        "sparring",
-    }
+    for cache in Path(sparring.__file__).parent.rglob("__pycache__"):
+        shutil.copytree(cache, context / cache.relative_to(Path(sparring.__file__).parents[1]))
+    wanted = [line.partition("=")[0] for line in (context / "requirements.txt").read_text().split()]
+    with Podman(shown=site.getsitepackages()[:1]) as podman:
+        for name, value in podman.environment.items():
+            monkeypatch.setenv(name, value)
+        # The base links to the packages, because the storage would copy their gigabyte for each container.
+        packages = {PACKAGES / path.name: path for path in _package_files((*wanted, "pip"))}
+        (tmp_path / "pip").write_text('#!/bin/sh\nexec python -m pip "$@" --no-index\n')
+        (tmp_path / "pip").chmod(0o755)
+        podman.make_image(
+            f"python:{sys.version_info.major}.{sys.version_info.minor}-slim",
+            {"/usr/local/bin/pip": tmp_path / "pip"},
+            packages,
+            ["/bin/sh", "awk", "chmod"],
+            [library for path in packages.values() for library in path.glob("*/*.so")],
+        )
+        podman.build("localhost/red:lines", context)
+        podman.run("tag", "localhost/red:lines", "localhost/red:pelican_v1")
+        for tag in ("lines", "pelican_v1"):
+            bot = load_bot(f"docker:localhost/red:{tag}", game, BotLimits(**PATIENT))
+            assert check_agent(bot, 1, seats=[0]).problems == []
+        assert (bot.role, podman.leftovers()) == ("aircraft", [])
 
 
 @pytest.mark.parametrize(

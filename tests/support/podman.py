@@ -14,6 +14,8 @@ from pathlib import Path
 import pytest
 
 PYTHON = Path(sys.executable).resolve()
+# Python finds the packages of an image here.
+PACKAGES = Path(sysconfig.get_path("purelib", "posix_user", {"userbase": "/opt"}))
 # These settings need no systemd, overlay file system or right to raise a limit.
 _SETTINGS = """
 [containers]
@@ -29,7 +31,8 @@ tmp_dir = "{home}/tmp"
 network_config_dir = "{home}/networks"
 """
 _STORAGE = '[storage]\ndriver = "vfs"\ngraphroot = "{home}/root"\nrunroot = "{home}/run"\n'
-_UNUSED = re.compile(r"/(test|site-packages|idlelib|ensurepip|tkinter|lib2to3|config-3[^/]*)$|\.opt-\d\.pyc$")
+# The last marks a distribution's own Python, which an image's is not.
+_UNUSED = re.compile(r"(/test|/site-packages|/idlelib|/config-3[^/]*|\.opt-\d\.pyc|/EXTERNALLY-MANAGED)$")
 
 
 class Podman:
@@ -73,12 +76,17 @@ class Podman:
         unused -= {layer.get("parent") for layer in layers}
         return [*self.run("ps", "--all", "--external", "--quiet").split(), *mounts, *unused]
 
-    def make_image(self, tag, files=None, links=None, programs=(), changes=()):
-        """Import an image of Python and `programs`. `files` and `links` map its paths to ours."""
+    def make_image(self, tag, files=None, links=None, programs=(), libraries=()):
+        """Import an image of Python and `programs`, with the system libraries that they and `libraries` need.
+
+        `files` and `links` map the image's paths to ours.
+        """
         library = Path(sysconfig.get_path("stdlib"))
         binaries = [PYTHON, *map(shutil.which, programs)]
-        listing = subprocess.run(["ldd", *binaries, *library.glob("lib-dynload/*.so")], capture_output=True)
-        needed = {*binaries, *re.findall(r"(/\S+) \(0x", listing.stdout.decode()), library}
+        modules = [*library.glob("lib-dynload/*.so"), *libraries]
+        listing = subprocess.run(["ldd", *binaries, *modules], capture_output=True)
+        linked = re.findall(r"(/\S+) \(0x", listing.stdout.decode())
+        needed = {*binaries, *(path for path in linked if "site-packages" not in path), library}
         links = {"/usr/local/bin/python": PYTHON, "/usr/local/bin/python3": PYTHON, **(links or {})}
         with tarfile.open(self._home / "image.tar", "w", dereference=True) as archive:
             for place, path in ({path: path for path in needed} | (files or {})).items():
@@ -88,8 +96,8 @@ class Podman:
                     link = tarfile.TarInfo(str(place).lstrip("/"))
                     link.type, link.linkname = tarfile.SYMTYPE, str(target)
                     archive.addfile(link)
-        changes = [f"--change={change}" for change in ("ENV PATH=/usr/local/bin:/usr/bin:/bin", *changes)]
-        self.run("import", *changes, archive.name, tag)
+        variables = ["--change=ENV PATH=/usr/local/bin:/usr/bin:/bin", "--change=ENV PYTHONUSERBASE=/opt"]
+        self.run("import", *variables, archive.name, tag)
 
     def build(self, tag, directory):
         self.run("build", "--pull-never", "--network=none", "--layers=false", "--tag", tag, directory)

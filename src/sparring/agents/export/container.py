@@ -28,7 +28,7 @@ from sparring.games.kept_files import INDEX_FILE, index_text, option_place
 from sparring.store.files import draft_directory
 
 _PACKAGES = [
-    *("filelock", "numba", "numpy", "packaging", "platformdirs"),
+    *("chardet", "filelock", "numba", "numpy", "packaging", "platformdirs"),
     *("psutil", "pydantic", "rich", "scipy", "typer"),
 ]
 _NETWORK_PACKAGES = ["safetensors", "torch"]
