@@ -10,6 +10,7 @@ from sparring.arena.sides import first_side, role_labels
 from sparring.contest.settings import Conditions
 from sparring.errors import InputError, unknown
 from sparring.games.interface import Game
+from sparring.games.layouts import place_of
 from sparring.games.loading import make_game, relative_to
 
 GAME_DIRECTORY = "game"
@@ -67,7 +68,7 @@ def portable(game: Game, reference: str) -> tuple[str, dict[str, Path]]:
     Return `reference` with its paths rewritten, and the files to copy, keyed by their new paths.
     """
     options = (Path(value) for value in game.options.values() if isinstance(value, str))
-    files = {f"{GAME_DIRECTORY}/{path.relative_to(game.sources[0].parent)}": path for path in game.sources}
+    files = {f"{GAME_DIRECTORY}/{place_of(path, game.sources[0].parent)}": path for path in game.sources}
     files |= {
         f"{GAME_DIRECTORY}/{path.name}": path for path in options if path.is_absolute() and path.is_file()
     }

@@ -19,6 +19,7 @@ from sparring.formats.imports import imported_names
 from sparring.games import opened_files
 from sparring.games.interface import Game
 from sparring.games.kept_files import ELSEWHERE_DIRECTORY, FileOrigin, option_place, read_index
+from sparring.games.layouts import place_of
 from sparring.games.opened_files import IMPORTED, LISTED, LOAD_SECONDS, READ, WRITTEN
 
 MOST_BYTES, MOST_FILES = 1 << 30, 10_000
@@ -50,7 +51,10 @@ def game_files(game: Game, known: Mapping[str, FileOrigin] | None = None) -> dic
             if path.is_file() and (path.suffix or os.sep in str(game.options[key]))
         }
     home = game.sources[0].parent
-    files = {path.relative_to(home).as_posix(): GameFile(path, FileOrigin()) for path in game.sources}
+    files = {
+        place_of(path, home): GameFile(path, FileOrigin(path=None if home in path.parents else str(path)))
+        for path in game.sources
+    }
     known = read_index(home) or known or {}
     places, room = {origin.path: place for place, origin in known.items()}, MOST_BYTES
     for path, names in _data_files(game).items():

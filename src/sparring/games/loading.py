@@ -13,11 +13,11 @@ from typing import Any, Protocol
 from sparring.errors import InputError, unknown
 from sparring.formats.paths import user_path
 from sparring.formats.settings import parse_pairs, split_options
-from sparring.games import built_in, classes
+from sparring.games import alpha_zero_general, built_in, classes
 from sparring.games.adapters.arguments import LIBRARIES, parse
 from sparring.games.adapters.loading import adapt
 from sparring.games.adapters.objects import argument_for
-from sparring.games.building import build_game
+from sparring.games.building import build_game, missing_methods
 from sparring.games.capture import captured_class
 from sparring.games.interface import Game, with_options
 from sparring.games.outside.arguments import PROTOCOLS, names_outside_game, parse_outside
@@ -62,9 +62,11 @@ def make_game(game: GameSource, /, **options: Any) -> Game:
 
 def _reference_of(thing: Any, options: Mapping[str, Any]) -> str:
     """Give a GAME argument by which any process can load a game that was given as a Python object."""
-    missing = [name for name in classes.REQUIRED if not hasattr(thing, name)]
+    missing = missing_methods(thing)
     if isinstance(thing, ModuleType) and thing.__name__ != "__main__":
         return str(thing.__file__)
+    if alpha_zero_general.is_game(thing):
+        return str(alpha_zero_general.file_of(thing))
     if isinstance(thing, type) and not missing:
         return str(captured_class(thing))
     if not missing:

@@ -8,10 +8,10 @@ from pathlib import Path
 from types import ModuleType
 
 from sparring.errors import InputError
-from sparring.formats.imports import imported_neighbours
 from sparring.formats.text import MEGABYTE, read_text
 from sparring.games.blame import explain
 from sparring.games.kept_files import opener
+from sparring.games.layouts import Layout
 from sparring.processes.collector import keep_last_collection
 
 _running: ContextVar[tuple[Path, ...]] = ContextVar("running", default=())
@@ -28,28 +28,22 @@ def imported_file(path: Path) -> Iterator[tuple[ModuleType, list[Path]]]:
     if path in _running.get():
         raise InputError('the file loads itself. Call sparring under `if __name__ == "__main__":`')
     keep_last_collection()
-    sources = [path, *imported_neighbours(path)]
+    layout = Layout.of(path)
     module = ModuleType(f"sparring_rules_{path.stem}")
-    module.__file__ = str(path)
+    module.__file__, module.__package__ = str(path), f"sparring_package_{path.stem.replace('.', '_')}"
     if open_copy := opener(path.parent):
         vars(module)["open"] = open_copy
     sys.modules[module.__name__] = module
-    known, home = set(sys.modules), str(path.parent)
-    sys.path.insert(0, home)
     # Cached bytecode is checked by size and time in whole seconds, so it would miss a quick edit.
     wrote_none, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     running = _running.set((*_running.get(), path))
     try:
-        try:
-            exec(compile(source, path, "exec"), vars(module))
-        except (Exception, SystemExit) as error:
-            raise InputError(explain(error, sources)) from error
-        yield module, sources
+        with layout.importable(module.__package__):
+            try:
+                exec(compile(source, path, "exec"), vars(module))
+            except (Exception, SystemExit) as error:
+                raise InputError(explain(error, layout.sources)) from error
+            yield module, layout.sources
     finally:
         _running.reset(running)
         sys.dont_write_bytecode = wrote_none
-        sys.path.remove(home)
-        # Unload the neighbours, so that another game's file of the same name is not mistaken for one.
-        for name in sys.modules.keys() - known:
-            if Path(getattr(sys.modules[name], "__file__", None) or "") in sources:
-                del sys.modules[name]
