@@ -14,6 +14,7 @@ from sparring.agents.amqp.address import is_address
 from sparring.agents.amqp.roles import role_named
 from sparring.agents.bots.agent import load_bot
 from sparring.agents.bots.description import PREFIXES, BotLimits, is_bot
+from sparring.agents.bots.scripts import is_connectx_agent
 from sparring.agents.bots.sources import absolute
 from sparring.agents.interface import Agent
 from sparring.agents.loading import load_agent, refuse_other_urls
@@ -183,4 +184,5 @@ def _looks_like_a_bot(file: Path) -> bool:
     nodes = list(ast.walk(tree)) if (tree := parsed(file)) else []
     names = {getattr(node, key, None) for node in nodes for key in ("name", "attr", "id")}
     functions = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
-    return ("act" in functions or bool(names & {"stdin", "input", "pika"})) and "observe" not in functions
+    plays = "act" in functions or bool(names & {"stdin", "input", "pika"}) or is_connectx_agent(file)
+    return plays and not functions & {"observe", "getNextState"}

@@ -22,7 +22,7 @@ class Struct(dict):
 def find_agent(names: dict[str, Any], source: bytes) -> Callable[..., Any] | None:
     """Return the file's last callable, unless the file was plainly meant as another kind of bot."""
     agent = next((value for value in reversed(names.values()) if callable(value)), None)
-    if isinstance(agent, type) or not (code := getattr(agent, "__code__", None)):
+    if not (code := getattr(agent, "__code__", None)):
         return None if isinstance(agent, type) else agent
     is_other = code.co_argcount == 1 and (code.co_varnames[0] == "turn" or b"stdin" in source)
     return None if is_other or not code.co_argcount else agent
@@ -71,6 +71,7 @@ def _allowance(game: dict[str, Any], turn: dict[str, Any]) -> tuple[float, float
 def _move(result: Any, legal: list[str]) -> object:
     """Name a column, which Kaggle counts from 0. Anything else becomes text for the forfeit's reason."""
     column = result.tolist() if hasattr(result, "tolist") else result
+    column = 0 if column is None else column  # This is Kaggle's default action.
     if type(column) in (int, float) and column + 1 in map(int, legal):
         return int(column) + 1
     return f"the column {column!r:.30}, counted from 0,"

@@ -21,8 +21,9 @@ def script_commands(paths: Sequence[Path]) -> dict[Path, str]:
     """Return the AGENT argument for each of these files that is a bot, and not only a part of one."""
     python = [path for path in paths if path.suffix.lower() == ".py" and path.is_file()]
     javascript = [path for path in paths if path.suffix in _JAVASCRIPT and path.is_file()]
-    commands = {path: str(path) for path in python if _may_have_act(path)}
     imported = {name for path in python for name in imported_names(path) if name != path.stem}
+    agents = [path for path in python if path.stem not in imported and is_connectx_agent(path)]
+    commands = {path: str(path) for path in python if path in agents or _may_have_act(path)}
     programs = {path: sys.executable for path in python if path not in commands and path.stem not in imported}
     if javascript and shutil.which("node"):
         found = (name for path in javascript for name in _LOCAL_IMPORT.findall(_text(path)))
@@ -32,6 +33,14 @@ def script_commands(paths: Sequence[Path]) -> dict[Path, str]:
         if _READS_INPUT.search(_text(path)):
             commands[path] = "cmd:" + shlex.join([interpreter, str(path.absolute())])
     return commands
+
+
+def is_connectx_agent(file: Path) -> bool:
+    """Tell whether a file's last function is of the form `agent(observation, configuration)`."""
+    tree = parsed(file)
+    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)] if tree else []
+    names = [argument.arg for function in functions[-1:] for argument in function.args.args]
+    return re.fullmatch(r"obs\w*(,(conf|cfg|_)\w*)?", ",".join(names)) is not None
 
 
 def _may_have_act(file: Path) -> bool:
