@@ -6,10 +6,11 @@ import os
 import random
 import re
 import warnings
+from contextlib import suppress
 
 import pytest
 
-from sparring import InputError, load_agent, make_game, plot
+from sparring import InputError, load_agent, make_game, plot, rate
 from sparring.agents.amqp.address import BrokerAddress
 from sparring.agents.bots.protocol import read_reply
 from sparring.agents.positions import SolvedPositions
@@ -81,6 +82,16 @@ SHAPES = [
 FILES = {
     "results.csv": (read_results, 'first,second,result\na,"b, c",1\nd,a,1/2-1/2\n'),
     "results.pgn": (read_results, '[White "a"]\n[Black "b"]\n[Result "1-0"]\n\n1. e4 {good} e5 1-0\n\n' * 2),
+    "goals.csv": (read_results, "Home,Away,FTHG,FTAG,FTR,count\na,b,2,1,H,3\nb,c,0,0,D,1\nc,a,,,,2\n"),
+    "arena.csv": (rate, "model_a;model_b;winner\na;b;model_a\nb;c;tie\nc;a;a\n"),
+    "totals.csv": (rate, "white,black,wins,draws,losses\na,b,3,1,2\nb,a,0,0,7\n"),
+    "doubles.csv": (rate, "winner1,winner2,loser1,loser2,games\na,b,c,d,2\na,c,b,,1\n"),
+    "races.csv": (
+        rate,
+        "game,seat,player,team,rank\n1,1,a,x,1\n1,2,b,y,2\n1,3,c,z,DNF\n2,1,c,x,1\n2,2,a,y,1\n",
+    ),
+    "tables.csv": (rate, "p1,p2,p3,score1,score2,score3\na,b,c,3,2,1\nc,a,b,1,1,0\nb,c,,0,5,\n"),
+    "positions.csv": (lambda path: SolvedPositions(CONNECT4, path), "moves;best;result\n4 453;25;2\n-;4;2\n"),
     "teams.csv": (read_teams, "team,name,email\nRed,One,one@example.org\nBlue,Two,\n"),
     "positions.txt": (lambda path: SolvedPositions(CONNECT4, path), "4453 25 2\n- 4 2\n"),
     "level.json": (lambda path: read_level(str(path)), json.dumps(LEVEL)),
@@ -168,6 +179,20 @@ def test_a_damaged_file_is_read_or_refused(tmp_path, name):
         assert_read_or_refused(
             read, text.encode(), lambda own: json.dumps(damaged_message(whole, own)).encode(), InputError
         )
+
+
+@pytest.mark.parametrize("name", ["results.csv", "results.pgn", "teams.csv", "positions.txt"])
+@pytest.mark.parametrize(
+    "unit", [",", '"', " ", "{", "[", '[a "', '"\n', "\n{", "1", "team", "\\", "a,", "1 "]
+)
+def test_a_long_run_of_anything_takes_no_runaway_time_or_memory(tmp_path, name, unit):
+    """At this length, work that grew with the square of the length would seem to hang."""
+    (reader, text), path = FILES[name], tmp_path / name
+    run = unit * (100_000 // len(unit))
+    for data in (run + text, text + run):
+        path.write_text(data)
+        with warnings.catch_warnings(action="ignore"), suppress(InputError):
+            assert reader(path)
 
 
 @pytest.mark.parametrize("name", MESSAGES)

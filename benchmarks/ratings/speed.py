@@ -1,8 +1,15 @@
-"""The time and memory of the rating fit, and of choix on the same games, each in a fresh process."""
+"""The time and memory of rating, beside choix and python-chess on the same games, each in a fresh process."""
 
+import json
+import random
+import resource
 import statistics
+import subprocess
+import sys
 import tempfile
+import textwrap
 import time
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -50,6 +57,83 @@ def from_file(suffix):
         path = Path(directory) / f"games.{suffix}"
         write_results(path, GameRecords(results.names, results.first, results.second, results.score))
         return in_fresh_process(time_rate, path) | {"file_mb": round(path.stat().st_size / 1e6)}
+
+
+def beside_python_chess(layout):
+    """Time the whole `sparring rate` command, start-up included, and python-chess reading the headers."""
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory) / "games.pgn"
+        games = write_commented_games(path, layout)
+        runs = [
+            [in_fresh_process(timer, path) for timer in (time_command, time_python_chess)] for _ in range(3)
+        ]
+        ours, theirs = (sorted(side, key=lambda run: run["seconds"])[1] for side in zip(*runs, strict=True))
+        call = in_fresh_process(time_rate, path)
+        megabytes = round(path.stat().st_size / 1e6)
+    ratio = theirs["seconds"] / ours["seconds"]
+    return {
+        "file_mb": megabytes,
+        "games": games,
+        "seconds": ours["seconds"],
+        "peak_mb": ours["command_peak_mb"],
+        "python_chess_seconds": theirs["seconds"],
+        "times_faster": ratio,
+        "call_seconds": call["seconds"],
+        "call_times_faster": theirs["seconds"] / call["seconds"],
+        "passed": ours["counts"] == theirs["counts"] and ratio >= 5 and ours["command_peak_mb"] < 500,
+    }
+
+
+def write_commented_games(path, layout, megabytes=200):
+    """Write games as a `server` exports them, on one line with clocks, or as an `engine` match does."""
+    dice, moves = random.Random(0), ["e4", "Nf3", "Bxc6+", "O-O", "Qxd8", "h6", "Rae1", "cxd5"]
+
+    def comment():
+        if layout == "server":
+            clock = f"0:0{dice.randrange(10)}:{dice.randrange(10, 60)}"
+            return f"{{ [%eval {dice.gauss(0, 1):.2f}] [%clk {clock}] }}"
+        return f"{{{dice.gauss(0, 1):+.2f}/{dice.randrange(8, 30)} {dice.random():.3f}s}}"
+
+    def movetext():
+        plies = range(dice.randrange(30, 110) if layout == "server" else dice.randrange(60, 200))
+        text = " ".join(
+            f"{'' if n % 2 else f'{n // 2 + 1}. '}{dice.choice(moves)} {comment()}" for n in plies
+        )
+        return text if layout == "server" else textwrap.fill(text, 79, break_on_hyphens=False)
+
+    texts, games = [movetext() for _ in range(200)], 0
+    names = [f"Player {number}" for number in range(999 if layout == "server" else 19)] + ["Dvořák"]
+    with path.open("w", encoding="utf-8") as file:
+        while file.tell() < megabytes * MILLION:
+            (white, black), result = dice.sample(names, 2), dice.choice(["1-0", "0-1", "1/2-1/2"])
+            tags = {"Event": "Rated game", "Site": f"example.org/{games}", "Date": "2026.01.01", "Round": "-"}
+            tags |= {"White": white, "Black": black, "Result": result, "WhiteElo": 1500, "BlackElo": 1500}
+            tags |= {"ECO": "C60", "Opening": "Ruy Lopez", "TimeControl": "300+3", "Termination": "Normal"}
+            file.writelines(f'[{tag} "{value}"]\n' for tag, value in tags.items())
+            file.write(f"\n{dice.choice(texts)} {result}\n\n")
+            games += 1
+    return games
+
+
+def time_command(path):
+    start = time.perf_counter()
+    result = json.loads(subprocess.check_output([sys.executable, "-m", "sparring", "rate", path, "--json"]))
+    seconds, unit = time.perf_counter() - start, 1 if sys.platform == "darwin" else 1024
+    peak = round(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit / 1e6)
+    return {"seconds": seconds, "command_peak_mb": peak, "counts": [result["games"], *result["seat_wins"]]}
+
+
+def time_python_chess(path):
+    import chess.pgn
+
+    start, results = time.perf_counter(), Counter()
+    with path.open(encoding="utf-8") as file:
+        while (headers := chess.pgn.read_headers(file)) is not None:
+            results[headers["Result"]] += 1
+    return {
+        "seconds": time.perf_counter() - start,
+        "counts": [results.total(), results["1-0"], results["0-1"]],
+    }
 
 
 def simulate(players, games, reach=None):
@@ -129,4 +213,6 @@ CASES = {
     "10000_players_ten_times_the_games": partial(many_players, 10 * MILLION),
     "from_csv": partial(from_file, "csv"),
     "from_pgn": partial(from_file, "pgn"),
+    "server_pgn": partial(beside_python_chess, "server"),
+    "engine_pgn": partial(beside_python_chess, "engine"),
 }

@@ -34,11 +34,11 @@ def test_the_role_called_first_moves_first(stored, tmp_path):
     assert {replay.players[replay.actions[0][0][0]] for _, replay in stored(tmp_path / "out")} == {"white"}
 
 
-def test_three_seats_have_no_advantage_fitted_but_their_wins_counted(own_game, stored, tmp_path):
+def test_three_seats_have_their_advantages_fitted_and_their_wins_counted(own_game, stored, tmp_path):
     result = sparring.tournament(own_game("race"), ["random"] * 3, tmp_path / "out", games=30).to_json()
     outcomes = [game.outcomes for game, _ in stored(tmp_path / "out")]
     outright = [game.index(max(game)) for game in outcomes if game.count(max(game)) == 1]
-    assert result["seat_advantage"] is None and outright
+    assert len(result["seat_advantages"]) == 3 and outright
     assert result["seat_wins"] == [outright.count(seat) for seat in range(3)]
 
 

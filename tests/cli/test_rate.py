@@ -1,4 +1,5 @@
 import errno
+import gzip
 import json
 import os
 import subprocess
@@ -127,3 +128,24 @@ def test_rating_a_file_loads_neither_torch_nor_numba(games):
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in imports.splitlines()}
     assert "numpy" in loaded
     assert not loaded & {"torch", "numba"}
+
+
+def test_several_files_with_their_own_headings_and_skipped_games(rate, tmp_path):
+    (other := tmp_path / "other.csv.gz").write_bytes(
+        gzip.compress("H;A;R\nb;Zoë;1\nb;BYE;1\n".encode("cp850"))
+    )
+    (again := tmp_path / "again.csv").write_text("A,H,R\nb,a,1\nb,a,*\n")
+    options = "--columns", "first=H,second=A,result=R", "--encoding", "cp850", "--json"
+    result = json.loads(rate("", again, *options, source=other)[1])
+    assert [player["name"] for player in result["players"]] == ["a", "b", "Zoë"]
+    assert (result["games"], result["unfinished"]) == (2, 1)
+    assert result["skipped"] == {"unplayed": 1, "unfinished": 1}
+
+
+def test_a_player_with_too_few_games_has_no_rank_but_its_games_count(rate):
+    rows = MATCH + "lucky,a,1\n"
+    everyone, result = (json.loads(rate(rows, "--json", "--min-games", least)[1]) for least in (0, 2))
+    assert result["unranked"] + result["players"] == everyone["players"] and len(result["players"]) == 2
+    out = rate(rows, "--min-games", 2)[1]
+    assert "lucky" not in out and "1 player has fewer than 2 games" in out
+    assert "The most is 41" in rate(rows, "--min-games", 42)[2]

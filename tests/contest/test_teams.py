@@ -7,7 +7,7 @@ from sparring.agents.amqp.images import parse_image
 from sparring.contest import teams
 from sparring.contest.records import Team
 from sparring.contest.spreadsheets import csv_text, read_teams
-from sparring.errors import InputError
+from sparring.errors import InputError, SparringWarning
 
 
 @pytest.fixture
@@ -69,9 +69,10 @@ def test_a_list_of_teams_reads_however_it_was_saved(tmp_path, content):
     ("text", "message"),
     [
         ("Red\nBlue\n", "no header with a column 'team'"),
-        ("team,members\nRed,Ada\n,Bob\n", "line 3: a team's name is empty"),
+        ("Name,Preferred team\nAda,Red\n", "--columns 'team=Preferred team' or --columns 'team=Name'"),
+        ("Squadra,Nome\nRed,Ada\n", "The headings found are 'Squadra', 'Nome'"),
         ("team,members\nRed,Ada,Bob\n", "line 2: more cells"),
-        ('team,members\n"Red,Ada\nBlue,Cy\n', "line 3: unexpected end"),
+        ('team,members\n"Red,Ada\nBlue,Cy\n', "line 2: unexpected end"),
         ("team\n", "lists no teams"),
     ],
 )
@@ -79,6 +80,38 @@ def test_a_broken_list_names_its_line(tmp_path, text, message):
     (tmp_path / "teams.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_teams(tmp_path / "teams.csv")
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "What is your team name?",
+        "Your team's name (keep it\nshort)",
+        "Which group are you in?",
+        "Name of your team",
+    ],
+)
+def test_a_forms_question_is_the_heading_of_the_teams(tmp_path, question):
+    rows = "".join(
+        f"1/2/2027,{team},{name}\n" for team, name in [("Red", "Ada"), ("Red", "Bob"), ("#1", "Cy")]
+    )
+    (tmp_path / "teams.csv").write_text(f'Timestamp,"{question}",Name\n{rows}')
+    assert read_teams(tmp_path / "teams.csv") == [Team("red", "Red", "Ada; Bob"), Team("1", "#1", "Cy")]
+
+
+def test_a_student_with_no_team_is_named_and_left_out(tmp_path):
+    (tmp_path / "teams.csv").write_text("identifier,github_id,name,group_name\ns1,1,Ada,Red\ns2,,,\n")
+    with pytest.warns(SparringWarning, match=r"no team: 's2' \(line 3\)"):
+        assert [team.name for team in read_teams(tmp_path / "teams.csv")] == ["red"]
+
+
+def test_the_command_takes_headings_and_an_encoding(cli, contest, tmp_path):
+    (tmp_path / "teams.csv").write_text("Команда;Имя\nRed;Ада\n", "cp1251")
+    options = "--columns", "team=Команда,members=Имя", "--encoding", "cp1251", "--json"
+    (team,) = cli("contest", "team", "import", contest.directory, tmp_path / "teams.csv", *options).json[
+        "teams"
+    ]
+    assert (team["title"], team["members"]) == ("Red", "Ада")
 
 
 def test_a_title_is_never_a_formula_and_a_rating_stays_a_number():

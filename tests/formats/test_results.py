@@ -1,12 +1,16 @@
+import bz2
 import csv
+import gzip
+import lzma
+from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sparring.errors import InputError, SparringWarning
-from sparring.formats import game_records, results_csv
+from sparring.formats import game_records, results_pgn, table
 from sparring.formats.game_records import GameRecords, clean_text
 from sparring.formats.results import MAX_BYTES, read_results, write_results
 
@@ -70,12 +74,8 @@ def test_csv_reads_the_same_however_it_was_saved(read, text):
     ("row", "cause"),
     [
         ("a,b,2", "unknown result '2'"),
-        ("a,b,1-1", "unknown result"),
-        ("a,b,nan", "unknown result"),
+        ("a,b,1-2-3", "unknown result"),
         ("a,b,-1", "unknown result"),
-        ("a,b", "the result is missing"),
-        ("a, a ,1", "'a' meets itself"),
-        (",b,1", "a player's name is missing"),
         ("a,b,0,5", "more cells than the header"),
         ('"a,b,1', ".* quote left open"),
         ("\x1b[2Ja,b,1", ".* control character"),
@@ -101,9 +101,23 @@ def test_csv_without_usable_columns_or_games_is_refused(read, text, cause):
         read(text)
 
 
-def test_csv_longer_than_one_block_loses_no_row(read, monkeypatch):
-    monkeypatch.setattr(results_csv, "_BLOCK_CHARACTERS", 25)
-    assert read(CSV * 20) == GAMES * 20
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        ("a,b", "unfinished"),
+        ("a,b,NA", "unfinished"),
+        ("a,b,postponed", "unplayed"),
+        ("a,b,0-0", "unplayed"),
+        ("a,Bye,1", "unplayed"),
+        ("a, a ,1", "self_play"),
+        (",b,1", "unnamed"),
+    ],
+)
+def test_a_csv_row_with_no_game_in_it_is_skipped_and_counted(tmp_path, row, reason):
+    (tmp_path / "games.csv").write_text(f"{CSV}{row}\n", "utf-8")
+    with pytest.warns(SparringWarning, match="skipped 1 .* game. The first is line 5"):
+        records = read_results(tmp_path / "games.csv")
+    assert (records.skipped, len(records.score), len(records.names)) == ({reason: 1}, 3, 3)
 
 
 def test_names_that_differ_only_in_case_are_kept_apart_with_a_warning(read):
@@ -119,7 +133,7 @@ def test_limits_on_bytes_lines_and_players_are_enforced(read, tmp_path, monkeypa
     monkeypatch.setattr(game_records, "MAX_PLAYERS", 2)
     with pytest.raises(InputError, match="line 4: more than the limit of 2 players"):
         read(CSV)
-    monkeypatch.setattr(results_csv, "MAX_LINES", 3)
+    monkeypatch.setattr(table, "MAX_LINES", 3)
     with pytest.raises(InputError, match="limit of 3 lines"):
         read(CSV)
 
@@ -143,19 +157,112 @@ def test_unfinished_pgn_games_are_skipped_and_counted(read):
 
 
 @pytest.mark.parametrize(
-    ("game", "cause"),
+    ("game", "reason"),
     [
-        (pgn(result="2-0"), "line 13: unknown result '2-0'"),
-        (pgn(moves="1. e4 0-1"), "line 13: the Result tag says 1-0, but the moves end in 0-1"),
-        (pgn(black="a"), "line 11: 'a' meets itself"),
-        (pgn(white="?"), "line 11: a player's name is missing"),
-        (pgn(moves="1. e4 {oops 1-0"), "line 15: a comment is not closed"),
-        (pgn().replace('"b"]', '"b'), "line 12: the Black tag is not closed"),
+        (pgn("c", result="2-0"), "unreadable"),
+        (pgn("c").replace('"b"]', '"b'), "unreadable"),
+        (pgn("c\x07"), "unreadable"),
+        (pgn("c", moves="1. e4 0-1"), "contradictory"),
+        (pgn("c", moves="1. e4 {by hand} 1/2-1/2 {agreed}"), "contradictory"),
+        (pgn("c", "c"), "self_play"),
+        (pgn("c", "?"), "unnamed"),
+        (pgn("c", "N.N."), "unnamed"),
+        (pgn("c").replace('[Black "b"]\n', ""), "unnamed"),
+        (pgn("c", "BYE"), "unplayed"),
+        (pgn("-bye-", "c", "0-1"), "unplayed"),
+        (pgn("c", result="0-0"), "unplayed"),
+        (pgn("c", result="+/-", moves=""), "unplayed"),
+        (pgn("c", moves='[Termination "unplayed"]\n\n1-0'), "unplayed"),
+        (pgn("c", moves='[Termination "Forfeit"]\n\n1-0'), "unplayed"),
     ],
 )
-def test_bad_pgn_game_names_its_line(read, game, cause):
-    with pytest.raises(InputError, match=f"games.pgn, {cause}"):
-        read(pgn() + game + pgn(moves="{fine} 1-0"), "pgn")
+def test_an_odd_pgn_game_is_skipped_and_counted_by_its_reason(tmp_path, game, reason):
+    (tmp_path / "games.pgn").write_text(pgn() + game + pgn(moves="{fine} 1-0"))
+    with pytest.warns(SparringWarning, match="The first is game 2"):
+        records = read_results(tmp_path / "games.pgn")
+    assert (records.skipped, records.names, len(records.score)) == ({reason: 1}, ("a", "b"), 2)
+
+
+SPARE_TAGS = [
+    '[Annotator "Notes]',
+    '[Annotator "{open',
+    '[Site "C:\\"]',
+    '[Remark "two\nlines"]',
+    '[Remark "a "b" [White \\"x\\"]"]',
+    "[Round 3]",
+    '[White Elo "2000"]',
+    '[WhiteTeam "BYE"]',
+    '[Termination "time forfeit"]',
+    '[Site "?"]',
+    "",
+]
+MOVES = [
+    "1. e4 e5",
+    "1. e4 { [%clk 0:01:00] } e5 {0-1 was\n[%eval 0.1] near}",
+    '1. e4 {he said "no"} e5 (1... c5 {*})',
+    '1. e4 {as in\n[White "x"] 0-1} e5',
+    "1. e4 ; a brace { and 0-1\n",
+    "1. e4 {never closed",
+    "",
+]
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.permutations("abc"),
+            st.sampled_from(["1-0", "0-1", "1/2-1/2"]),
+            st.tuples(st.integers(1, 4), st.sampled_from(SPARE_TAGS)),
+            st.sampled_from(MOVES),
+            st.sampled_from([" {0}\n\n", " {0}\n", " {0} {{done}}\n\n", "\n\n", " {0}\n\ufeff"]),
+        ),
+        min_size=1,
+        max_size=8,
+    ),
+    st.sampled_from([40, 1 << 18]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+)
+@settings(max_examples=150)
+def test_no_spare_tag_or_comment_spoils_a_pgn_game(tmp_path_factory, games, block, newline):
+    text = ""
+    for (white, black, _), result, (place, tag), moves, end in games:
+        tags = ['[Event "x"]', f'[White "{white}"]', f'[Black "{black}"]', f'[Result "{result}"]']
+        tags.insert(place, tag)
+        text += "\n".join(tags) + f"\n\n{moves}{end.format(result)}"
+    path = tmp_path_factory.getbasetemp() / "spare.pgn"
+    path.write_text(text, "utf-8", newline=newline)
+    with mock.patch.object(results_pgn, "_BLOCK_CHARACTERS", block):
+        found = games_in(path)
+    scores = {"1-0": 1, "0-1": 0, "1/2-1/2": 0.5}
+    assert found == [(white, black, scores[result]) for (white, black, _), result, *_ in games]
+
+
+def test_pgn_games_may_share_a_line(read):
+    assert (
+        read(pgn().strip() + pgn("c").replace("\n", " ") * 2, "pgn") == [("a", "b", 1)] + [("c", "b", 1)] * 2
+    )
+
+
+@pytest.mark.parametrize(("module", "suffix"), [(gzip, "gz"), (bz2, "bz2"), (lzma, "xz")])
+def test_several_files_are_read_together_compressed_or_not(tmp_path, module, suffix):
+    packed = tmp_path / f"a.pgn.{suffix}"
+    packed.write_bytes(whole := module.compress(pgn("c", "Zoë").encode()))
+    (plain := tmp_path / "b.csv").write_text(CSV, "utf-8")
+    records = read_results(packed, plain)
+    assert (records.names, len(records.score)) == (("c", "Zoë", "O'Neil"), 4)
+    with pytest.raises(InputError, match="given twice"):
+        read_results(plain, packed, plain)
+    for damaged in (whole[:-20], b"plain text"):
+        packed.write_bytes(damaged)
+        with pytest.raises(InputError, match="damaged"):
+            read_results(packed)
+
+
+def test_a_compressed_file_is_held_to_the_limit_once_unpacked(tmp_path, monkeypatch):
+    monkeypatch.setattr("sparring.formats.results.MAX_BYTES", 1 << 20)
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"\n" * (3 << 20)))
+    with pytest.raises(InputError, match="limit of 1 MB"):
+        read_results(tmp_path / "a.csv.gz")
 
 
 def test_other_suffixes_go_by_content(read):

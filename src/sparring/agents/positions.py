@@ -44,13 +44,18 @@ def evaluate(
     positions: str | os.PathLike[str] | None = None,
     sims: int | None = None,
     game: GameArgument = None,
+    *,
+    encoding: str | None = None,
 ) -> Accuracy:
-    """Measure the agent's accuracy on solved positions. The default positions come with its game."""
+    """Measure the agent's accuracy on solved positions. The default positions come with its game.
+
+    encoding: the file's encoding. By default it is detected.
+    """
     player = load_agent(agent, game, sims)
     path = user_path(positions) if positions else bundled_positions(player.game)
     if path is None:
         raise InputError(f"no solved positions come with {player.game.label}. Give a file with --positions")
-    return SolvedPositions(player.game, path).accuracy(player)
+    return SolvedPositions(player.game, path, encoding).accuracy(player)
 
 
 def bundled_positions(game: Game) -> Path | None:
@@ -93,11 +98,11 @@ def _has_labels(game: Game) -> bool:
 class Positions:
     """A file's positions, each replayed in the slot of its row."""
 
-    def __init__(self, game: Game, path: Path) -> None:
+    def __init__(self, game: Game, path: Path, encoding: str | None = None) -> None:
         spec = game.spec
         require_fixed_by_moves(game)
         self._game, self._path = game, path
-        self.lines = read_positions(path, self._holds_a_move, commas_join_moves=not has_short_moves(spec))
+        self.lines = read_positions(path, self._holds_a_move, not has_short_moves(spec), encoding)
         self._known = {name: index for index, name in enumerate(spec.move_names())}
         self._labelled = _has_labels(game)
         self.batch = self._play([self._moves(line, line.moves) for line in self.lines])
@@ -164,8 +169,8 @@ class Positions:
 
 
 class SolvedPositions(Positions):
-    def __init__(self, game: Game, path: Path) -> None:
-        super().__init__(game, path)
+    def __init__(self, game: Game, path: Path, encoding: str | None = None) -> None:
+        super().__init__(game, path, encoding)
         self.best = np.zeros((len(self.lines), game.spec.mask_width), np.bool_)
         self.results = np.zeros(len(self.lines))
         for row, line in enumerate(self.lines):

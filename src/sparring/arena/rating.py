@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,11 @@ import numpy as np
 from sparring.arena.score import warn_of_repeats
 from sparring.arena.sides import role_labels, stored_first_side
 from sparring.errors import InputError, SparringWarning
-from sparring.formats.game_records import GameRecords
+from sparring.formats.game_records import UNFINISHED, GameRecords
 from sparring.formats.paths import user_path
 from sparring.formats.readable import Readable
 from sparring.formats.results import read_results, results_format, write_results
+from sparring.formats.table import parse_columns
 from sparring.ratings import (
     DEFAULT_PRIOR,
     Comparison,
@@ -31,10 +32,13 @@ from sparring.ratings import (
     fit_ratings,
     nash_mixture,
 )
+from sparring.ratings.lineups import seats_fit_in_memory
 from sparring.store.files import output_file
 from sparring.store.records import EVENT_FACT, Result
 
 MAX_CROSS_TABLE_PLAYERS = 200
+MAX_EXPORTED_GAMES = 100_000_000
+_TOO_MANY_FIRST_WINS = 20
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,11 @@ class Standings(Readable):
     With more than `MAX_CROSS_TABLE_PLAYERS` players there is no cross-table, Nash mixture or cycle.
 
     players: each player's `name`, `elo`, and 95% interval from `low` to `high`, best first.
+    unranked: the same for the players with fewer than `min_games` games, who are not among `players`.
     nash: each player's weight in the Nash mixture, or None unless every two players have met.
     cycle: players who each clearly beat the next, while the last beats the first. It may be empty.
-    unfinished: how many games in the source had no result.
+    skipped: how many games in the source were left out, by reason.
+    seated: whether the source says who had which seat.
     by_role: if the sides have different roles, each player's rating in each role, named `NAME as ROLE`.
     """
 
@@ -56,12 +62,23 @@ class Standings(Readable):
     nash: dict[str, float] | None
     cycle: tuple[str, ...]
     anchor: str | None = None
-    unfinished: int = 0
+    skipped: Mapping[str, int] = field(default_factory=dict)
     by_role: Ratings | None = None
+    min_games: int = 0
+    seated: bool = True
 
     @property
     def players(self) -> tuple[Rating, ...]:
-        return self.ratings.players
+        return tuple(player for player in self.ratings.players if player.games >= self.min_games)
+
+    @property
+    def unranked(self) -> tuple[Rating, ...]:
+        return tuple(player for player in self.ratings.players if player.games < self.min_games)
+
+    @property
+    def unfinished(self) -> int:
+        """How many games in the source had no result."""
+        return self.skipped.get(UNFINISHED, 0)
 
     def _shown(self) -> Any:
         return self.players
@@ -74,7 +91,7 @@ class Standings(Readable):
     @property
     def seat_wins(self) -> list[int]:
         """How many games each seat won outright, starting with the seat that moves first."""
-        return self.results.seat_wins().tolist()
+        return self.results.seat_wins().tolist() if self.seated else []
 
     @property
     def games(self) -> int:
@@ -92,23 +109,30 @@ class Standings(Readable):
     def export(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the games to a `.csv` or `.pgn` file. An existing file is replaced only with `force`."""
         if isinstance(self.results, Finishes):
-            raise InputError(f"{path}: CSV and PGN results hold only games between two sides")
+            raise InputError(f"{path}: CSV and PGN results hold only games between two players")
+        if self.games > MAX_EXPORTED_GAMES:
+            raise InputError(f"{path}: more than the limit of {MAX_EXPORTED_GAMES:,} games")
         games = self.results.without_self_play()
-        count = 1 if games.count is None else games.count
-        first, second = np.repeat(games.first, count), np.repeat(games.second, count)
         results_format(target := user_path(path))
         with output_file(target, force) as draft:
-            write_results(draft, GameRecords(games.names, first, second, np.repeat(games.score, count)))
+            write_results(
+                draft, GameRecords(games.names, games.first, games.second, games.score, games.count)
+            )
+        if not self.seated:
+            _warn(f"the source does not say who moved first, so rate {path} with --no-seat-advantage")
         if games.returns is not None:
             _warn(f"{path} says only who won each game. Ratings by return need the games' own directory")
 
     def to_json(self) -> dict[str, Any]:
         return {
             "players": [player.to_json() for player in self.players],
+            "unranked": [player.to_json() for player in self.unranked],
             "seat_advantage": self.seat_advantage,
+            "seat_advantages": list(self.ratings.seat_advantages) or None,
             "seat_wins": self.seat_wins,
             "games": self.games,
             "unfinished": self.unfinished,
+            "skipped": dict(self.skipped),
             "approximate": self.ratings.approximate,
             "cross_table": self._cross_table_json(),
             "nash": self.nash,
@@ -128,23 +152,59 @@ class Standings(Readable):
 
 
 def rate(
-    source: str | os.PathLike[str],
+    source: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     anchor: str | None = None,
     seat_advantage: bool = True,
     prior: float = DEFAULT_PRIOR,
+    *,
+    columns: str | Mapping[str, str] | None = None,
+    codes: str | Sequence[str] | None = None,
+    encoding: str | None = None,
+    min_games: int = 0,
 ) -> Standings:
-    """Rate the players in a `.csv` or `.pgn` file of results, or in the directory of a tournament or a run.
+    """Rate the players in one or more `.csv` or `.pgn` files, or in the directory of a tournament or a run.
 
     anchor: the player to put at 0 Elo. By default the mean is 0, or in a run `random` is.
-    seat_advantage: whether to fit an advantage for the first seat.
+    seat_advantage: whether to fit an advantage for each seat.
     prior: virtual draws for each player, which keep ratings finite. 0 is plain maximum likelihood.
+    columns: a table's headings, where they are not recognised, such as `{"first": "H", "second": "A"}`.
+    codes: how a table writes the first player's win, a draw and its loss, such as `("2", "1", "0")`.
+    encoding: the files' encoding. By default it is detected.
+    min_games: the least number of games for a rank. The games of other players still count.
     """
-    path = user_path(source)
-    if path.is_dir():
-        return _rate_directory(path, anchor, seat_advantage, prior)
-    records = read_results(path)
-    results = Results(records.names, records.first, records.second, records.score)
-    return rate_results(results, anchor, seat_advantage, prior, records.unfinished)
+    paths = [user_path(each) for each in ([source] if isinstance(source, str | os.PathLike) else source)]
+    if not paths:
+        raise InputError("there are no files to rate")
+    if directory := next(filter(Path.is_dir, paths), None):
+        if len(paths) > 1 or columns or codes or encoding:
+            raise InputError(
+                f"{directory}: a directory is rated alone, with no --columns, --codes or --encoding"
+            )
+        standings = _rate_directory(directory, anchor, seat_advantage, prior)
+    else:
+        records = read_results(
+            *paths,
+            columns=parse_columns(columns) if isinstance(columns, str) else columns,
+            codes=codes.split(",") if isinstance(codes, str) else codes and list(map(str, codes)),
+            encoding=encoding,
+        )
+        standings = _rate_records(records, anchor, seat_advantage, prior)
+    if min_games > (most := standings.ratings.games.max()):
+        raise InputError(f"nobody has {min_games:,} games, as --min-games asks. The most is {most:,}")
+    return replace(standings, min_games=min_games)
+
+
+def _rate_records(records: GameRecords, anchor: str | None, seat_advantage: bool, prior: float) -> Standings:
+    results: Results | Finishes
+    if lineups := records.lineups:
+        results = Finishes(records.names, lineups.players, lineups.places, sides=lineups.sides)
+    else:
+        results = Results(records.names, records.first, records.second, records.score, records.count)
+    standings = rate_results(results, anchor, seat_advantage and records.seated, prior)
+    first, *others = results.seat_wins()
+    if standings.seat_advantage and first >= _TOO_MANY_FIRST_WINS and not any(others):
+        _warn("only the first seat ever wins. If the winner is listed first, give --no-seat-advantage")
+    return replace(standings, skipped=records.skipped, seated=records.seated)
 
 
 def _rate_directory(directory: Path, anchor: str | None, seat_advantage: bool, prior: float) -> Standings:
@@ -196,23 +256,29 @@ def rate_results(
     anchor: str | None = None,
     seat_advantage: bool = True,
     prior: float = DEFAULT_PRIOR,
-    unfinished: int = 0,
     links: Sequence[tuple[str, str]] = (),
 ) -> Standings:
     """Rate games in memory, with the same warnings as `rate`. For live standings, `fit_ratings` is enough."""
     ratings = fit_ratings(results, anchor=anchor, seat_advantage=seat_advantage, prior=prior, links=links)
     if (groups := ratings.group.max()) > 1:
         _warn(f"the players form {groups} groups that never met. Ratings compare only within a group")
-    if seat_advantage and isinstance(results, Results) and not ratings.seat_error:
-        _warn("the seats were not varied, so any seat advantage is counted as strength")
+    # With many sides, the fit of returns allows for the seats but reports no advantage.
+    if (
+        seat_advantage
+        and not ratings.seat_error
+        and (isinstance(results, Results) or results.returns is None)
+    ):
+        too_large = isinstance(results, Finishes) and not seats_fit_in_memory(results)
+        cause = "there are too many players or seats" if too_large else "the seats were not varied"
+        _warn(f"{cause}, so any seat advantage is counted as strength")
     if len(results.names) > MAX_CROSS_TABLE_PLAYERS:
-        return Standings(results, ratings, None, None, (), anchor, unfinished)
+        return Standings(results, ratings, None, None, (), anchor)
     pairs = results.pairwise()
     table, cycle = cross_table(pairs), find_cycle(cross_table(pairs, weighted=True))
     if cycle:
         circle = " beats ".join(f"'{name}'" for name in (*cycle, cycle[0]))
         _warn(f"results go in a cycle ({circle}), which no single rating can show")
-    return Standings(results, ratings, table, _nash(table), cycle, anchor, unfinished)
+    return Standings(results, ratings, table, _nash(table), cycle, anchor)
 
 
 def _nash(table: CrossTable) -> dict[str, float] | None:

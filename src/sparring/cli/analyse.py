@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sparring.cli.conditions import IsolateFlag
-from sparring.cli.output import JsonFlag, print_json, print_table, stdout
+from sparring.cli.output import EncodingOption, JsonFlag, print_json, print_table, stdout
 from sparring.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def analyse(
     review: Annotated[
         bool, typer.Option("--review", help="Judge every move of --position, and mark the mistakes.")
     ] = False,
+    encoding: EncodingOption = None,
     sims: SimsOption = None,
     game: GameOption = None,
     isolate: IsolateFlag = None,
@@ -49,7 +50,7 @@ def analyse(
     if review:
         _print_review(analysis.review(player, position or ""), json)
         return
-    analyses = analysis.analyse(player, positions, position=position)
+    analyses = analysis.analyse(player, positions, position=position, encoding=encoding)
     width = max(len(found.moves) for found in analyses)
     for found in analyses:
         if json:

@@ -8,7 +8,7 @@ import typer
 
 from sparring.cli.analyse import GameOption, MeasuredAgent, SimsOption
 from sparring.cli.conditions import IsolateFlag
-from sparring.cli.output import JsonFlag, print_json, stderr, stdout
+from sparring.cli.output import EncodingOption, JsonFlag, print_json, stderr, stdout
 from sparring.cli.standings import return_interval, seed_note
 from sparring.cli.train import SetOption
 from sparring.errors import InputError
@@ -32,6 +32,7 @@ def evaluate(
     exploitability: Annotated[
         bool, typer.Option("--exploitability", help="Measure how much a best response gains against it.")
     ] = False,
+    encoding: EncodingOption = None,
     sims: SimsOption = None,
     game: GameOption = None,
     games: Annotated[
@@ -85,17 +86,17 @@ def evaluate(
     elif games is not None:
         raise InputError("--games does nothing with solved positions. To play games, use `sparring match`")
     else:
-        figures, lines = _accuracy(player, positions)
+        figures, lines = _accuracy(player, positions, encoding)
     if json:
         print_json(figures)
     else:
         stdout.print("\n".join(lines))
 
 
-def _accuracy(agent: "Agent", positions: Path | None) -> Measurement:
+def _accuracy(agent: "Agent", positions: Path | None, encoding: str | None) -> Measurement:
     from sparring.agents.positions import evaluate
 
-    accuracy = evaluate(agent, positions)
+    accuracy = evaluate(agent, positions, encoding=encoding)
     lines = [f"Best move in {accuracy.move_accuracy:.1%} of {accuracy.positions:,} solved positions"]
     if accuracy.result_accuracy is not None:
         lines.append(f"Win, draw or loss foreseen in {accuracy.result_accuracy:.1%}")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sparring.cli.output import ForceFlag, JsonFlag, print_json, stdout
+from sparring.cli.output import EncodingOption, ForceFlag, JsonFlag, print_json, stdout
 from sparring.cli.standings import interval, plain, print_standings, signed
 from sparring.errors import InputError
 from sparring.formats.paths import user_path
@@ -15,16 +15,31 @@ from sparring.store.files import check_output
 
 def rate(
     source: Annotated[
-        Path,
-        typer.Argument(help="A .csv or .pgn file of results, or the directory of a tournament or a run."),
+        list[Path],
+        typer.Argument(
+            metavar="FILE…",
+            help="Files of results (.csv or .pgn, also as .gz), or the directory of a tournament or a run.",
+        ),
     ],
+    columns: Annotated[
+        str | None,
+        typer.Option(metavar="first=A,second=B,result=C", help="The headings, if they are not recognised."),
+    ] = None,
+    codes: Annotated[
+        str | None,
+        typer.Option(metavar="WIN,DRAW,LOSS", help="How a table writes the first player's results."),
+    ] = None,
+    encoding: EncodingOption = None,
+    min_games: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Give no rank to a player with fewer games.")
+    ] = 0,
     anchor: Annotated[
         str | None,
         typer.Option(
             metavar="NAME", help="Put this player at 0 Elo, instead of the mean (in a run, random)."
         ),
     ] = None,
-    seat_advantage: Annotated[bool, typer.Option(help="Fit an advantage for the first seat.")] = True,
+    seat_advantage: Annotated[bool, typer.Option(help="Fit an advantage for each seat.")] = True,
     prior: Annotated[
         float, typer.Option(metavar="GAMES", help="Virtual draws a player. 0 is plain maximum likelihood.")
     ] = 1.0,
@@ -42,12 +57,23 @@ def rate(
     from sparring.formats.results import results_format
 
     if export:
-        export, source = user_path(export), user_path(source)
-        if export.exists() and source.exists() and export.samefile(source):
+        export = user_path(export)
+        if export.exists() and any(
+            path.exists() and export.samefile(path) for path in map(user_path, source)
+        ):
             raise InputError(f"{export}: --export would overwrite the file that is being rated")
         results_format(export)
         check_output(export, force)
-    standings = rating.rate(source, anchor, seat_advantage, prior)
+    standings = rating.rate(
+        source,
+        anchor,
+        seat_advantage,
+        prior,
+        columns=columns,
+        codes=codes,
+        encoding=encoding,
+        min_games=min_games,
+    )
     lead = standings.compare(*compare) if compare else None
     if export:
         standings.export(export, force=force)

@@ -1,6 +1,7 @@
 """Standings in the terminal: the rating table and the cross-table."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -25,7 +26,10 @@ _NO_COMMON_RIVAL = (
 
 def print_standings(standings: "Standings") -> None:
     """Print the rating table, its notes, and the cross-table if the terminal has room for it."""
-    parts: list[RenderableType] = [rating_table(standings.ratings), *_notes(standings)]
+    parts: list[RenderableType] = [
+        rating_table(standings.ratings, min_games=standings.min_games),
+        *_notes(standings),
+    ]
     if standings.by_role is standings.ratings:
         parts.append(_WITHIN_A_ROLE)
     elif standings.by_role:
@@ -33,12 +37,12 @@ def print_standings(standings: "Standings") -> None:
         hint = _NO_COMMON_RIVAL if standings.by_role.group.max() > 1 else _WITHIN_A_ROLE
         parts += ["", rating_table(standings.by_role), "", hint]
     if standings.cross_table is not None:
-        grid = cross_table_grid(standings.cross_table, standings.ratings, stdout.width)
+        grid = cross_table_grid(standings.cross_table, standings.players, stdout.width)
         parts += ["", grid or Text("The cross-table is too wide to show; --json has it.", style="dim")]
     stdout.print(Group(*parts), soft_wrap=False)
 
 
-def rating_table(ratings: "Ratings", max_rows: int = MAX_TABLE_ROWS) -> Table:
+def rating_table(ratings: "Ratings", max_rows: int = MAX_TABLE_ROWS, min_games: int = 0) -> Table:
     """Build the table, best first. It needs only a fit, so it also serves as live standings."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     several_groups = ratings.group.max() > 1
@@ -50,15 +54,16 @@ def rating_table(ratings: "Ratings", max_rows: int = MAX_TABLE_ROWS) -> Table:
     for heading in ("Mean return" if scored else "Elo", "95% interval", "Games"):
         table.add_column(heading, justify="right", no_wrap=True)
     group, rank = 1, 0
-    for player in ratings.players[:max_rows]:
+    ranked = [player for player in ratings.players if player.games >= min_games]
+    for player in ranked[:max_rows]:
         if player.group != group:
             table.add_section()
             group, rank = player.group, 0
         rank += 1
         cells = *figures_of(player), f"{player.games:,}"
         table.add_row(*([str(group)] if several_groups else []), str(rank), plain(player.name), *cells)
-    if len(ratings.names) > max_rows:
-        table.caption = f"and {len(ratings.names) - max_rows:,} more"
+    if len(ranked) > max_rows:
+        table.caption = f"and {len(ranked) - max_rows:,} more"
     return table
 
 
@@ -70,12 +75,12 @@ def figures_of(player: "Rating") -> tuple[str, str]:
     return signed(player.elo), interval(player.low, player.high)
 
 
-def cross_table_grid(results: "CrossTable", ratings: "Ratings", width: int) -> Table | None:
+def cross_table_grid(results: "CrossTable", players: "Sequence[Rating]", width: int) -> Table | None:
     """Build a grid of each row's wins-draws-losses against each column. In a scored game, show mean returns.
 
     If that is too wide, the grid shows percentages. If those are too wide as well, the result is None.
     """
-    order = [results.names.index(player.name) for player in ratings.players]
+    order = [results.names.index(player.name) for player in players]
     games, payoff = results.games, results.payoff
 
     def record(a: int, b: int) -> str:
@@ -143,6 +148,11 @@ def _notes(standings: "Standings") -> list[Text]:
         notes.append(
             f"First seat's advantage: {signed(ratings.seat_advantage)} ± {1.96 * ratings.seat_error:.0f} Elo."
         )
+    if ratings.seat_advantages:
+        notes.append(f"Elo by seat, from the first: {', '.join(map(signed, ratings.seat_advantages))}.")
+    if unranked := len(standings.unranked):
+        who = f"{unranked:,} player{' has' if unranked == 1 else 's have'}"
+        notes.append(f"{who} fewer than {standings.min_games:,} games, and no rank.")
     if standings.cycle and standings.nash:
         mixture = sorted(standings.nash.items(), key=lambda item: -item[1])
         weights = ", ".join(f"{name} {weight:.0%}" for name, weight in mixture if weight >= 0.005)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sparring.cli.output import JsonFlag, print_json, print_table, stderr, stdout
+from sparring.cli.output import EncodingOption, JsonFlag, print_json, print_table, stderr, stdout
 from sparring.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,13 +44,19 @@ def add(
 def import_(
     directory: Directory,
     file: Annotated[Path, typer.Argument(metavar="FILE.csv", help="A CSV file with a `team` column.")],
+    columns: Annotated[
+        str | None,
+        typer.Option(metavar="team=A,members=B+C", help="The headings, if they are not recognised."),
+    ] = None,
+    encoding: EncodingOption = None,
     json: JsonFlag = False,
 ) -> None:
     """Create the teams of a spreadsheet that do not exist yet, and print their tokens as CSV."""
     from sparring.contest.spreadsheets import read_teams
     from sparring.contest.teams import add_teams
+    from sparring.formats.table import parse_columns
 
-    listed = read_teams(file)
+    listed = read_teams(file, parse_columns(columns), encoding)
     with open_contest(directory) as contest:
         added = add_teams(contest, listed, skip_known=True)
     if len(added) < len(listed):

@@ -1,64 +1,251 @@
-"""Game results as CSV, however a spreadsheet saved them."""
+"""Game results as a table: a row for each game, for each pair of players, or for each player of a game."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import chain, islice
-from operator import itemgetter
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from sparring.errors import InputError
-from sparring.formats.game_records import GameRecords, RecordCollector, RecordError
+from sparring.errors import InputError, SparringWarning
+from sparring.formats.game_records import (
+    UNFINISHED,
+    GameRecords,
+    Outcome,
+    RecordCollector,
+    RecordError,
+    plain_text,
+)
+from sparring.formats.outcomes import (
+    chess_outcome,
+    is_draw,
+    place,
+    standing_by,
+)
+from sparring.formats.results_columns import (
+    USAGE,
+    find_columns,
+    is_against_opponent,
+    known_headings,
+)
+from sparring.formats.results_winner import choose_judge
+from sparring.formats.table import (
+    Columns,
+    Row,
+    Table,
+    find_table,
+    heading_key,
+    named_keys,
+    safe_cell,
+    unguarded,
+)
+from sparring.formats.text import TextFile
 
-MAX_LINES = 12_000_000
-_HEADER_WITHIN_LINES = 50
-_HEADINGS = {
-    "first": ("first", "white", "player1", "firstplayer"),
-    "second": ("second", "black", "player2", "secondplayer"),
-    "result": ("result", "score"),
-}
-# A spreadsheet runs a cell that starts with one of these signs, unless an apostrophe comes first.
-_FORMULA = re.compile(r"['\s]*[=+\-@]")
-_SPLIT_DRAW = re.compile(r"0,50*(?:,|\s*$)", re.MULTILINE)
-_BLOCK_CHARACTERS = 1 << 20
+MAX_COUNT = 10**9
+_COUNT = re.compile(r"(\d{1,3}(?:[ ,.']\d{3})+|\d{1,12})(?:[.,]0{1,2})?")
 
 
-@dataclass(frozen=True)
-class _Header:
-    """A file's header. `columns` holds the indices of `first`, `second` and `result`."""
+def read_csv(
+    file: TextFile, games: RecordCollector, named: Mapping[str, str], codes: Mapping[str, Outcome]
+) -> str:
+    """Add the file's games, and return the place of the first one that was skipped, if any.
 
-    line: int
-    delimiter: str
-    width: int
-    columns: tuple[int, ...]
-
-
-def parse_csv(text: str, where: str) -> GameRecords:
-    if text.count("\n") > MAX_LINES:
-        raise InputError(f"{where}: longer than the limit of {MAX_LINES:,} lines")
-    header = _find_header(text, where)
-    rows = csv.reader(
-        islice(_lines(text), header.line, None), delimiter=header.delimiter, skipinitialspace=True
+    named: the headings that the user gave for some kinds of column.
+    codes: the user's own spellings of results.
+    """
+    wanted = named_keys(named)
+    table = find_table(
+        file.lines, str(file.path), lambda keys: 1000 * len(wanted.intersection(keys)) + known_headings(keys)
     )
-    games, cells, width = RecordCollector(), itemgetter(*header.columns), header.width
-    lines_read = 0
+    reader = _Reader(table, find_columns(table, named), games, codes, "count" in named)
+    first_skipped, skipped = "", games.skipped.total()
     try:
-        for row in rows:
-            try:
-                if len(row) != width:
-                    row = _fitted(row, header)
-                games.add(*cells(row))
-            except RecordError:
-                if not _holds_no_game(row):
-                    raise
-            lines_read = rows.line_num
-    except (RecordError, csv.Error) as error:
-        open_quote = ". Is a quote left open?" if rows.line_num > lines_read + 1 else ""
-        raise InputError(f"{where}, line {header.line + lines_read + 1}: {error}{open_quote}") from None
-    _refuse_split_draws(text, header, where)
-    records = games.records()
-    return replace(records, names=tuple(map(_unguarded, records.names)))
+        for line in reader.read():
+            if not first_skipped and games.skipped and games.skipped.total() > skipped:
+                first_skipped = f"line {line:,}"
+    except RecordError as error:
+        raise table.error(error) from None
+    return first_skipped
+
+
+class _Reader:
+    """Reads each shape of table. The methods add the games, and yield the line of each."""
+
+    def __init__(
+        self,
+        table: Table,
+        columns: Columns,
+        games: RecordCollector,
+        codes: Mapping[str, Outcome],
+        counts: bool,
+    ) -> None:
+        self.table, self.columns, self.games, self.codes = table, columns, games, codes
+        self.count_was_named = counts
+
+    def read(self) -> Iterator[int]:
+        has = self.columns.keys()
+        if has >= {"first", "second"}:
+            if has & {"result", "winner", "rank", "score"} or has >= {"first_score", "second_score"}:
+                return self._games_of_two_sides()
+            if has >= {"wins", "losses"}:
+                return self._totals()
+        elif has >= {"winner", "loser"}:
+            return self._winners_and_losers()
+        elif "order" in has:
+            return self._orders()
+        elif "players" in has:
+            return self._games_of_many_sides()
+        elif has >= {"game", "player"} and has & {"rank", "score", "result"}:
+            return self._players_of_games()
+        raise self.table.lacks("columns for the players and the result", USAGE)
+
+    def _games_of_two_sides(self) -> Iterator[int]:
+        table, add = self.table, self._adder("first", "second")
+        judge = choose_judge(table, self.columns, self.codes, self.count_was_named)
+        for row in table.rows():
+            add(row, judge(row), self._count(row))
+            yield table.line
+        if is_against_opponent(table, self.columns):
+            self.games.seated = False
+            self._warn_of_mirrors()
+
+    def _totals(self) -> Iterator[int]:
+        add = self._adder("first", "second")
+        self.games.seated = self.games.seated and self.table.keys[self.columns["wins"][0]].startswith(
+            ("white", "home", "first", "winner")
+        )
+        kinds = [
+            (kind, score)
+            for kind, score in (("wins", 1), ("draws", 0.5), ("losses", 0))
+            if kind in self.columns
+        ]
+        for row in self.table.rows():
+            counts = [_parse_count(row[self.columns[kind][0]], "0") for kind, _ in kinds]
+            for (_, score), count in zip(kinds, counts, strict=True):
+                add(row, score, count)
+            yield self.table.line
+
+    def _winners_and_losers(self) -> Iterator[int]:
+        add, self.games.seated = self._adder("winner", "loser"), False
+        flags, results = self.columns.get("draws", ()), self.columns.get("result", ())
+        for row in self.table.rows():
+            drawn = any(is_draw(row[column]) for column in flags + results) or any(
+                heading_key(row[column]) in ("1", "10", "true", "yes", "y") for column in flags
+            )
+            add(row, 0.5 if drawn else 1.0, self._count(row))
+            yield self.table.line
+
+    def _orders(self) -> Iterator[int]:
+        self.games.seated = False
+        for row in self.table.rows():
+            sides = [[name] for name in _names(row, self.columns["order"])]
+            if count := self._count(row):
+                self.games.add_finish(sides, range(len(sides)), count)
+            yield self.table.line
+
+    def _games_of_many_sides(self) -> Iterator[int]:
+        table, players = self.table, self.columns["players"]
+        kind = next(
+            (kind for kind in ("rank", "score") if len(self.columns.get(kind, ())) == len(players)), ""
+        )
+        if not kind and "winner" not in self.columns:
+            raise self._doubt_of_partners()
+        for row in table.rows():
+            seats = [seat for seat, column in enumerate(players) if row[column].strip()]
+            names = _names(row, players)
+            if kind:
+                places = [standing_by(kind, row[self.columns[kind][seat]]) for seat in seats]
+            elif (winner := plain_text(row[self.columns["winner"][0]])) in map(plain_text, names):
+                places = [float(plain_text(name) != winner) for name in names]
+            elif is_draw(winner) or isinstance(chess_outcome(winner), str):
+                places = [0.0 if is_draw(winner) else UNFINISHED] * len(names)
+            else:
+                raise self._doubt_of_partners()
+            self._add_finish([[name] for name in names], places, self._count(row))
+            yield table.line
+
+    def _players_of_games(self) -> Iterator[int]:
+        """Read a row for each player of each game. The rows of a game need not be together."""
+        table, columns = self.table, self.columns
+        kind = next(kind for kind in ("rank", "result", "score") if kind in columns)
+        kind = "score" if columns.get("score") == columns[kind] else kind
+        self.games.seated = self.games.seated and "seat" in columns
+        entries: dict[tuple[str, ...], list[tuple[float, int, str, str, float | str]]] = {}
+        game: tuple[str, ...] = ()
+        for row in table.rows():
+            # Merged cells leave a game's name on its first row only.
+            named = tuple(plain_text(row[column]) for column in columns["game"])
+            game = named if any(named) else game
+            name, cell = plain_text(unguarded(row[columns["player"][0]])), row[columns[kind][0]]
+            standing = standing_by(kind, cell, self.codes)
+            team = plain_text(row[columns["team"][0]]) if "team" in columns else ""
+            seat = place(row[columns["seat"][0]]) if "seat" in columns else 0.0
+            if isinstance(seat, str):
+                raise RecordError("the seat is missing")
+            entries.setdefault(game, []).append((seat, table.line, name, team, standing))
+        for rows in entries.values():
+            sides: dict[object, tuple[list[str], float | str]] = {}
+            seen = set()
+            for seat, table.line, name, team, standing in sorted(rows):
+                if name and (seat, name) in seen:
+                    raise RecordError(
+                        f"{name!r:.40} is in this game twice. Either more columns tell the games apart, "
+                        "as with --columns game=A+B, or it held two seats, as with --columns seat=C"
+                    )
+                seen.add((seat, name))
+                members, shared = sides.setdefault(team or table.line, ([], standing))
+                if shared != standing:
+                    raise RecordError(
+                        f"the players of {team!r:.40} have different results. If they are rivals, give "
+                        "--columns team=. If they are partners, give their result as --columns rank=A"
+                    )
+                members.append(name)
+            self._add_finish([side[0] for side in sides.values()], [side[1] for side in sides.values()])
+            yield rows[0][1]
+
+    def _add_finish(
+        self, sides: Sequence[Sequence[str]], places: Sequence[float | str], count: int = 1
+    ) -> None:
+        """Add a game among the sides that have a place. If fewer than two have one, it is skipped."""
+        placed = {side: value for side, value in enumerate(places) if not isinstance(value, str)}
+        reasons = [value for value in places if isinstance(value, str)]
+        if count and len(placed) < 2 and reasons:
+            self.games.add_finish(sides, reasons[0], count)
+        elif count:
+            self.games.add_finish([sides[side] for side in placed], list(placed.values()), count)
+
+    def _adder(self, *kinds: str) -> Callable[[Row, Outcome, int], None]:
+        games, (first, second) = self.games, (self.columns[kind] for kind in kinds)
+        if set(first) & set(second):
+            raise InputError(f"--columns: {' and '.join(kinds)} are the same column")
+
+        def add_players(row: Row, outcome: Outcome, count: int) -> None:
+            if count:
+                games.add(unguarded(row[first[0]]), unguarded(row[second[0]]), outcome, count)
+
+        def add_teams(row: Row, outcome: Outcome, count: int) -> None:
+            places = outcome if isinstance(outcome, str) else (-outcome, outcome - 1)
+            if count:
+                games.add_finish([_names(row, first), _names(row, second)], places, count)
+
+        return add_players if len(first) == len(second) == 1 else add_teams
+
+    def _count(self, row: Row) -> int:
+        return _parse_count(row[self.columns["count"][0]]) if "count" in self.columns else 1
+
+    def _doubt_of_partners(self) -> InputError:
+        table, players = self.table, self.columns["players"]
+        half = len(players) // 2
+        teams = f"{table.option('first', *players[:half])},{table.option('second', *players[half:])}"
+        return table.header_error(
+            f"these {len(players)} players may be two teams, or all rivals. For teams, give --columns "
+            f"{teams}. For rivals in their finishing order, give --columns {table.option('order', *players)}"
+        )
+
+    def _warn_of_mirrors(self) -> None:
+        first, second = self.columns["first"][0], self.columns["second"][0]
+        pairs = Counter((row[first], row[second]) for row in self.table.rows())
+        if pairs and all(pairs[b, a] == count for (a, b), count in pairs.items()):
+            message = "each game may be listed once for each player, which makes the intervals too narrow"
+            warnings.warn(f"{self.table.where}: {message}", SparringWarning, stacklevel=2)
 
 
 def csv_lines(records: GameRecords) -> Iterator[str]:
@@ -68,86 +255,16 @@ def csv_lines(records: GameRecords) -> Iterator[str]:
         yield f"{cells[first]},{cells[second]},{score:g}\n"
 
 
-def _lines(text: str) -> Iterator[str]:
-    """Yield the lines a block at a time, because `StringIO` takes four bytes for each character."""
-
-    def blocks() -> Iterator[io.StringIO]:
-        start = 0
-        while start < len(text):
-            end = text.find("\n", start + _BLOCK_CHARACTERS) + 1 or len(text)
-            yield io.StringIO(text[start:end])
-            start = end
-
-    return chain.from_iterable(blocks())
+def _names(row: Row, columns: Sequence[int]) -> list[str]:
+    return [unguarded(row[column]) for column in columns if row[column].strip()]
 
 
-def _find_header(text: str, where: str) -> _Header:
-    """Find the header, which also shows the delimiter. Anything above it is a title."""
-    for number, line in enumerate(text[:_BLOCK_CHARACTERS].split("\n")[:_HEADER_WITHIN_LINES], start=1):
-        for delimiter in ",;\t|":
-            row = next(
-                csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True)
-            )
-            try:
-                columns = _columns(row)
-            except RecordError as error:
-                raise InputError(f"{where}, line {number}: {error}") from None
-            if columns:
-                width = max(column for column, cell in enumerate(row) if cell.strip()) + 1
-                return _Header(number, delimiter, width, columns)
-    raise InputError(f"{where}: no header with the columns first, second and result")
-
-
-def _columns(row: list[str]) -> tuple[int, ...]:
-    """Return the indices of the three columns, or () if this row is not a header."""
-    headings = [re.sub(r"[\W_]", "", cell).lower() for cell in row]
-    found = [next((name for name in names if name in headings), "") for names in _HEADINGS.values()]
-    if not all(found):
-        return ()
-    for name in found:
-        if headings.count(name) > 1:
-            raise RecordError(f"two columns are headed '{name}'")
-    return tuple(map(headings.index, found))
-
-
-def _fitted(row: list[str], header: _Header) -> list[str]:
-    # Dropping the extra cells would read the unquoted `0,5` as a loss.
-    if "".join(row[header.width :]).strip():
-        raise RecordError(f"more cells than the header has. Quote any cell that holds {header.delimiter!r}")
-    return row + [""] * (header.width - len(row))
-
-
-def _refuse_split_draws(text: str, header: _Header, where: str) -> None:
-    """Refuse an unquoted `0,5`, unless other rows show that the next column holds small numbers."""
-    result = header.columns[2]
-    if header.delimiter != "," or result == header.width - 1 or not _SPLIT_DRAW.search(text):
-        return
-    rows, doubtful = csv.reader(islice(_lines(text), header.line, None), skipinitialspace=True), 0
-    for row in rows:
-        cells = ",".join(cell.strip() for cell in row[result : result + 2])
-        if re.fullmatch("0,50*", cells):
-            doubtful = doubtful or header.line + rows.line_num
-        elif re.fullmatch(r".+,[1-9]\d{0,2}", cells):
-            return
-    if doubtful:
-        raise InputError(
-            f"{where}, line {doubtful}: 0,5 may be a draw, or a loss with 5 in the next column. "
-            "Write 0.5 for a draw, or 0-1 for a loss"
+def _parse_count(cell: str, if_empty: str = "") -> int:
+    text = plain_text(cell).casefold() or if_empty
+    found = _COUNT.fullmatch({"true": "1", "false": "0"}.get(text, text))
+    if not found or (count := int(re.sub(r"\D", "", found[1]))) > MAX_COUNT:
+        raise RecordError(
+            f"{cell.strip()!r:.40} is not a count of games from 0 to {MAX_COUNT:,}. "
+            "If its column counts something else, give --columns count="
         )
-
-
-def _holds_no_game(row: list[str]) -> bool:
-    """Tell whether a row is blank, a comment, or a repeated header where two files were joined."""
-    filled = [cell.strip() for cell in row if cell.strip()]
-    return not filled or (len(filled) == 1 and filled[0].startswith("#")) or bool(_columns(row))
-
-
-def safe_cell(name: str) -> str:
-    if _FORMULA.match(name):
-        name = f"'{name}"
-    # Other delimiters are quoted too: a spreadsheet that splits on them could uncover a formula.
-    return '"' + name.replace('"', '""') + '"' if re.search('[,;\t|"\r\n]', name) else name
-
-
-def _unguarded(name: str) -> str:
-    return name.removeprefix("'") if _FORMULA.match(name) else name
+    return count

@@ -2,50 +2,82 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from functools import lru_cache
 
 from sparring.errors import InputError
-from sparring.formats.game_records import UNFINISHED, GameRecords, RecordCollector, RecordError, parse_result
+from sparring.formats.game_records import (
+    CONTRADICTORY,
+    UNFINISHED,
+    UNPLAYED,
+    UNREADABLE,
+    GameRecords,
+    Outcome,
+    RecordCollector,
+    RecordError,
+    name_fault,
+    plain_text,
+)
+from sparring.formats.outcomes import chess_outcome
+from sparring.formats.text import TextFile
 
+_BLOCK_CHARACTERS = 1 << 16
+_NEEDED = ("event", "white", "black", "result", "termination")
+# Some programs do not escape the quotes in a value, so it ends only at a quote before `]`, or with its line.
 # Groups are atomic instead of possessive, which Debian 12's Python 3.11.2 matches wrongly.
+_VALUE = (
+    r"""[^"\\\n]*+ (?: "\] | (?> (?: [^"\\\n]++ | \\. | "(?![ \t]*+\]) ){0,999} ) (?: "[ \t]*+\] | .* ) )"""
+)
+# This matches a run of tags, and captures the needed ones. It stops at a second one of any of them.
+_TAGS = re.compile(
+    r"(?: \[ [ \t]*+ (?:"
+    + "".join(rf'(?i:{name}) [ \t]*+ " (?({n})(?!)) ({_VALUE}) |' for n, name in enumerate(_NEEDED, 1))
+    + rf"""(?! (?i:{"|".join(_NEEDED)}) [ \t]*+ " ) \w [^"\[\]\n]*+ (?: " {_VALUE} | \] )) \s*+ ){{1,200}}""",
+    re.VERBOSE,
+)
+# Most programs write tags in the standard's own layout and order, which this matches twice as fast.
+_STANDARD_TAGS = re.compile(
+    r"""\[Event[ ]"([^"]*+)"\]\n (?: \[ (?:Site|Date|Round) [ ]"[^"]*+"\]\n ){0,3}
+    \[White[ ]"([^"]*+"\])\n \[Black[ ]"([^"]*+"\])\n \[Result[ ]"([^"]*+"\])\n
+    (?: \[ (?: Termination[ ]"([^"]*+"\]) | (?!Event[ ]|White[ ]) [^"]*+"[^"]*+"\] ) \n ){0,99} \n (?!\[)""",
+    re.VERBOSE,
+)
+_TAG_START = r'\[ [ \t]*+ \w++ [ \t]*+ "'
+_STARTS_TAG = re.compile(_TAG_START, re.VERBOSE).match
 _TOKEN = re.compile(
-    r"""
-    (?=[\[{;%01*½])  # Lets the search skip quickly over moves.
-    (?: (?> (?: \[ (?!(?i:event|white|black|result)\b) \w++ [ ] "[^"\\\n]*+" \] \n ){1,99} )  # Unused tags.
-      | \[ [ \t]*+ (?P<tag>\w++) [ \t]*+ "
-        # Some programs do not escape the quotes in a value, so it ends only at a quote before `]`.
-        (?: (?P<value> (?> (?: [^"\\\n]++ | \\. | "(?![ \t]*+\]) )* ) ) " [ \t]*+ \] | (?P<broken>.*) )
-      | (?P<comment> \{ [^}]*+ )
+    rf"""
+    (?=[\[{{;%01*½])  # Lets the search skip quickly over moves.
+    (?: (?P<tag> {_TAG_START} )
+        # A comment that is never closed ends with its game.
+      | \{{ [^}}\n]*+ [^}}]*? (?= \}} | \n\ufeff?\[Event[ ]" | \n\n{_TAG_START} | \Z )
       | ;.* | ^%.*
-      | (?<![^\s)}\]]) (?P<ending> 1-0 | 0-1 | 1/2-1/2 | ½-½ | \* ) (?![^\s\[])
+      | (?<![^\s)}}\]]) (?P<ending> 1-0 | 0-1 | 1/2-1/2 | ½-½ | \* ) (?![^\s\[{{\ufeff])
     )""",
     re.VERBOSE | re.MULTILINE,
 )
+_ENDINGS = frozenset(["1-0", "0-1", "1/2-1/2", "½-½", "*"])
+_CLOSED = re.compile(r'(.*)"[ \t]*\]\s*')
 _ESCAPE = re.compile(r'\\(["\\])')
+_NEVER_PLAYED = re.compile(r"unplayed|not played|bye|walk-?over|no[- ]?show")
 _RESULTS = {1.0: "1-0", 0.5: "1/2-1/2", 0.0: "0-1"}
 
-
-@dataclass
-class _PgnGame:
-    """One game: its offset in the text, its tags by lower-case name, and the result after its moves."""
-
-    start: int
-    tags: dict[str, re.Match[str]] = field(default_factory=dict)
-    ending: str = ""
+_Tags = tuple[str | None, ...]
+"""The text after the opening quote of each needed tag."""
 
 
-def parse_pgn(text: str, where: str) -> GameRecords:
-    games = RecordCollector()
-    for game in _games(text, where):
-        # Each step sets `blamed` first, so that an error names the line that it is about.
-        blamed = game.tags["result"].start() if "result" in game.tags else game.start
+def read_pgn(file: TextFile, games: RecordCollector) -> str:
+    """Add the file's games, and return the place of the first one that was skipped, if any."""
+    first_skipped, skipped = "", games.skipped.total()
+    for number, ((_, white, black, result, termination), ending, moved) in enumerate(_games(file), 1):
+        first, second, outcome = _name(white), _name(black), _outcome(result, termination, ending, moved)
+        if first is None or second is None:
+            first, second, outcome = "", "", UNFINISHED if outcome == UNFINISHED else UNREADABLE
         try:
-            result = _result(game)
-            blamed = game.tags["white"].start() if "white" in game.tags else game.start
-            games.add(_name(game, "white"), _name(game, "black"), result)
+            games.add(first, second, outcome)
         except RecordError as error:
-            raise _error_at(text, blamed, where, str(error)) from None
-    return games.records()
+            raise InputError(f"{file.path}, game {number}: {error}") from None
+        if not first_skipped and games.skipped and games.skipped.total() > skipped:
+            first_skipped = f"game {number:,}"
+    return first_skipped
 
 
 def pgn_lines(records: GameRecords) -> Iterator[str]:
@@ -59,48 +91,83 @@ def pgn_lines(records: GameRecords) -> Iterator[str]:
         )
 
 
-def _games(text: str, where: str) -> Iterator[_PgnGame]:
-    game = _PgnGame(0)
-    for token in _TOKEN.finditer(text):
-        kind = token.lastgroup
-        if kind == "value":
-            tag = token["tag"].lower()
-            if game.ending or (tag in game.tags and tag in ("event", "white", "black", "result")):
-                yield game
-                game = _PgnGame(token.start())
-            elif not game.tags:
-                game.start = token.start()
-            game.tags[tag] = token
-        elif kind == "ending" and game.tags:
-            game.ending = game.ending or token["ending"]
-        elif kind == "comment" and text.find("\n\n[Event ", *token.span()) >= 0:
-            raise _error_at(text, token.start(), where, "a comment is not closed before the next game")
-        # A file that is still being written may stop in the middle of a tag.
-        elif kind == "broken" and token.end() < len(text):
-            raise _error_at(text, token.start(), where, f"the {token['tag']:.40} tag is not closed")
-    if game.tags:
-        yield game
+def _blocks(file: TextFile) -> Iterator[str]:
+    """Yield the text in blocks that are cut between games."""
+    held: list[str] = []
+    with file.open() as stream:
+        while text := stream.read(_BLOCK_CHARACTERS):
+            if cut := text.rfind('\n[Event "') + 1:
+                yield "".join([*held, text[:cut]])
+                held.clear()
+            held.append(text[cut:])
+    yield "".join(held)
 
 
-def _result(game: _PgnGame) -> str:
-    tagged = game.tags["result"]["value"].strip() if "result" in game.tags else ""
-    if tagged in ("", "?") or tagged == game.ending:
-        return game.ending or "*"
-    score = parse_result(tagged)
-    if score == UNFINISHED or game.ending == "*":
-        return "*"
-    if game.ending and score != parse_result(game.ending):
-        raise RecordError(f"the Result tag says {tagged:.40}, but the moves end in {game.ending}")
-    return tagged
+def _games(file: TextFile) -> Iterator[tuple[_Tags, str, bool]]:
+    """Yield each game's tags, the result after its moves, and whether it has moves.
+
+    A game ends with that result, or else where a needed tag comes again.
+    """
+    held: _Tags = ()
+    moved = False
+    for text in _blocks(file):
+        position = _skip_moves(text, 0)[1]
+        while found := _STANDARD_TAGS.match(text, position) or _TAGS.match(text, position):
+            tags, start = found.groups(), found.end()
+            if held and any(old is not None and new is not None for old, new in zip(held, tags, strict=True)):
+                yield held, "", moved
+            elif held:
+                tags = tuple(new if old is None else old for old, new in zip(held, tags, strict=True))
+            ending, position = _skip_moves(text, start)
+            held, moved = () if ending else tags, text.find(".", start, position) >= 0
+            if ending:
+                yield tags, ending, moved
+    if held:
+        yield held, "", moved
 
 
-def _name(game: _PgnGame, tag: str) -> str:
-    name = game.tags[tag]["value"] if tag in game.tags else ""
-    if name == "?":  # This is PGN's "unknown". Rating it would merge strangers into one player.
-        return ""
-    return _ESCAPE.sub(r"\1", name) if "\\" in name else name
+def _skip_moves(text: str, start: int) -> tuple[str, int]:
+    """Return the result that ends the moves at `start`, if any, and the offset of the next tag."""
+    # Moves seldom hold a quote, so the next one is nearly always in the next tag, just after the result.
+    quote = text.find('"', start)
+    end = len(text) if quote < 0 else text.rfind("[", start, quote)
+    if quote < 0 or (end >= 0 and _STARTS_TAG(text, end)):
+        tail = text[text.rfind("}", start, end) + 1 or start : end]
+        last = tail.rsplit(None, 1)
+        if last and last[-1] in _ENDINGS and not ("{" in tail or ";" in tail or "%" in tail):
+            return last[-1], end
+    ending = ""
+    for token in _TOKEN.finditer(text, start):
+        if token.lastgroup == "tag":
+            return ending, token.start()
+        if token.lastgroup:
+            ending = token[0]
+    return ending, len(text)
 
 
-def _error_at(text: str, offset: int, where: str, problem: str) -> InputError:
-    line = text.count("\n", 0, offset) + 1
-    return InputError(f"{where}, line {line}: {problem}")
+def _value(tag: str | None) -> str | None:
+    """Return a tag's value. It is empty if the tag is missing, and None if the tag is not closed."""
+    closed = _CLOSED.fullmatch(tag or '"]')
+    return closed and _ESCAPE.sub(r"\1", closed[1])
+
+
+@lru_cache(maxsize=1 << 17)
+def _name(tag: str | None) -> str | None:
+    name = _value(tag)
+    if name is None or name_fault(plain_text(name)):
+        return None
+    return "" if name.strip().lower() in ("unknown", "anonymous") else name
+
+
+@lru_cache(maxsize=1024)
+def _outcome(result: str | None, termination: str | None, ending: str, moved: bool) -> Outcome:
+    cause, tagged = (_value(termination) or "").strip().lower(), (_value(result) or "").strip()
+    if _NEVER_PLAYED.fullmatch(cause) or (cause in ("forfeit", "default") and not moved):
+        return UNPLAYED
+    after_moves = chess_outcome(ending)
+    outcome = after_moves if tagged in ("", "?") else chess_outcome(tagged)
+    if outcome is None:
+        return UNREADABLE
+    if isinstance(outcome, str) or not ending or outcome == after_moves:
+        return outcome
+    return UNFINISHED if ending == "*" else CONTRADICTORY

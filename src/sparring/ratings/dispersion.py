@@ -24,23 +24,25 @@ def two_sided_dispersion(results: Results, information: Floats) -> Floats:
     draws = sum(
         np.bincount(side[drawn], weight, len(information)) for side in (results.first, results.second)
     )
-    return _shrunk(np.maximum(information - draws / 4, 0), information)
+    return shrunk(np.maximum(information - draws / 4, 0), information)
 
 
-def many_sided_dispersion(finishes: Finishes, strength: Floats, information: Floats) -> Floats:
-    """Return `[players]`, from the residual of each player's total score in each game."""
-    pairs, (games, sides) = finishes.pairwise(), finishes.players.shape
-    residual = (pairs.score - expit(strength[pairs.first] - strength[pairs.second])) * 3 / (sides + 1)
-    game = np.repeat(np.arange(games), sides * (sides - 1) // 2)
+def many_sided_dispersion(finishes: Finishes, lead: Floats, information: Floats) -> Floats:
+    """Return `[players]`, from the residual of each player's total score in each game.
+
+    `lead` is the fitted log-odds of each of the pairwise results.
+    """
+    pairs, game, games = finishes.pairwise(), finishes.pairs()[0], len(finishes.players)
+    residual = (pairs.score - expit(lead)) * finishes.pair_weights()[game]
     totals = sparse.csr_array(
         (np.append(residual, -residual), (np.tile(game, 2), np.append(pairs.first, pairs.second))),
-        shape=(games, len(strength)),
+        shape=(games, len(information)),
     )
     weight = np.ones(games) if finishes.weight is None else finishes.weight
     absorbed_by_fit = information / np.maximum(weight @ (totals != 0), 1)
-    return _shrunk(weight @ totals.power(2) + absorbed_by_fit, information)
+    return shrunk(weight @ totals.power(2) + absorbed_by_fit, information)
 
 
-def _shrunk(variance: Floats, information: Floats) -> Floats:
+def shrunk(variance: Floats, information: Floats) -> Floats:
     field = (variance.sum() + _TRUST_IN_ONE) / (information.sum() + _TRUST_IN_ONE)
     return (variance + _TRUST_IN_FIELD * field) / (information + _TRUST_IN_FIELD)

@@ -11,11 +11,12 @@ from sparring.errors import InputError
 from sparring.ratings.dispersion import many_sided_dispersion, two_sided_dispersion
 from sparring.ratings.graph import find_groups, require_finite_maximum, seat_is_separable
 from sparring.ratings.likelihood import Curvature, RatingModel, curvature, maximise
+from sparring.ratings.lineups import MAX_PLAYERS, LineupFit, fit_lineups, seats_fit_in_memory
 from sparring.ratings.results import Finishes, Results
 from sparring.ratings.returns import ReturnFit, fit_returns
 from sparring.ratings.scale import ELO_PER_LOG_ODDS, Floats, Ints
 from sparring.ratings.table import Ratings, index_of
-from sparring.ratings.tally import Layout, tally_games
+from sparring.ratings.tally import Layout, Matrix, tally_games
 from sparring.ratings.threads import on_one_thread
 from sparring.ratings.variances import from_origin, rating_variances
 
@@ -41,7 +42,7 @@ def fit_ratings(
     """Fit Bradley–Terry ratings with 95% intervals. If the results hold returns, ratings follow those.
 
     anchor: the player to put at 0. Any group without it has its mean at 0.
-    seat_advantage: whether to fit one. None is fitted for `Finishes`, or where the games cannot tell it from
+    seat_advantage: whether to fit one, for each seat. None is fitted where the games cannot tell it from
         strength, as when players are rated by role. `seat_error` is then 0.
     prior: virtual draws for each player. 0 is plain maximum likelihood, and raises an `InputError` if a
         rating would be infinite.
@@ -62,15 +63,18 @@ def fit_ratings(
         return _from_returns(results, fit, groups, origin, has_seat)
     if prior == 0:
         require_finite_maximum(pairs, linked, groups)
-    model = RatingModel(
-        tally_games(pairs, prior), groups, _link_matrix(len(names), linked, link_elo), has_seat
-    )
+    tally, ties = tally_games(pairs, prior), _link_matrix(len(names), linked, link_elo)
     try:
+        if isinstance(results, Finishes) and (
+            fitted := _fit_lineups(results, groups, ties, prior, seat_advantage)
+        ):
+            return _from_lineups(results, fitted, groups, origin, tally.layout.matrix(tally.games))
+        model = RatingModel(tally, groups, ties, has_seat)
         point, cells = maximise(model, _MAX_STEPS_IF_UNBOUNDED if has_seat and not prior else _MAX_STEPS)
         local = curvature(model, _discounted(results, pairs, model.tally.layout, point[:-1], cells), 1e-4)
         error, approximate = _standard_errors(local, origin)
     except linalg.LinAlgError:
-        remedy = "Use a larger prior" + (", or no seat advantage" if has_seat else "")
+        remedy = "Use a larger prior" + (", or no seat advantage" if seat_advantage else "")
         raise InputError(f"the results are too one-sided to give finite ratings. {remedy}") from None
     return Ratings(
         names=names,
@@ -91,6 +95,41 @@ class _Covariance(NamedTuple):
 
     def covariance_times(self, columns: Floats) -> Floats:
         return self.matrix @ columns
+
+
+def _fit_lineups(
+    finishes: Finishes, groups: Ints, ties: sparse.csr_array | None, prior: float, seats: bool
+) -> LineupFit | None:
+    """Fit the games of teams, or those with seats for three or more sides. For any others, return None."""
+    if finishes.has_teams and len(groups) > MAX_PLAYERS:
+        raise InputError(f"games of teams can be rated for at most {MAX_PLAYERS:,} players")
+    seats = seats and finishes.players.shape[1] > 2 and seats_fit_in_memory(finishes)
+    if not (len(finishes.players) and (seats or finishes.has_teams)):
+        return None
+    return fit_lineups(finishes, groups, ties, prior, seats, _MAX_STEPS if prior else _MAX_STEPS_IF_UNBOUNDED)
+
+
+def _from_lineups(
+    finishes: Finishes, fit: LineupFit, groups: Ints, origin: int | None, meetings: Matrix
+) -> Ratings:
+    names, size = tuple(finishes.names), len(groups)
+    covariance, later_seats = fit.covariance[:size, :size], fit.point[size:]
+    variance = np.diag(from_origin(from_origin(covariance, groups, origin).T, groups, origin))
+    variance = np.where((np.bincount(groups)[groups] > 1) | (np.arange(size) == origin), variance, np.inf)
+    seats, count = ELO_PER_LOG_ODDS * np.append(0, later_seats), max(len(later_seats), 1)
+    return Ratings(
+        names=names,
+        elo=ELO_PER_LOG_ODDS * from_origin(fit.point[:size], groups, origin),
+        error=ELO_PER_LOG_ODDS * np.sqrt(np.abs(variance)),
+        games=finishes.games_played(),
+        group=_numbered_by_size(groups, names),
+        seat_advantage=0.0 - float(seats.sum()) / count,
+        seat_error=ELO_PER_LOG_ODDS * math.sqrt(fit.covariance[size:, size:].sum()) / count,
+        approximate=False,
+        curvature=_Covariance(covariance),
+        meetings=meetings,
+        seat_advantages=tuple((seats - seats.mean()).tolist()) if len(seats) > 2 else (),
+    )
 
 
 def _from_returns(
@@ -145,7 +184,10 @@ def _discounted(
         return cells
     information = np.add(*layout.by_seat(cells))
     if isinstance(results, Finishes):
-        dispersion = many_sided_dispersion(results, strength, information)
+        every = results.pairwise()
+        dispersion = many_sided_dispersion(
+            results, strength[every.first] - strength[every.second], information
+        )
     else:
         dispersion = two_sided_dispersion(pairs, information)
     cells /= (dispersion / 2)[layout.first] + (dispersion / 2)[layout.second]

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.optimize import linprog
 from scipy.sparse import csgraph
 from scipy.special import bdtrc, ndtr
 
@@ -81,6 +80,8 @@ def nash_mixture(payoff: Floats) -> Floats:
     The table need not be square. For the columns' mixture, pass `-payoff.T`. Identical rows share their
     weight equally.
     """
+    from scipy.optimize import linprog  # It is slow to import, and large fields never need it.
+
     distinct, original, copies = np.unique(payoff, axis=0, return_inverse=True, return_counts=True)
     rows, columns = distinct.shape
     # The variables are the mixture and, last, the payoff that it guarantees.

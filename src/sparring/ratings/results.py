@@ -73,11 +73,13 @@ class Results:
 
 @dataclass(frozen=True)
 class Finishes:
-    """Games among any number of sides, one in each row. Seats should rotate, as no seat advantage is fitted.
+    """Games among any number of sides, one in each row.
 
-    players: [games, sides] indices into `names`. One player may hold several sides.
-    places: [games, sides] lower is better, and equal places tie.
-    weight, returns: [games] and [games, sides], as in `Results`.
+    players: [games, columns] indices into `names`, and then -1 in a smaller game. One player may hold several
+        sides.
+    places: [games, columns] lower is better, and equal places tie.
+    weight, returns: [games] and [games, columns], as in `Results`.
+    sides: [games, columns] each player's side, rising from 0. By default each column is a side.
     """
 
     names: Sequence[str]
@@ -85,6 +87,7 @@ class Finishes:
     places: Floats
     weight: Floats | None = None
     returns: Floats | None = None
+    sides: Ints | None = None
 
     @classmethod
     def of(
@@ -101,24 +104,64 @@ class Finishes:
         places = np.array([places for _, places in rows], dtype=float).reshape(shape)
         return cls(tuple(index), np.array(players, dtype=np.intp).reshape(shape), places, weight)
 
-    def pairwise(self) -> Results:
-        """Return a row for every two sides of every game, in which the side that finished ahead wins.
+    @property
+    def side_numbers(self) -> Ints:
+        """The side of each column of each game. It is -1 where there is no player."""
+        return np.where(
+            self.players < 0, -1, np.arange(self.players.shape[1]) if self.sides is None else self.sides
+        )
 
-        The rows of one game share their luck. Among equal players that raises the variance of a side's total
-        by (sides + 1) / 3, so each row is worth that much less.
+    @property
+    def has_teams(self) -> bool:
+        return self.sides is not None and bool(
+            ((np.diff(self.sides) == 0) & (self.players[:, 1:] >= 0)).any()
+        )
+
+    def pairs(self) -> tuple[Ints, Ints, Ints]:
+        """Return the game and the two columns of every two players on different sides."""
+        sizes, parts = (self.players >= 0).sum(axis=1), [np.zeros((3, 0), np.int32)]
+        for size in np.flatnonzero(np.bincount(sizes)).tolist():
+            games, columns = np.flatnonzero(sizes == size), np.array(np.triu_indices(size, 1))
+            parts.append(
+                np.vstack([np.repeat(games, columns.shape[1]), np.tile(columns, len(games))], dtype=np.int32)
+            )
+        game, left, right = np.hstack(parts)
+        if self.sides is None:
+            return game, left, right
+        rivals = self.sides[game, left] != self.sides[game, right]
+        return game[rivals], left[rivals], right[rivals]
+
+    def pair_weights(self) -> Floats:
+        """Return `[games]`: what each of a game's pairs is worth, as a fraction of a game.
+
+        The pairs of one game share their luck. Among equal players that raises the variance of a side's total
+        by (sides + 1) / 3, so each is worth that much less. A player's results against one team count once.
         """
-        games, sides = self.players.shape
-        left, right = np.triu_indices(sides, 1)
-        score = (1 + np.sign(self.places[:, right] - self.places[:, left])) / 2
-        weight = (np.ones(games) if self.weight is None else self.weight) * 3 / (sides + 1)
-        first, second = self.players[:, left].ravel(), self.players[:, right].ravel()
-        returns = None if self.returns is None else self.returns[:, np.c_[left, right]].reshape(-1, 2)
-        return Results(self.names, first, second, score.ravel(), None, np.repeat(weight, len(left)), returns)
+        sides = self.side_numbers.max(axis=1, initial=0) + 1
+        return 3 / (sides + 1) * sides / (self.players >= 0).sum(axis=1)
+
+    def pairwise(self) -> Results:
+        """Return a row for every two rivals of every game, in which the one that finished ahead wins."""
+        game, left, right = self.pairs()
+        score = (1 + np.sign(self.places[game, right] - self.places[game, left])) / 2
+        weight = self.pair_weights() * (1 if self.weight is None else self.weight)
+        returns = None if self.returns is None else self.returns[game[:, None], np.c_[left, right]]
+        return Results(
+            self.names,
+            self.players[game, left],
+            self.players[game, right],
+            score,
+            None,
+            weight[game],
+            returns,
+        )
 
     def seat_wins(self) -> Ints:
         """Count, for each side, the games in which it finished ahead of all the others."""
-        best = self.places == self.places.min(axis=1, keepdims=True)
-        return best[best.sum(axis=1) == 1].sum(axis=0)
+        sides, best = self.side_numbers, self.places == self.places.min(axis=1, keepdims=True)
+        winner = np.where(best, sides, -1).max(axis=1)
+        outright = (~best | (sides == winner[:, None])).all(axis=1)
+        return np.bincount(winner[outright], minlength=int(sides.max()) + 1 if sides.size else sides.shape[1])
 
     def games_played(self) -> Ints:
         """Count each player's games. A game counts once, however many sides the player held."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.optimize import brentq
 
 from sparring.errors import InputError, unknown
 from sparring.ratings.head_to_head import checked_counts
@@ -110,6 +109,8 @@ def _likeliest_normalized(seen: Floats, scores: Floats, elo: float) -> Floats:
 
 def _likeliest_with_zero_mean(seen: Floats, values: Floats) -> Floats:
     """Return the distribution under which `seen` is likeliest, among those that give `values` a mean of 0."""
+    from scipy.optimize import brentq  # It is slow to import, and `rate` does not need it.
+
     inside = 1 - 1e-15
     multiplier = brentq(
         lambda x: seen @ (values / (1 + x * values)),

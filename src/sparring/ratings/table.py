@@ -75,6 +75,8 @@ class Ratings:
     approximate: whether the errors came from one of the quicker methods for large fields.
     meetings: [players, players] the weight of games, virtual ones included, with the row in the first seat.
     returns, return_error: in a scored game, the mean returns that `elo` follows, and their standard errors.
+    seat_advantages: with three or more sides, each seat's advantage over the mean seat, if they were fitted.
+        `seat_advantage` is then the first seat's over the mean of the others.
     """
 
     names: tuple[str, ...]
@@ -89,6 +91,7 @@ class Ratings:
     meetings: Matrix = field(repr=False)
     returns: Floats | None = None
     return_error: Floats | None = None
+    seat_advantages: tuple[float, ...] = ()
 
     @cached_property
     def players(self) -> tuple[Rating, ...]:

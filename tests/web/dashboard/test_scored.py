@@ -106,12 +106,12 @@ def test_a_lone_agents_return_has_its_interval(tmp_path, visit):
     assert "with 95% interval" in text_of(client.get("/runs/run"))
 
 
-def test_three_seats_have_no_advantage_but_their_wins(tmp_path, visit):
+def test_three_seats_have_an_advantage_and_their_wins(tmp_path, visit):
     with new_tournament(tmp_path / "cup", "abc", ["player"] * 3) as store:
         store.add_games([game(seated, [1, 0, -1]) for seated in ("abc", "bca")] + [game("cab", [-1, 0, 1])])
     client = visit(tmp_path)
     standings = client.json("/tournaments/cup/standings")
-    assert (standings["seat_advantage"], standings["seat_wins"]) == (None, [2, 0, 1])
+    assert standings["seat_advantage"] > 0 and standings["seat_wins"] == [2, 0, 1]
     assert "Won by seat 1 2 67% Won by seat 2 0 0% Won by seat 3 1 33%" in text_of(
         client.get("/tournaments/cup")
     )
