@@ -140,15 +140,17 @@ def step(state, card, options):
     taker, points = winning_seat(state, options), 0
     for seat in range(options.players):
         points += cost(state.trick[seat], options)
+        state.last_trick[seat], state.trick[seat] = state.trick[seat], NO_CARD
     state.points[taker] += points
     state.rewards[taker, 1] = -points / (options.ranks + QUEEN_POINTS)
-    state.last_trick[:] = state.trick
-    state.trick[:] = NO_CARD
     state.seat = state.leader = taker
-    if state.holder.max() < 0:
+    if state.steps + options.players >= 4 * options.ranks:  # Too few cards are left for another trick.
         state.terminated = True
         for seat in range(options.players):  # The share of rivals beaten, less the share lost to.
-            state.outcome[seat] = np.sign(state.points - state.points[seat]).sum() / (options.players - 1)
+            lead = 0
+            for rival in range(options.players):
+                lead += np.sign(state.points[rival] - state.points[seat])
+            state.outcome[seat] = lead / (options.players - 1)
 
 
 def observe(state, seat, out, options):

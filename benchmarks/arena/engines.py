@@ -1,9 +1,13 @@
 """Stockfish against itself on a fast clock: forfeits, the referee's own cost, and the games' PGN."""
 
+import os
 import shutil
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean, median
+from unittest.mock import patch
 
 import chess.pgn
 
@@ -23,8 +27,28 @@ def disagreements(file):
     return games, moves, differing
 
 
+@contextmanager
+def gaps_between_moves():
+    """Yield a list that gets the seconds from reading each `bestmove` to writing the next `go`."""
+    gaps, answered, read, write = [], [], os.read, os.write
+
+    def reading(pipe, size):
+        if b"bestmove" in (data := read(pipe, size)):
+            answered[:] = [time.perf_counter()]
+        return data
+
+    def writing(pipe, data):
+        began = answered and answered.pop()
+        if began and b"\ngo " in data:
+            gaps.append(time.perf_counter() - began)
+        return write(pipe, data)
+
+    with patch("os.read", reading), patch("os.write", writing):
+        yield gaps
+
+
 def stockfish(*, games=200):
-    """The cost is all of the referee's processor time, with storing the games, less that of a tiny match."""
+    """The processor time is all of the referee's, with storing the games, less that of a tiny match."""
 
     def play(count, **options):
         began = time.process_time()
@@ -35,7 +59,8 @@ def stockfish(*, games=200):
     with tempfile.TemporaryDirectory() as home:
         play(2, max_moves=2, out=Path(home, "loading"))
         _, fixed = play(2, max_moves=2, out=Path(home, "starting"))
-        result, seconds = play(games, out=Path(home, "match"), pgn=(file := Path(home, "games.pgn")))
+        with gaps_between_moves() as gaps:
+            result, seconds = play(games, out=Path(home, "match"), pgn=(file := Path(home, "games.pgn")))
         read, moves, differing = disagreements(file)
     cost = 1000 * (seconds - fixed) / moves
     return {
@@ -43,6 +68,8 @@ def stockfish(*, games=200):
         "games_read": read,
         "results_that_differ": differing,
         "moves": moves,
+        "median_ms_between_moves": 1000 * median(gaps),
+        "mean_ms_between_moves": 1000 * fmean(gaps),
         "processor_ms_a_move": cost,
         "passed": not (result.forfeits or differing) and read == games and cost < 0.2,
     }

@@ -59,11 +59,13 @@ class Terms:
 
     def over(self, others: "Terms") -> "Terms":
         """Fill the gaps in these terms from others."""
-        own = {part.name: value for part in fields(self) if (value := getattr(self, part.name))}
+        own: dict[str, Any] = {
+            part.name: value for part in fields(self) if (value := getattr(self, part.name))
+        }
         options = {
             name.lower(): (name, value) for name, value in (*others.options.items(), *self.options.items())
         }
-        return replace(others, **own | {"options": dict(options.values())})
+        return replace(replace(others, **own), options=dict(options.values()))
 
     def __str__(self) -> str:
         named = vars(self) | {OPTION + name: value for name, value in sorted(self.options.items())}

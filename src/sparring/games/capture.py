@@ -155,8 +155,8 @@ class SourceFile:
         thing = value if isinstance(value, type) else inspect.unwrap(value)
         if "_field_defaults" in vars(thing) and not thing.__annotations__:
             # `collections.namedtuple` writes this class, so it has no source.
-            names, defaults = (thing.__name__, value._fields), tuple(value._field_defaults.values())
-            call = f"namedtuple(*{names!r}, defaults={self.expression(defaults)}, rename=True)"
+            names, given = (thing.__name__, value._fields), tuple(value._field_defaults.values())
+            call = f"namedtuple(*{names!r}, defaults={self.expression(given)}, rename=True)"
             return self._assigned(value, f"{self._module('collections')}.{call}")
         definition = definition_of(thing)
         functions = methods_of(thing) if isinstance(thing, type) else [thing]

@@ -1,7 +1,7 @@
 """The one play loop: a batch of games, with an agent in each seat."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress, count, pairwise
 from typing import Protocol, Self
@@ -52,7 +52,8 @@ class Table:
     table for a whole tournament, start no more games with bots than there are cores, and `close` the table or
     use `with`. A failure of ours, such as a process that cannot be launched, raises and is never a forfeit.
 
-    Games get scoresheets if a bot or a clock is at the table, or with `keeps_sheets`.
+    Games get scoresheets if a bot or a clock is at the table, or with `is_decided`. That tells from a
+    sheet and the number of steps whether the caller is going to `stop` the game.
     """
 
     def __init__(
@@ -61,7 +62,7 @@ class Table:
         agents: Sequence[Agent],
         size: int,
         recorder: Recorder | None = None,
-        keeps_sheets: bool = False,
+        is_decided: Callable[[Scoresheet, int], object] | None = None,
     ) -> None:
         spec = game.spec
         self.batch = game.batch(size)
@@ -86,7 +87,8 @@ class Table:
         self._is_patient = any(agent.takes_its_time for agent in slow.values())
         self._waiter = Waiter(0 if self._is_patient else SECONDS_BEFORE_SLEEP) if slow else None
         self.sheets: dict[int, Scoresheet] = {}
-        self._sheets_for_all = keeps_sheets or any(agent.time_control for agent in agents)
+        self._is_decided = is_decided
+        self._sheets_for_all = bool(is_decided) or any(agent.time_control for agent in agents)
         self._keeps_moves = bool(slow) and spec.plain_moves and spec.perfect_information
         self._moves: dict[int, list[tuple[int, int]]] = {}
         """Each slot's seats and moves so far, for engines that keep their own board."""
@@ -241,9 +243,18 @@ class Table:
                 self._moves[slot].append((seat, move))
         batch.step(slots, actions)
         self.steps += len(slots)
+        ended = [slot for slot in answered if batch.terminated[slot] or batch.truncated[slot]]
+        if self._is_patient and self._keeps_moves:  # An engine can think while the move is recorded.
+            self._ask_idle_slots(
+                [slot for slot in answered if slot not in ended and self._may_ask_early(slot)]
+            )
         if self._recorder:
             self._recorder.stepped(batch, slots, actions)
-        return [slot for slot in answered if batch.terminated[slot] or batch.truncated[slot]]
+        return ended
+
+    def _may_ask_early(self, slot: int) -> bool:
+        is_decided = self._is_decided and self._is_decided(self.sheets[slot], self.batch.steps.item(slot))
+        return not is_decided and self.seating.item(slot, self.batch.seat.item(slot)) in self._sessions
 
     def _dismiss(self, slot: int) -> None:
         """Tell the slow agents in a slot that its game is over, and keep their logs."""

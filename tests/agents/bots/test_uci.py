@@ -117,7 +117,7 @@ def test_an_engine_is_told_its_options_and_both_clocks(game, fake, tmp_path):
     with pytest.raises(sparring.InputError, match="was started with tc"):
         sparring.match(game, f"new={fake()}", roster, 4, out=tmp_path / "m", resume=True, tc="5")
     roster.write_text(roster.read_text().replace("= 3", "= 4"))
-    with pytest.raises(sparring.InputError, match="'old' played in .* level=3"):
+    with pytest.raises(sparring.InputError, match=r"'old' played in .* level=3"):
         sparring.match(game, f"new={fake()}", roster, 4, out=tmp_path / "m", resume=True)
 
 
@@ -187,7 +187,8 @@ def test_notations_agree_with_python_chess(game, seed, fen):
             assert (uci_name(state, action), state.action_to_string(action)) == (move.uci(), board.san(move))
         move = generator.choice(list(board.legal_moves))
         spellings = board.san(move), board.lan(move), move.uci(), board.san(move).replace("O", "0") + "!?"
-        assert {from_notation(state, text) for text in spellings} == {action := from_uci(state, move.uci())}
+        action = from_uci(state, move.uci())
+        assert {from_notation(state, text) for text in spellings} == {action}
         state.apply_action(action)
         board.push(move)
         assert checked_fen(board.fen()) == board.fen()

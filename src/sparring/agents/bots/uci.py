@@ -57,31 +57,32 @@ class UciProcess(SeatProcess[str]):
         self.deadline = self._waiter.deadline(self._limits.start_seconds)
 
     def _move_request(self, turn: Turn, is_new_game: bool) -> bytes:
-        for move in _state(turn).history()[self._known_moves :]:
+        known = self._known_moves
+        for move in (
+            [move for _, move in turn.moves[known:]] if turn.history else _state(turn).history()[known:]
+        ):
             self._position += f"{' ' if self._known_moves else ' moves '}{uci_name(self._followed, move)}"
             self._followed.apply_action(move)
             self._known_moves += 1
         self._expected, self._info = "bestmove", {}
-        return f"{self._position}\ngo {self._search_limits(turn)}\n".encode()
+        return f"{self._position}\ngo{self._search_limits(turn)}\n".encode()
 
     def _search_limits(self, turn: Turn) -> str:
         terms, seat, sheet = self._terms, turn.seats.item(), turn.sheet(0)
-        limits = {"nodes": terms.nodes, "depth": terms.depth}
+        text = f" nodes {terms.nodes}" * bool(terms.nodes) + f" depth {terms.depth}" * bool(terms.depth)
         if sheet and (own := sheet.controls[seat]):
             for colour, side in (("w", WHITE), ("b", 1 - WHITE)):
                 # A rival with no clock is shown with the engine's own.
-                left, control = (
-                    sheet.left[side if sheet.controls[side] else seat],
-                    sheet.controls[side] or own,
+                control = sheet.controls[side]
+                text += f" {colour}time {max(int(1000 * sheet.left[side if control else seat]), 1)}"
+                text += (
+                    f" {colour}inc {int(1000 * increment)}"
+                    if (increment := (control or own).increment)
+                    else ""
                 )
-                limits |= {
-                    f"{colour}time": max(int(1000 * left), 1),
-                    f"{colour}inc": int(1000 * control.increment),
-                }
-            limits["movestogo"] = sheet.moves_to_go(seat)
-        if seconds := terms.seconds or (0 if any(limits.values()) else DEFAULT_SECONDS):
-            limits["movetime"] = math.ceil(1000 * seconds)
-        return " ".join([f"{name} {value}" for name, value in limits.items() if value])
+            text += f" movestogo {sheet.moves_to_go(seat)}" if own.moves else ""
+        seconds = terms.seconds or (0 if text else DEFAULT_SECONDS)
+        return f"{text} movetime {math.ceil(1000 * seconds)}" if seconds else text
 
     def _on_output(self, data: bytes) -> None:
         data, self._held = self._held + data, b""

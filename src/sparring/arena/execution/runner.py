@@ -4,12 +4,13 @@ import hashlib
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 import numpy as np
 
 from sparring.agents.interface import Agent
+from sparring.agents.scoresheet import Scoresheet
 from sparring.agents.slow import SlowAgent
 from sparring.arena.adjudication import Adjudication, Verdict
 from sparring.arena.execution.book import Book
@@ -56,7 +57,7 @@ class LocalMatchRunner:
     ) -> None:
         spec = game.spec
         self._game, self._agents, self._opening_moves = game, agents, opening_moves
-        self.book, self._adjudication = book, adjudication
+        self.book, self._verdict = book, partial(adjudication.verdict, spec) if adjudication else None
         self.names, self.sides = list(agents), spec.teams
         slow = {name: agent for name, agent in agents.items() if isinstance(agent, SlowAgent)}
         self.slow = set(slow)
@@ -139,7 +140,7 @@ class LocalMatchRunner:
             [self._agents[name] for name in names],
             size,
             earnings or self._recorder,
-            bool(self._adjudication),
+            self._verdict,
         )
         if earnings:
             self._earnings[table] = earnings
@@ -182,7 +183,7 @@ class LocalMatchRunner:
             if not playing:
                 return
             ended = table.advance().tolist()
-            verdicts = self._adjudicate(table, self._adjudication) if self._adjudication else {}
+            verdicts = _adjudicate(table, self._verdict) if self._verdict else {}
             ended += verdicts
             free += ended
             # A game whose outside program failed has no result, and is played again.
@@ -195,14 +196,6 @@ class LocalMatchRunner:
                     for name in self._per_match.intersection(fixture.players):
                         table.release(places[name])
             yield [self._finish(table, slot, fixture, verdicts.get(slot)) for slot, fixture in done.items()]
-
-    def _adjudicate(self, table: Table, rules: Adjudication) -> dict[int, Verdict]:
-        verdicts = {}
-        for slot in table.playing.nonzero()[0].tolist():
-            if verdict := rules.verdict(self._game.spec, table.sheets[slot], table.batch.steps.item(slot)):
-                table.stop(slot)
-                verdicts[slot] = verdict
-        return verdicts
 
     def _start(self, table: Table, starting: Mapping[int, Fixture], places: Mapping[str, int]) -> None:
         slots = np.array(list(starting))
@@ -298,6 +291,15 @@ class LocalMatchRunner:
             outcomes = self._outcomes.setdefault(outcomes, outcomes)
         ended = len(recording.actions), ending, forfeiter, reason, line, spec.scored
         return Result(fixture.pairing, fixture.number, fixture.round, fixture.players, outcomes, *ended)
+
+
+def _adjudicate(table: Table, verdict_on: Callable[[Scoresheet, int], Verdict | None]) -> dict[int, Verdict]:
+    verdicts = {}
+    for slot in table.playing.nonzero()[0].tolist():
+        if verdict := verdict_on(table.sheets[slot], table.batch.steps.item(slot)):
+            table.stop(slot)
+            verdicts[slot] = verdict
+    return verdicts
 
 
 def group_fixtures(fixtures: Sequence[Fixture], names: Sequence[str], most: int) -> Iterator[list[Fixture]]:

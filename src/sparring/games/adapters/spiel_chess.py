@@ -48,7 +48,7 @@ def uci_name(state: Any, action: int) -> str:
 def from_uci(state: Any, text: str) -> int | None:
     """Give the legal move that is written as `e2e4` or `e7e8q`, if there is one."""
     legal, key = state.legal_actions(), (state.current_player(), text.lower())
-    if (known := _ACTIONS.get(key)) in legal and uci_name(state, known) == key[1]:
+    if (known := _ACTIONS.get(key, -1)) in legal and uci_name(state, known) == key[1]:
         return known
     names = {(key[0], uci_name(state, action)): action for action in legal}
     _ACTIONS.update(names)
