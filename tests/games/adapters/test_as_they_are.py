@@ -77,7 +77,7 @@ def test_spaces_may_be_set_by_reset(corridor):
                 "seen": "dict(place=self.place, task='run')",
                 "extra": AIM,
             },
-            r"\['task'\] is left out.*; an unbounded action.*; observation\['place'\] goes outside",
+            r"\['task'\] is left out.*;.* an unbounded action.*; observation\['place'\] goes outside",
         ),
     ],
 )

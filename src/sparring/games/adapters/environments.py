@@ -53,7 +53,7 @@ class EnvironmentGame(AdaptedGame):
         assumes_limit = not action_limit and any(each.actions.is_unbounded for each in self.translations)
         if assumes_limit:
             self.allowances.note(
-                f"an unbounded action is held to ±{limit}, or to within {2 * limit} of its one bound. "
+                f"new agents hold an unbounded action to ±{limit}, or to within {2 * limit} of its bound. "
                 "The option action_limit=N sets another limit"
             )
         self.read_mask: MaskReader = api.mask
