@@ -31,7 +31,10 @@ def start(settings, variant, seed):
 @contextmanager
 def running(settings, variant, seed):
     cores = available_cores()
-    if settings is RACE:  # This was tuned as the peers' race was. Its updates are too small for two cores.
+    is_race = settings is RACE
+    # This was tuned as the peers' race was. Its updates are too small for two cores. On PettingZoo's game the
+    # moves take most of the time, so that race keeps the peers' settings and all the cores.
+    if is_race and variant != VARIANTS[2]:
         cores, settings = 1, replace(RACE, epochs=2, value_weight=0.2)
     if variant == "more games":
         settings = replace(settings, games=4 * settings.games, steps=settings.steps // 4)
@@ -73,7 +76,8 @@ def running(settings, variant, seed):
             policy = heads.weight[:COLUMNS].T, heads.bias[:COLUMNS]
             return [(by_cell, first.bias), (second.weight.T, second.bias), policy]
 
-        if cores > 1:  # A run forks in its first seconds, which the untimed rounds stand for.
+        # A run forks in its first seconds, which the untimed rounds stand for. A race has no such rounds.
+        if cores > 1 and not is_race:
             play_round()
             backend.count_updates(UPDATES_BEFORE_FORKING)
         yield Learner(play_round, layers)

@@ -50,10 +50,10 @@ def rates(peer, ours=OURS):
     return figures
 
 
-def race(peer):
+def race(peer, ours=OURS):
     """JAX and Numba both keep compiled code on disk, so each first has an untimed race."""
-    sides = [OURS, peer]
-    for side in sides if peer.name == "jax" else [OURS]:
+    sides = [ours, peer]
+    for side in sides if peer.name == "jax" else [ours]:
         side.race(RACES, RACE_LIMIT)
     results = [[side.race(seed, RACE_LIMIT) for side in sides] for seed in range(RACES)]
     return {
@@ -67,5 +67,6 @@ def race(peer):
 
 
 CASES = {name: partial(rates, peer) for name, peer in PEERS.items()}
+CASES |= {"race_sb3_one_game": partial(race, PEERS["sb3"], OURS_ON_THEIRS)}
 CASES |= {"sb3_one_game": partial(rates, PEERS["sb3"], OURS_ON_THEIRS)}
 CASES |= {f"race_{name}": partial(race, peer) for name, peer in PEERS.items()}
