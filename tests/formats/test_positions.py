@@ -22,6 +22,11 @@ def test_moves_that_a_spreadsheet_grouped_in_thousands_are_one_position(read, he
     assert read(text) == [("44", "4", "2"), ("4455", "36", "2")]
 
 
+@pytest.mark.parametrize("header", ["Positions", "moves", "Moves Best columns Result", "moves,best,result"])
+def test_no_header_makes_one_position_of_a_lines_fields(read, header):
+    assert read(f"{header}\n44 4 2\n") == [("44", "4", "2")]
+
+
 def test_one_column_under_a_header_holds_only_moves(read):
     assert read("Moves\n44\n4 455\n") == [("44", "", ""), ("4455", "", "")]
 

@@ -74,6 +74,9 @@ def table(header, *results):
         table("white_id,black_id,winner,white_rating,black_rating", "white,1,2", "draw,1,2", "black,1,2"),
         table("white,black,result", "W+R", "=", "B+3.5"),
         table("bot_a,bot_b,wins_a,draws,wins_b", "1,0,0", "0,1,0", "0,0,1"),
+        table("home,away,home1,home2,away1,away2,result", "1,1,0,1,2-1", "0,0,0,0,0-0", "1,0,2,1,1-3"),
+        table("home,away,home_score,away_score,result", "7,3,4", "3,3,0", "0,6,-6"),
+        table("p1,p2,score1,score2", '"1,250.5",999', '"1.250,5",1250.5', '9,"1,000,000"'),
         table("team,opponent,result", "W", "T", "L"),
         table("team,opponent,gf,ga", "2,1", "1,1", "0,1"),
         "away,away_goals,home,home_goals / South,1,North,2 / East,0,South,0 / North,3,East,1",
@@ -122,8 +125,10 @@ def test_options_name_any_other_columns_and_codes(saved, text, columns, codes):
         (table("first,second,result,games", "3-2,5", "1-1,2", "0-1,1"), "count=games, or --columns count="),
         (table("first,second,result,count", "1,2.5", "1,1", "0,1"), "line 2: '2.5' is not a count"),
         (table("home,away,team1,team2,result", *["a,b,1"] * 3), "first=home,second=away or .*first=team1"),
+        (table("home,away,hg,ag,result", "2,1,1", "0,0,0", "0,3,0"), "disagree.*result=result.*result= "),
         ("p1,p2,p3,p4,result / a,b,c,d,1", r"two teams, or all rivals.*first=p1\+p2,second=p3\+p4.*order="),
         ("p1,p2,p3,p4,score1,score2 / a,b,c,d,1,0", "two teams, or all rivals"),
+        ("race,driver,position,rank / 1,a,1,2 / 1,b,2,1", "rank=rank or --columns rank=position"),
         ("round,player,rank / 1,a,1 / 1,b,2 / 1,a,2", "line 4: 'a' is in this game twice.*game=.*seat="),
         ("game,player,team,score / 1,a,x,1 / 1,b,x,2 / 1,c,y,0", "rivals, give --columns team=.*partners"),
     ],
@@ -164,6 +169,7 @@ def test_counted_rows_rate_as_repeated_rows_do(tmp_path_factory, rows):
     [
         ("team1_player1,team1_player2,team2_player1,team2_player2,result / a,b,c,d,1", None),
         ("Home Player 1,Home Player 2,Away Player 1,Away Player 2,Winner / a,b,c,d,home", None),
+        ("player1_team1,player2_team1,player1_team2,player2_team2,result / a,b,c,d,1", None),
         ("a1,a2,b1,b2,score_a,score_b / a,b,c,d,10,3", None),
         ("winner1,winner2,loser1,loser2 / a,b,c,d", None),
         ("game,team,player,rank / 1,x,a,1 / 1,y,c,2 / 1,x,b,1 / 1,y,d,2", None),
@@ -210,3 +216,13 @@ def test_the_order_of_a_games_rows_is_not_taken_for_its_seats(saved):
 def test_games_listed_once_for_each_player_get_a_warning(saved):
     with pytest.warns(SparringWarning, match="once for each player"):
         games_in(saved("team,opponent,result / a,b,W / b,a,L"))
+
+
+def test_doubles_in_one_cell_get_a_warning(saved):
+    with pytest.warns(SparringWarning, match="'a & b' is rated as one player"):
+        games_in(saved("first,second,result / a & b,c & d,1 / a & c,b & d,0"))
+
+
+def test_a_walkover_is_no_win(saved):
+    with pytest.warns(SparringWarning, match="1 unplayed"):
+        assert games_in(saved("winner,loser,score / a,b,6-4 6-4 / b,a,W/O")) == [("a", "b", 1)]

@@ -26,6 +26,7 @@ _DASH = re.compile("(?<!e)[-:]")
 _GOALS = re.compile(r"(\d{1,6}(?:[.,]5|½)?|½) ?[-:] ?(\d{1,6}(?:[.,]5|½)?|½)")
 _REMARK = re.compile(r"\([^()]*\)|\b(a\.?e\.?t|[2-9]?ot|so|ft)\b\.?")
 _PLACE = re.compile(r"[=t#p]?(\d{1,9}(?:[.,]\d+)?)(?:st|nd|rd|th|[.=])?")
+_GROUPED = re.compile(r"-?\d{1,3}([,.'])\d{3}(\1\d{3}){0,9}([,.]\d+)?")
 _DID_NOT_FINISH = ("dnf", "dsq", "dq", "ret", "retired", "nc", "disqualified")
 
 
@@ -51,9 +52,8 @@ class Notation:
         if scored is not None and not self.names_winner:
             return scored
         players = plain_text(first), plain_text(second)
-        for fold in (str, str.casefold):
-            if (winner := fold(text)) and winner in map(fold, players):
-                return float(winner == fold(players[0]))
+        if text and text in players:
+            return float(text == players[0])
         if scored is not None and number(text) is None:
             return scored
         if (outcome := self._from_words(text.casefold()[:_MAX_LENGTH], players)) is not None:
@@ -66,12 +66,13 @@ class Notation:
 
     def _from_words(self, text: str, players: tuple[str, str]) -> Outcome | None:
         winner = _WINS.sub("", text)
-        if winner in map(str.casefold, players):
-            return float(winner == players[0].casefold())
         key = heading_key(text[0] if re.match(r"[bw]\+", text) else winner)
         for score, words in zip((1.0, 0.0), self.sides, strict=True):
             if key in words or key.removesuffix("win") in words:
                 return score
+        for name in (text, winner):
+            if name and name in map(str.casefold, players):
+                return float(name == players[0].casefold())
         if is_draw(text):
             return 0.5
         if key in _WORDS and "+" not in text and not self.names_winner:
@@ -153,11 +154,12 @@ def number(cell: str) -> float | None:
 
 def _points(cell: str) -> float | str:
     """Read a side's goals or points, or the reason why it has none."""
-    if re.fullmatch(r"-?[1-9]\d{0,2}[,.]\d{3}", text := plain_text(cell)) and "," in text:
-        raise RecordError(
-            f"{text} may be thousands or a decimal. Write {text.replace(',', '')}, or use a point"
-        )
-    if (value := number(text.replace(" ", ""))) is not None:
+    text = plain_text(cell).replace(" ", "")
+    if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+        raise RecordError(f"{text} may be {text.replace(',', '')} or {text.replace(',', '.')}. Write which")
+    if number(text) is None and (grouped := _GROUPED.fullmatch(text)):
+        text = text.replace(grouped[1], "")
+    if (value := number(text)) is not None:
         return value
     if isinstance(reason := chess_outcome(cell), str):
         return reason

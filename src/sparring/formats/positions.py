@@ -18,7 +18,7 @@ _COMMENT = re.compile(r"#(?![A-Z/]+[/0!?]*[!?,;]|N/A).*")  # A spreadsheet's #DI
 _HEADINGS = (r"moves?(played|sofar|list)?|positions?", r"best\w*", r"results?\w*")
 _WORD = re.compile(r'"([^"]*)"|([^ \t;|"]+)')
 _FIRST_ENDS_AT_COMMA = re.compile(r'\s*+("[^"]*+"|[^\s",]*+|\d{1,3}(\s\d{3})+) *+,')
-_THOUSANDS = re.compile(r"\d{1,3}(?:[\s'\u2019.]\d{3})+")
+_THOUSANDS = re.compile(r"\d{1,3}(?:[\s'\u2019.,]\d{3})+")
 _RESULTS = ("0", "1", "2", "0.0", "1.0", "2.0")
 _SAMPLE_LINES = 200
 
@@ -83,6 +83,12 @@ def _find_table(file: TextFile, commas_join_moves: bool) -> Table:
         table = Table(str(file.path), lines, max(counts, key=counts.__getitem__))
     elif len(table.headings) == 1:
         table.delimiter = ";" if commas_join_moves else table.delimiter
+    elif table.delimiter == " ":
+        table.headings = [
+            heading
+            for heading, key in zip(table.headings, table.keys, strict=True)
+            if re.fullmatch("|".join(_HEADINGS), key)
+        ]
     table.has_comments = False
     return table
 
@@ -93,12 +99,13 @@ def _columns(keys: Sequence[str]) -> list[int | None]:
 
 def _fields(table: Table, row: Sequence[str], commas_join_moves: bool) -> list[str]:
     cells = [cell.strip().removeprefix("'") for cell in row]
+    cells = [cell.removesuffix(".0") if cell[:-2].isdecimal() else cell for cell in cells]
     if table.delimiter == "\t" and not table.headings:
         cells = cells[:1] + list(filter(None, cells[1:]))  # People line columns up with several tabs.
     while len(cells) > 1 and not cells[-1]:
         cells.pop()
     if table.headings:
-        typed = len(cells) == 1 < len(table.headings) and not _THOUSANDS.fullmatch(cells[0])
+        typed = len(cells) == 1 and not _THOUSANDS.fullmatch(cells[0])
     else:
         typed = len(row) == 1 or (len(cells) == 2 and cells[1] in _RESULTS and all(cells))
     if not typed:

@@ -16,6 +16,7 @@ from sparring.formats.text import COMPRESSED, MEGABYTE, TextFile, load_text
 MAX_BYTES = 256 * MEGABYTE
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _ARCHIVES = (".zip", ".zst", ".7z", ".rar", ".tar", ".tgz")
+_JOINER = re.compile(" ?[&+] ?| / | and ")
 _PGN_TAG = re.compile(r'^\s{0,9}\[(Event|White) "', re.MULTILINE)
 
 
@@ -53,7 +54,12 @@ def read_results(
         records = games.records()
     except RecordError as error:
         raise InputError(f"{where}: {error}") from None
-    for note in (*notes, *_case_variants(where, records.names), *_garbled(where, records.names)):
+    for note in (
+        *notes,
+        *_case_variants(where, records.names),
+        *_garbled(where, records.names),
+        *_pairs(where, records.names),
+    ):
         warnings.warn(note, SparringWarning, stacklevel=2)
     return records
 
@@ -93,6 +99,14 @@ def _describe(skipped: Mapping[str, int]) -> str:
 def _garbled(where: str, names: Sequence[str]) -> list[str]:
     garbled = [name for name in names if "\ufffd" in name][:1]
     return [f"{where}: '{name}' is garbled. Give --encoding, or save all in one encoding" for name in garbled]
+
+
+def _pairs(where: str, names: Sequence[str]) -> list[str]:
+    """Warn of doubles that are written in one cell, if anyone has had two partners."""
+    teams = [_JOINER.split(name) for name in names]
+    if min(map(len, teams)) < 2 or len(set().union(*teams)) == sum(map(len, teams)):
+        return []
+    return [f"{where}: '{names[0]}' is rated as one player. To rate its members, give each its own column"]
 
 
 def _case_variants(where: str, names: Sequence[str]) -> list[str]:

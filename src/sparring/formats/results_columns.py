@@ -65,6 +65,7 @@ _HEADINGS = {
     "opponent": "opp(onent)?(name|id|team)?|versus|vs|against",
 }
 _ORDINALS = ("first|1st", "second|2nd", "third|3rd", "fourth|4th", "fifth|5th", "sixth|6th", "seventh|7th")
+_MEMBER_FIRST = re.compile(r"^(?:player|p)(\d)(team(?:\d|[ab])|home|away|red|blue|white|black)$")
 _OF_ONE_GROUP = ({"first_score", "second_score"}, {"wins", "losses", "draws"})
 _MAX_SIDES = 64
 
@@ -95,6 +96,10 @@ def find_columns(table: Table, named: Mapping[str, str]) -> Columns:
             kind: columns for kind, columns in found.items() if kind not in OUTCOME_KINDS or kind in kept
         }
     found = {kind: columns for kind, columns in (found | given).items() if columns}
+    ranks = _matching(keys, _HEADINGS["rank"])
+    if "player" in found and len(ranks) > 1 and not given.keys() & OUTCOME_KINDS:
+        options = " or ".join(f"--columns {table.option('rank', column)}" for column in ranks[:3])
+        raise table.header_error(f"more than one column may hold the finishing place. Give {options}")
     if "count" not in found and "count" not in given and "player" not in found:
         for column in _matching(keys, "n|weight")[:1]:
             message = f"{table.where}: the column '{table.headings[column]}' is ignored. If it counts games, "
@@ -190,12 +195,14 @@ def _outcomes(table: Table, keys: Sequence[str], sides: Columns) -> Columns:
 
 def _pair(table: Table, keys: Sequence[str], *marks: str) -> tuple[tuple[int, ...], ...]:
     """Return the columns of each side's members, or of each side's name."""
+    keys = [_MEMBER_FIRST.sub(r"\2player\1", key) for key in keys]
     members = [
         _matching(keys, f"({_WHO})*({mark})({_WHO}|member)*(\\d|(?<=player)[a-e])({_WHO})*") for mark in marks
     ]
     names = [_matching(keys, _marked(mark, "name").pattern) for mark in marks]
     partners = [_matching(keys, f"({_WHO})*({mark})({_WHO})*(partner|teammate)") for mark in marks]
-    if all(len(side) > 1 for side in members):
+    # Beside the sides' names, columns such as `home1` and `home2` are more often the scores of periods.
+    if not all(names) and all(len(side) > 1 for side in members):
         sides = [tuple(side) for side in members]
         # Where each member has both a name and an id, the name is used.
         return tuple(tuple(column for column in side if "id" not in keys[column]) or side for side in sides)
@@ -240,7 +247,9 @@ def _marked(mark: str, measure: str) -> re.Pattern[str]:
 def _matching(keys: Sequence[str], pattern: str) -> list[int]:
     """Return the columns whose keys match. Those that match an earlier alternative of a list come first."""
     matches = re.compile(pattern).fullmatch
-    columns = [column for column, key in enumerate(keys) if 0 < len(key) < 40 and matches(key)]
+    columns = [
+        column for column, key in enumerate(keys) if 0 < len(key) < 40 and not key.isdigit() and matches(key)
+    ]
     order = pattern.split("|")
     return sorted(
         columns, key=lambda column: order.index(keys[column]) if keys[column] in order else len(order)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.game_records import (
     UNFINISHED,
+    UNPLAYED,
     GameRecords,
     Outcome,
     RecordCollector,
@@ -78,7 +79,7 @@ class _Reader:
         counts: bool,
     ) -> None:
         self.table, self.columns, self.games, self.codes = table, columns, games, codes
-        self.count_was_named = counts
+        self.count_was_named, self._warned = counts, False
 
     def read(self) -> Iterator[int]:
         has = self.columns.keys()
@@ -100,8 +101,9 @@ class _Reader:
     def _games_of_two_sides(self) -> Iterator[int]:
         table, add = self.table, self._adder("first", "second")
         judge = choose_judge(table, self.columns, self.codes, self.count_was_named)
+        counted = "count" in self.columns
         for row in table.rows():
-            add(row, judge(row), self._count(row))
+            add(row, judge(row), self._count(row) if counted else 1)
             yield table.line
         if is_against_opponent(table, self.columns):
             self.games.seated = False
@@ -130,7 +132,8 @@ class _Reader:
             drawn = any(is_draw(row[column]) for column in flags + results) or any(
                 heading_key(row[column]) in ("1", "10", "true", "yes", "y") for column in flags
             )
-            add(row, 0.5 if drawn else 1.0, self._count(row))
+            unplayed = any(chess_outcome(row[column]) == UNPLAYED for column in results)
+            add(row, UNPLAYED if unplayed else 0.5 if drawn else 1.0, self._count(row))
             yield self.table.line
 
     def _orders(self) -> Iterator[int]:
@@ -210,6 +213,12 @@ class _Reader:
         if count and len(placed) < 2 and reasons:
             self.games.add_finish(sides, reasons[0], count)
         elif count:
+            if reasons and not self._warned:
+                message = (
+                    f"{self.table.where}, line {self.table.line}: players with no rank or score are left out"
+                )
+                warnings.warn(message, SparringWarning, stacklevel=2)
+                self._warned = True
             self.games.add_finish([sides[side] for side in placed], list(placed.values()), count)
 
     def _adder(self, *kinds: str) -> Callable[[Row, Outcome, int], None]:

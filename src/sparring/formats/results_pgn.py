@@ -122,7 +122,7 @@ def _games(file: TextFile) -> Iterator[tuple[_Tags, str, bool]]:
             held, moved = () if ending else tags, text.find(".", start, position) >= 0
             if ending:
                 yield tags, ending, moved
-    if held:
+    if any(held):
         yield held, "", moved
 
 

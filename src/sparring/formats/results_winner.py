@@ -7,7 +7,7 @@ from itertools import islice
 
 from sparring.errors import InputError
 from sparring.formats.game_records import UNFINISHED, Outcome, RecordError, score_of
-from sparring.formats.outcomes import Notation, chess_outcome, evident_codes, standing_by
+from sparring.formats.outcomes import Notation, chess_outcome, evident_codes, number, standing_by
 from sparring.formats.results_columns import side_words
 from sparring.formats.table import Columns, Row, Table, unguarded
 
@@ -40,6 +40,8 @@ def choose_judge(
     chosen, scores = judges[kind], judges.get("scores")
     if scores is None or scores is chosen:
         return chosen
+    if kind == "result":
+        _refuse_disagreement(table, columns["result"][0], chosen, scores, sample)
     # A draw often leaves the winner's cell empty.
     return lambda row: scores(row) if (outcome := chosen(row)) == UNFINISHED else outcome
 
@@ -91,6 +93,23 @@ def _understands(judge: Judge, rows: Sequence[Row]) -> bool:
         with suppress(RecordError):
             outcomes.append(judge(row))
     return len(outcomes) >= 0.9 * len(rows) and not all(isinstance(outcome, str) for outcome in outcomes)
+
+
+def _refuse_disagreement(
+    table: Table, result: int, written: Judge, scores: Judge, rows: Sequence[Row]
+) -> None:
+    """Refuse a `result` that often differs from the scores. It may be a margin, or only say "did it win"."""
+    differ = 0
+    for row in rows:
+        with suppress(RecordError):
+            one, other = written(row), scores(row)
+            shoot_out = other == 0.5 and number(row[result]) is None
+            differ += one != other and not (shoot_out or isinstance(one, str) or isinstance(other, str))
+    if differ > len(rows) / 10:
+        raise table.header_error(
+            f"{table.headings[result]!r:.40} and the scores disagree on who won. Give --columns "
+            f"{table.option('result', result)} to go by it, or --columns result= to go by the scores"
+        )
 
 
 def _refuse_counted_scores(table: Table, count: int, results: Sequence[str] | None) -> None:

@@ -74,6 +74,7 @@ class Table:
         except csv.Error as error:
             self.line, self._last_line = self._last_line + 1, self.start + reader.line_num
             raise self.error(str(error)) from None
+        self._last_line = 0
 
     def error(self, problem: object) -> InputError:
         """Make an error about the row that was last read."""

@@ -66,11 +66,11 @@ def fit_lineups(
         later_seats = 0
     if not (later_seats or finishes.has_teams):
         return None
-    rows = _Rows(
-        sparse.vstack([real.design, virtual.design], format="csr"),
-        np.append(real.games, virtual.games),
-        np.append(real.points, virtual.points),
-    )
+    if finishes.has_teams:
+        design = sparse.vstack([real.design, virtual.design], format="csr")
+        rows = _Rows(design, np.append(real.games, virtual.games), np.append(real.points, virtual.points))
+    else:
+        rows = _Rows(real.design, real.games + virtual.games, real.points + virtual.points)
     # The games leave each group's level open, so a prior holds it at 0.
     level = np.pad((groups[:, None] == groups) / np.bincount(groups)[groups], (0, later_seats))
     precision = level.copy()
