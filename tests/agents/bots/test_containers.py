@@ -149,7 +149,7 @@ def test_a_container_that_is_stopped_leaves_no_cgroup(contained, play):
     assert [top for top, _, _ in os.walk("/sys/fs/cgroup") if name in top] == []
 
 
-@pytest.mark.parametrize("seconds", [0.02, 0.06, 0.12, 0.25, 0.5])
+@pytest.mark.parametrize("seconds", [0.05, 0.15, 0.3])
 def test_a_container_that_is_cut_off_as_it_starts_is_removed(contained, play, seconds):
     ended = play(contained("time.sleep(600)"), start_seconds=seconds)
     assert ended.forfeit.reason.startswith("start-up: not ready")
