@@ -12,13 +12,13 @@ from typing import Any
 
 from sparring.agents.slow import SlowAgent
 from sparring.arena.entrants.roster import Entrant
-from sparring.arena.entrants.terms import with_terms
 from sparring.arena.execution.directory import open_directory
 from sparring.arena.execution.game_copies import event_game, keep_game_files
 from sparring.arena.execution.ledger import Ledger, MatchRunner
 from sparring.arena.execution.loading import EventSpec, LocalEvent, set_up
 from sparring.arena.execution.openings import default_seed
 from sparring.arena.execution.runner import LocalMatchRunner
+from sparring.arena.execution.terms import with_terms
 from sparring.arena.plan import FORMAT, EventPlan, make_plan
 from sparring.arena.replays.pgn import PgnFile
 from sparring.arena.replays.sgf import SgfDirectory, require_sgf

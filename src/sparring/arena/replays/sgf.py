@@ -58,7 +58,7 @@ def as_sgf(result: Result, replay: Replay) -> str:
         "PW": [replay.players[1 - black]],
         **_rules(replay, size),
         "RE": [_result(result, replay, black, [move for _, move in moves])],
-        "GC": [f"{describe_result(result)}. Random opening moves: {replay.opening}."],
+        "GC": [f"{describe_result(result)}. Opening moves: {replay.opening}."],
     }
     nodes = [
         _node({"B" if seat == black else "W": [_point(replay.game, move, size)]})

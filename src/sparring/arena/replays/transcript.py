@@ -80,7 +80,7 @@ def describe_steps(replay: Replay) -> list[str]:
             expected = f" (expects {values[step][seat]:+.2f})" if seat in values[step] else ""
             parts.append(f"{replay.players[seat]} plays {move}{expected}")
         said = "; ".join(parts) or "an unseen move"
-        lines.append(f"{step + 1}. {said}{' (random opening)' if step < replay.opening else ''}")
+        lines.append(f"{step + 1}. {said}{' (opening)' if step < replay.opening else ''}")
     return lines
 
 

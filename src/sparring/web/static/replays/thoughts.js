@@ -32,7 +32,7 @@ export function seatCards(film, step, view) {
     const card = element("li", { className: acts ? "seat acting" : "seat" },
       element("h3", { title: player }, dot(film.colours[seat]), element("span", {}, player), element("small", {}, `seat ${seat}`)));
     if (!choice) return card;
-    const drawn = choice.step < film.opening ? " (random opening)" : "";
+    const drawn = choice.step < film.opening ? " (opening)" : "";
     card.append(element("p", { className: "hint" }, acts ? "Plays " : "Played ", element("b", {}, choice.action), drawn));
     if ("value" in choice) card.append(valueBar(choice.value));
     card.append(...policyOf(choice, film.players.length > 2 ? 2 : MOST_BARS));
