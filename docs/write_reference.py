@@ -144,7 +144,7 @@ def api_section(name):
     parts = [f"### {name}", f"`{name}{signature(thing)}`" if is_called(thing) else "", description(thing)]
     parts.append(returned(thing) if inspect.isfunction(thing) else "")
     listed = [
-        f"- `.{key}{signature(member) if inspect.isroutine(member) else ''}` {first_line(member)}".rstrip()
+        f"- `.{key}{signature(member) if callable(member) else ''}` {first_line(member)}".rstrip()
         for key, member in members(name).items()
     ]
     parts.append("\n".join(listed))
@@ -181,12 +181,15 @@ def result_sections(functions):
     for kind in kinds:
         kinds += {inner for hint in public_fields(kind).values() for inner in results_in(hint)} - {*kinds}
     for kind in sorted(set(kinds), key=lambda kind: kind.__name__):
-        words = documented_fields(kind)
+        words, about, hints = documented_fields(kind), description(kind), public_fields(kind)
         listed = [
-            f"- `.{name}`, {type_text(hint)}. {' '.join(words.get(name, '').split())}".rstrip()
-            for name, hint in public_fields(kind).items()
+            f"- `.{name}`, {type_text(hint)}. {' '.join(words[name].split())}"
+            for name, hint in hints.items()
+            if name in words
         ]
-        parts = f"### {kind.__name__}", description(kind), "\n".join(listed)
+        others = ", ".join(f"`.{name}` ({type_text(hints[name])})" for name in hints if name not in words)
+        rest = others and f"{'Its other fields' if listed else 'Its fields'}: {others}."
+        parts = f"### {kind.__name__}", about, "\n".join(listed), rest
         yield "\n" + "\n\n".join(filter(None, parts)) + "\n"
 
 

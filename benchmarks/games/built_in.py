@@ -1,4 +1,4 @@
-"""The random-play speed of `tanks`, `hunt` and `lane` beside PettingZoo's `simple_tag`, and their baselines.
+"""The random-play speed of the larger built-in games beside PettingZoo's `simple_tag`, and their baselines.
 
 Speeds are steps for each second of one core's time, with every active seat's observation. A game and
 `simple_tag` alternate, so that both meet the same load, and each figure is the median of its repeats.
@@ -16,7 +16,7 @@ from benchmarks.cases import Figures
 from sparring import make_game, match
 from sparring.experiments.bench import random_stepper
 
-GAMES = ("tanks", "hunt", "lane")
+GAMES = ("tanks", "hunt", "lane", "bombs")
 BATCH = 2048
 REPEATS, REPEAT_SECONDS = 7, 0.5
 MATCH_GAMES = 400
@@ -63,6 +63,11 @@ def baseline(name: str) -> Figures:
     return {"score": result.score, "wins": result.wins, "draws": result.draws, "losses": result.losses}
 
 
-CASES = {
+def bombs_against_stillness() -> Figures:
+    result = match("bombs", "scripted", lambda observation: 0, games=MATCH_GAMES, seed=0)
+    return {"wins": result.wins, "draws": result.draws, "passed": result.wins >= 0.8 * MATCH_GAMES}
+
+
+CASES = {"bombs_against_stillness": bombs_against_stillness} | {
     f"{name}_{measure.__name__}": partial(measure, name) for measure in (speed, baseline) for name in GAMES
 }

@@ -29,6 +29,7 @@ def test_help_and_the_list_of_games_load_neither_torch_nor_numba():
 def test_games_lists_each_game_with_its_options(cli):
     options = {entry["name"]: entry["options"] for entry in cli("games", "--json").json["games"]}
     assert list(options) == [
+        "bombs",
         "connect4",
         "go",
         "hex",

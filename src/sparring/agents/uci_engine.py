@@ -1,6 +1,7 @@
 """Serve an agent as a chess engine that speaks UCI, for GUIs and for other testers."""
 
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -25,6 +26,7 @@ _ONLY = np.zeros(1, np.int64)
 def serve_uci(agent: str, game: str | None, seed: int = 0, isolate: bool | None = None) -> None:
     """Answer on standard output until `quit`, or until standard input ends."""
     requests, replies = take_streams()
+    warnings.filterwarnings("ignore", ".* ran into the clock")  # That is what a GUI asks for.
     with closing(UciEngine(agent, game, seed, isolate)) as engine:
         for line in requests:
             if line.split()[:1] == [b"quit"]:

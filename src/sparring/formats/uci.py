@@ -1,6 +1,7 @@
 """The lines of the Universal Chess Interface (UCI)."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 _NUMBERS = re.compile(r"\s(depth|nodes|nps|time|multipv|cp|mate)\s+([+-]?\d{1,18})(?!\S)")
@@ -14,6 +15,7 @@ class EngineOption(NamedTuple):
     name: str
     kind: str
     limits: range | None
+    choices: Sequence[str]
 
     def command(self, value: str) -> str:
         """Give the line that sets it. Raises `ValueError`, since engines ignore a bad value in silence."""
@@ -21,6 +23,8 @@ class EngineOption(NamedTuple):
             raise ValueError("true or false")
         if self.limits and not (re.fullmatch(r"-?\d{1,18}", value) and int(value) in self.limits):
             raise ValueError(f"a whole number from {self.limits[0]} to {self.limits[-1]}")
+        if self.choices and value.lower() not in map(str.lower, self.choices):
+            raise ValueError(f"one of {', '.join(self.choices):.200}")
         return f"setoption name {self.name}" + f" value {value}" * (self.kind != "button")
 
 
@@ -28,7 +32,8 @@ def read_option(line: str) -> EngineOption | None:
     if not (found := _OPTION.match(line)):
         return None
     ends = found[2] == "spin" and _RANGE.search(line, found.end())
-    return EngineOption(found[1], found[2], range(int(ends[1]), int(ends[2]) + 1) if ends else None)
+    choices = line[found.end() :].split(" var ")[1:] if found[2] == "combo" else []
+    return EngineOption(found[1], found[2], range(int(ends[1]), int(ends[2]) + 1) if ends else None, choices)
 
 
 def read_info(line: str) -> dict[str, int]:

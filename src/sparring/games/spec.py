@@ -214,7 +214,11 @@ class Spec:
 
     def teams_from(self, seats: np.ndarray) -> np.ndarray:
         """Return `[seats, teams]`: all the teams in order, starting with each seat's own."""
-        return (self.team_of[seats, None] + np.arange(self.teams)) % self.teams
+        return self._teams_from.take(seats, axis=0)
+
+    @cached_property
+    def _teams_from(self) -> np.ndarray:
+        return (self.team_of[:, None] + np.arange(self.teams)) % self.teams
 
     def role_of(self, seat: int) -> Role:
         return self.roles[self.seats[seat].role]

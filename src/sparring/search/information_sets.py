@@ -44,6 +44,7 @@ class InformationSetSearch:
         self._wave = settings.leaves or max(1, min(share, MOST_AT_ONCE))
         fitting = ALL_TREES_BYTES // ((1 + self._sims) * node_bytes)
         self.size = max(1, min(trees, MOST_AT_ONCE // self._wave, fitting))
+        self._plays_in_place = isinstance(evaluator, Rollouts) and evaluator.cores == 1 and not spec.scored
         self._evaluate = evaluator.to_come if isinstance(evaluator, Rollouts) and spec.scored else evaluator
 
         capacity = self.size * (1 + self._sims)
@@ -123,7 +124,10 @@ class InformationSetSearch:
         over = pool.over(every)
         if not spec.scored:
             values[over] = pool.outcome[every[over]]
-        if len(leaves := every[~over]):
+        if len(leaves := every[~over]) and self._plays_in_place:
+            pool.play_out(leaves)  # These deals are not needed again, so they are played on in place.
+            values[leaves] = pool.outcome[leaves]
+        elif len(leaves):
             seats = pool.seat[leaves].astype(np.int64)
             outputs = self._evaluate(pool, leaves, seats)
             values[leaves[:, None], spec.teams_from(seats)] += outputs[:, spec.mask_width :][:, : spec.teams]

@@ -28,7 +28,8 @@ class Rollouts:
     """An evaluator with no network."""
 
     def __init__(self, game: Game, cores: int = 1) -> None:
-        self._spread = Spread(cores if game.compiled else 1)
+        self.cores = cores if game.compiled else 1
+        self._spread = Spread(self.cores)
         self._scratch = [_Scratch(game) for _ in range(self._spread.cores)]
 
     def __call__(self, pool: Batch, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:

@@ -112,7 +112,7 @@ def test_a_psyleague_script_is_a_referee(tmp_path):
     (script := tmp_path / "play_game.py").write_text(
         "import json, sys\nsizes = [len(word) for word in sys.argv[1:]]\n"
         "print(json.dumps({'ranks': [int(size < max(sizes)) for size in sizes], 'errors': [0, 0], "
-        "'player_data': [{'longest': size == max(sizes)} for size in sizes]}))"
+        "'player_data': [{'longest': str(int(size == max(sizes)))} for size in sizes]}))"
     )
     referee = f"{shlex.join([sys.executable, str(script)])} %P1% %P2%"
     result = sparring.match("any", "a=cmd:echo much longer", "b=cmd:echo", 2, referee=referee)

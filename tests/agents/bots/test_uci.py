@@ -30,7 +30,8 @@ for line in sys.stdin:
     print(line.strip(), file=sys.stderr, flush=True)
     words = line.split()
     if words[0] == "uci":
-        print("option name Skill Level type spin default 1 min 0 max 20\\nuciok", flush=True)
+        print("option name Skill Level type spin default 1 min 0 max 20")
+        print("option name Style type combo default A var A var B c\\nuciok", flush=True)
     elif words[0] == "isready":
         time.sleep(float(changes.get("clearing", 0)))
         print("readyok", flush=True)
@@ -41,6 +42,7 @@ for line in sys.stdin:
     elif words[0] == "go":
         time.sleep(float(changes.get("thinking", 0)))
         print(f"info depth 7 score {changes.get('score', 'cp 0')} pv\\ninfo multipv 2 score cp 1", flush=True)
+        print("info string no book info here")
         print("bestmove", changes.get("move", next(iter(board.legal_moves))), flush=True)
 """
 
@@ -135,6 +137,19 @@ def test_a_failing_engine_forfeits_with_the_reason(game, fake, words, reason):
         assert sparring.match(game, fake(*words), "random", 1, tc="0.3").losses == 1
 
 
+def test_an_engine_may_take_the_time_that_it_is_given(game, fake):
+    assert not sparring.match(
+        game, fake("thinking:0.2", "seconds=2"), "random", 1, move_time=0.1, max_moves=2
+    ).forfeits
+
+
+def test_repeats_of_a_short_book_are_no_evidence(game, fake, tmp_path):
+    (book := tmp_path / "book.pgn").write_text("1. e4 *")
+    with pytest.warns(SparringWarning):
+        result = sparring.match(game, f"a={fake()}", f"b={fake()}", 6, nodes=5, openings=book, max_moves=3)
+    assert (result.games, sum(result.pairs)) == (6, 1)
+
+
 def test_clearing_tables_for_a_new_game_is_off_the_clock(game, fake):
     assert not sparring.match(game, fake("clearing:0.6"), "random", 1, tc="0.3", max_moves=3).forfeits
 
@@ -165,6 +180,7 @@ def test_games_are_adjudicated_only_if_both_engines_agree(
         ("connect4", [], {}, "is for openspiel:chess"),
         (CHESS, ["option.Skil Level=1"], {}, "Did you mean 'Skill Level'"),
         (CHESS, ["option.Skill Level=21"], {}, "a whole number from 0 to 20"),
+        (CHESS, ["option.Style=b"], {}, "one of A, B c"),
         (CHESS, ["depth=deep"], {}, "depth should be a whole number"),
         (CHESS, [], {"tc": "fast"}, "not a time control"),
         (CHESS, [], {"tc": ["nobody=1"]}, "no player has that name"),

@@ -13,6 +13,7 @@ from sparring.agents.bots.seat_process import SeatProcess
 from sparring.agents.bots.session import BotSession
 from sparring.agents.bots.sources import split
 from sparring.agents.bots.uci import UciProcess
+from sparring.agents.scoresheet import GRACE_SECONDS
 from sparring.agents.slow import MoveAnswer, SlowAgent
 from sparring.agents.start_ups import StartUps
 from sparring.agents.terms import Terms, split_terms
@@ -26,7 +27,14 @@ class BotAgent(SlowAgent):
         if speaks_uci := bot.command.startswith(UCI):
             require_chess(game, "a `uci:` engine", ". Other variants can play through --referee")
         self.game, self.limits, self.terms = game, limits, terms_of(bot).over(terms)
-        self.time_control = self.terms.tc
+        self.time_control, seconds = self.terms.tc, self.terms.seconds
+        # With no time to go by, an engine plays a book's line in the same way each time that it comes round.
+        self.deterministic = (
+            speaks_uci and bool(self.terms.nodes or self.terms.depth) and not (self.terms.tc or seconds)
+        )
+        if seconds and limits.move_seconds:  # An engine answers only after the time that it was given.
+            enough = max(limits.move_seconds, seconds + max(GRACE_SECONDS, seconds / 10))
+            self.limits = limits.model_copy(update={"move_seconds": enough})
         self.program = prepare(bot, limits, game=game)
         self.name, self.role = self.program.name, self.program.role
         self.speaks_amqp = self.per_match = self.program.speaks_amqp

@@ -124,6 +124,10 @@ class _RefereedGame:
 
 def _template(arguments: Sequence[str], seats: int) -> list[str]:
     arguments = [re.sub(r"%P(\d+)%", r"{bot\1}", word) for word in arguments]  # This is psyleague's spelling.
+    if any("%DIR%" in word or "%ALL_PLAYERS%" in word for word in arguments):
+        raise InputError(
+            "--referee: leave out %DIR% and %ALL_PLAYERS%. The bots' commands are added at the end"
+        )
     bots = [f"bot{seat}" for seat in range(1, seats + 1)]
     known = ["seed", *bots, *(f"name{seat}" for seat in range(1, seats + 1))]
     used = {name for word in arguments for name in _PLACEHOLDER.findall(word)}

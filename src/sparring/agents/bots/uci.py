@@ -15,7 +15,7 @@ DEFAULT_SECONDS = 0.1
 """How long an engine thinks if nothing limits its search."""
 _STATISTICS = ("depth", "nodes", "nps")
 # These lines would crowd everything else out of the log.
-_PROGRESS = re.compile(rb"info (?!string)[^\n]*\n")
+_PROGRESS = re.compile(rb"^info (?!string)[^\n]*\n", re.MULTILINE)
 
 
 class UciProcess(SeatProcess[str]):

@@ -67,8 +67,17 @@ def read_verdict(output: str, seats: int, log: str) -> RefereeVerdict:
         if seats == 2 and len(failed) == 1 and scores[failed[0]] < scores[1 - failed[0]]:
             forfeit = failed[0]
     reason = printable(reason).strip()[:200] or ("finished" if forfeit is None else "forfeit")
-    stats = tuple(map(statistics_in, result.player_data)) if len(result.player_data) == seats else ()
+    stats = tuple(map(_player_data, result.player_data)) if len(result.player_data) == seats else ()
     return RefereeVerdict(scores, reason, log, forfeit, stats)
+
+
+def _player_data(given: Any) -> dict[str, float]:
+    """psyleague's own script leaves most of these numbers as text."""
+    numbers = {}
+    for name, value in given.items() if isinstance(given, dict) else ():
+        with suppress(TypeError, ValueError, OverflowError):
+            numbers[name] = float(value)
+    return statistics_in(numbers)
 
 
 def _from_json(output: str, lines: list[str]) -> _PrintedResult | None:

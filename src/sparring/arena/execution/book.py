@@ -31,12 +31,14 @@ class Book:
         self.digest = file_digest(path).hex()
         size = len(chess or self._positions)
         self._order = np.arange(size) if seed is None else np.random.default_rng(seed).permutation(size)
+        self._has_warned = False
         self._played: dict[int, tuple[np.ndarray, str]] = {}
         for index in range(size if size <= CHECKED_AT_ONCE else 0):
             self._line(index)
 
     def opening(self, number: int, pairing: int) -> Opening:
-        if number == (size := len(self._order)):
+        if number >= (size := len(self._order)) and not self._has_warned:
+            self._has_warned = True
             message = f"{self._path} has only {size:,} opening{'s' * (size > 1)}, so they come round again"
             warnings.warn(message, SparringWarning, stacklevel=1)
         actions, board = self._line(self._order.item(number % size))
