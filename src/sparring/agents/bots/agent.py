@@ -26,7 +26,7 @@ class BotAgent(SlowAgent):
     def __init__(self, bot: Bot, game: Game, limits: BotLimits, terms: Terms) -> None:
         if speaks_uci := bot.command.startswith(UCI):
             require_chess(game, "a `uci:` engine", ". Other variants can play through --referee")
-        self.game, self.limits, self.terms = game, limits, terms_of(bot).over(terms)
+        self.game, self.limits, self.terms = game, limits, terms.over(terms_of(bot))
         self.time_control, seconds = self.terms.tc, self.terms.seconds
         # With no time to go by, an engine plays a book's line in the same way each time that it comes round.
         self.deterministic = (
