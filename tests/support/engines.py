@@ -7,6 +7,8 @@ import subprocess
 
 import pytest
 
+from sparring.store.store import Store
+
 # Debian installs games outside root's PATH.
 _SEARCHED = os.pathsep.join([os.environ.get("PATH", ""), "/usr/games"])
 _GNU_GO, _GRHINO = (shutil.which(name, path=_SEARCHED) for name in ("gnugo", "gtp-rhino"))
@@ -27,3 +29,8 @@ def ask(engine, *commands):
     responses = output.split("\n\n")[:-1]
     assert [response[0] for response in responses] == ["="] * len(commands), output
     return [response[1:].strip() for response in responses]
+
+
+def stored_games(directory):
+    with Store(directory, read_only=True) as store:
+        return [store.game(number) for number in store.results()]

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from sparring.arena.entrants.naming import AgentArgument, find_entrants
 from sparring.arena.entrants.roster import Entrant
-from sparring.arena.execution.event import NO_TIME, Event, EventGame, count_forfeits, open_event
+from sparring.arena.execution.event import NO_TIME, Event, count_forfeits, open_event
 from sparring.arena.execution.runner import MAX_SLOTS
 from sparring.arena.fixtures import FIXTURES_AT_ONCE, Pairing
 from sparring.arena.plan import MAX_GAMES
@@ -17,6 +17,7 @@ from sparring.arena.score import count_pairs, count_score, distinct_pairs, warn_
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.notebook import NotebookBar
 from sparring.formats.readable import Readable
+from sparring.games.loading import GameSource
 from sparring.ratings import as_evidence, count_repeats, elo_from_games, elo_from_pairs
 from sparring.ratings.head_to_head import elo_from_lead
 from sparring.store.records import Result
@@ -67,7 +68,7 @@ class MatchResult(Readable):
 
 
 def match(
-    game: EventGame,
+    game: GameSource,
     a: AgentArgument,
     b: AgentArgument,
     games: int | None = None,

@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from sparring.arena.entrants.naming import AgentArgument
-from sparring.arena.execution.event import EventGame, open_event
+from sparring.arena.execution.event import open_event
 from sparring.arena.execution.runner import TOURNAMENT_SLOTS
 from sparring.arena.match import MatchResult, conclude, head_to_head, played, summarise, two_entrants
 from sparring.errors import SparringWarning
+from sparring.games.loading import GameSource
 from sparring.ratings import Sprt, sprt
 from sparring.ratings.sprt import sprt_of_leads
 
@@ -28,7 +29,7 @@ class SprtResult:
 
 
 def play_sprt(
-    game: EventGame,
+    game: GameSource,
     new: AgentArgument,
     old: AgentArgument,
     elo0: float,

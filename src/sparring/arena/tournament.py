@@ -10,7 +10,7 @@ from typing import Any, Literal
 from sparring.agents.amqp.roles import role_named
 from sparring.arena.entrants.naming import MAX_ENTRANTS, AgentArgument, find_entrants
 from sparring.arena.entrants.roster import Entrant
-from sparring.arena.execution.event import NO_TIME, Event, EventGame, count_forfeits, open_event
+from sparring.arena.execution.event import NO_TIME, Event, count_forfeits, open_event
 from sparring.arena.execution.runner import TOURNAMENT_SLOTS
 from sparring.arena.rating import Standings, rate_games
 from sparring.arena.schedules.adaptive import adaptive
@@ -20,6 +20,7 @@ from sparring.arena.schedules.knockout import knockout
 from sparring.arena.schedules.swiss import swiss
 from sparring.errors import InputError, SparringWarning, unknown
 from sparring.formats.notebook import NotebookBar
+from sparring.games.loading import GameSource
 from sparring.ratings import Ratings, as_evidence, find_best, fit_ratings, role_name
 
 FORMATS: dict[str, Callable[[ScheduleInput], Rounds]] = {
@@ -74,7 +75,7 @@ class TournamentResult(Standings):
 
 
 def tournament(
-    game: EventGame,
+    game: GameSource,
     agents: AgentArgument | Iterable[AgentArgument | Entrant],
     out: str | os.PathLike[str] | None = None,
     format: str | None = None,

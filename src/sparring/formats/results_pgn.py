@@ -80,9 +80,14 @@ def read_pgn(file: TextFile, games: RecordCollector) -> str:
     return first_skipped
 
 
+def escaped(value: str) -> str:
+    """Write a tag's value for the place between its quotes."""
+    return value.replace("\\", "\\\\").replace('"', '\\"')
+
+
 def pgn_lines(records: GameRecords) -> Iterator[str]:
     """Yield a game with no moves for each result, with the seven tags that the standard requires."""
-    names = [" ".join(name.split()).replace("\\", "\\\\").replace('"', '\\"') for name in records.names]
+    names = [escaped(" ".join(name.split())) for name in records.names]
     for first, second, score in records.rows():
         yield (
             '[Event "?"]\n[Site "?"]\n[Date "????.??.??"]\n[Round "?"]\n'

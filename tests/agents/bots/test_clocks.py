@@ -6,6 +6,7 @@ import shutil
 import sys
 
 import pytest
+from engines import stored_games
 from hypothesis import given
 from hypothesis import strategies as st
 from starlette.testclient import TestClient
@@ -13,7 +14,6 @@ from starlette.testclient import TestClient
 import sparring
 from sparring.agents.bots.verdicts import read_verdict
 from sparring.agents.terms import TimeControl
-from sparring.store.store import Store
 from sparring.web.dashboard.app import create_dashboard
 
 TELLING = """
@@ -24,11 +24,6 @@ def act(turn):
     print("[PDATA] lines = 2.5")
     return {"move": turn["legal"][0], "stats": {"<b>": 4, "not a number": "x"}}
 """
-
-
-def stored(directory):
-    with Store(directory, read_only=True) as store:
-        return [store.game(number) for number in store.results()]
 
 
 def turns_of(replay):
@@ -51,7 +46,7 @@ def test_a_time_control_reads_back_as_it_is_written(milliseconds, increment, mov
 def test_a_bot_gets_its_clock_its_limit_and_the_history(bot, tmp_path):
     clocks = {"tc": ["20+1", "rival=50"], "nodes": 7}
     sparring.match("connect4", bot, "rival=random", 1, out=tmp_path / "m", **clocks)
-    ((_, replay),) = stored(tmp_path / "m")
+    ((_, replay),) = stored_games(tmp_path / "m")
     first, second, *_ = turns_of(replay)
     assert first["clock"] == {"left": [20, 50], "increment": 1, "moves_to_go": None} and first["nodes"] == 7
     assert 20 < second["clock"]["left"][0] <= 21 and replay.time_controls == ["20+1", "50"]
@@ -60,7 +55,7 @@ def test_a_bot_gets_its_clock_its_limit_and_the_history(bot, tmp_path):
 
 def test_a_bot_cannot_count_its_rivals_hidden_tries(bot, tmp_path):
     sparring.match("phantom", bot, "random", 10, out=tmp_path / "m", tc="20+1", seed=0)
-    for _, replay in stored(tmp_path / "m"):
+    for _, replay in stored_games(tmp_path / "m"):
         turns = turns_of(replay)
         assert [turn["step"] for turn in turns] == list(range(len(turns)))
         assert all(turn["clock"]["left"][1 - turn["seat"]] is None is turn["history"] for turn in turns)
@@ -76,7 +71,7 @@ def test_statistics_are_averaged_kept_and_shown(bot, tmp_path):
 
 def test_our_own_search_spends_a_share_of_its_clock(tmp_path):
     sparring.match("go", "mcts:sims=200000", "random", 1, out=tmp_path / "m", tc="0.5", max_moves=5)
-    ((result, replay),) = stored(tmp_path / "m")
+    ((result, replay),) = stored_games(tmp_path / "m")
     clocks = [note["clock"] for _, seat, note in replay.notes if replay.players[seat] != "random"]
     assert result.forfeiter is None and clocks == sorted(clocks, reverse=True) and clocks[0] < 0.5
 

@@ -4,13 +4,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from engines import GNU_GO, GRHINO, ask, needs_engines
+from engines import GNU_GO, GRHINO, ask, needs_engines, stored_games
 
 import sparring
 from sparring.arena.entrants.roster import read_roster
 from sparring.arena.execution.openings import Openings
 from sparring.errors import SparringWarning
-from sparring.store.store import Store
 
 # It logs each command. `answer` returns the response, or None for a plain success.
 ENGINE = """
@@ -28,11 +27,6 @@ for line in sys.stdin:
 @pytest.fixture
 def engine(write):
     return lambda body: "gtp:" + shlex.join([sys.executable, write(ENGINE.format(body=body), "engine.py")])
-
-
-def stored_games(directory):
-    with Store(directory, read_only=True) as store:
-        return [store.game(number) for number in store.results()]
 
 
 @needs_engines

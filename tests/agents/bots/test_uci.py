@@ -10,6 +10,7 @@ import chess
 import chess.engine
 import chess.pgn
 import pytest
+from engines import stored_games
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,7 +18,6 @@ import sparring
 from sparring.agents.uci_engine import UciEngine
 from sparring.errors import SparringWarning
 from sparring.games.adapters.spiel_chess import checked_fen, from_notation, from_uci, uci_name
-from sparring.store.store import Store
 
 pytest.importorskip("pyspiel")
 CHESS = "openspiel:chess"
@@ -70,11 +70,6 @@ def games_in(file):
     return list(iter(lambda: chess.pgn.read_game(text), None))
 
 
-def stored(directory):
-    with Store(directory, read_only=True) as store:
-        return [store.game(number) for number in store.results()]
-
-
 def told(replay, name):
     return next(log for heading, log in replay.logs.items() if heading.startswith(name)).splitlines()
 
@@ -107,14 +102,14 @@ def test_an_engine_is_told_its_options_and_both_clocks(game, fake, tmp_path):
     )
     options = {"tc": "10+0.5", "nodes": {"new": 99}, "option": {"Skill Level": 9}, "opening_moves": 0}
     sparring.match(game, f"new={fake()}", roster, 2, out=tmp_path / "m", max_moves=3, **options)
-    result, replay = next(pair for pair in stored(tmp_path / "m") if pair[1].players[1] == "new")
+    result, replay = next(pair for pair in stored_games(tmp_path / "m") if pair[1].players[1] == "new")
     assert result.reason == "adjudicated: 3 moves" and result.steps == 6
     assert "go nodes 99 wtime 10000 winc 500 btime 30000" in told(replay, "new")
     assert [line[-11:] for line in told(replay, "old") if line.startswith("go")] == [
         f"movestogo {n}" for n in (2, 1, 2)
     ]
     assert [round(note["clock"]) for _, seat, note in replay.notes if seat == 0] == [30, 60, 60]
-    everything = [line for _, one in stored(tmp_path / "m") for line in told(one, "old")]
+    everything = [line for _, one in stored_games(tmp_path / "m") for line in told(one, "old")]
     assert {line for line in everything if line.startswith("set")} == {"setoption name Skill Level value 3"}
     with pytest.raises(sparring.InputError, match="was started with tc"):
         sparring.match(game, f"new={fake()}", roster, 4, out=tmp_path / "m", resume=True, tc="5")
@@ -170,7 +165,7 @@ def test_games_are_adjudicated_only_if_both_engines_agree(
     players = [f"{name}={fake(f'score:{said}')}" for name, said in zip("ab", scores, strict=True)]
     options |= {"max_moves": 6, "openings": book, "out": tmp_path / "m"}
     assert sparring.match(game, *players, 1, **options).score == score
-    ((result, _),) = stored(tmp_path / "m")
+    ((result, _),) = stored_games(tmp_path / "m")
     assert result.steps == steps and result.reason.startswith("adjudicated")
 
 

@@ -102,11 +102,8 @@ class Messages:
             message["record"] = _record(turn)
         if history and spec.perfect_information and spec.plain_moves and (moves := turn.history) is not None:
             message["history"] = [spec.move_names(mover)[move] for mover, move in moves]
-            message |= (
-                {"board": fen}
-                if is_chess(self.game) and (fen := native(turn.states, turn.slots.item()).start_fen())
-                else {}
-            )
+            if is_chess(self.game) and (fen := native(turn.states, turn.slots.item()).start_fen()):
+                message["board"] = fen
         try:
             return _line(message), legal
         except ValueError as error:

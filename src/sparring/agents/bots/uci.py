@@ -75,11 +75,8 @@ class UciProcess(SeatProcess[str]):
                 # A rival with no clock is shown with the engine's own.
                 control = sheet.controls[side]
                 text += f" {colour}time {max(int(1000 * sheet.left[side if control else seat]), 1)}"
-                text += (
-                    f" {colour}inc {int(1000 * increment)}"
-                    if (increment := (control or own).increment)
-                    else ""
-                )
+                if increment := (control or own).increment:
+                    text += f" {colour}inc {int(1000 * increment)}"
             text += f" movestogo {sheet.moves_to_go(seat)}" if own.moves else ""
         seconds = terms.seconds or (0 if text else DEFAULT_SECONDS)
         return f"{text} movetime {math.ceil(1000 * seconds)}" if seconds else text
@@ -152,11 +149,9 @@ class UciProcess(SeatProcess[str]):
         elif (move := from_uci(state, text)) is None:
             self._forfeit(f"illegal move: {text!r:.40} in {state}")
         else:
-            score = (
-                info.get("cp")
-                if (mate := info.get("mate")) is None
-                else (MATE_SCORE if mate > 0 else -MATE_SCORE) - mate
-            )
+            score = info.get("cp")
+            if (mate := info.get("mate")) is not None:
+                score = (MATE_SCORE if mate > 0 else -MATE_SCORE) - mate
             stats = {name: info[name] for name in _STATISTICS if name in info}
             self._answer([move], report=MoveReport(info.get("time", 0) / 1000, score, stats))
 

@@ -37,7 +37,6 @@ from sparring.store.replays import Replay
 
 RunnerFactory = Callable[[EventSpec, LocalEvent], MatchRunner]
 """Makes a runner that plays on other machines, in place of the event's local one."""
-EventGame = GameSource
 NO_TIME = "the time ran out before the first game. Allow more --minutes"
 
 
@@ -67,7 +66,7 @@ class Event:
 
 @contextmanager
 def open_event(
-    game: EventGame,
+    game: GameSource,
     entrants: Sequence[Entrant],
     out: str | os.PathLike[str] | None,
     options: Mapping[str, Any],

@@ -8,6 +8,7 @@ from sparring.agents.scoresheet import MATE_SCORE
 from sparring.arena.adjudication import ADJUDICATED
 from sparring.arena.replays.transcript import name_actions
 from sparring.errors import InputError
+from sparring.formats.results_pgn import escaped
 from sparring.games.adapters.spiel_chess import WHITE
 from sparring.store.files import check_output
 from sparring.store.records import Result
@@ -51,7 +52,7 @@ def as_pgn(result: Result, replay: Replay, date: str = "????.??.??") -> str:
         own = {"WhiteTimeControl": controls[WHITE], "BlackTimeControl": controls[1 - WHITE]}
         tags |= {"TimeControl": controls[0]} if controls[0] == controls[1] else own
     tags |= {"PlyCount": str(len(replay.actions)), "Termination": _termination(result)}
-    head = "".join(f'[{name} "{_quoted(value)}"]\n' for name, value in tags.items())
+    head = "".join(f'[{name} "{escaped(value)}"]\n' for name, value in tags.items())
     reason = ["{" + "".join(letter for letter in result.reason if letter not in "{}[]%") + "}"] * bool(
         result.reason
     )
@@ -64,10 +65,6 @@ def _termination(result: Result) -> str:
     return (
         "adjudication" if result.reason.startswith(ADJUDICATED) or result.ending == "truncated" else "normal"
     )
-
-
-def _quoted(text: str) -> str:
-    return text.replace("\\", "\\\\").replace('"', '\\"')
 
 
 def _moves(replay: Replay) -> Iterator[str]:

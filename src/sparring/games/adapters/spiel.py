@@ -46,7 +46,7 @@ class SpielGame(AdaptedGame):
     ) -> None:
         super().__init__(argument)
         kind, seats = rules.get_type(), rules.num_players()
-        self.rules, self.kind = rules, kind
+        self.rules, self.kind, self.is_chess = rules, kind, kind.short_name == "chess"
         if kind.dynamics == _Type.Dynamics.MEAN_FIELD:
             raise InputError("mean-field games are not supported")
         if not (kind.provides_observation_tensor or kind.provides_information_state_tensor):
@@ -98,7 +98,7 @@ class SpielGame(AdaptedGame):
         )
         # Some boards search for a winner each time that they are asked for the returns.
         self.pays_only_at_end = (
-            bool(board) or self.can_parse
+            bool(board) or self.is_chess
         ) and kind.reward_model == _Type.RewardModel.TERMINAL
         if np.isfinite(bounds := (rules.min_utility(), rules.max_utility())).all():
             self.return_bounds = bounds
@@ -128,7 +128,7 @@ class SpielGame(AdaptedGame):
 
     @property
     def can_parse(self) -> bool:
-        return self.kind.short_name == "chess"
+        return self.is_chess
 
     def own_spaces(self, seat: int) -> OwnSpaces:
         return _SpielSpaces(self, seat)
@@ -278,14 +278,14 @@ class SpielBatch(Batch):
         }
 
     def later_labels(self, slot: int, seat: int) -> Callable[[Iterable[str]], Mapping[str, str]]:
-        if not self.game.can_parse:
+        if not self.game.is_chess:
             return super().later_labels(slot, seat)
         # A move's standard notation is slow to write, and no other move has the same.
         state = self.state(slot).clone()
         return lambda names: {name: state.action_to_string(seat, int(name)) for name in names}
 
     def move_written(self, slot: int, text: str) -> int | None:
-        return from_notation(self.state(slot), text) if self.game.can_parse else None
+        return from_notation(self.state(slot), text) if self.game.is_chess else None
 
     def _moves(self, slot: int, state: Any, seat: int) -> dict[str, str]:
         """Map legal moves to their strings. A name is a number, as meanings may depend on the state."""
