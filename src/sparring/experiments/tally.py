@@ -82,7 +82,7 @@ class Tally(Recorder):
     def take(self, slots: np.ndarray) -> Finished:
         spec, batch = self._spec, self.batch
         results = (
-            spec.by_team(self._rewards[slots].sum(axis=2)).round(6) if spec.scored else batch.outcome[slots]
+            spec.by_team(spec.earned(self._rewards[slots])).round(6) if spec.scored else batch.outcome[slots]
         )
         is_best = results == results.max(axis=1, keepdims=True)
         won = (is_best & (is_best.sum(axis=1, keepdims=True) == 1))[:, spec.team_of]

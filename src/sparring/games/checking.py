@@ -97,7 +97,7 @@ def _problems(game: Game, games: int, findings: Findings) -> Iterator[str]:
     acted, returns = np.zeros(len(spec.seats), np.bool_), np.zeros((games, len(spec.seats)))
     for step in random_steps(batch):
         if steps:
-            returns[step.slots] += batch.rewards[step.slots].sum(axis=2)
+            returns[step.slots] += batch.spec.earned(batch.rewards[step.slots])
         steps.append(step)
         acted |= batch.active.any(axis=0)
         if len(steps) <= 64:
@@ -114,7 +114,7 @@ def _problems(game: Game, games: int, findings: Findings) -> Iterator[str]:
         if not targets[:, span].any():
             findings.cautions.append(f"target '{name}' was 0 in every game, so it teaches nothing")
     if game.sources or game.name not in BUILT_IN:
-        findings.cautions += unlearnable_results(batch, returns + batch.rewards.sum(axis=2))
+        findings.cautions += unlearnable_results(batch, returns + batch.spec.earned(batch.rewards))
     if blind := is_blind(batch, steps):
         if any(step.seen.any() for step in steps):
             findings.cautions.append("observations never change, so an agent cannot tell positions apart")

@@ -171,10 +171,18 @@ class Spec:
 
     secret_steps: bool = False
     """Whether a seat may not know how many moves the others have made. It is then told only of its own."""
+    shaping: Sequence[str] = ()
+    """The reward terms that only guide training. They fade out during a run, and are in no score."""
 
     def __post_init__(self) -> None:
         _require(0 < len(self.seats) <= MAX_SEATS, f"a game has 1 to {MAX_SEATS} seats")
-        if self.teams == 1 and tuple(self.rewards) != (OUTCOME_TERM,):
+        _require(not isinstance(self.shaping, str), f"shaping is a list, such as [{self.shaping!r}]")
+        for term in self.shaping:
+            _require(term in self.rewards, f"the shaping term {term!r} is not one of the rewards")
+        _require(OUTCOME_TERM not in self.shaping, "the outcome is no shaping term")
+        lasting = tuple(term for term in self.rewards if term not in self.shaping)
+        _require(bool(lasting) or not self.shaping, "every reward term is shaping, so none would last")
+        if self.teams == 1 and lasting != (OUTCOME_TERM,):
             object.__setattr__(self, "scored", True)
         _require(
             {seat.team for seat in self.seats} == set(range(self.teams)), "teams count from 0, with no gap"
@@ -187,7 +195,9 @@ class Spec:
                 _require(
                     space == self.observations[name], f"two roles give observation '{name}' unlike shapes"
                 )
-        _require(not self.symmetries or self.uniform_moves, "symmetries need one discrete head for all seats")
+        _require(
+            not self.symmetries or self._uniform_choices, "symmetries need one discrete head for all seats"
+        )
         for table in self.symmetry_tables if self.symmetries else ():
             _require(bool((np.sort(table) == table[0]).all()), "a symmetry must only reorder entries")
         _require(isinstance(self.targets, Mapping), "targets is a dict, such as {'owner': 'cells'}")
@@ -211,6 +221,15 @@ class Spec:
     def by_team(self, by_seat: np.ndarray) -> np.ndarray:
         """Sum `[..., seats]` into `[..., teams]`."""
         return by_seat @ (self.team_of[:, None] == np.arange(self.teams))
+
+    def earned(self, rewards: np.ndarray) -> np.ndarray:
+        """Sum `[..., terms]` into what counts in a score, which shaping terms do not."""
+        return (rewards[..., ~self.is_shaping] if self.shaping else rewards).sum(axis=-1)
+
+    @cached_property
+    def is_shaping(self) -> np.ndarray:
+        """`[terms]`"""
+        return np.array([term in self.shaping for term in self.rewards], np.bool_)
 
     def teams_from(self, seats: np.ndarray) -> np.ndarray:
         """Return `[seats, teams]`: all the teams in order, starting with each seat's own."""
@@ -256,7 +275,13 @@ class Spec:
     @cached_property
     def uniform_moves(self) -> bool:
         """Whether moves are plain and all seats have the same spaces."""
-        return self.plain_moves and all(role == self.role_of(0) for role in self.roles.values())
+        return not self.simultaneous and self._uniform_choices
+
+    @property
+    def _uniform_choices(self) -> bool:
+        first = self.role_of(0)
+        is_one_choice = len(first.heads) == 1 and not first.continuous_width
+        return is_one_choice and all(role == first for role in self.roles.values())
 
     def move_names(self, seat: int = 0) -> tuple[str, ...]:
         """Return the names of the choices of that seat's first head."""

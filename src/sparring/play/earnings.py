@@ -26,7 +26,7 @@ class Earnings:
             self._other.decided(turn, decision)
 
     def stepped(self, batch: Batch, slots: np.ndarray, actions: np.ndarray) -> None:
-        self.totals[slots] += batch.rewards[slots].sum(axis=2)
+        self.totals[slots] += self._spec.earned(batch.rewards[slots])
         if self._other:
             self._other.stepped(batch, slots, actions)
 

@@ -119,7 +119,7 @@ class InformationSetSearch:
             if len(rows := rows[going]):
                 pool.branch(rows, rows, moves[going])
                 if spec.scored:
-                    values[rows] += spec.by_team(pool.rewards[rows].sum(axis=2))
+                    values[rows] += spec.by_team(spec.earned(pool.rewards[rows]))
                 rows = rows[~pool.over(rows)]
         over = pool.over(every)
         if not spec.scored:

@@ -69,7 +69,7 @@ class ReturnValues:
 
     def branched(self, leaves: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> None:
         pool, before, weights = self._pool, self._first_move[parents], self._weights[parents]
-        rewards = pool.spec.by_team(pool.rewards[leaves].sum(axis=2))
+        rewards = pool.spec.by_team(pool.spec.earned(pool.rewards[leaves]))
         self._earned[leaves] = self._earned[parents] + weights * rewards
         self._weights[leaves] = self._discount * weights
         self._first_move[leaves] = np.where(before < 0, moves, before)

@@ -57,7 +57,7 @@ class Rollouts:
         while len(rows := rows[~batch.over(rows)]):
             masks = batch.legal(rows, batch.seat[rows].astype(np.int64))
             batch.branch(rows, rows, pick(masks, derive(batch.states["rng"][rows], batch.steps[rows])))
-            earned[rows] += batch.rewards[rows].sum(axis=2)
+            earned[rows] += batch.spec.earned(batch.rewards[rows])
         return pool.spec.by_team(earned)
 
 
@@ -89,7 +89,9 @@ class PolicyRound:
             weights = np.exp(legal - legal.max(axis=1, keepdims=True))
             batch.branch(rows, rows, pick(weights, derive(batch.states["rng"][rows], batch.steps[rows])))
             over = batch.over(rows)
-            paid = spec.by_team(batch.rewards[rows].sum(axis=2)) if spec.scored else batch.outcome[rows]
+            paid = (
+                spec.by_team(batch.spec.earned(batch.rewards[rows])) if spec.scored else batch.outcome[rows]
+            )
             values[rows] += unknown[rows] * paid * (over[:, None] | spec.scored)
             if not len(rows := rows[~over]):
                 break

@@ -49,6 +49,8 @@ class GradientStep:
         self._max_norm, self._group = max_norm, group
         self._threads, self._muon_threads = threads, muon_threads
         self._gradients: list[Tensor] = []
+        self.constraint: Callable[[Tensor], object] | None = None
+        """A linear projection that each worker's gradient goes through, in place."""
 
     @property
     def updates(self) -> int:
@@ -118,6 +120,9 @@ class GradientStep:
             return None
         if not (rows := sums.pop(ROWS, 0)):
             return {}
+        if self.constraint and workers:
+            self._threads(self._gradients[:workers], self.constraint)
+            self._norms.clear()
         gradients = self._group.all_reduce(self._gradients[:workers] or [self.gradient(0).zero_()])
         with self._holding(frozen, gradients):
             is_whole = workers == self._group.size == 1 and not frozen

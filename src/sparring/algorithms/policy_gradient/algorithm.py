@@ -17,6 +17,7 @@ from sparring.algorithms.interface import (
     freeze,
 )
 from sparring.algorithms.policy_gradient.critic import build_critic
+from sparring.algorithms.policy_gradient.equivariance import can_tie, tie
 from sparring.algorithms.policy_gradient.lag import without_lag
 from sparring.algorithms.policy_gradient.learner import MakeObjective, PerRoleLearner, PolicyLearner
 from sparring.algorithms.policy_gradient.presets import policy_defaults
@@ -25,7 +26,7 @@ from sparring.algorithms.policy_gradient.rollout_buffer import Rollout, blank_ro
 from sparring.algorithms.policy_gradient.settings import PolicyRun
 from sparring.algorithms.presets import Defaults, Situation
 from sparring.algorithms.settings import SURVIVOR
-from sparring.errors import unknown
+from sparring.errors import InputError, unknown
 from sparring.games.interface import Game
 from sparring.games.spec import OUTCOME_TERM
 from sparring.nets.engines import suits_forks
@@ -70,6 +71,7 @@ class PolicyGradientLearner(PerRoleLearner[PolicyLearner]):
                 setup.placement,
                 context.threads.shared,
                 context.group,
+                spec,
             )
             for name, role in spec.roles.items()
         }
@@ -120,6 +122,11 @@ class PolicyGradient(RolloutAlgorithm[Run]):
             critics = {
                 role: build_critic(spec, setup.survey) for role in spec.roles if learn.critic != "shared"
             }
+        for network in setup.networks.values() if learn.symmetries else ():
+            if not (spec.symmetries and can_tie(network)):
+                raise InputError("learn.symmetries needs a game that declares symmetries, and an MLP")
+            if not setup.settings.start_from:
+                tie(network, spec)
         teacher = open_saved(learn.teacher, setup.game).networks if learn.teacher else {}
         return replace(setup, critics=critics, prepared=Prepared(teacher))
 

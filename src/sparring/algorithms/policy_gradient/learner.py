@@ -27,6 +27,7 @@ from sparring.algorithms.optim.gradient_step import GradientStep, Sums
 from sparring.algorithms.optim.process_group import ALONE, ParallelMap, ProcessGroup, serial_map
 from sparring.algorithms.policy_gradient.actor import UPDATES, role_prefix
 from sparring.algorithms.policy_gradient.averaging import WeightAverage
+from sparring.algorithms.policy_gradient.equivariance import TiedWeights
 from sparring.algorithms.policy_gradient.gradients import USES, GradientWorker
 from sparring.algorithms.policy_gradient.loss import LossWeights, Objective, RolloutBatch
 from sparring.algorithms.policy_gradient.loss_kernels import KernelWorker
@@ -41,9 +42,10 @@ from sparring.algorithms.policy_gradient.rollout_buffer import (
 )
 from sparring.algorithms.policy_gradient.settings import PolicyLearnSettings
 from sparring.algorithms.settings import SURVIVOR
+from sparring.algorithms.shaping import faded
 from sparring.errors import InputError
 from sparring.games.keys import row_keys
-from sparring.games.spec import OUTCOME_TERM, Role
+from sparring.games.spec import OUTCOME_TERM, Role, Spec
 from sparring.nets.engines import can_fuse, fused_rows, suits_threads
 from sparring.nets.hardware import Placement
 from sparring.nets.network import SHAPE_CHANGED, Network, Networks, named_weights
@@ -217,6 +219,7 @@ class PolicyLearner(RoleLearner):
     Args:
         terms: The names of the reward terms that the value heads learn.
         group: The processes that have the other actors' shares.
+        spec: The game's, if its shaping terms should fade and its symmetries be kept.
     """
 
     def __init__(
@@ -230,6 +233,7 @@ class PolicyLearner(RoleLearner):
         placement: Placement,
         threads: ParallelMap = serial_map,
         group: ProcessGroup = ALONE,
+        spec: Spec | None = None,
     ) -> None:
         self.network, self.settings = network, settings
         self._role, self._placement, self._group = role, placement, group
@@ -251,9 +255,11 @@ class PolicyLearner(RoleLearner):
             threads=self._threads,
         )
         self._rate_limit = np.ones(1)
-        reward_weights = np.array([settings.reward_weights.get(term, 1) for term in terms], np.float32)
+        self._reward_weights = np.array([settings.reward_weights.get(term, 1) for term in terms], np.float32)
+        self._is_shaping = np.isin(terms, spec.shaping if spec else ())
+        self._tied = TiedWeights(network, spec, self._step.weights) if spec and settings.symmetries else None
         self._at_stake = np.array([term == OUTCOME_TERM or OUTCOME_TERM not in terms for term in terms])
-        self.scales = ReturnScales(reward_weights, [network.value_head for network in self._networks])
+        self.scales = ReturnScales(self._reward_weights, [network.value_head for network in self._networks])
         self.objective = objective(settings, self.scales)
         self._needs_sequences = self.objective.looks_ahead or bool(network.memory_size)
         self._kept_share = 1 if self._needs_sequences else settings.kept_share
@@ -273,6 +279,10 @@ class PolicyLearner(RoleLearner):
         settings, rollouts = self.settings, [rollout for rollout in rollouts if rollout.complete.any()]
         rollouts = rollouts if self.uses_threads or not rollouts else [joined(rollouts)]
         shares = [_Share(rollout) for rollout in rollouts]
+        self.scales.reward_weights = faded(
+            self._reward_weights, self._is_shaping, progress, settings.shaping_share
+        )
+        self._step.constraint = self._tied.average if self._tied and self._tied.retie() else None
         self._each(shares, self._estimate_advantages)
         moments_by_rank = self._group.all_gather([share.moments for share in shares])
         if not (all_moments := list(chain.from_iterable(moments_by_rank))):

@@ -12,7 +12,21 @@ CELL, FUSE, REACH, OWNER, SLIDE, BOUND_FOR = range(6)
 FUSE_STEPS, FLAME_STEPS, SIGHT, MAX_STEPS, MOST_BOMBS = 10, 2, 4, 800, 24
 REWARDS = ("outcome", "kills", "wood", "power_ups")
 KILL_REWARD, WOOD_REWARD, POWER_UP_REWARD = 0.2, 0.01, 0.02
-PLANES = 17
+(
+    SEEN_RIGID,
+    SEEN_WOOD,
+    SEEN_FLAMES,
+    SEEN_POWER_UPS,
+    SEEN_BOMBS,
+    SEEN_FUSES,
+    SEEN_SLIDES,
+    SEEN_BLASTS,
+    SEEN_BLAST_TIMES,
+    SEEN_ALLIES,
+    SEEN_ENEMIES,
+    PLANES,
+) = 0, 1, 2, 3, 6, 7, 8, 9, 10, 11, 12, 13
+STATUS_SIZE = 5
 
 
 class Options(NamedTuple):

@@ -5,62 +5,83 @@ from typing import Any
 import numpy as np
 
 from sparring.games.built_in.bombs.layout import (
+    BOMB,
     CELL,
-    FLAME_STEPS,
+    DOWN,
     FUSE,
     FUSE_STEPS,
-    MAX_STEPS,
+    LEFT,
     MOVES,
     REACH,
-    SIGHT,
+    RIGHT,
+    RIGID,
+    SEEN_ALLIES,
+    SEEN_BLAST_TIMES,
+    SEEN_BLASTS,
+    SEEN_BOMBS,
+    SEEN_ENEMIES,
+    SEEN_FLAMES,
+    SEEN_FUSES,
+    SEEN_POWER_UPS,
+    SEEN_RIGID,
+    SEEN_SLIDES,
+    SEEN_WOOD,
     SLIDE,
+    UP,
     Layout,
     sees,
-    stride_of,
 )
 
 MARKS = " brk"
 """The power-ups, as they are written."""
 
 
-def observe(state: Any, seat: int, out: np.ndarray, layout: Layout) -> None:
+def observe(state: Any, seat: int, out: Any, layout: Layout) -> None:
     """The view is centred on the seat. All beyond the board counts as rigid."""
-    top, left = (
-        state.place[seat] // layout.width - layout.sight,
-        state.place[seat] % layout.width - layout.sight,
-    )
-    side, allies = 2 * layout.sight + 1, 0
-    for other in range(layout.seats):
-        is_ally = other % layout.teams == seat % layout.teams
-        allies += is_ally and other != seat and state.alive[other] != 0
-        if other != seat and state.alive[other] and sees(state, seat, state.place[other], layout):
-            out[
-                9 if is_ally else 10,
-                state.place[other] // layout.width - top,
-                state.place[other] % layout.width - left,
-            ] = 1
+    view, width, side = out["view"], layout.width, 2 * layout.sight + 1
+    top, left = state.place[seat] // width - layout.sight, state.place[seat] % width - layout.sight
     for row in range(side):
         for column in range(side):
-            is_inside = 0 <= top + row < layout.width and 0 <= left + column < layout.width
-            cell = (top + row) * layout.width + left + column if is_inside else 0
+            is_inside = 0 <= top + row < width and 0 <= left + column < width
+            cell = (top + row) * width + left + column if is_inside else 0
             if state.walls[cell]:
-                out[state.walls[cell] - 1, row, column] = 1
+                view[SEEN_RIGID if state.walls[cell] == RIGID else SEEN_WOOD, row, column] = 1
             elif state.flames[cell]:
-                out[2, row, column] = state.flames[cell] / FLAME_STEPS
+                view[SEEN_FLAMES, row, column] = state.flames[cell]
             elif state.items[cell]:
-                out[2 + state.items[cell], row, column] = 1
+                view[SEEN_POWER_UPS + state.items[cell] - 1, row, column] = 1
     for bomb in range(state.count):
-        cell = state.bombs[bomb, CELL]
-        if sees(state, seat, cell, layout):
-            row, column = cell // layout.width - top, cell % layout.width - left
-            out[6, row, column] = 1 - (state.bombs[bomb, FUSE] - 1) / FUSE_STEPS
-            out[7, row, column] = state.bombs[bomb, REACH] / SIGHT
-            ahead = cell + stride_of(state.bombs[bomb, SLIDE], layout)
-            if ahead != cell and sees(state, seat, ahead, layout):
-                out[8, ahead // layout.width - top, ahead % layout.width - left] = 1
-    out[11], out[12], out[13] = state.spare[seat] / 4, state.reach[seat] / SIGHT, state.kicks[seat]
-    out[14], out[15] = allies, (state.alive.sum() - allies - 1) / 3
-    out[16] = state.steps / MAX_STEPS
+        row, column = state.bombs[bomb, CELL] // width - top, state.bombs[bomb, CELL] % width - left
+        if 0 <= row < side and 0 <= column < side:
+            _show_bomb(state, bomb, row, column, view)
+    allies = enemies = 0
+    for other in range(layout.seats):
+        if other != seat and state.alive[other]:
+            is_ally = other % layout.teams == seat % layout.teams
+            allies, enemies = allies + is_ally, enemies + (not is_ally)
+            row, column = state.place[other] // width - top, state.place[other] % width - left
+            if 0 <= row < side and 0 <= column < side:
+                view[SEEN_ALLIES if is_ally else SEEN_ENEMIES, row, column] = 1
+    for place, count in enumerate((state.spare[seat], state.reach[seat], state.kicks[seat])):
+        out.status[place] = count
+    out.status[3], out.status[4] = allies, enemies
+
+
+def _show_bomb(state: Any, bomb: int, row: int, column: int, view: np.ndarray) -> None:
+    burnt, side = FUSE_STEPS + 1 - state.bombs[bomb, FUSE], view.shape[1]
+    view[SEEN_BOMBS, row, column], view[SEEN_FUSES, row, column] = 1, burnt
+    for move in range(UP, BOMB):
+        down, right = (move == DOWN) - int(move == UP), (move == RIGHT) - int(move == LEFT)
+        for distance in range(state.bombs[bomb, REACH] + 1):
+            y, x = row + distance * down, column + distance * right
+            if not (0 <= y < side and 0 <= x < side) or view[SEEN_RIGID, y, x]:
+                break
+            view[SEEN_BLASTS, y, x] = 1
+            view[SEEN_BLAST_TIMES, y, x] = max(view[SEEN_BLAST_TIMES, y, x], burnt)
+            if distance == 1 and move == state.bombs[bomb, SLIDE]:
+                view[SEEN_SLIDES, y, x] = 1
+            if view[SEEN_WOOD, y, x]:
+                break
 
 
 def describe(state: Any, seat: int, layout: Layout) -> dict[str, Any]:

@@ -8,11 +8,13 @@ from sparring.games.built_in.bombs.layout import (
     BOMB,
     BOUND_FOR,
     CELL,
+    DOWN,
     FLAME_STEPS,
     FUSE,
     FUSE_STEPS,
     KICKING,
     KILL_REWARD,
+    LEFT,
     LONGER_BLAST,
     MAX_STEPS,
     MORE_BOMBS,
@@ -24,8 +26,10 @@ from sparring.games.built_in.bombs.layout import (
     POWER_UP_REWARD,
     REACH,
     REWARDS,
+    RIGHT,
     RIGID,
     SLIDE,
+    STATUS_SIZE,
     STAY,
     UP,
     WOOD,
@@ -36,14 +40,13 @@ from sparring.games.built_in.bombs.layout import (
     stride_of,
 )
 from sparring.games.kit import DRAW, finish
-from sparring.games.spec import Head, Observation, Role, Seat, Spec
+from sparring.games.spec import Head, Observation, Role, Seat, Spec, Symmetry
 
 
 def spec(layout: Layout) -> Spec:
     side = 2 * layout.sight + 1
-    role = Role(
-        {"view": Observation((PLANES, side, side), kind="planes")}, {"move": Head(len(MOVES), names=MOVES)}
-    )
+    view, status = Observation((PLANES, side, side), "uint8", "planes"), Observation((STATUS_SIZE,), "uint8")
+    role = Role({"view": view, "status": status}, {"move": Head(len(MOVES), names=MOVES)})
     return Spec(
         [Seat(seat % layout.teams) for seat in range(layout.seats)],
         {"player": role},
@@ -52,6 +55,18 @@ def spec(layout: Layout) -> Spec:
         simultaneous=True,
         perfect_information=False,
         deterministic=False,
+        symmetries=[_symmetry(quarters, mirrors) for quarters in range(4) for mirrors in (False, True)][1:],
+        shaping=REWARDS[1:],
+    )
+
+
+def _symmetry(quarters: int, mirrors: bool) -> Symmetry:
+    def turned(planes: np.ndarray) -> np.ndarray:
+        return np.rot90(planes[..., ::-1] if mirrors else planes, quarters, axes=(-2, -1))
+
+    compass = turned(np.array([[STAY, UP, STAY], [LEFT, STAY, RIGHT], [STAY, DOWN, STAY]]))
+    return Symmetry(
+        {"view": turned}, [STAY, compass[0, 1], compass[1, 2], compass[2, 1], compass[1, 0], BOMB]
     )
 
 
