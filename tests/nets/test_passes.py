@@ -190,6 +190,108 @@ def test_a_board_network_that_has_diverged_is_noticed(precision, layer):
         Inference(network, place("cpu", precision))(features[:2])
 
 
+SIDES = st.tuples(st.integers(1, 37), st.integers(1, 37), st.integers(1, 7))
+
+
+def image_network(shapes, vectors=(0, 0), dtype=np.uint8, heads=None, **settings):
+    """The first shape is an image's, and a second is that of some planes."""
+    generator, (before, after) = np.random.default_rng(0), vectors
+    seen = {"before": Observation((before,))} if before else {}
+    seen["screen"] = Observation(shapes[0], "uint8", "image")
+    seen |= {"map": Observation(shapes[1][::-1], kind="planes")} if shapes[1:] else {}
+    seen |= {"after": Observation((after,))} if after else {}
+    largest = {
+        name: np.broadcast_to(generator.integers(99, 255, space.shape[-1]), space.shape)
+        for name, space in seen.items()
+    }
+    still = {"screen": generator.integers(256, size=shapes[0])}
+    heads = heads or {"move": Head(3), "push": Head(2, "continuous")}
+    network = random_network(seen, heads, largest, still, kind="conv", **settings)
+    return network, generator.integers(256, size=(300, len(network.input.scale)), dtype=np.uint8).astype(
+        dtype
+    )
+
+
+@given(
+    shapes=st.lists(SIDES, min_size=1, max_size=2),
+    vectors=st.tuples(st.integers(0, 20), st.integers(0, 3)),
+    size=st.tuples(st.integers(1, 70), st.integers(0, 2)),
+    dtype=st.sampled_from([np.uint8, np.float32]),
+    rows=st.integers(1, 9),
+)
+def test_the_image_pass_gives_torchs_outputs_and_gradients_at_any_size(shapes, vectors, size, dtype, rows):
+    assert_as_torch(*image_network(shapes, vectors, dtype, width=size[0], depth=size[1]), rows)
+
+
+def test_an_image_networks_row_depends_on_no_other_and_a_wrong_size_is_refused():
+    network, features = image_network([(60, 80, 3)], (2, 0), width=20, depth=1)
+    predict = Inference(network, CPU)
+    assert (predict(features[:7])[4] == predict(features[4:5])).all()
+    assert predict(features[:0]).shape == (0, 9)
+    with pytest.raises(ValueError, match="14402 features"):
+        predict(features[:1, 1:])
+
+
+@pytest.mark.parametrize("name", ["body.encoders.0.layers.0.weight", "recurrence.layer.weight_hh_l0"])
+def test_a_recurrent_image_network_that_has_diverged_is_noticed(name):
+    network, features = image_network([(9, 9, 1)], width=8, depth=1, memory="gru")
+    network.get_parameter(name).data[0] = np.nan
+    with pytest.raises(DivergedError):
+        Inference(network, CPU)(features[:2], np.zeros((2, 8), np.float32))
+
+
+def recurrent_network(body, memory, width):
+    if body == "image":
+        return image_network([(11, 14, 3)], (0, 2), width=width, depth=1, memory=memory)
+    if body == "board":
+        return board_network((2, 3, 4), 25, width=width, depth=1, memory=memory, cell_moves=True)
+    seen = {"seen": Observation((4, 3), kind="entities") if body == "entity" else Observation((12,))}
+    heads = {"move": Head(3), "push": Head(2, "continuous")}
+    network = random_network(seen, heads, kind=body, width=width, depth=1, memory=memory)
+    return network, np.random.default_rng(0).normal(size=(300, 12)).astype(np.float32)
+
+
+@given(
+    body=st.sampled_from(["image", "board", "mlp", "residual", "entity"]),
+    width=st.integers(1, 50),
+    lengths=st.lists(st.integers(1, 6), min_size=1, max_size=9),
+    scale=st.sampled_from([1, 10]),
+)
+@pytest.mark.parametrize("memory", ["gru", "lstm"])
+def test_a_compiled_body_with_memory_gives_torchs_outputs_and_gradients(memory, body, width, lengths, scale):
+    network, features = recurrent_network(body, memory, width)
+    network.recurrence.layer.weight_ih_l0.data *= scale  # This saturates many gates.
+    sizes = (np.array(lengths) > np.arange(max(lengths))[:, None]).sum(axis=1)
+    weights, generator = FlatWeights(network), np.random.default_rng(width)
+    first = generator.normal(size=(len(lengths), network.memory_size)).astype(np.float32)
+    rows, gradients = generator.permutation(300)[: sum(lengths)], torch.ones(2, len(weights.values))
+    above = generator.normal(size=(len(rows), network.policy_width + 2)).astype(np.float32)
+    passes = best_pass(network, weights, gradients[0], CPU), TorchPass(network, weights, gradients[1], CPU)
+    outputs = []
+    for network_pass in passes:
+        network_pass.begin()
+        for times in (1, len(sizes)):
+            count = sizes[:times].sum()
+            outputs.append(network_pass.forward(features, rows[:count], torch.tensor(first), sizes[:times]))
+            network_pass.backward(above[:count])
+        network_pass.finish()
+    assert np.allclose(outputs[1], outputs[3], atol=1e-3)
+    for weight in weights.parameters:
+        found, wanted = (weights.part(gradient, weight) for gradient in gradients)
+        assert (found - wanted).norm() <= 1e-3 * wanted.norm() + 1e-3
+    last = network(torch.tensor(features[rows]).float(), torch.tensor(first), torch.tensor(sizes)).memory
+    assert np.allclose(passes[0].memory, last.detach(), atol=1e-4)
+    predict, steps = Inference(network, CPU), np.split(rows, np.cumsum(sizes)[:-1])
+    played = [predict(features[step], first[: len(step)]) for step in steps]
+    assert np.allclose(np.concatenate(played), outputs[3], atol=1e-3)
+    assert np.allclose(first, last.detach(), atol=1e-4)
+
+
+def test_a_pointer_head_with_memory_is_left_to_torch():
+    seen, heads = {"units": Observation((4, 3), kind="entities")}, {"at": Head(4, "pointer", target="units")}
+    assert not can_fuse(random_network(seen, heads, kind="entity", memory="gru"), CPU)
+
+
 def assert_as_torch(network, features, rows):
     assert can_fuse(network, CPU)
     weights, generator = FlatWeights(network), np.random.default_rng(rows)

@@ -228,6 +228,15 @@ class Network(nn.Module):
             heads.append((head, first + np.arange(head.out_features * cells).reshape(-1, cells)))
         return heads
 
+    def gate_heads(self) -> list[nn.Linear]:
+        """List what a compiled body works out for a recurrent layer, after the policy and the values."""
+        return [self.recurrence.gate_head()] if self.recurrence else []
+
+    @property
+    def compiled_width(self) -> int:
+        """The number of a compiled body's outputs in training."""
+        return self.policy_width + sum(head.out_features for head in (self.value_head, *self.gate_heads()))
+
     def log_std(self) -> Tensor:
         """Keep the std under 1. Actions are clipped to ±1, so an entropy bonus would raise it without end."""
         assert self.spread is not None

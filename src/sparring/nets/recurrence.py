@@ -17,6 +17,13 @@ class Recurrence(nn.Module):
         if kind == "lstm":
             gates[:size] = -forget_bias
 
+    def gate_head(self) -> nn.Linear:
+        """Give the layer that works out the inputs' share of the gates. Its weights are this module's own."""
+        weight, bias = (self.layer.get_parameter(f"{kind}_ih_l0") for kind in ("weight", "bias"))
+        head = nn.Linear(weight.shape[1], len(weight), device="meta")
+        head.weight, head.bias = weight, bias
+        return head
+
     def forward(self, hidden: Tensor, state: Tensor, sizes: Tensor | None) -> tuple[Tensor, Tensor]:
         """Run over `hidden`, which is time-major with `sizes[t]` rows at time `t`. No sizes means one step.
 

@@ -17,7 +17,7 @@ from sparring.algorithms.policy_gradient.loss import (
     favour_rare_actions,
     total_loss,
 )
-from sparring.algorithms.policy_gradient.rollout_buffer import Rollout, Shard
+from sparring.algorithms.policy_gradient.rollout_buffer import Packed, Rollout, Shard
 from sparring.games.spec import Role
 from sparring.nets.hardware import Placement, upload
 from sparring.nets.network import Network
@@ -97,9 +97,11 @@ class GradientWorker:
         memory = upload(rollout.states[shard.rows[: shard.sizes[0]]], device)
         if earlier := shard.burn_in:
             stored = upload(rollout.states[earlier.rows[: earlier.sizes[0]]], device)
-            features = upload(rollout.features.take(earlier.rows, axis=0), device).float()
-            with torch.no_grad(), self._placement.autocast():
-                outputs = self._networks[0](features, stored, torch.from_numpy(earlier.sizes))
             assert shard.burnt_in is not None
-            memory[upload(shard.burnt_in, device)] = outputs.memory
+            memory[upload(shard.burnt_in, device)] = self.memory_after(rollout, earlier, stored)
         return memory
+
+    def memory_after(self, rollout: Rollout, sequences: Packed, memory: Tensor) -> Tensor:
+        features = upload(rollout.features.take(sequences.rows, axis=0), self._placement.device).float()
+        with torch.no_grad(), self._placement.autocast():
+            return self._networks[0](features, memory, torch.from_numpy(sequences.sizes)).memory

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from sparring.algorithms.optim.gradient_step import ROWS, GradientStep, Sums
 from sparring.algorithms.policy_gradient.gradients import USES, GradientWorker
@@ -24,9 +26,10 @@ from sparring.algorithms.policy_gradient.loss import (
     RolloutBatch,
 )
 from sparring.algorithms.policy_gradient.normalisation import ReturnScales
-from sparring.algorithms.policy_gradient.rollout_buffer import Rollout, Shard
+from sparring.algorithms.policy_gradient.rollout_buffer import Packed, Rollout, Shard
 from sparring.games.jit import njit
 from sparring.games.spec import Role
+from sparring.nets.cpu.recurrent import RecurrentPass
 from sparring.nets.engines import best_pass
 from sparring.nets.hardware import Placement
 from sparring.nets.network import Network
@@ -57,6 +60,12 @@ class KernelWorker(GradientWorker):
         for network_pass in self._passes:
             network_pass.finish()
         return sums
+
+    def memory_after(self, rollout: Rollout, sequences: Packed, memory: Tensor) -> Tensor:
+        if not isinstance(policy_pass := self._passes[0], RecurrentPass):
+            return super().memory_after(rollout, sequences, memory)
+        policy_pass.forward(rollout.features, sequences.rows, memory, sequences.sizes)
+        return torch.from_numpy(policy_pass.memory)
 
     def _add(self, minibatch: Minibatch, objective: Objective, weights: LossWeights) -> Sums:
         (policy_pass, *critics), heads = self._passes, self._heads

@@ -13,7 +13,7 @@ from torch import Tensor
 from sparring.errors import DivergedError
 from sparring.games.jit import njit
 from sparring.nets.bodies.encoders import MOST_PIXELS, EntityEncoder, FlatEncoder, Joined, PixelEncoder
-from sparring.nets.cpu.gemm import LINEAR, RELU, TILE_ROWS, Background, list_present
+from sparring.nets.cpu.gemm import LINEAR, RELU, TILE_ROWS, Background, copy_floats, list_present
 from sparring.nets.cpu.layers import FusedLayers, HeadedLayers, run_back, run_block
 from sparring.nets.cpu.mlp import BLOCK_ROWS, NOT_FINITE
 from sparring.nets.cpu.products import Stack
@@ -146,8 +146,8 @@ def _forward(
     size, width, codes = units.layers[-1].outputs, outputs.shape[1], unit_levels[-1]
     starts[0], after = 0, features.shape[1] - layout.end
     for row in range(len(rows)):
-        _copy(features[rows[row]], mix_levels[0, row], layout.start)
-        _copy(features[rows[row], layout.end :], mix_levels[0, row, layout.start + size :], after)
+        copy_floats(features[rows[row]], mix_levels[0, row], layout.start)
+        copy_floats(features[rows[row], layout.end :], mix_levels[0, row, layout.start + size :], after)
     if len(layout.positions):
         _list_pixels(features, background, rows, layout, starts, unit_levels[0])
     else:
@@ -258,11 +258,11 @@ def _backward(
         count = min(BLOCK_ROWS, len(output_gradients) - first)
         for row in range(first, first + count):
             last, row_gradients = mix_levels[-1, row], output_gradients[row]
-            _copy(row_gradients, last, width)
-            _copy(mix_levels[0, row, layout.start :], pooled[row - first], size)
+            copy_floats(row_gradients, last, width)
+            copy_floats(mix_levels[0, row, layout.start :], pooled[row - first], size)
             for index, output in enumerate(layout.pointers):
                 query = last[width + index * size :]
-                _copy(query, queries[row - first, index], size)
+                copy_floats(query, queries[row - first, index], size)
                 query[:size] = 0
                 for entity in range(starts[row], starts[row + 1]):
                     _add_scaled(codes[entity], row_gradients[output + slots[entity]], query, size)
@@ -288,12 +288,6 @@ def _backward(
     entities = starts[len(output_gradients)]
     for first in range(0, entities, BLOCK_ROWS):
         run_back(units, None, 0, unit_levels, first, min(BLOCK_ROWS, entities - first), False)
-
-
-@njit(cache=True, nogil=True)
-def _copy(source: np.ndarray, target: np.ndarray, size: int) -> None:
-    for column in range(size):
-        target[column] = source[column]
 
 
 @njit(cache=True, nogil=True, fastmath={"contract"})

@@ -18,16 +18,18 @@ def body_layers(body: PlainMLP | ResidualMLP) -> list[Dense]:
 
 
 def dense_layers(network: Network) -> list[Dense]:
-    """Return the layers of an MLP with no memory, as `FusedMLP` takes them.
+    """Return the layers of an MLP, as `FusedMLP` takes them.
 
-    The caller must subtract the input's background, and apply any tanh to the outputs.
+    The caller must subtract the input's background, run any recurrent layer, and apply any tanh.
     """
-    assert isinstance(network.body, PlainMLP | ResidualMLP) and not network.recurrence
+    assert isinstance(network.body, PlainMLP | ResidualMLP)
     policy, values = _dense(network.policy_head, LINEAR), _dense(network.value_head, LINEAR)
     mean, scale = network.value_head.mean.cpu().numpy(), network.value_head.scale.cpu().numpy()
     log_std = np.zeros(0) if network.spread is None else network.log_std().detach().cpu().numpy()
     weight = [policy.weight, np.zeros((len(log_std), network.body.size)), values.weight * scale[:, None]]
-    bias = np.concatenate([policy.bias, log_std, values.bias * scale + mean])
+    gates = [_dense(head, LINEAR) for head in network.gate_heads()]
+    weight += [head.weight for head in gates]
+    bias = np.concatenate([policy.bias, log_std, values.bias * scale + mean, *(head.bias for head in gates)])
     # A search network's auxiliary outputs serve training only.
     kept = slice(network.policy_width + network.outcomes if network.for_search else None)
     first, *rest = *body_layers(network.body), Dense(np.concatenate(weight)[kept], bias[kept], LINEAR)

@@ -51,6 +51,13 @@ def aligned(size: int) -> np.ndarray:
     return spare[start : start + size]
 
 
+@njit(cache=True, nogil=True, _nrt=False)
+def copy_floats(source: np.ndarray, target: np.ndarray, size: int) -> None:
+    """Numba's own assignment to a slice is slow to compile, and slow to run."""
+    for place in range(size):
+        target[place] = source[place]
+
+
 class Background(dict[np.dtype, np.ndarray]):
     """The features' background values, padded for scanning, and converted to each dtype that is asked for."""
 

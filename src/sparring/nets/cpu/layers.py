@@ -92,7 +92,7 @@ class FusedLayers:
 
 
 class HeadedLayers(FusedLayers):
-    """Joins all heads into one last layer: the policy, its log stds, the values, and the pointer queries."""
+    """Joins all heads into one last layer: the policy, log stds, values, gates and pointer queries."""
 
     def __init__(
         self,
@@ -105,15 +105,17 @@ class HeadedLayers(FusedLayers):
     ) -> None:
         placed = [(layer, index, 0) for index, layer in enumerate([*hidden, network.policy_head])]
         column = network.policy_width
-        for head in (network.value_head, *network.part_heads):
+        for head in (network.value_head, *network.gate_heads(), *network.part_heads):
             assert isinstance(head, nn.Linear)
             placed.append((head, len(hidden), column))
             column += head.out_features
         super().__init__(placed, weights, scale, sparse, int16)
-        self.width = network.policy_width + network.value_head.out_features
-        """The number of policy and value outputs. The pointer queries come after them."""
+        self.width = network.compiled_width
+        """The number of outputs before the pointer queries."""
         self._value_units = network.value_head.scale.numpy(), network.value_head.mean.numpy()
-        self._value_columns = slice(network.policy_width, self.width)
+        self._value_columns = slice(
+            network.policy_width, network.policy_width + network.value_head.out_features
+        )
         self._log_std_columns = slice(network.policy_head.out_features, network.policy_width)
         self._std_logits = slice(0)
         if network.spread is not None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import torch
 
 from sparring.agents.searching import network_agent
 from sparring.algorithms.interface import LearnerContext, never
@@ -86,14 +87,14 @@ def _backpropagate(plan: Plan) -> None:
             passes.begin()
             # A replay buffer of searches gives its features as floats.
             features = features.astype(np.float32) if plan.algorithm.searches else features
-            passes.backward(passes.forward(features, np.arange(ROWS)))
+            passes.backward(passes.forward(features, np.arange(ROWS), torch.zeros(ROWS, network.memory_size)))
             passes.finish()
 
 
 def _infer(plan: Plan) -> None:
     for role, network in _private(plan).networks.items():
-        if not network.memory_size:
-            Inference(network, plan.placement)(_features(plan, role))
+        memory = np.zeros((ROWS, network.memory_size), np.float32) if network.memory_size else None
+        Inference(network, plan.placement)(_features(plan, role), memory)
 
 
 def _features(plan: Plan, role: str) -> np.ndarray:

@@ -12,7 +12,8 @@ from sparring.nets.cpu.board.convolution import Scratch, Tiling
 from sparring.nets.cpu.board.kernels import Weights, Workspace, backward, forward
 from sparring.nets.cpu.board.packing import Packing
 from sparring.nets.cpu.board.winograd import SPARE_ROWS, best_side, patch_rows
-from sparring.nets.cpu.gemm import LANES, LOW_TILE_ROWS, aligned, rounded_up
+from sparring.nets.cpu.gemm import LANES, LOW_TILE_ROWS, rounded_up
+from sparring.nets.cpu.matrices import zeros
 from sparring.nets.cpu.mlp import BLOCK_ROWS, NOT_FINITE
 from sparring.nets.flat import FlatWeights
 from sparring.nets.network import Network, for_each_team
@@ -44,7 +45,7 @@ class _Layout:
         self.channels, self.hidden = rounded_up(body.stem.out_channels, LANES), body.size
         self.padded_planes = rounded_up(self.planes + 1, LANES)
         self.scale = network.input.scale.cpu().numpy()
-        self.outputs = network.policy_width + network.value_head.out_features
+        self.outputs = network.compiled_width
         self.value_columns = network.outcome_columns
         tables = [columns for _, columns in network.cell_heads()]
         self.columns = np.concatenate([np.zeros((0, cells)), *tables]).astype(np.uint32)
@@ -57,20 +58,20 @@ class _Layout:
         (tiles, points), cells = self.tiling.patches.shape, self.tiling.cells
         levels, boards = (self.layers, batch) if keeps_levels else (2, self.group)
         rows, widest = rounded_up(cells + SPARE_ROWS, 2), max(self.channels, self.padded_planes)
-        planes = _zeros(boards, rows, self.padded_planes)
+        planes = zeros(boards, rows, self.padded_planes)
         planes[:, :cells, self.planes] = 1
         # An odd number of rows keeps the points from sharing a few cache sets.
         shape = 1 + points, (self.group * tiles + LOW_TILE_ROWS) | 1, widest
         widths = BOARD_CHANNELS * cells + self.channels, self.hidden, self.outputs
         return Workspace(
             planes,
-            _zeros(levels, boards, rows, self.channels),
-            _zeros(self.group, rows, rounded_up(BOARD_CHANNELS + len(self.columns), LANES)),
-            _zeros(2, self.group, rows, self.channels),
+            zeros(levels, boards, rows, self.channels),
+            zeros(self.group, rows, rounded_up(BOARD_CHANNELS + len(self.columns), LANES)),
+            zeros(2, self.group, rows, self.channels),
             Scratch(
-                _zeros(*shape), _zeros(*shape), _zeros(rows * widest // 2).view(np.int16), _zeros(self.group)
+                zeros(*shape), zeros(*shape), zeros(rows * widest // 2).view(np.int16), zeros(self.group)
             ),
-            *(_zeros(batch + LOW_TILE_ROWS, rounded_up(width, LANES)) for width in widths),
+            *(zeros(batch + LOW_TILE_ROWS, rounded_up(width, LANES)) for width in widths),
         )
 
     def run(
@@ -92,9 +93,9 @@ class BoardPass:
         self._gradients = [weights.part(gradient, weight) for weight in self._trained]
         kernels = layout.tiling.patches.shape[1], layout.channels
         self._sums = Weights(
-            _zeros(*kernels, layout.padded_planes),
-            _zeros(layout.layers - 1, *kernels, layout.channels),
-            *(_zeros(*part.shape) for part in self._packing.gather()[2:]),
+            zeros(*kernels, layout.padded_planes),
+            zeros(layout.layers - 1, *kernels, layout.channels),
+            *(zeros(*part.shape) for part in self._packing.gather()[2:]),
         )
 
     def begin(self) -> None:
@@ -166,9 +167,3 @@ class FusedBoardNetwork:
         if (columns := layout.value_columns) is None:
             return outputs
         return np.hstack([outputs[:, : columns.start], *for_each_team(np.tanh(outputs[:, columns]))])
-
-
-def _zeros(*shape: int) -> np.ndarray:
-    array = aligned(math.prod(shape)).reshape(shape)
-    array[:] = 0
-    return array

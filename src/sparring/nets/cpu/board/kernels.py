@@ -14,9 +14,9 @@ from sparring.nets.cpu.board.convolution import (
     convolve_back,
     convolve_int16,
 )
-from sparring.nets.cpu.board.linear import add_weight_gradients, linear
 from sparring.nets.cpu.gemm import ADDED, GATED, LINEAR, LOW_TILE_ROWS, RELU, address
 from sparring.nets.cpu.layers import add_rows
+from sparring.nets.cpu.linear import add_weight_gradients, linear
 
 
 class Weights(NamedTuple):

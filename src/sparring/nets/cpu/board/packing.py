@@ -9,6 +9,7 @@ from sparring.nets.bodies.board import BoardConv
 from sparring.nets.cpu.board.kernels import Transposed, Weights
 from sparring.nets.cpu.board.winograd import transforms
 from sparring.nets.cpu.gemm import LANES
+from sparring.nets.cpu.matrices import head_layers, side_by_side, with_bias
 from sparring.nets.network import Network
 
 INT16_LIMIT = 2**15 - 1
@@ -30,24 +31,19 @@ class Packing:
     def gather(self) -> list[Tensor]:
         """Give the parts of `Weights` in order, but with kernels that are `[layers, outputs, inputs, 9]`."""
         network, body, width = self._network, self._body, self._body.stem.out_channels
-        padding, values = -width % LANES, network.value_head
+        padding = -width % LANES
         stem = body.stem.weight.flatten(2)[None]
         layers = [layer.weight for layer in self._layers]
         blocks = torch.stack(layers).flatten(3) if layers else stem.new_zeros(0, width, width, 9)
         biases = torch.stack([layer.get_parameter("bias") for layer in (body.stem, *self._layers)])
-        log_std = stem.new_zeros(0) if network.spread is None else network.log_std()
-        heads = [
-            _joined(network.policy_head),
-            pad(log_std[:, None], (0, body.size)),
-            _joined(values) * values.scale[:, None] + pad(values.mean[:, None], (0, body.size)),
-        ]
+        heads = [*head_layers(network), *map(with_bias, network.gate_heads())]
         return [
             pad(stem, (0, 0, 0, stem.shape[2] % 2, 0, padding)),
             pad(blocks, (0, 0, 0, padding, 0, padding)),
             pad(biases, (0, padding)),
-            _side_by_side([_joined(head) for head in self._cell_heads]),
-            _side_by_side([pad(_joined(body.summary), (0, padding))]),
-            _side_by_side(heads),
+            side_by_side([with_bias(head) for head in self._cell_heads]),
+            side_by_side([pad(with_bias(body.summary), (0, padding))]),
+            side_by_side(heads),
         ]
 
     def forward(self, gathered: list[Tensor]) -> Weights:
@@ -70,7 +66,7 @@ class Packing:
         parts = [stem[:, :, : gathered[0].shape[2]], blocks, *rest]
         pairs = [pair for pair in zip(gathered, parts, strict=True) if pair[0].requires_grad]
         outputs, gradients = zip(*pairs, strict=True)
-        return torch.autograd.grad(outputs, wanted, gradients)
+        return torch.autograd.grad(outputs, wanted, gradients, materialize_grads=True)
 
     def most_int16(self) -> tuple[float, float]:
         """Give the largest planes, and the largest activations, whose patches cannot overflow an int16."""
@@ -103,16 +99,6 @@ class Packing:
         panels = taps.unflatten(1, (-1, LANES)).permute(0, 4, 1, 3, 2)
         points = (self._to_points if to_points is None else to_points) @ panels.flatten(2)
         return points.unflatten(2, panels.shape[2:])
-
-
-def _joined(layer: nn.Module) -> Tensor:
-    """Give `[outputs, 1 + inputs]`, with the bias first."""
-    return torch.cat([layer.get_parameter("bias")[:, None], layer.get_parameter("weight").flatten(1)], dim=1)
-
-
-def _side_by_side(layers: list[Tensor]) -> Tensor:
-    weights = torch.cat(layers).T
-    return pad(weights, (0, -weights.shape[1] % LANES, 0, (1 - len(weights)) % LANES))
 
 
 def _arrays(*parts: Tensor) -> list[np.ndarray]:
