@@ -15,6 +15,7 @@ OUTSIDE = {
     "outside": "outside:node game.js",
     "unity-tanks": "unity-tanks:./Tanks.x86_64",
     "dotaservice": "dotaservice:localhost:13337",
+    "vizdoom": "vizdoom:basic",
 }
 
 

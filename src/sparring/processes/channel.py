@@ -39,7 +39,7 @@ class Channel:
     @classmethod
     def create(cls) -> tuple[Self, socket.socket]:
         """Return our end and a socket. The other process needs that socket and `file` to `join`."""
-        file = _nameless_file()
+        file = nameless_file()
         file.truncate(mmap.PAGESIZE)
         ours, theirs = socket.socketpair()
         return cls(ours, file), theirs
@@ -110,7 +110,7 @@ class Channel:
         return self._views[layout]
 
 
-def _nameless_file() -> BinaryIO:
+def nameless_file() -> BinaryIO:
     if hasattr(os, "memfd_create"):
         return os.fdopen(os.memfd_create("sparring"), "r+b", buffering=0)
     return tempfile.TemporaryFile(buffering=0)

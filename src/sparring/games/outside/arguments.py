@@ -16,10 +16,10 @@ from sparring.formats.settings import Settings, read_toml, validate
 from sparring.games.interface import with_options
 from sparring.games.options import Option
 
-PROTOCOLS = ("dotaservice", "outside", "unity-tanks")
+PROTOCOLS = ("dotaservice", "outside", "unity-tanks", "vizdoom")
 MANIFEST = "game.toml"
 
-_OPTIONS_START = r":(?=\s*\w+\s*=)"
+_OPTIONS_START = r"[:,](?=\s*\w+\s*=)"
 _QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
 
 
@@ -91,8 +91,10 @@ def parse_outside(text: str) -> OutsideArgument | None:
     if not names_outside_game(text):
         return None
     protocol, _, rest = text.strip().partition(":")
+    # A command may hold `,key=value`, but a scenario's name may be followed by a comma.
+    starts = ":," if protocol.lower() == "vizdoom" else ":"
     marks = re.finditer(f"{_QUOTED}|{_OPTIONS_START}", rest)
-    end = next((mark.start() for mark in marks if mark[0] == ":"), len(rest))
+    end = next((mark.start() for mark in marks if mark[0] in starts), len(rest))
     try:
         pairs = [pair.partition("=") for pair in _split(rest[end + 1 :], ",")]
         if wrong := [key for key, equals, _ in pairs if not equals]:

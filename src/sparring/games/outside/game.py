@@ -45,10 +45,7 @@ class OutsideGame(Game):
 
     def batch(self, size: int) -> "OutsideBatch":
         if size > self.most_slots:
-            raise InputError(
-                f"{self.argument.title}: {size} games at once need {size} copies, and it has "
-                f"copies={self.most_slots}. Raise that option, or play fewer games at once"
-            )
+            raise too_few_copies(self.argument, size, self.most_slots)
         return OutsideBatch(self, size)
 
     @property
@@ -62,6 +59,13 @@ class OutsideGame(Game):
     @property
     def reference(self) -> str:
         return str(self.argument)
+
+
+def too_few_copies(argument: OutsideArgument, size: int, copies: int) -> InputError:
+    return InputError(
+        f"{argument.title}: {size} games at once need {size} copies, and it has "
+        f"copies={copies}. Raise that option, or play fewer games at once"
+    )
 
 
 class OutsideBatch(Batch):

@@ -7,8 +7,8 @@ from sparring.games.interface import Game
 from sparring.games.outside.arguments import OutsideArgument
 from sparring.games.outside.launching import Launching
 
-# A package is imported only when named, because one needs gRPC and two need a built-in game.
-_PACKAGES = {"outside": "lines", "unity-tanks": "unity", "dotaservice": "dota"}
+# A package is imported only when named, because some need an extra or a built-in game.
+_PACKAGES = {"outside": "lines", "unity-tanks": "unity", "dotaservice": "dota", "vizdoom": "doom"}
 
 
 def load_outside(given: OutsideArgument) -> Game:

@@ -1,0 +1,1 @@
+"""ViZDoom's scenarios, on the real engine."""
