@@ -53,6 +53,8 @@ class Turn:
     """The seat and the move of each step so far, if the turn has one row and the asker keeps them."""
     sheets: Mapping[int, Scoresheet] | None = None
     """Each slot's clocks, if the asker keeps any."""
+    shown: dict[str, np.ndarray] | None = None
+    """Observations that take the place of the batch's."""
 
     @classmethod
     def of(cls, batch: Batch, slots: np.ndarray) -> "Turn":
@@ -65,7 +67,14 @@ class Turn:
     def rows(self, rows: np.ndarray | slice) -> "Turn":
         """Return a turn with only those rows."""
         parts = self.slots[rows], self.seats[rows], self.last_moves[rows]
-        return Turn(self._batch, *parts, self.moves, self.sheets)
+        turn = Turn(self._batch, *parts, self.moves, self.sheets)
+        if self.shown is None:
+            return turn
+        return turn.seeing({name: values[rows] for name, values in self.shown.items()})
+
+    def seeing(self, observations: dict[str, np.ndarray]) -> "Turn":
+        """Return the same turn with other observations."""
+        return replace(self, shown=observations)
 
     def sheet(self, row: int) -> Scoresheet | None:
         return self.sheets.get(self.slots.item(row)) if self.sheets else None
@@ -73,7 +82,7 @@ class Turn:
     @_Lazy
     def observations(self) -> dict[str, np.ndarray]:
         """The observations by name, each `[rows, *shape]`."""
-        return self._batch.observe(self.slots, self.seats)
+        return self.shown or self._batch.observe(self.slots, self.seats)
 
     @_Lazy
     def masks(self) -> np.ndarray:
@@ -160,6 +169,7 @@ class PredictMemory:
 
     def __init__(self, agent: "Agent", rows: int) -> None:
         self.agent, self.batch, self.inner = agent, ShownBatch(agent.game, rows), agent.remember(rows)
+        self.stacks = agent.game.own_spaces(0).stacks(rows)
         self.reset(np.arange(rows))
 
     def reset(self, rows: Any) -> None:
@@ -167,6 +177,8 @@ class PredictMemory:
         slots = np.arange(self.batch.size)[np.asarray(rows)]
         self.batch.seeds[slots], self.batch.steps[slots] = derive(random.getrandbits(64), slots), 0
         self.agent.forget(self.inner, slots)
+        if self.stacks:
+            self.stacks.clear(slots)
 
 
 class Agent(ABC):
@@ -221,7 +233,7 @@ class Agent(ABC):
         """Return `(action, memory)` for one observation or a batch, in the game's own spaces and units.
 
         mask: Which choices are legal. By default all are, or those in the observation's `action_mask`.
-        memory: What the last call in this game returned, or None at its start.
+        memory: What the last call in this game returned, or None at its start. It holds any stacked frames.
         seat: Who is to act, if the seats differ: a number, a role, or PettingZoo's name of the agent.
         """
         if (spaces := self._own_spaces.get(seat)) is None:
@@ -242,8 +254,12 @@ class Agent(ABC):
             isinstance(memory, PredictMemory) and memory.agent is self and memory.batch.size == len(slots)
         ):
             raise InputError("the memory is not what this agent's last `predict` returned for as many rows")
-        memory.batch.show(shown.seen, shown.masks)
-        turn = Turn(memory.batch, slots, np.full_like(slots, seat), np.full_like(slots, NO_MOVE))
+        seen, seats = shown.seen, np.full_like(slots, seat)
+        if shown.needs_stacking and memory.stacks:
+            memory.stacks.push(slots, seats, seen)
+            seen = memory.stacks.read(slots, seats)
+        memory.batch.show(seen, shown.masks)
+        turn = Turn(memory.batch, slots, seats, np.full_like(slots, NO_MOVE))
         decision, memory.inner = self.act(turn, memory.inner)
         memory.batch.steps += 1
         for reason in decision.forfeits.values():

@@ -12,13 +12,14 @@ from sparring.agents.bots.description import PREFIXES, BotLimits, is_bot
 from sparring.agents.functions import FunctionAgent, name_of
 from sparring.agents.interface import Agent
 from sparring.agents.mixture import MixtureAgent
+from sparring.agents.screened import playing
 from sparring.agents.simple import RandomAgent, ScriptedAgent
 from sparring.errors import InputError, unknown
 from sparring.formats.paths import user_path
 from sparring.formats.settings import parse_pairs
 from sparring.games.interface import Game, with_options
 from sparring.games.loading import GameSource, make_game
-from sparring.games.stored_environments import as_stored
+from sparring.games.stored_environments import as_stored, with_stored_screen
 from sparring.search.settings import changed_search
 from sparring.store.copies import game_of_run, with_kept_files
 from sparring.store.runs import CARD_FILE, NASH, is_run, read_run
@@ -72,7 +73,8 @@ def load_agent(
         from sparring.agents.saved import as_agent  # Torch is slow to import.
 
         changes.pop("network", None)
-        loaded = as_agent(open_saved(text, rules), text.rstrip(os.sep), changes)
+        saved = open_saved(text, rules, own_screen=True)
+        loaded = playing(rules, as_agent(saved, text.rstrip(os.sep), changes))
         loaded.saved_at = name
         return loaded
     if is_onnx(name):
@@ -185,8 +187,11 @@ def _rollouts(text: str, game: Game, changes: dict[str, Any]) -> Agent:
     return rollout_agent(with_options("mcts", shown | changes | shown), game, settings).warmed_up()
 
 
-def open_saved(text: str, game: Game | None = None) -> "Saved":
-    """Load the networks of a saved agent or a run. Only its `network` option is read."""
+def open_saved(text: str, game: Game | None = None, own_screen: bool = False) -> "Saved":
+    """Load the networks of a saved agent or a run. Only its `network` option is read.
+
+    With `own_screen`, a game that has no frame options gets those that the agent learned with.
+    """
     place, options = split_agent(text)
     directory, run = find_saved(place, game.name if game else None)
 
@@ -195,6 +200,8 @@ def open_saved(text: str, game: Game | None = None) -> "Saved":
     if game is None:
         game, card = make_game(game_of_saved(place)), read_card(directory)
         game = as_stored(game, card.game, card.spaces)
+    elif own_screen:
+        game = with_stored_screen(game, read_card(directory).game)
     return read_saved(directory, place.rstrip(os.sep), game, run, options.get("network"))
 
 

@@ -106,7 +106,7 @@ class PolicyAgent(Agent):
 
     def answer(self, seat: int, shown: Shown, memory: PredictMemory | None) -> tuple[np.ndarray, Any]:
         """With nothing to remember, no turn need be made."""
-        if self.recurrent:
+        if self.recurrent or shown.needs_stacking:
             return super().answer(seat, shown, memory)
         name = self.game.spec.seats[seat].role
         outputs, seed = self.networks[name](features(shown.seen)), random.getrandbits(63)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparring.errors import InputError
+from sparring.games.screens import ObservationStacks
 from sparring.games.spec import Spec
 
 MASK_KEY = "action_mask"
@@ -19,6 +20,8 @@ class Shown(NamedTuple):
     seen: dict[str, np.ndarray]
     masks: np.ndarray
     is_batch: bool
+    needs_stacking: bool = False
+    """Whether these are only the newest frames of the game's stacks."""
 
 
 class OwnSpaces:
@@ -61,6 +64,10 @@ class OwnSpaces:
         """Give one row in the form that `read` takes."""
         named = {name: seen[name] for name in self.role.observations}
         return named if len(named) > 1 else next(iter(named.values()))
+
+    def stacks(self, rows: int) -> ObservationStacks | None:
+        """Give empty stacks for that many games, if the game stacks its frames."""
+        return None
 
     def action(self, row: list[float]) -> Any:
         heads = {

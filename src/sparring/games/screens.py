@@ -108,6 +108,28 @@ class FrameStacks:
         self._started[slots] = source._started[source_slots]
 
 
+class ObservationStacks:
+    """`FrameStacks` for each of several named observations."""
+
+    def __init__(self, frames: Mapping[str, Observation], depth: int, slots: int, seats: int = 1) -> None:
+        self._named = {name: FrameStacks(frame, depth, slots, seats) for name, frame in frames.items()}
+
+    def clear(self, slots: np.ndarray) -> None:
+        for stacks in self._named.values():
+            stacks.clear(slots)
+
+    def push(self, slots: np.ndarray, seats: np.ndarray, frames: Mapping[str, np.ndarray]) -> None:
+        for name, rows in frames.items():
+            self._named[name].push(slots, seats, rows)
+
+    def read(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: stacks.read(slots, seats) for name, stacks in self._named.items()}
+
+    def copy(self, slots: np.ndarray, source: Self, source_slots: np.ndarray) -> None:
+        for name, stacks in self._named.items():
+            stacks.copy(slots, source._named[name], source_slots)
+
+
 def stacked_space(frame: Observation, depth: int) -> Observation:
     if frame.size * depth > MAX_OBSERVATION_SIZE:
         raise InputError(

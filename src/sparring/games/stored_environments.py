@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sparring.games.adapters.game import ACTION_LIMIT, WIDE_VERSION
+from sparring.games.adapters.game import ACTION_LIMIT, WIDE_VERSION, AdaptedGame
+from sparring.games.adapters.screened import screened
 from sparring.games.identity import GameIdentity
 from sparring.games.interface import Game
 from sparring.games.loading import make_game
@@ -15,13 +16,23 @@ Converter = Callable[[str, np.ndarray], np.ndarray]
 
 
 def as_stored(game: Game, identity: GameIdentity, spaces: Mapping[str, Any]) -> Game:
-    """Give the game with the stored teams and range of actions, where it would otherwise choose its own."""
+    """Give the game with the stored frame options, teams and range of actions, where none are given."""
     options: dict[str, Any] = {}
+    game = with_stored_screen(game, identity)
     if spaces != game.spec.spaces() and spaces_fit(spaces, game):
         options["teams"] = "-".join(str(seat.get("team")) for seat in spaces["seats"])
     if _translations(game) and identity.version < game.spec.version:
         options["action_limit"] = _action_limit(identity)
     return make_game(game, **options) if identity.is_named_as(game) else game
+
+
+def with_stored_screen(game: Game, identity: GameIdentity) -> Game:
+    """Give the game with the stored frame options, if it was given none of its own."""
+    plain = _original(game)
+    if not (isinstance(plain, AdaptedGame) and plain.is_plain and identity.is_named_as(game)):
+        return game
+    fitted = screened(plain, identity.options)
+    return game if fitted is plain else fitted
 
 
 def spaces_fit(spaces: Mapping[str, Any], game: Game) -> bool:

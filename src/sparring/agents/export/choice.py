@@ -20,7 +20,7 @@ def open_for_export(agent: str, game: Game | None) -> "Saved":
     place, options = split_agent(agent)
     if place.endswith(f"@{NASH}"):
         raise InputError(f"{place} is a mixture of several agents. Export one of them, such as its @best")
-    saved = open_saved(agent, game)
+    saved = open_saved(agent, game, own_screen=True)
     options = {key: value for key, value in options.items() if key not in ("network", "precision")}
     card = saved.card
     changed: Settings

@@ -10,11 +10,13 @@ import numpy as np
 from sparring.agents.interface import Agent
 from sparring.agents.onnx.model import CARD_KEY, ModelError, OnnxModel
 from sparring.agents.saved import AGENT_FORMAT, AgentCard, assemble, require_fit
+from sparring.agents.screened import playing
 from sparring.errors import InputError, SparringError
 from sparring.formats.settings import validate
 from sparring.games.interface import Game, with_options
 from sparring.games.loading import make_game
 from sparring.games.spec import Spec
+from sparring.games.stored_environments import with_stored_screen
 
 
 class Ports(NamedTuple):
@@ -39,10 +41,9 @@ def load_exported(path: Path, model: OnnxModel, game: Game | None, changes: Mapp
     card = card_of(path, model)
     if game is None and card.game.reference is None:
         raise InputError(f"{path} plays {card.game.title}, which is not built in. Name it with --game")
-    game = game or make_game(card.game.reference or "")
-    return assemble(
-        card, game, onnx_engines(path, model, card, game), with_options(str(path), changes), changes
-    )
+    fitted = with_stored_screen(game, card.game) if game else make_game(card.game.reference or "")
+    engines = onnx_engines(path, model, card, fitted)
+    return playing(game, assemble(card, fitted, engines, with_options(str(path), changes), changes))
 
 
 def card_of(path: Path, model: OnnxModel) -> AgentCard:

@@ -33,7 +33,11 @@ def origin_of(game: Game, role_name: str) -> InputOrigin:
     translation = next((each for each in translations if each.name == role_name), None)
     if translation is None:
         return InputOrigin({}, _extreme(role, -1), _extreme(role, 1))
-    actions, parts = translation.actions, {part.name: part for part in translation.parts}
+    # What is resized or stacked has no form in the environment.
+    parts = {
+        part.name: part for part in translation.parts if part.observation == role.observations[part.name]
+    }
+    actions = translation.actions
     low, high = (_flat(actions.decode(_extreme(role, side))) for side in (-1, 1))
     if game.spec.version == WIDE_VERSION:
         return InputOrigin(parts, low, high, actions.converter_from(1))

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from sparring.errors import InputError
 from sparring.formats.paths import user_path
+from sparring.games.adapters import soccer
 from sparring.games.interface import with_options
 from sparring.games.options import Option
 
@@ -21,6 +22,7 @@ _LIBRARY_TARGETS = {
     "openspiel": r"\w+",
     "pettingzoo": r"pettingzoo(\.[A-Za-z]\w*)+|(atari|butterfly|classic|sisl)/[\w-]+",
 }
+_SOCCER = f"pettingzoo:shimmy:{soccer.WRAPPER}"
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Argument:
     @property
     def names_code(self) -> bool:
         """Whether loading the game may run code other than the library's."""
+        if self.name == _SOCCER and "@" not in self.target:
+            return False
         return bool(self.entry or self.file) or not re.fullmatch(_LIBRARY_TARGETS[self.library], self.target)
 
     def given(self, options: Mapping[str, Any]) -> Self:

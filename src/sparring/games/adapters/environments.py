@@ -62,8 +62,8 @@ class EnvironmentGame(AdaptedGame):
         self.team_names = list(map(kind_of, self.agents))
         """For each seat, the name by which its team may be declared the winner."""
         self.infers_teams = False
-        self.notes: list[str] = []
-        """What was found out about the game by playing it, for commands to print."""
+        self.games_at_once: int | None = None
+        """The most games that a batch should hold by default, if each environment is large."""
         self.shared_generators: list[Callable[[int], None]] = []
         """A seeding function for each process-wide generator that the environment draws from."""
         self.assumption: str | None = None
@@ -91,6 +91,9 @@ class EnvironmentGame(AdaptedGame):
     @property
     def seat_names(self) -> list[str]:
         return list(map(str, self.agents))
+
+    def slots_for(self, wanted: int) -> int:
+        return min(wanted, self.games_at_once or wanted)
 
     def batch(self, size: int) -> "EnvironmentBatch":
         return EnvironmentBatch(self, size)

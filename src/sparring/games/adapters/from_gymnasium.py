@@ -14,6 +14,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from sparring.errors import InputError
+from sparring.games.adapters import atari
 from sparring.games.adapters.arguments import Argument
 from sparring.games.adapters.environments import EnvironmentGame, close
 from sparring.games.adapters.episodes import GymnasiumEpisode
@@ -21,6 +22,7 @@ from sparring.games.adapters.game import GENEROUS_STEPS, divide_options
 from sparring.games.adapters.modules import (
     FoundModule,
     builder,
+    forwarded,
     homes_of,
     opened,
     parameters,
@@ -29,9 +31,10 @@ from sparring.games.adapters.modules import (
     spaces_of,
 )
 from sparring.games.adapters.probe import probe
+from sparring.games.screens import SCREEN_OPTIONS
 
 FACTORIES = ("make_env", "env")
-OPTIONS = ("action_limit", "max_steps")
+OPTIONS = ("action_limit", "max_steps", *SCREEN_OPTIONS)
 # These packages register the ids that start so.
 _PACKAGES = {"MiniGrid": "minigrid", "BabyAI": "minigrid"}
 
@@ -41,6 +44,8 @@ def load(argument: Argument) -> EnvironmentGame:
         if package := _PACKAGES.get(argument.target.partition("-")[0]):
             _import_package(package)
             return _game(argument, (), _registered(argument.target))
+        if not _versions(argument.target):
+            atari.register()
         spec = _registered(argument.target)
         direct = _without_registry(spec, argument)
         return load(direct) if direct else _game(argument, (), spec)
@@ -57,11 +62,13 @@ def _import_package(name: str) -> None:
         raise refusal(error, {}, [], []) from None
 
 
+def _versions(name: str) -> list[EnvSpec]:
+    return [spec for spec in gymnasium.registry.values() if name in (spec.id, spec.id.rpartition("-v")[0])]
+
+
 def _registered(name: str) -> EnvSpec:
     """Find a registered environment. A name with no version means the newest."""
-    versions = [
-        spec for spec in gymnasium.registry.values() if name in (spec.id, spec.id.rpartition("-v")[0])
-    ]
+    versions = _versions(name)
     if not versions:
         spellings = {known.lower(): known for known in gymnasium.registry}
         nearest = get_close_matches(name.lower(), spellings, n=1)
@@ -74,7 +81,8 @@ def _registered(name: str) -> EnvSpec:
 def _without_registry(spec: EnvSpec, argument: Argument) -> Argument | None:
     """Name the class behind an id that this program registered, because workers do not know the id."""
     entry = spec.entry_point
-    if str(getattr(entry, "__module__", entry)).startswith("gymnasium.") or spec.additional_wrappers:
+    home = str(getattr(entry, "__module__", entry))
+    if home.startswith(("gymnasium.", "ale_py.")) or spec.additional_wrappers:
         return None
     with suppress(ImportError, AttributeError, InputError):
         creator = load_env_creator(entry) if isinstance(entry, str) else entry
@@ -115,6 +123,7 @@ def _game(
     except Exception as error:
         raise refusal(error, {}, [], sources) from error
     declared, homes = parameters(creator), homes_of(sources, creator)
+    declared += forwarded(creator, argument.options, OPTIONS)
     adapter_options, given = divide_options(argument, OPTIONS, declared)
     if isinstance(maker, EnvSpec):
         limit = adapter_options.get("max_steps", maker.max_episode_steps)
@@ -130,8 +139,12 @@ def _game(
     # The environment has an option of this name.
     if not limit and isinstance(asked := given.get("max_steps"), int):
         limit = min(max(asked, GENEROUS_STEPS), 1 << 30)
+    if is_atari := atari.is_atari(env):
+        limit = limit or atari.most_steps(env)
     close(env)
     steps, action_limit = int(limit or GENEROUS_STEPS), adapter_options.get("action_limit")
     game = EnvironmentGame(argument, sources, homes, build, GymnasiumEpisode, spaces, steps, action_limit)
+    game.screen_options -= {*declared}
+    game.usual_screen = atari.USUAL_SCREEN if is_atari else {}
     probe(game)
     return game

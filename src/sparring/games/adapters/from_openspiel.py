@@ -15,8 +15,9 @@ from sparring.games.adapters.spiel_tree import MOST_NODES
 from sparring.games.adapters.spiel_views import Views
 from sparring.games.adapters.spiel_walk import walk
 from sparring.games.options import Option
+from sparring.games.screens import SCREEN_OPTIONS
 
-OPTIONS = ("max_steps", "planes", "teams")
+OPTIONS = ("max_steps", "planes", "teams", *SCREEN_OPTIONS)
 MOST_NODES_AT_LOAD, MOST_VALUES_AT_LOAD = 40_000, 4_000_000
 MOST_VALUES = 150_000_000
 _PARTNERSHIPS = ("bridge", "euchre", "python_team_dominoes", "spades", "tiny_bridge_4p")

@@ -15,17 +15,37 @@ import numpy as np
 import pettingzoo
 
 from sparring.errors import InputError, unknown
+from sparring.games.adapters import soccer
 from sparring.games.adapters.arguments import Argument
 from sparring.games.adapters.environments import EnvironmentGame, close
 from sparring.games.adapters.episodes import CycleEpisode, Episode, ParallelEpisode
 from sparring.games.adapters.game import GENEROUS_STEPS, divide_options
-from sparring.games.adapters.modules import Spaces, builder, homes_of, opened, parameters, refusal, spaces_of
+from sparring.games.adapters.modules import (
+    Spaces,
+    builder,
+    forwarded,
+    homes_of,
+    opened,
+    parameters,
+    refusal,
+    spaces_of,
+)
 from sparring.games.adapters.probe import HUNG_SECONDS, probe, whole_games
 from sparring.games.adapters.teams import assign_teams, declared_teams, infer_teams, rule_of
+from sparring.games.screens import SCREEN_OPTIONS
 from sparring.games.spec import MAX_SEATS
 
 Factory = Callable[..., Any]
-OPTIONS = ("action_limit", "api", "max_steps", "perfect_information", "scored", "teams", "winner")
+OPTIONS = (
+    "action_limit",
+    "api",
+    "max_steps",
+    "perfect_information",
+    "scored",
+    "teams",
+    "winner",
+    *SCREEN_OPTIONS,
+)
 FACTORIES = ("parallel_env", "env", "raw_env")
 APIS: dict[str, type[Episode]] = {"aec": CycleEpisode, "parallel": ParallelEpisode}
 
@@ -96,7 +116,7 @@ def _factories(module: ModuleType, entry: str) -> list[Factory]:
 def _game(
     argument: Argument, sources: Sequence[Path], factories: Sequence[Factory], declarers: Sequence[Any]
 ) -> EnvironmentGame:
-    declared = parameters(*declarers, *factories)
+    declared = parameters(*declarers, *factories) + forwarded(factories[-1], argument.options, OPTIONS)
     adapter_options, given = divide_options(argument, OPTIONS, declared)
     homes = homes_of(sources, *filter(None, declarers), *factories)
     try:
@@ -112,11 +132,14 @@ def _game(
     cycles = getattr(core, "max_cycles", 0) or given.get("max_steps", 0)
     steps = (cycles + 1) * (1 if api.simultaneous else len(spaces)) if isinstance(cycles, int) else 0
     limit = int(adapter_options.get("max_steps", min(max(GENEROUS_STEPS, steps), 1 << 30)))
+    known = {"teams": dict(zip(spaces, soccer.teams(env), strict=True))} if soccer.is_soccer(env) else {}
     close(env)
 
     homes, action_limit = homes_of(sources, type(core)), adapter_options.get("action_limit")
     game = EnvironmentGame(argument, sources, homes, build, api, spaces, limit, action_limit)
-    metadata = {**(getattr(core, "metadata", None) or {}), **(getattr(env, "metadata", None) or {})}
+    game.screen_options -= {*declared}
+    game.games_at_once = soccer.GAMES_AT_ONCE if known else None
+    metadata = {**known, **(getattr(core, "metadata", None) or {}), **(getattr(env, "metadata", None) or {})}
     _declare_traits(game, core, metadata | adapter_options)
     if teams := metadata.get("teams"):
         game.team_names = game.team_names if isinstance(teams, str) else declared_teams(teams, game.agents)

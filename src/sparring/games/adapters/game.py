@@ -1,6 +1,6 @@
 """What the games of all three libraries have in common."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from sparring.errors import InputError
@@ -8,6 +8,7 @@ from sparring.games.adapters.allowances import Allowances
 from sparring.games.adapters.arguments import Argument
 from sparring.games.interface import Game
 from sparring.games.options import Option
+from sparring.games.screens import SCREEN_OPTIONS, Screen
 
 REWARD_TERMS = ("reward",)
 GENEROUS_STEPS = 10_000
@@ -22,6 +23,17 @@ class AdaptedGame(Game):
         self.argument, self.sources = argument, sources
         self.name, self.options = argument.name, argument.options
         self.allowances = Allowances(self.name, str(argument))
+        self.notes: list[str] = []
+        """What was found out about the game by playing it, for commands to print."""
+        self.screen_options = set(SCREEN_OPTIONS)
+        """The frame options whose names the library's game does not take for itself."""
+        self.usual_screen: Mapping[str, Option] = {}
+        """The frame options with which this kind of game is usually learned, if there is a convention."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether no frame option was given."""
+        return self.screen_options.isdisjoint(self.options)
 
     @property
     def reference(self) -> str:
@@ -49,6 +61,7 @@ def divide_options(
     reach = adapter_options.get("action_limit", 1)
     if isinstance(reach, bool | str) or not 0 < reach < 1e30:
         raise InputError(f"option 'action_limit' = {reach!r}: should be a number above 0")
+    Screen.of(adapter_options)  # A bad value is refused before the game is built.
     return adapter_options, {
         key: value for key, value in argument.options.items() if key not in adapter_options
     }

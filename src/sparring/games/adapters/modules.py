@@ -3,7 +3,7 @@
 import inspect
 import pkgutil
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -17,6 +17,7 @@ from sparring.formats.paths import user_path
 from sparring.games.adapters.arguments import Argument, python_value
 from sparring.games.blame import explain
 from sparring.games.options import Option
+from sparring.games.screens import SCREEN_OPTIONS
 from sparring.games.user_files import imported_file
 
 Spaces = Mapping[Any, tuple[Any, Any]]
@@ -115,6 +116,19 @@ def parameters(*declarers: Any) -> list[str]:
             continue
         names += [one.name for one in listed if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
     return list(dict.fromkeys(names))
+
+
+def forwarded(factory: Any, options: Mapping[str, Option], ours: Collection[str]) -> list[str]:
+    """List the frame options that a factory with `**kwargs` would pass to a class that declares them."""
+    with suppress(Exception):  # Building the environment in earnest will report it.
+        kinds = [one.kind for one in inspect.signature(factory).parameters.values()]
+        if inspect.Parameter.VAR_KEYWORD in kinds and not options.keys().isdisjoint(SCREEN_OPTIONS):
+            env = builder(factory, {key: options[key] for key in options if key not in ours})()
+            declared = parameters(*type(getattr(env, "unwrapped", env)).__mro__)
+            with suppress(Exception):
+                env.close()
+            return [key for key in SCREEN_OPTIONS if key in declared]
+    return []
 
 
 def builder(factory: Callable[..., Any], options: Mapping[str, Option]) -> Callable[[], Any]:

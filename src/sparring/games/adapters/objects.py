@@ -14,6 +14,7 @@ from sparring.games.adapters.arguments import Argument
 from sparring.games.adapters.modules import homes_of, parameters, place_of, refusal
 from sparring.games.adapters.quiet import loading_quietly
 from sparring.games.capture import SourceFile
+from sparring.games.screens import SCREEN_OPTIONS
 
 _ENTRY = "make_env"
 
@@ -23,8 +24,10 @@ def argument_for(thing: Any, options: Mapping[str, Any]) -> Argument:
     is_instance = not inspect.isclass(thing) and hasattr(thing, "step")
     if not (is_instance or callable(thing)):
         raise InputError(f"{thing!r:.60} is not a game, an environment, or a function that builds one")
-    if is_instance and options:
-        raise InputError("an environment that is already built takes no options")
+    if is_instance and options.keys() - set(SCREEN_OPTIONS):
+        raise InputError(
+            f"an environment that is already built takes no options but {', '.join(SCREEN_OPTIONS)}"
+        )
     sample = thing if is_instance or inspect.isclass(thing) else _built(thing, options)
     library = _library_of(sample if inspect.isclass(sample) else type(sample))
     if is_instance and (registered := _as_registered(thing)):

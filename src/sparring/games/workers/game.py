@@ -70,6 +70,9 @@ class WorkerGame(Game):
     def can_redeal(self) -> bool:
         return self.original.can_redeal
 
+    def slots_for(self, wanted: int) -> int:
+        return self.original.slots_for(wanted)
+
     def own_spaces(self, seat: int) -> OwnSpaces:
         return self.original.own_spaces(seat)
 

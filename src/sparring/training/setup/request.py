@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sparring.agents.loading import find_saved, game_of_saved, is_pretrained, pretrained_games
+from sparring.agents.loading import find_saved, game_of_saved, is_pretrained, pretrained_games, split_agent
 from sparring.agents.saved import read_card, run_network_file
 from sparring.algorithms.imitation.sources import holds_positions
 from sparring.algorithms.interface import ALGORITHMS, Algorithm, find_algorithm
@@ -18,6 +18,8 @@ from sparring.algorithms.settings import DEFAULT_MINUTES, SelfPlayRun, TrainSett
 from sparring.errors import GameError, InputError, SparringWarning
 from sparring.formats.paths import user_path
 from sparring.formats.settings import dotted_keys, flattened, overlay, read_toml
+from sparring.games.adapters.game import AdaptedGame
+from sparring.games.adapters.large_images import for_learning
 from sparring.games.adapters.loading import for_long_use
 from sparring.games.checking import vet_for_training
 from sparring.games.classes import ClassGame
@@ -26,7 +28,7 @@ from sparring.games.hangs import HangError
 from sparring.games.interface import Game
 from sparring.games.loading import GameSource, make_game
 from sparring.games.outside.arguments import names_outside_game
-from sparring.games.stored_environments import as_stored
+from sparring.games.stored_environments import as_stored, with_stored_screen
 from sparring.games.survey import Survey, survey_game
 from sparring.games.workers.hosting import hosted
 from sparring.nets.settings import Device
@@ -72,6 +74,7 @@ def new_run(subject: Subject | None, changes: Mapping[str, Any], device: Device 
     game = make_game(named or game_of_saved(str(source)))
     if isinstance(source, str) and is_pretrained(source) and game.name in pretrained_games():
         source = given["start_from"] = str(find_saved(source, game.name)[0])
+    game = game if isinstance(named, Game) else _with_screen(game, flattened(given))
     inherited = _inherited(source, given) if isinstance(source, str) else {}
     trained_by = inherited.pop("algo", None)
     algorithm, reason = choose_algorithm(game, given, trained_by, where)
@@ -226,6 +229,16 @@ def _given(subject: Subject | None, changes: Mapping[str, Any]) -> tuple[Subject
         in_file = {key: value for key, value in in_file.items() if key not in BUDGET}
     given = overlay(rebased(in_file, path.parent), changes)
     return given.get("game"), given, str(path)
+
+
+def _with_screen(game: Game, given: Mapping[str, Any]) -> Game:
+    """Choose the frame options where none are given. Whoever else takes part must see what it is used to."""
+    if not isinstance(game, AdaptedGame):
+        return game
+    if isinstance(model := given.get("start_from") or given.get("learn.teacher"), str):
+        return with_stored_screen(game, read_card(find_saved(split_agent(model)[0])[0]).game)
+    has_others = given.get("league.opponents") not in (None, [], "random", ["random"])
+    return game if has_others or given.get("datasets") or given.get("gail.datasets") else for_learning(game)
 
 
 def _inherited(source: str, given: Mapping[str, Any]) -> dict[str, Any]:
