@@ -23,6 +23,7 @@ _EXPORTS = {
     "games.checking": ("check_game",),
     "games.controls": ("Controls", "Pad", "Spot"),
     "games.drawing": (
+        "Bitmap",
         "Circle",
         "Discs",
         "Hexes",

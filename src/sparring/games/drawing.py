@@ -3,12 +3,15 @@
 Lengths are in the picture's own units, from its top left corner. Colours are `#rrggbb`.
 """
 
+import base64
+import io
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
 SEAT_COLOURS = ("#e5484d", "#f5c518", "#30a46c", "#8e4ec6")
 HEX_RADIUS = 3**-0.5
 """The distance from the centre of a hexagon in `Hexes` to a corner."""
+_JPEG_QUALITY = 70
 
 
 class Rectangle(NamedTuple):
@@ -72,7 +75,26 @@ class Hexes(NamedTuple):
         return self.x + HEX_RADIUS * (1 + 1.5 * column), self.y + row + 0.5 + column % 2 / 2
 
 
-Shape = Rectangle | Circle | Line | Polygon | Label | Discs | Hexes
+class Bitmap(NamedTuple):
+    """An image that is stretched over a rectangle. `jpeg` is the bytes of a JPEG file, in base64."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    jpeg: str
+
+
+def as_jpeg(pixels: Any) -> str:
+    """Encode a uint8 array for a `Bitmap`. It is `[height, width, 3]`, or `[height, width]` if it is grey."""
+    from PIL import Image  # Few games need Pillow, which is slow to import.
+
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=_JPEG_QUALITY)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+Shape = Rectangle | Circle | Line | Polygon | Label | Discs | Hexes | Bitmap
 SHAPES = {shape.__name__: shape for shape in get_args(Shape)}
 
 

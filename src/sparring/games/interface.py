@@ -81,6 +81,11 @@ class Game(ABC):
         """The game's real-time controls, or None if a person cannot play it in real time."""
         return None
 
+    @property
+    def step_seconds(self) -> float:
+        """The pace at which its replays play, or 0 if it has no pace of its own."""
+        return self.controls.step_seconds if self.controls else 0.0
+
     @cached_property
     def first_seat(self) -> int:
         """The seat that always moves first. It is 0 where chance decides that, or where seats act at once."""

@@ -1,5 +1,7 @@
 """Paint a replay's states as images."""
 
+import base64
+import io
 import math
 import re
 import textwrap
@@ -13,6 +15,7 @@ from PIL import Image, ImageDraw, ImageFont
 from sparring.arena.replays.fonts import MONOSPACED, font_for
 from sparring.games.drawing import (
     HEX_RADIUS,
+    Bitmap,
     Circle,
     Discs,
     Hexes,
@@ -45,6 +48,7 @@ _SMALLEST_LABEL, _SMALLEST_LETTER, _LARGEST_LETTER = 11, 18, 36
 _LETTER_WIDTH, _LINE_HEIGHT = 0.602, 1.2
 _LABEL_SIZE = 0.92
 """The font size as a fraction of a label's height. The browser uses the same."""
+_MOST_BITMAP_PIXELS = 1 << 24
 _ESCAPE_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 States = Sequence[Picture] | Sequence[str]
@@ -71,7 +75,10 @@ def paint(picture: Picture, scale: float) -> Image.Image:
     image = Image.new("RGB", (next(size), next(size)), picture.background)
     pen = ImageDraw.Draw(image)
     for shape in chain.from_iterable(map(_simple_shapes, picture.visible())):
-        _paint_shape(pen, shape, scale * _OVERSAMPLING)
+        if isinstance(shape, Bitmap):
+            _paste(image, shape, scale * _OVERSAMPLING)
+        else:
+            _paint_shape(pen, shape, scale * _OVERSAMPLING)
     return image.reduce(_OVERSAMPLING)
 
 
@@ -154,6 +161,27 @@ def _paint_shape(pen: ImageDraw.ImageDraw, shape: Shape, scale: float) -> None:
         case Label(x, y, text, colour, height):
             font = font_for(str(text), max(1, round(_LABEL_SIZE * scale * height)))
             pen.text((scale * x, scale * y), str(text), colour, font, "mm")
+
+
+def _paste(image: Image.Image, bitmap: Bitmap, scale: float) -> None:
+    """Only the part that lies on the image is computed, however large the rectangle is."""
+    left, top, width, height = (scale * length for length in bitmap[:4])
+    (x1, x2), (y1, y2) = (
+        [min(max(round(edge), 0), side) for edge in (start, start + length)]
+        for start, length, side in ((left, width, image.width), (top, height, image.height))
+    )
+    if x1 >= x2 or y1 >= y2:
+        return
+    try:
+        source = Image.open(io.BytesIO(base64.b64decode(bitmap.jpeg)), formats=["JPEG"])
+        if source.width * source.height > _MOST_BITMAP_PIXELS:
+            raise ValueError(f"a bitmap has more than {_MOST_BITMAP_PIXELS:,} pixels")
+        pixels = source.convert("RGB")
+    except (OSError, Image.DecompressionBombError):
+        raise ValueError("a bitmap is not a readable JPEG") from None
+    across, down = pixels.width / width, pixels.height / height
+    extent = (x1 - left) * across, (y1 - top) * down, (x2 - left) * across, (y2 - top) * down
+    image.paste(pixels.transform((x2 - x1, y2 - y1), Image.Transform.EXTENT, extent), (x1, y1))
 
 
 def _shortened(line: str, font: ImageFont.FreeTypeFont, width: int) -> str:

@@ -49,12 +49,11 @@ class ReplayRecorder:
     """
 
     def __init__(self, game: Game, renders: bool, until_the_end: bool = False) -> None:
-        spec, controls = game.spec, game.controls
+        spec, pace = game.spec, game.step_seconds
         self._renders, self._until_the_end = renders, until_the_end
         self._render_batch = (
             game.batch(_STATES_RENDERED_AT_ONCE) if renders and isinstance(game, FunctionGame) else None
         )
-        pace = controls.step_seconds if controls else 0.0
         self._constants = spec.team_of.tolist(), _heads(spec), not spec.perfect_information, pace
         self._describes = not (spec.perfect_information or game.most_slots)
         # A game labels all of its moves or none, so the first answer says whether to go on asking.

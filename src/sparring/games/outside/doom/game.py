@@ -1,5 +1,6 @@
 """Doom behind the batched interface. Each batch has a process of its own, which runs its slots' engines."""
 
+import math
 import os
 import warnings
 import weakref
@@ -11,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from sparring.errors import GameError, InputError, SparringWarning
-from sparring.games.drawing import Picture
+from sparring.games.drawing import SEAT_COLOURS, Bitmap, Label, Picture, Secret, Shape, as_jpeg
 from sparring.games.interface import Batch, Game, status_dtype
 from sparring.games.outside.arguments import OutsideArgument
 from sparring.games.outside.doom.buttons import Press
@@ -24,6 +25,7 @@ from sparring.games.screens import FrameStacks, Screen
 from sparring.games.spec import Head, Observation, Role, Seat, Spec
 
 _SCREEN = Observation((HEIGHT, WIDTH, 3), "uint8", "image")
+_CAPTION_HEIGHT = 16
 
 
 class DoomGame(Game):
@@ -93,6 +95,10 @@ class DoomGame(Game):
     @property
     def has_baseline(self) -> bool:
         return False
+
+    @property
+    def step_seconds(self) -> float:
+        return self.setup.frame_skip / TICS_PER_SECOND
 
     @property
     def reference(self) -> str:
@@ -186,8 +192,26 @@ class DoomBatch(Batch):
         frags = ", ".join(map(str, self._server.shared["frags"][slot].tolist()))
         return f"{self.game.name}, {seconds:.1f} s" + (f". Frags: {frags}" if setup.is_deathmatch else "")
 
-    def picture(self, slot: int) -> Picture | None:
-        return None
+    def picture(self, slot: int) -> Picture:
+        """Show each player's screen in full colour, whatever the agents see of it."""
+        setup, shared = self.game.setup, self._server.shared
+        columns = math.ceil(math.sqrt(setup.players))
+        high = HEIGHT + _CAPTION_HEIGHT * setup.is_deathmatch
+        shapes: list[Shape | Secret] = []
+        for seat in range(setup.players):
+            x, y = WIDTH * (seat % columns), high * (seat // columns)
+            shapes.append(
+                Secret([seat], [Bitmap(x, y, WIDTH, HEIGHT, as_jpeg(shared["screens"][slot, seat]))])
+            )
+            if setup.is_deathmatch:
+                words, colour = (
+                    f"Frags: {shared['frags'][slot, seat]}",
+                    SEAT_COLOURS[seat % len(SEAT_COLOURS)],
+                )
+                shapes.append(
+                    Label(x + WIDTH / 2, y + (HEIGHT + high) / 2, words, colour, _CAPTION_HEIGHT / 2)
+                )
+        return Picture(WIDTH * columns, high * math.ceil(setup.players / columns), shapes)
 
     def branch(self, slots: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> None:
         raise GameError(f"{self.game.label}: its states cannot be copied")

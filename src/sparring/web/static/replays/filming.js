@@ -33,7 +33,7 @@ export async function record(states, stepSeconds, name) {
   const pause = 1000 * Math.min(stepSeconds, LONGEST_SECONDS / pictures.length);
   recorder.start();
   for (const picture of [...pictures, pictures.at(-1), pictures.at(-1)]) {
-    paint(canvas, picture);
+    await paint(canvas, picture);
     await new Promise((resolve) => setTimeout(resolve, pause));
   }
   recorder.stop();

@@ -4,6 +4,18 @@ const DISC_RADIUS = 0.42;
 const HEX_CORNERS = [0, 1, 2, 3, 4, 5].map((corner) =>
   [Math.cos, Math.sin].map((axis) => 0.93 * HEX_RADIUS * axis((corner * Math.PI) / 3)));
 const FONT = "Inter, system-ui, sans-serif";
+const MOST_IMAGES_KEPT = 64;
+const images = new Map(), awaited = new WeakMap();
+
+/** Return a bitmap's image, and a promise that settles once it is decoded or found to be damaged. */
+function decoded(jpeg) {
+  const entry = images.get(jpeg) ?? { image: Object.assign(new Image(), { src: `data:image/jpeg;base64,${jpeg}` }) };
+  entry.ready ??= entry.image.decode().catch(() => {}).then(() => (entry.isReady = true));
+  images.delete(jpeg);
+  images.set(jpeg, entry);
+  if (images.size > MOST_IMAGES_KEPT) images.delete(images.keys().next().value);
+  return entry;
+}
 
 function eachCell(rows, colours, paintCell) {
   rows.forEach((cells, row) => [...cells].forEach((cell, column) => {
@@ -55,14 +67,23 @@ const PAINTERS = {
       PAINTERS.Polygon(pen, HEX_CORNERS.map(([dx, dy]) => [across + dx, down + dy]), colour);
     });
   },
+  Bitmap(pen, x, y, width, height, { image }) {
+    pen.imageSmoothingEnabled = false;
+    if (image.naturalWidth) pen.drawImage(image, x, y, width, height);
+  },
 };
 
-/** Paint a picture so that it fills the canvas. */
-export function paint(canvas, picture) {
+/** Paint a picture so that it fills the canvas. The last picture stays until this one's bitmaps are decoded. */
+export async function paint(canvas, picture) {
+  const shapes = picture.shapes.map((shape) => (shape[0] === "Bitmap" ? [...shape.slice(0, 5), decoded(shape[5])] : shape));
+  const pending = shapes.filter((shape) => shape[0] === "Bitmap" && !shape[5].isReady);
+  awaited.set(canvas, shapes);
+  if (pending.length) await Promise.all(pending.map((shape) => shape[5].ready));
+  if (awaited.get(canvas) !== shapes) return;
   const pen = canvas.getContext("2d");
   pen.setTransform(canvas.width / picture.width, 0, 0, canvas.height / picture.height, 0, 0);
   PAINTERS.Rectangle(pen, 0, 0, picture.width, picture.height, picture.background);
-  for (const [kind, ...fields] of picture.shapes) PAINTERS[kind]?.(pen, ...fields);
+  for (const [kind, ...fields] of shapes) PAINTERS[kind]?.(pen, ...fields);
 }
 
 /** Return the picture as a seat sees it, or the whole picture if `seat` is null. */
