@@ -89,13 +89,13 @@ def cpu_seconds() -> float:
     return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in children)
 
 
-def alternate(ours: Loop, theirs: Loop, names: tuple[str, str]) -> Figures:
+def alternate(ours: Loop, theirs: Loop, names: tuple[str, str], seconds: float = REPEAT_SECONDS) -> Figures:
     ours(), theirs()
     rates: dict[Loop, list[tuple[float, float]]] = {ours: [], theirs: []}
     for _ in range(REPEATS):
         for loop, timings in rates.items():
             steps, cpu, start = 0, cpu_seconds(), time.perf_counter()
-            while (wall := time.perf_counter() - start) < REPEAT_SECONDS:
+            while (wall := time.perf_counter() - start) < seconds:
                 steps += loop()
             timings.append((steps / (cpu_seconds() - cpu), steps / wall))
     ratios = np.array(rates[ours]) / np.array(rates[theirs])

@@ -1,13 +1,18 @@
 """What Gymnasium's adapter needs to know about ale-py's Atari games."""
 
 import re
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
+from sparring.games.adapters.atari_seeding import seed_quickly
 from sparring.games.options import Option
 
 USUAL_SCREEN: dict[str, Option] = {"frame_stack": 4, "grey": True, "resize": "84x84"}
 """The observations of nearly all published results, since Mnih et al. (2015)."""
+_FRAMES_PER_SECOND = 60
 
 
 def is_atari_id(name: str) -> bool:
@@ -27,6 +32,16 @@ def register() -> bool:
 
 def is_atari(env: Any) -> bool:
     return type(getattr(env, "unwrapped", env)).__module__.startswith("ale_py.")
+
+
+def quickly_seeded(build: Callable[[], Any]) -> Any:
+    env = build()
+    seed_quickly(env.unwrapped)
+    return env
+
+
+def step_seconds(env: Any) -> float:
+    return float(np.mean(getattr(env.unwrapped, "_frameskip", 0))) / _FRAMES_PER_SECOND
 
 
 def most_steps(env: Any) -> int | None:

@@ -13,6 +13,7 @@ from sparring.games.adapters import views
 from sparring.games.adapters.arguments import Argument
 from sparring.games.adapters.env_spaces import EnvironmentSpaces
 from sparring.games.adapters.episodes import ABSENT, Episode
+from sparring.games.adapters.filming import Camera, picture_of
 from sparring.games.adapters.game import ACTION_LIMIT, REWARD_TERMS, WIDE_VERSION, AdaptedGame
 from sparring.games.adapters.masks import MaskReader
 from sparring.games.adapters.observations import SpaceMismatch
@@ -21,6 +22,7 @@ from sparring.games.adapters.roles import RoleTranslation, translate
 from sparring.games.adapters.teams import kind_of, outcomes
 from sparring.games.adapters.winners import winning_seats
 from sparring.games.blame import explain
+from sparring.games.drawing import Picture
 from sparring.games.interface import Batch, status_dtype
 from sparring.games.spec import Seat, Spec
 
@@ -62,6 +64,9 @@ class EnvironmentGame(AdaptedGame):
         self.team_names = list(map(kind_of, self.agents))
         """For each seat, the name by which its team may be declared the winner."""
         self.infers_teams = False
+        self.camera: Camera | None = None
+        self.pace = 0.0
+        """The seconds that a step stands for, if they are known."""
         self.games_at_once: int | None = None
         """The most games that a batch should hold by default, if each environment is large."""
         self.shared_generators: list[Callable[[int], None]] = []
@@ -92,6 +97,10 @@ class EnvironmentGame(AdaptedGame):
     def seat_names(self) -> list[str]:
         return list(map(str, self.agents))
 
+    @property
+    def step_seconds(self) -> float:
+        return self.pace
+
     def slots_for(self, wanted: int) -> int:
         return min(wanted, self.games_at_once or wanted)
 
@@ -106,6 +115,7 @@ class EnvironmentBatch(Batch):
         super().__init__(game, np.zeros(size, status_dtype(game.spec)))
         self.returns = np.zeros((size, len(game.agents)))
         self._episodes: dict[int, Episode] = {}
+        self._pictures: dict[int, Picture] = {}
         self._blank = np.zeros(1, self.states.dtype).view(self._raw.dtype)
         self._seats_of = {
             translation: np.array([other is translation for other in game.translations])
@@ -283,8 +293,21 @@ class EnvironmentBatch(Batch):
             self.game.agents, [translation.parts for translation in self.game.translations], seen
         )
 
-    def picture(self, slot: int) -> None:
-        return None
+    def picture(self, slot: int) -> Picture | None:
+        if not (camera := self.game.camera):
+            return None
+        is_due = self.steps.item(slot) % camera.steps_per_frame == 0 or self.over(slot)
+        if is_due or slot not in self._pictures:
+            try:
+                with prints_to_stderr:
+                    self._pictures[slot] = picture_of(camera.pixels(self._episodes[slot]))
+            except Exception as error:  # The game is worth playing without its frames.
+                self.game.camera, cause = None, " ".join(str(error).split())[:120]
+                self.game.allowances.note(
+                    f"replays have no frames, as rendering failed ({cause}){camera.advice}"
+                )
+                return None
+        return self._pictures[slot]
 
     def branch(self, slots: np.ndarray, parents: np.ndarray, moves: np.ndarray) -> None:
         raise GameError(f"{self.game.label}: its states cannot be copied")

@@ -18,6 +18,7 @@ from sparring.games.adapters import atari
 from sparring.games.adapters.arguments import Argument
 from sparring.games.adapters.environments import EnvironmentGame, close
 from sparring.games.adapters.episodes import GymnasiumEpisode
+from sparring.games.adapters.filming import find_camera
 from sparring.games.adapters.game import GENEROUS_STEPS, divide_options
 from sparring.games.adapters.modules import (
     FoundModule,
@@ -139,12 +140,15 @@ def _game(
     # The environment has an option of this name.
     if not limit and isinstance(asked := given.get("max_steps"), int):
         limit = min(max(asked, GENEROUS_STEPS), 1 << 30)
-    if is_atari := atari.is_atari(env):
-        limit = limit or atari.most_steps(env)
+    is_atari = atari.is_atari(env)
+    if is_atari:
+        limit, build = limit or atari.most_steps(env), partial(atari.quickly_seeded, build)
     close(env)
     steps, action_limit = int(limit or GENEROUS_STEPS), adapter_options.get("action_limit")
     game = EnvironmentGame(argument, sources, homes, build, GymnasiumEpisode, spaces, steps, action_limit)
     game.screen_options -= {*declared}
-    game.usual_screen = atari.USUAL_SCREEN if is_atari else {}
+    game.camera = find_camera(env, [game.translations[0].parts])
+    if is_atari:
+        game.usual_screen, game.pace = atari.USUAL_SCREEN, atari.step_seconds(env)
     probe(game)
     return game

@@ -19,6 +19,7 @@ from sparring.games.adapters import soccer
 from sparring.games.adapters.arguments import Argument
 from sparring.games.adapters.environments import EnvironmentGame, close
 from sparring.games.adapters.episodes import CycleEpisode, Episode, ParallelEpisode
+from sparring.games.adapters.filming import Camera, find_camera
 from sparring.games.adapters.game import GENEROUS_STEPS, divide_options
 from sparring.games.adapters.modules import (
     Spaces,
@@ -132,13 +133,19 @@ def _game(
     cycles = getattr(core, "max_cycles", 0) or given.get("max_steps", 0)
     steps = (cycles + 1) * (1 if api.simultaneous else len(spaces)) if isinstance(cycles, int) else 0
     limit = int(adapter_options.get("max_steps", min(max(GENEROUS_STEPS, steps), 1 << 30)))
-    known = {"teams": dict(zip(spaces, soccer.teams(env), strict=True))} if soccer.is_soccer(env) else {}
+    is_soccer = soccer.is_soccer(env)
+    known = {"teams": dict(zip(spaces, soccer.teams(env), strict=True))} if is_soccer else {}
     close(env)
 
     homes, action_limit = homes_of(sources, type(core)), adapter_options.get("action_limit")
     game = EnvironmentGame(argument, sources, homes, build, api, spaces, limit, action_limit)
     game.screen_options -= {*declared}
-    game.games_at_once = soccer.GAMES_AT_ONCE if known else None
+    game.camera = find_camera(env, [translation.parts for translation in game.translations])
+    if is_soccer:
+        game.camera = Camera(
+            lambda episode: soccer.render(episode.env), soccer.STEPS_PER_FRAME, soccer.ADVICE
+        )
+        game.games_at_once, game.pace = soccer.GAMES_AT_ONCE, soccer.step_seconds(env)
     metadata = {**known, **(getattr(core, "metadata", None) or {}), **(getattr(env, "metadata", None) or {})}
     _declare_traits(game, core, metadata | adapter_options)
     if teams := metadata.get("teams"):

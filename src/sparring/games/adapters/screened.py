@@ -75,6 +75,10 @@ class ScreenedGame(AdaptedGame):
     def seat_names(self) -> list[str]:
         return self.plain.seat_names
 
+    @property
+    def step_seconds(self) -> float:
+        return self.plain.step_seconds
+
     def slots_for(self, wanted: int) -> int:
         return self.plain.slots_for(wanted)
 

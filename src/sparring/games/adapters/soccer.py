@@ -13,6 +13,8 @@ import numpy as np
 WRAPPER = "DmControlMultiAgentCompatibilityV0"
 GAMES_AT_ONCE = 8
 """Each environment holds about 85 MB, and is slow to build."""
+STEPS_PER_FRAME = 4
+ADVICE = ". MuJoCo needs OSMesa or EGL for that: apt install libosmesa6"
 _CAMERA, _HEIGHT, _WIDTH = "soccer_ball/ball_cam_far", 240, 320
 
 
@@ -41,6 +43,10 @@ def is_soccer(env: Any) -> bool:
 def teams(env: Any) -> list[str]:
     """Name each agent's team. Random play seldom scores, so the rewards would not show them."""
     return [player.team.name.lower() for player in _task(env).players]
+
+
+def step_seconds(env: Any) -> float:
+    return _task(env).control_timestep
 
 
 def render(env: Any) -> np.ndarray:

@@ -70,6 +70,10 @@ class WorkerGame(Game):
     def can_redeal(self) -> bool:
         return self.original.can_redeal
 
+    @property
+    def step_seconds(self) -> float:
+        return self.original.step_seconds
+
     def slots_for(self, wanted: int) -> int:
         return self.original.slots_for(wanted)
 
