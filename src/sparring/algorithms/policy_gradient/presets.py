@@ -5,6 +5,8 @@ docs/guides/presets.md explains each preset.
 
 from typing import Any
 
+from sparring.algorithms.policy_gradient.equivariance import symmetry_group
+from sparring.algorithms.policy_gradient.image_presets import fit_images
 from sparring.algorithms.policy_gradient.rollout_algorithm import (
     WITH_BOTS,
     fit_network,
@@ -16,7 +18,6 @@ from sparring.algorithms.policy_gradient.settings import PolicyLearnSettings
 from sparring.algorithms.presets import BOTS_REASON, Defaults, Preset, Situation, fit_cores
 from sparring.algorithms.settings import AUTO_PRESET
 from sparring.games.spec import Spec
-from sparring.nets.bodies import board_shape
 
 FICTITIOUS_SELF_PLAY = Preset("fictitious-self-play", "fictitious self-play (Heinrich et al., 2015)")
 OPPONENT_SAMPLING = Preset("opponent-sampling", "self-play with opponent sampling (Bansal et al., 2018)")
@@ -27,8 +28,6 @@ SHORT_GAME_STEPS = 20
 NARROW_WIDTH = 64
 SETTLING_CORE_MINUTES, SETTLING_STEPS = 6, 30_000_000
 EXPLORING_CORE_MINUTES, EXPLORING_STEPS = 0.1, 1_000_000
-# In a big flat layer of positive inputs, each of Muon's updates moves all units together.
-CONVOLVED_IMAGE_RATE = 0.0005
 # The rate and the entropy bonus that suit a new network would soon undo what was imitated.
 MOST_AFTER_IMITATION = {
     "learn.learning_rate": 0.001,
@@ -58,6 +57,10 @@ def policy_defaults(situation: Situation, defaults: Defaults) -> None:
     is_long_contest = spec.teams > 1 and not is_short
     _fit_exploration(situation, defaults, can_regularise)
     _fit_heads(spec, defaults)
+    _fit_symmetries(situation, defaults, spec.teams == 1 or not league.opponents)
+    _fit_shaping(situation, defaults)
+    if is_long_contest and not has_fixed_rivals:
+        _fit_stalemates(situation, defaults)
     if is_long_contest and spec.simultaneous and spec.perfect_information:
         reason = "the game is long and hides nothing, so training's noise would cost more than it disguises"
         defaults.fit(reason, {"learn.temperature": 0.25})
@@ -65,8 +68,7 @@ def policy_defaults(situation: Situation, defaults: Defaults) -> None:
     _opponent_sampling(situation, defaults, is_long_contest)
     _magnetic_mirror_descent(situation, defaults, is_short and can_regularise)
 
-    if defaults.get("network.kind") == "conv" and not board_shape(spec.observations):
-        defaults.fit("the network convolves an image", {"learn.learning_rate": CONVOLVED_IMAGE_RATE})
+    fit_images(situation, defaults)
     if situation.has_bots:
         defaults.fit(BOTS_REASON, POLICY_WITH_BOTS)
     fit_slots(situation, defaults)
@@ -112,6 +114,39 @@ def _fit_heads(spec: Spec, defaults: Defaults) -> None:
         defaults.fit(
             f"each of the {heads} heads earns an entropy bonus", {"learn.entropy_weight": round(entropy, 4)}
         )
+
+
+def _fit_symmetries(situation: Situation, defaults: Defaults, has_symmetric_rivals: bool) -> None:
+    """A fixed opponent may be weaker on one side, and a policy that is tied could not make use of that."""
+    spec = situation.game.spec
+    is_mlp = defaults.get("network.kind") in ("mlp", "residual") and not situation.asked.network.file
+    is_plain = is_mlp and situation.given.get("network.depth") != 0 and not situation.survey.backgrounds
+    if spec.symmetries and is_plain and has_symmetric_rivals and len(symmetry_group(spec)) > 1:
+        defaults.fit("the game declares symmetries", {"learn.symmetries": True})
+
+
+def _fit_shaping(situation: Situation, defaults: Defaults) -> None:
+    if situation.game.spec.shaping and situation.asked.start_from:
+        defaults.fit(
+            "the run starts from an agent, which shaping has no more to teach", {"learn.shaping_share": 0}
+        )
+
+
+def _fit_stalemates(situation: Situation, defaults: Defaults) -> None:
+    """If a loss costs as much as a win pays, a fight between equals gains nothing, and both learn to wait.
+
+    With a cheaper loss, any fair fight is worth having. The barrier keeps risky moves from dying out first.
+    """
+    spec = situation.game.spec
+    if spec.simultaneous and not spec.scored and len(spec.roles) == 1 and not _steers(spec):
+        reason = "the game is long and only a win pays, so equal teams would learn to avoid each other"
+        values: dict[str, Any] = {"learn.loss_aversion": 0.3, "learn.barrier_share": 0.2}
+        if _is_fast(situation, defaults):
+            values |= {
+                "self_play.games": 1024 // len(spec.seats),
+                "learn": {"batch": 8192, "learning_rate": 0.004},
+            }
+        defaults.fit(reason, values)
 
 
 def _fictitious_self_play(

@@ -1,0 +1,24 @@
+"""The defaults of PPO and V-trace for a network that convolves an image."""
+
+from sparring.algorithms.presets import Defaults, Situation
+from sparring.nets.bodies import board_shape
+
+# Adam moves each weight by the whole rate, which at Muon's rate would shut most of a deep network's ReLUs.
+ADAM_RATE = 0.0005
+# Nothing normalises the layers, so over a long run their weights would grow and multiply each other.
+WEIGHT_DECAY = 0.1
+SLOW_GAME = {"self_play.games": 16, "self_play.round_moves": 64, "learn.batch": 256, "learn.epochs": 3}
+
+
+def fit_images(situation: Situation, defaults: Defaults) -> None:
+    if defaults.get("network.kind") != "conv" or board_shape(situation.game.spec.observations):
+        return
+    reason = "the network convolves an image"
+    if situation.given.get("learn.optimiser", "muon") == "muon":
+        defaults.fit(reason, {"learn.weight_decay": WEIGHT_DECAY})
+    else:
+        defaults.fit(reason, {"learn.learning_rate": ADAM_RATE})
+    if not situation.game.compiled:
+        games = min(defaults.get("self_play.games"), SLOW_GAME["self_play.games"])
+        reason = "the game's frames are slow to come, so each should serve many small updates"
+        defaults.fit(reason, SLOW_GAME | {"self_play.games": games})
