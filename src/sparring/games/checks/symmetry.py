@@ -106,8 +106,8 @@ def _transitions(game: Game) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarra
         last = None
         for step in random_steps(batch):
             if last is not None:
-                rows = np.isin(last.slots, step.slots)
-                after = features(batch.observe(step.slots, last.seats[rows]))
+                rows = np.isin(last.movers, step.slots)
+                after = features(batch.observe(last.movers[rows], last.seats[rows]))
                 yield last.seen[rows].astype(np.float32), after.astype(np.float32), moves_of(last)[rows]
                 if (wanted := wanted - len(after)) <= 0:
                     return

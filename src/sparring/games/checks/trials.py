@@ -13,9 +13,11 @@ from sparring.games.seeds import derive
 
 @dataclass(frozen=True, eq=False)
 class TrialStep:
-    """One step of the unfinished games. `seats`, `seen` and `masks` have a row for each active seat."""
+    """One step of the unfinished games. From `movers` to `masks`, there is a row for each active seat."""
 
     slots: np.ndarray
+    movers: np.ndarray
+    """The slot of each of `seats`."""
     seats: np.ndarray
     seen: np.ndarray
     masks: np.ndarray
@@ -52,14 +54,14 @@ def random_steps(batch: Batch) -> Iterator[TrialStep]:
         seeds = derive(batch.seeds[slots], batch.steps[slots], seats)
         actions[slots, seats] = random_actions(spec, seats, masks, seeds)
         going = np.unique(slots)
-        step = TrialStep(going, seats, seen, masks, actions[going])
+        step = TrialStep(going, slots, seats, seen, masks, actions[going])
         yield step
         batch.step(step.slots, step.actions)
 
 
 def moves_of(step: TrialStep) -> np.ndarray:
-    """Return the move played in each slot, in a game of plain moves."""
-    return step.actions[np.arange(len(step.slots)), step.seats, 0].astype(np.int64)
+    """Return the move of each active seat, in a game whose action is one choice."""
+    return step.actions[np.searchsorted(step.slots, step.movers), step.seats, 0].astype(np.int64)
 
 
 def repeats(batch: Batch, steps: Sequence[TrialStep], original: Batch) -> bool:
