@@ -17,7 +17,7 @@ from sparring.algorithms.policy_gradient.rollout_algorithm import (
 from sparring.algorithms.policy_gradient.settings import PolicyLearnSettings
 from sparring.algorithms.presets import BOTS_REASON, Defaults, Preset, Situation, fit_cores
 from sparring.algorithms.settings import AUTO_PRESET
-from sparring.games.spec import Spec
+from sparring.games.spec import OUTCOME_TERM, Spec
 
 FICTITIOUS_SELF_PLAY = Preset("fictitious-self-play", "fictitious self-play (Heinrich et al., 2015)")
 OPPONENT_SAMPLING = Preset("opponent-sampling", "self-play with opponent sampling (Bansal et al., 2018)")
@@ -138,7 +138,8 @@ def _fit_stalemates(situation: Situation, defaults: Defaults) -> None:
     With a cheaper loss, any fair fight is worth having. The barrier keeps risky moves from dying out first.
     """
     spec = situation.game.spec
-    if spec.simultaneous and not spec.scored and len(spec.roles) == 1 and not _steers(spec):
+    only_wins_pay = not spec.scored and {*spec.rewards} - {*spec.shaping} == {OUTCOME_TERM}
+    if only_wins_pay and spec.simultaneous and len(spec.roles) == 1 and not _steers(spec):
         reason = "the game is long and only a win pays, so equal teams would learn to avoid each other"
         values: dict[str, Any] = {"learn.loss_aversion": 0.3, "learn.barrier_share": 0.2}
         if _is_fast(situation, defaults):
