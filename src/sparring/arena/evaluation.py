@@ -20,11 +20,22 @@ def play_evaluation(
 
     Each game is stored with its replay. Games already stored for these names are not played again.
     """
-    (name, agent), (other, _) = first, second
-    if name == other:
+    if (name := first[0]) == second[0]:
         raise ValueError(f"both players are named '{name}'")
-    pairing = Pairing((name, other), agent.game.spec.teams, seed)
-    runner = LocalMatchRunner(agent.game, dict([first, second]), min(games, MAX_SLOTS), opening_moves)
+    return _play(store, dict([first, second]), games, opening_moves, seed)
+
+
+def record_alone(store: Store, name: str, agent: Agent, seed: int = 0) -> Result:
+    """Play one game of a lone team, and store it with its replay."""
+    return _play(store, {name: agent}, 1, 0, seed)[0]
+
+
+def _play(
+    store: Store, agents: dict[str, Agent], games: int, opening_moves: int | None, seed: int
+) -> list[Result]:
+    game = next(iter(agents.values())).game
+    pairing = Pairing(tuple(agents), game.spec.teams, seed)
+    runner = LocalMatchRunner(game, agents, min(games, MAX_SLOTS), opening_moves)
     with Ledger(runner, store, store.results(pairing.key).values()) as ledger:
         ledger.play(pairing.fixtures(range(games)))
     return [result for result in ledger.results.values() if result.number < games]

@@ -64,6 +64,8 @@ def evidence_from_arrays(
     outcomes: [games, sides] higher is better. They are returns if `scored`.
     lines: [games] as `repeat_weights` takes them, or None if no game is deterministic.
     """
+    if players.shape[1] == 1:  # A game of one team compares nobody.
+        players, outcomes, lines = np.zeros((0, 2), np.intp), np.zeros((0, 2)), None
     weight = None if lines is None else repeat_weights(players, lines)
     if first:
         players, outcomes = np.roll(players, -first, axis=1), np.roll(outcomes, -first, axis=1)

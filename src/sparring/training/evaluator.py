@@ -15,7 +15,7 @@ from sparring.agents.loading import load_agent
 from sparring.agents.positions import SolvedPositions, bundled_positions
 from sparring.agents.saved import AgentCard, as_agent, read_saved
 from sparring.agents.searching import SearchAgent
-from sparring.arena.evaluation import play_evaluation
+from sparring.arena.evaluation import play_evaluation, record_alone
 from sparring.arena.returns import recover_returns
 from sparring.arena.score import count_score
 from sparring.errors import GameError, SparringWarning
@@ -112,6 +112,8 @@ class Evaluator:
             seed = derive(self._seed, snapshot.point.steps).item()
             earned = estimate_mean(play_alone(agent, games=games, seed=seed))
             figures |= zip(RETURN_FIGURES, earned, strict=True)
+            if self._game.step_seconds:  # A game that has a pace is worth watching.
+                record_alone(self._store, snapshot.name, agent, self._seed)
         if self._positions and not agent.recurrent:
             figures["move_accuracy"] = self._positions.accuracy(agent).move_accuracy
         if (nash_conv := exact_nash_conv(agent, walks=False)) is not None:

@@ -13,10 +13,10 @@ from sparring.games.adapters import views
 from sparring.games.adapters.arguments import Argument
 from sparring.games.adapters.env_spaces import EnvironmentSpaces
 from sparring.games.adapters.episodes import ABSENT, Episode
-from sparring.games.adapters.filming import Camera, picture_of
+from sparring.games.adapters.filming import Camera, take_picture
 from sparring.games.adapters.game import ACTION_LIMIT, REWARD_TERMS, WIDE_VERSION, AdaptedGame
 from sparring.games.adapters.masks import MaskReader
-from sparring.games.adapters.observations import SpaceMismatch
+from sparring.games.adapters.observations import JoinedParts, SpaceMismatch
 from sparring.games.adapters.quiet import prints_to_stderr
 from sparring.games.adapters.roles import RoleTranslation, translate
 from sparring.games.adapters.teams import kind_of, outcomes
@@ -28,6 +28,8 @@ from sparring.games.spec import Seat, Spec
 
 SEED_LIMIT = 1 << 31
 """Environments pass their seed to all sorts of generators, and some accept nothing larger."""
+_USUAL_PACE = 1 / 30
+_MOST_TEXT_LINES = 64
 
 
 class MismatchError(GameError):
@@ -99,7 +101,7 @@ class EnvironmentGame(AdaptedGame):
 
     @property
     def step_seconds(self) -> float:
-        return self.pace
+        return self.pace or (_USUAL_PACE if self.camera else 0.0)
 
     def slots_for(self, wanted: int) -> int:
         return min(wanted, self.games_at_once or wanted)
@@ -116,6 +118,7 @@ class EnvironmentBatch(Batch):
         self.returns = np.zeros((size, len(game.agents)))
         self._episodes: dict[int, Episode] = {}
         self._pictures: dict[int, Picture] = {}
+        self._joined = JoinedParts.of(game.translations[0].parts)
         self._blank = np.zeros(1, self.states.dtype).view(self._raw.dtype)
         self._seats_of = {
             translation: np.array([other is translation for other in game.translations])
@@ -210,6 +213,8 @@ class EnvironmentBatch(Batch):
         joined = [whole is not ABSENT for whole in given]
         seen: dict[str, np.ndarray] = {}
         if len(self._seats_of) == 1 and given and all(joined):
+            if self._joined and (together := self._joined.read(given)):
+                return together
             parts = self.game.translations[0].parts
             return {part.name: self._read(part.read, given, slots, seats) for part in parts}
         for name, space in spaces.items():
@@ -287,6 +292,8 @@ class EnvironmentBatch(Batch):
                     return str(env.render())
             except Exception as error:
                 self._fail(slot, error)
+        if self.game.camera or sum(len(each.parts) for each in self.game.translations) > _MOST_TEXT_LINES:
+            return views.returns(self.game.agents, self.returns[slot])
         seats = np.arange(len(self.game.agents))
         seen = self.observe(np.full(len(seats), slot), seats)
         return views.text(
@@ -300,7 +307,7 @@ class EnvironmentBatch(Batch):
         if is_due or slot not in self._pictures:
             try:
                 with prints_to_stderr:
-                    self._pictures[slot] = picture_of(camera.pixels(self._episodes[slot]))
+                    self._pictures[slot] = take_picture(camera, self._episodes[slot])
             except Exception as error:  # The game is worth playing without its frames.
                 self.game.camera, cause = None, " ".join(str(error).split())[:120]
                 self.game.allowances.note(

@@ -143,7 +143,7 @@ def _game(
     game.camera = find_camera(env, [translation.parts for translation in game.translations])
     if is_soccer:
         game.camera = Camera(
-            lambda episode: soccer.render(episode.env), soccer.STEPS_PER_FRAME, soccer.ADVICE
+            lambda episode: soccer.render(episode.env), soccer.STEPS_PER_FRAME, soccer.ADVICE, is_public=True
         )
         game.games_at_once, game.pace = soccer.GAMES_AT_ONCE, soccer.step_seconds(env)
     metadata = {**known, **(getattr(core, "metadata", None) or {}), **(getattr(env, "metadata", None) or {})}

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from itertools import accumulate, pairwise, starmap
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -15,6 +16,7 @@ from sparring.games.spec import Observation
 UNBOUNDED = 1e30
 _SMALLEST_IMAGE = 16
 _MOST_COLOURS = 4
+_FEWEST_JOINED = 8
 _SUPPORTED = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
 _MOST_CHOICE = 1 << 23  # Beyond this, float32 would round it.
 _LARGEST = float(np.finfo(np.float32).max)
@@ -209,6 +211,42 @@ class SpacePart:
     @cached_property
     def _shown_space(self) -> str:
         return " ".join(repr(self._space).split())[:80]
+
+
+class JoinedParts:
+    """Reads a Dict of many small boxes in one pass, since NumPy's calls cost more than their values do."""
+
+    def __init__(self, parts: Sequence[SpacePart]) -> None:
+        self._parts, self._keys = parts, [part.keys[0] for part in parts]
+        self._shapes, sizes = [part.own_shape for part in parts], [part.observation.size for part in parts]
+        self._spans = list(starmap(slice, pairwise([0, *accumulate(sizes)])))
+        self._low = np.concatenate([np.ravel(part._low) for part in parts])
+        self._high = np.concatenate([np.ravel(part._high) for part in parts])
+        self._whole = np.repeat([part._space.dtype.kind != "f" for part in parts], sizes)
+
+    @classmethod
+    def of(cls, parts: Sequence[SpacePart]) -> Self | None:
+        suits = all(
+            len(part.keys) == 1 and isinstance(part._space, spaces.Box) and part.observation.kind == "vector"
+            for part in parts
+        )
+        return cls(parts) if suits and len(parts) >= _FEWEST_JOINED else None
+
+    def read(self, observations: Sequence[Any]) -> dict[str, np.ndarray] | None:
+        """Give what each part's `read` would, or None if anything is amiss and needs a closer look."""
+        try:
+            arrays = [whole[key] for whole in observations for key in self._keys]
+            if [array.shape for array in arrays] != self._shapes * len(observations):
+                return None
+            values = np.concatenate(arrays, axis=None, dtype=np.float64).reshape(len(observations), -1)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return None
+        if not ((values >= self._low) & (values <= self._high)).all() or (values[:, self._whole] % 1).any():
+            return None
+        return {
+            part.name: values[:, span].astype(np.float32).reshape(-1, *part.observation.shape)
+            for part, span in zip(self._parts, self._spans, strict=True)
+        }
 
 
 def _tolerated(box: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -35,6 +35,12 @@ def text(agents: Sequence[Any], parts: Sequence[Sequence[SpacePart]], seen: Mapp
     )
 
 
+def returns(agents: Sequence[Any], earned: np.ndarray) -> str:
+    """Show the score, for a game whose observations are too many to read."""
+    listed = ", ".join(f"{agent} {total:g}" for agent, total in zip(agents, earned.tolist(), strict=True))
+    return f"Returns so far: {listed}"
+
+
 def _board(parts: Sequence[SpacePart], seen: Mapping[str, np.ndarray], row: int) -> str | None:
     """Draw a grid of X and O, if the whole observation is two planes of pieces."""
     space, planes = parts[0].observation, seen[parts[0].name][row]
