@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -5,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sparring import Pad, check_game, make_game, match
+from sparring import Pad, Symmetry, check_game, make_game, match
 from sparring.games.built_in.bombs import steer
-from sparring.games.built_in.bombs.layout import KICKING, MOVES, RIGID, WOOD
+from sparring.games.built_in.bombs.layout import KICKING, MOVES, RIGID, SEEN_BLAST_TIMES, WOOD
 
 TRANSCRIPT = Path(__file__).parent.parent / "transcripts" / "bombs.txt"
 SLOT = np.zeros(1, np.int64)
@@ -83,7 +84,7 @@ def test_a_bomb_explodes_after_ten_steps_and_breaks_the_first_wood():
     act(batch, "bomb")
     assert act(batch, "right", times=3) == "++o..0" and not batch.legal(SLOT, SLOT)[0, -1]
     assert act(batch, times=6) == "++o..0"
-    assert act(batch) == "+****0" and batch.rewards[0, 0, 2] == pytest.approx(0.01)
+    assert act(batch) == "+****0" and batch.rewards[0, 0, 2] == pytest.approx(0.05)
     assert act(batch) == "+****0" and act(batch) == "+....0" and batch.legal(SLOT, SLOT)[0, -1]
 
 
@@ -95,7 +96,7 @@ def test_a_blast_sets_off_another_bomb_and_a_team_plays_on_without_its_dead():
     act(batch, "right", "right")
     act(batch, times=8)
     assert batch.active[0].tolist() == [True, False, True, True] and not batch.states["count"][0]
-    assert batch.rewards[0, :, 1].tolist() == pytest.approx([0.2, -0.2, 0.2, -0.2])
+    assert batch.rewards[0, :, 1].tolist() == pytest.approx([0.25, -0.25, 0.25, -0.25])
 
 
 def test_only_a_seat_that_can_kick_moves_a_bomb():
@@ -112,6 +113,22 @@ def test_a_seat_sees_nothing_far_away_or_under_wood():
     other.states["items"][0, 15] = KICKING
     assert (one.observe(SLOT, SLOT)["view"] == other.observe(SLOT, SLOT)["view"]).all()
     assert one.describe(0, 0) == other.describe(0, 0) and one.describe(0, 0)["board"][0] == "0+...??????"
+
+
+def test_a_seat_sees_where_a_blast_will_reach():
+    batch = top_row("++0.#")
+    batch.states["reach"][0, 0] = 3
+    act(batch, "bomb")
+    act(batch, times=2)
+    times = batch.observe(SLOT, SLOT)["view"][0, SEEN_BLAST_TIMES]
+    assert times[4].tolist() == [0, 0, 0, 3, 3, 3, 0, 0, 0] and times[3:, 4].tolist() == [0, 3, 3, 3, 3, 0]
+
+
+def test_the_check_finds_a_symmetry_with_the_wrong_moves():
+    game = make_game("bombs")
+    mirror = game.spec.symmetries[0]
+    game.spec = replace(game.spec, symmetries=[mirror, Symmetry(mirror.observation, range(len(MOVES)))])
+    assert [problem.split(":")[0] for problem in check_game(game, games=8)] == ["symmetry 2 is not one"]
 
 
 def test_a_person_slides_along_a_wall():

@@ -1,4 +1,4 @@
-"""Real-time games in Chromium, played by gamepad and by touch. Each test reads the stored game's actions."""
+"""Real-time games in Chromium, played by gamepad, touch and keyboard. Each test reads the stored game's actions."""
 
 from contextlib import contextmanager
 
@@ -52,7 +52,7 @@ def own_actions(page, folder, game):
     if page.locator("#game").get_attribute("data-turn") != "over":
         page.locator("[data-part=resign]").dispatch_event("click")
     expect(page.get_by_role("link", name="Replay")).to_be_visible()
-    return [action[1:] for action, _ in last_game(folder / "practice" / game)[1].actions]
+    return [action[1:] for action, *_ in last_game(folder / "practice" / game)[1].actions]
 
 
 def press(page, button):
@@ -165,3 +165,14 @@ def test_a_turn_based_game_is_played_by_taps(browser, url):
         start(phone, url, "practice~mnk")
         phone.locator(".spot[data-move=b2]").tap()
         expect(phone.locator(".played li").last).to_have_text("1b2")
+
+
+def test_bombs_is_played_by_keyboard(page, url, folder):
+    begin(page, url, "bombs", "2")
+    page.get_by_role("button", name="Start").click()
+    page.keyboard.down("Space")
+    page.keyboard.down("ArrowRight")
+    skip_countdown(page)
+    wait_for_steps(page)
+    wait_for_steps(page)
+    assert {2, 5} <= {move for (move,) in own_actions(page, folder, "bombs")}
