@@ -22,6 +22,12 @@ REQUIREMENTS = {
     "mctx": ("jax==0.10.2", "mctx==0.0.71", "pgx==2.6.0"),
     "rllib": ("ray[rllib]==2.60.1", *TORCH_AND_GAME),
     "sb3": ("stable-baselines3==2.9.2", "sb3-contrib==2.9.2", *TORCH_AND_GAME),
+    "sb3-doom": (
+        "stable-baselines3==2.9.2",
+        "torch==2.13.0",
+        "vizdoom==1.3.3",
+        "opencv-python-headless==5.1.0.95",
+    ),
 }
 
 
