@@ -120,12 +120,13 @@ class Openings:
         return self._draw_from(derive(self._seed, self._draws - 1, np.arange(_DRAWN_AT_ONCE)))
 
     def _draw_from(self, seeds: np.ndarray) -> list[tuple[Opening, bytes]]:
-        if self._game.most_slots and not (self._depth or self._game.spec.deterministic):
-            # There is nothing to find out, and an outside game may take seconds to begin.
+        size = self._game.slots_for(_DRAWN_AT_ONCE)
+        is_heavy = self._game.most_slots or size < _DRAWN_AT_ONCE
+        if is_heavy and not (self._depth or self._game.spec.deterministic):
+            # There is nothing to find out, and such a game may take seconds to begin.
             spec = self._game.spec
             none = np.zeros((0, len(spec.seats), spec.action_width), np.float32)
             return [(Opening(seed, none, False), b"") for seed in seeds.tolist()]
-        size = self._game.slots_for(_DRAWN_AT_ONCE)
         return [
             drawn for start in range(0, len(seeds), size) for drawn in self._try(seeds[start : start + size])
         ]
