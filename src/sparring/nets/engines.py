@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sparring.nets import recurrent_pass
 from sparring.nets.batching import Engine
 from sparring.nets.bodies.board import BoardConv
 from sparring.nets.bodies.custom import CustomBody
 from sparring.nets.bodies.mlp import PlainMLP, ResidualMLP
 from sparring.nets.choice import LEAST_POSITION_OPERATIONS, weight_count
-from sparring.nets.cpu import entity_pass, recurrent
+from sparring.nets.cpu import entity_pass
 from sparring.nets.cpu.bf16.mlp import Bf16MLP
 from sparring.nets.cpu.bf16.mlp_pass import Bf16Pass
 from sparring.nets.cpu.board import board_pass
@@ -55,7 +56,7 @@ def best_engine(network: Network, placement: Placement) -> Engine:
     else:
         return TorchEngine(network, placement)
     if network.recurrence:
-        engine = recurrent.RecurrentEngine(engine, network)
+        engine = recurrent_pass.RecurrentEngine(engine, network)
     return engine if network.squashed_columns is None else _Squashed(engine, network.squashed_columns)
 
 
@@ -90,7 +91,7 @@ def best_pass(network: Network, weights: FlatWeights, gradient: Tensor, placemen
     if not can_fuse(network, placement):
         return TorchPass(network, weights, gradient, placement)
     body = _compiled_pass(network, weights, gradient, placement)
-    return recurrent.RecurrentPass(body, network, weights, gradient) if network.recurrence else body
+    return recurrent_pass.RecurrentPass(body, network, weights, gradient) if network.recurrence else body
 
 
 def _compiled_pass(network: Network, weights: FlatWeights, gradient: Tensor, placement: Placement) -> Pass:
@@ -131,7 +132,7 @@ def _is_mlp(network: Network) -> bool:
 
 def _is_cpu_policy(network: Network, placement: Placement) -> bool:
     """Tell whether it is in fp32 on a CPU, is not for search, and has no memory that only torch can run."""
-    is_plain = not network.for_search and (not network.recurrence or recurrent.suits(network))
+    is_plain = not network.for_search and (not network.recurrence or recurrent_pass.suits(network))
     return is_plain and placement == Placement("cpu", "fp32")
 
 

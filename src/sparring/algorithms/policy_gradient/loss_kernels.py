@@ -29,10 +29,10 @@ from sparring.algorithms.policy_gradient.normalisation import ReturnScales
 from sparring.algorithms.policy_gradient.rollout_buffer import Packed, Rollout, Shard
 from sparring.games.jit import njit
 from sparring.games.spec import Role
-from sparring.nets.cpu.recurrent import RecurrentPass
 from sparring.nets.engines import best_pass
 from sparring.nets.hardware import Placement
 from sparring.nets.network import Network
+from sparring.nets.recurrent_pass import RecurrentPass
 from sparring.nets.sampling import HALF_LOG_TAU, Heads, softmax
 
 _LOG_2, _LOG_MOST_BOOST = np.float32(LOG_2), np.float32(LOG_MOST_BOOST)

@@ -55,7 +55,9 @@ class FlatMatrices:
         ends = np.cumsum([0, *(matrix.size for matrix in matrices)])
         self.values, self.starts = aligned(ends[-1]), 4 * ends[:-1]
         parts = np.split(self.values, ends[1:-1])
-        self.matrices = [part.reshape(matrix.shape) for part, matrix in zip(parts, matrices, strict=True)]
+        self.matrices: list[np.ndarray] = [
+            part.reshape(matrix.shape) for part, matrix in zip(parts, matrices, strict=True)
+        ]
         for copy, matrix in zip(self.matrices, matrices, strict=True):
             copy[:] = matrix
 
