@@ -80,10 +80,11 @@ def whole_run(name: str, *, minutes: float = 3) -> Figures:
         first = sparring_json("train", name, "--out", run, "--minutes", minutes)
         seconds = time.monotonic() - began
         resumed = sparring_json("train", name, "--out", run, "--resume", "--minutes", minutes / 3)
-        last = sparring_json("replay", run)["games"][-1]["id"]
-        run_sparring("replay", run, last, "--out", video)
         with Store(run, read_only=True) as store:
-            replay = store.game(last)[1]
+            replays = {number: store.game(number)[1] for number in store.results()}
+        last = max(replays, key=lambda number: (bool(replays[number].pictures), number))
+        run_sparring("replay", run, last, "--out", video)
+        replay = replays[last]
         reproduces = bool(replay.pictures) and _frames_again(name, replay) == _frames(replay.pictures)
         return {
             "wall_seconds": seconds,

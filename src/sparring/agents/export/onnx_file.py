@@ -16,7 +16,8 @@ from sparring.agents.export.graph import Graph
 from sparring.agents.onnx.exported import onnx_engines
 from sparring.agents.onnx.model import CARD_KEY, OnnxModel
 from sparring.agents.saved import Saved
-from sparring.errors import SparringError, missing_extra
+from sparring.errors import SparringError, SparringWarning, missing_extra
+from sparring.games.adapters.screened import ScreenedGame
 from sparring.nets.hardware import Placement
 from sparring.nets.inference import Inference
 from sparring.processes.logs import printable
@@ -39,6 +40,11 @@ def write_onnx(saved: Saved, out: Path, force: bool = False) -> dict[str, Any]:
             if not saved.card.network.file:
                 raise
             _write(graph, saved, draft, any_rows=False)  # A user's network may fix its batch size.
+    if isinstance(saved.game, ScreenedGame):
+        message = (
+            f"{out} takes finished frames. Your own program must prepare them as {saved.game.label} does"
+        )
+        warnings.warn(message, SparringWarning, stacklevel=1)
     return {"inputs": graph.inputs, "outputs": graph.outputs}
 
 

@@ -39,7 +39,7 @@ def _reseeded(saved: bytes, seed: int) -> bytes:
     if not (found := list(_GENERATOR.finditer(saved))):
         return b""
     start, end = found[-1].span()
-    words = np.random.RandomState(seed).get_state()[1].tolist()
+    words = np.random.RandomState(seed).get_state(legacy=False)["state"]["key"].tolist()
     text = " ".join(map(str, [*words, len(words)])).encode()
     (length,) = _LENGTH.unpack_from(saved, _STATE_LENGTH_AT)
     head = bytearray(saved[:start])

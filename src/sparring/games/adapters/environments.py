@@ -29,7 +29,6 @@ from sparring.games.spec import Seat, Spec
 SEED_LIMIT = 1 << 31
 """Environments pass their seed to all sorts of generators, and some accept nothing larger."""
 _USUAL_PACE = 1 / 30
-_MOST_TEXT_LINES = 64
 
 
 class MismatchError(GameError):
@@ -67,6 +66,8 @@ class EnvironmentGame(AdaptedGame):
         """For each seat, the name by which its team may be declared the winner."""
         self.infers_teams = False
         self.camera: Camera | None = None
+        self.is_described = True
+        """Whether its observations are few enough to list for people, at every step of a replay."""
         self.pace = 0.0
         """The seconds that a step stands for, if they are known."""
         self.games_at_once: int | None = None
@@ -279,6 +280,8 @@ class EnvironmentBatch(Batch):
         return np.concatenate(rows)
 
     def describe(self, slot: int, seat: int) -> Any:
+        if not self.game.is_described:
+            return None
         slots, seats = np.array([slot]), np.array([seat])
         (whole,) = self._gather(self.game.api.observation, slots, seats)
         parts = self.game.translations[seat].parts
@@ -292,7 +295,7 @@ class EnvironmentBatch(Batch):
                     return str(env.render())
             except Exception as error:
                 self._fail(slot, error)
-        if self.game.camera or sum(len(each.parts) for each in self.game.translations) > _MOST_TEXT_LINES:
+        if self.game.camera or not self.game.is_described:
             return views.returns(self.game.agents, self.returns[slot])
         seats = np.arange(len(self.game.agents))
         seen = self.observe(np.full(len(seats), slot), seats)

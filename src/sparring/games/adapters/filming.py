@@ -8,7 +8,7 @@ import numpy as np
 
 from sparring.games.adapters.episodes import Episode
 from sparring.games.adapters.observations import SpacePart
-from sparring.games.drawing import Bitmap, Picture, Secret, as_jpeg
+from sparring.games.drawing import Bitmap, Picture, as_jpeg
 from sparring.games.screens import Screen
 
 _LONGEST_SIDE = 480
@@ -20,8 +20,6 @@ class Camera(NamedTuple):
     """A frame that is slow to draw stands for this many steps."""
     advice: str = ""
     """What may help if it fails."""
-    is_public: bool = False
-    """Whether players may see its frames. Replays then need no description of what each seat knows."""
 
 
 def find_camera(env: Any, parts: Sequence[Sequence[SpacePart]]) -> Camera | None:
@@ -40,5 +38,4 @@ def take_picture(camera: Camera, episode: Episode) -> Picture:
     height, width = (math.ceil(side / factor) for side in image.shape[:2])
     image = Screen((height, width)).convert(image[None])[0]
     jpeg = as_jpeg(image[:, :, 0] if image.shape[2] == 1 else np.ascontiguousarray(image))
-    frame = Bitmap(0, 0, width, height, jpeg)
-    return Picture(width, height, [frame, Secret([], [])] if camera.is_public else [frame])
+    return Picture(width, height, [Bitmap(0, 0, width, height, jpeg)])

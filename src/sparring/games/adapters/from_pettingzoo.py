@@ -143,8 +143,9 @@ def _game(
     game.camera = find_camera(env, [translation.parts for translation in game.translations])
     if is_soccer:
         game.camera = Camera(
-            lambda episode: soccer.render(episode.env), soccer.STEPS_PER_FRAME, soccer.ADVICE, is_public=True
+            lambda episode: soccer.render(episode.env), soccer.STEPS_PER_FRAME, soccer.ADVICE
         )
+        game.is_described = False
         game.games_at_once, game.pace = soccer.GAMES_AT_ONCE, soccer.step_seconds(env)
     metadata = {**known, **(getattr(core, "metadata", None) or {}), **(getattr(env, "metadata", None) or {})}
     _declare_traits(game, core, metadata | adapter_options)
