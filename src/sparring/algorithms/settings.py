@@ -34,6 +34,8 @@ class ActorSettings(Settings):
     """The number of games that each core plays side by side. The default is lower for slow games."""
     round_moves: int = Field(32, ge=1, le=4096)
     """The number of steps that each game makes in a round, before the learner updates the weights."""
+    overlap: bool | None = None
+    """Whether a slow game plays its next round while the learner updates. It helps if steps mostly wait."""
 
 
 class EvaluationSettings(Settings):

@@ -7,6 +7,9 @@ from sparring.arena.fixtures import Pairing
 from sparring.store.records import Result
 from sparring.store.store import Store
 
+# A run evaluates many times, and a game's frames take megabytes.
+MOST_FILMED = 1
+
 
 def play_evaluation(
     store: Store,
@@ -35,7 +38,7 @@ def _play(
 ) -> list[Result]:
     game = next(iter(agents.values())).game
     pairing = Pairing(tuple(agents), game.spec.teams, seed)
-    runner = LocalMatchRunner(game, agents, min(games, MAX_SLOTS), opening_moves)
+    runner = LocalMatchRunner(game, agents, min(games, MAX_SLOTS), opening_moves, most_filmed=MOST_FILMED)
     with Ledger(runner, store, store.results(pairing.key).values()) as ledger:
         ledger.play(pairing.fixtures(range(games)))
     return [result for result in ledger.results.values() if result.number < games]

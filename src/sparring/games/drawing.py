@@ -116,6 +116,10 @@ class Picture(NamedTuple):
         """Whether the picture has a `Secret`. If not, players of a hidden-information game never see it."""
         return any(isinstance(shape, Secret) for shape in self.shapes)
 
+    @property
+    def has_bitmaps(self) -> bool:
+        return Bitmap in map(type, self.visible())
+
     def visible(self, seats: Collection[int] | None = None) -> list[Shape]:
         """List the shapes that any of those seats may see, or all shapes. Hidden ones leave no trace."""
         shapes: list[Shape] = []

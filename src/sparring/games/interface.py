@@ -49,6 +49,8 @@ class Game(ABC):
     """The largest batch size, if there is a limit. Each copy of an outside program plays only one game."""
     reproducible: bool = True
     """Whether a seed and actions always give the same game. Only an outside game may set this to False."""
+    steps_wait: bool = False
+    """Whether a step is mostly spent waiting for another program, which leaves the run's cores idle."""
     return_bounds: tuple[float, float] | None = None
     """The lowest and highest return that a seat can get in a game, if the rules declare them."""
 

@@ -13,7 +13,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from sparring.errors import InputError
-from sparring.games.drawing import Bitmap, Picture, shapes_as_json, shapes_from_json
+from sparring.games.drawing import Picture, shapes_as_json, shapes_from_json
 
 FORMAT = 4
 # A replay is written in the oldest format that holds it.
@@ -80,7 +80,7 @@ def replay_as_json(replay: Replay) -> dict[str, Any]:
         for width, height, shapes, background in replay.pictures
     ]
     fields = {key: value for key, value in vars(replay).items() if key not in _ADDED_IN or value}
-    has_bitmaps = any(Bitmap in map(type, picture.visible()) for picture in replay.pictures)
+    has_bitmaps = any(picture.has_bitmaps for picture in replay.pictures)
     version = _BITMAPS_ADDED_IN if has_bitmaps else max(_ADDED_IN.get(key, 1) for key in fields)
     return {"format": version, **fields, "pictures": pictures}
 

@@ -1,6 +1,7 @@
 """Play fixtures in this process: in large batches among our own agents, and one for each core with bots."""
 
 import hashlib
+import math
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -42,6 +43,7 @@ class LocalMatchRunner:
     parallel: the most games with bots at once. The default is as many as the cores allow.
     renders: whether replays get a text and a picture of each state.
     book: where the openings come from, in place of random moves.
+    most_filmed: as `ReplayRecorder` takes it.
     """
 
     def __init__(
@@ -54,6 +56,7 @@ class LocalMatchRunner:
         renders: bool = True,
         book: Book | None = None,
         adjudication: Adjudication | None = None,
+        most_filmed: float = math.inf,
     ) -> None:
         spec = game.spec
         self._game, self._agents, self._opening_moves = game, agents, opening_moves
@@ -73,7 +76,7 @@ class LocalMatchRunner:
         self.width = self._sizes[bool(self.slow)]
         self._most_seated = dict(_MOST_SEATED)
         self._most_at_once: int | None = None
-        self._recorder = ReplayRecorder(game, renders)
+        self._recorder = ReplayRecorder(game, renders, most_filmed=most_filmed)
         self._openings: dict[str, Openings] = {}
         self._first_openings: dict[str, Opening | None] = {}
         self._given_openings: Mapping[tuple[str, int], Opening] = {}

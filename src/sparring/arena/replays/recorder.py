@@ -1,5 +1,6 @@
 """Record what happens at a table, to make replays of it."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, compress, count
@@ -46,9 +47,13 @@ class ReplayRecorder:
     state is a single record, states are copied and rendered later in groups. That is quicker than rendering
     between two moves, when a bot is waiting and the CPU's caches are cold. With `until_the_end`, nothing is
     rendered before the game ends, so that a real-time game does not stutter.
+
+    Bitmaps take megabytes for each game. With `most_filmed`, only that many games keep pictures that hold any.
     """
 
-    def __init__(self, game: Game, renders: bool, until_the_end: bool = False) -> None:
+    def __init__(
+        self, game: Game, renders: bool, until_the_end: bool = False, most_filmed: float = math.inf
+    ) -> None:
         spec, pace = game.spec, game.step_seconds
         self._renders, self._until_the_end = renders, until_the_end
         self._render_batch = (
@@ -64,6 +69,7 @@ class ReplayRecorder:
         self._acting: dict[int, list[bool]] = {}
         self._batches: dict[int, Batch] = {}
         self._spots: dict[int, dict[int, Sequence[Spot]]] = {}
+        self._films_left = most_filmed
 
     def began(self, batch: Batch, slots: np.ndarray) -> None:
         for slot in slots.tolist():
@@ -153,7 +159,11 @@ class ReplayRecorder:
     def _render(self, batch: Batch, slot: int, recording: RecordedGame) -> None:
         step = len(recording.texts)
         recording.texts.append(batch.text(slot))
-        if picture := batch.picture(slot):
+        picture = batch.picture(slot) if recording.pictures or not step else None
+        if picture and not step and picture.has_bitmaps:
+            self._films_left -= 1
+            picture = picture if self._films_left >= 0 else None
+        if picture:
             recording.pictures.append(picture)
         if not self._describes or (picture and picture.marks_secrets):
             return

@@ -22,6 +22,7 @@ class OutsideGame(Game):
     """An outside game. `name` and `options` say what it is, and only `reference` says how to run it."""
 
     most_slots: int
+    steps_wait = True
 
     def __init__(
         self,

@@ -29,6 +29,7 @@ from sparring.algorithms.interface import (
 )
 from sparring.algorithms.optim.process_group import ALONE, serial_map
 from sparring.algorithms.optim.shared_memory import ForkGroup
+from sparring.algorithms.overlap import OverlappedActor
 from sparring.algorithms.seating import Lineup, Rival
 from sparring.games.interface import Game
 from sparring.nets.network import Networks
@@ -62,11 +63,12 @@ class Replica:
         rest = by_name(plan.opponents), None if plan.algorithm.plays_games else context, sizes.steps
         self.counters, self.past = Counters(Point()), dict[Rival, Agent]()
         self.pools: dict[int, ActorPool] = {}
+        overlaps = _overlaps(plan, sizes)
         for place, game in games.items():
             actor = plan.algorithm.actor(
                 ActorContext(plan, game, self._weights, sizes.slots, generators[place], *rest)
             )
-            self.pools[place] = ActorPool([actor], self.counters)
+            self.pools[place] = ActorPool([OverlappedActor(actor) if overlaps else actor], self.counters)
 
     @cached_property
     def live(self) -> Agent:
@@ -235,6 +237,18 @@ class Replicas:
 
     def _context(self, name: str, plan: Plan, state: LearnerState | None) -> LearnerContext[Any]:
         return LearnerContext(plan, self._learner_threads, state, role_of(name), self._group)
+
+
+def _overlaps(plan: Plan, sizes: ActorSizes) -> bool:
+    """Tell whether actors play while the learner learns. Only steps that run in another process can."""
+    game, algorithm = plan.game, plan.algorithm
+    if not algorithm.plays_games or algorithm.searches or game.compiled or not plan.settings.workers:
+        return False
+    # An actor that plays ahead cannot keep to an exact number of steps, nor repeat a run from its seed.
+    is_exact = game.reproducible or sizes.steps[1] is not None
+    suits = game.steps_wait and not is_exact and plan.placement.device == "cpu"
+    asked = plan.settings.self_play.overlap
+    return suits if asked is None else asked
 
 
 def _works_in_fork(opponent: Agent) -> bool:

@@ -26,6 +26,8 @@ from sparring.games.spec import Head, Observation, Role, Seat, Spec
 
 _SCREEN = Observation((HEIGHT, WIDTH, 3), "uint8", "image")
 _CAPTION_HEIGHT = 16
+# These variables are given as bytes. Beside one float, a rollout would hold every pixel as a float too.
+_COUNTS = ("AMMO", "ARMOR", "HEALTH", "KILLCOUNT", "SELECTED_WEAPON", "WEAPON")
 
 
 class DoomGame(Game):
@@ -40,12 +42,14 @@ class DoomGame(Game):
         setup: EngineSetup,
         screen: Screen,
         presses: Mapping[str, Sequence[Press]],
+        variables: Sequence[str],
     ) -> None:
         self.argument, self.name, self.options = argument, name, options
         self.setup, self.screen, self.presses, self.most_slots = setup, screen, presses, setup.copies
         observations = {"screen": screen.space(_SCREEN)}
-        if setup.variables:
-            observations["variables"] = Observation((setup.variables,))
+        if variables:
+            dtype = "uint8" if all(name.startswith(_COUNTS) for name in variables) else "float32"
+            observations["variables"] = Observation((len(variables),), dtype)
         heads = {
             head: Head(1 + len(choices), names=("none", *(press.name for press in choices)))
             for head, choices in presses.items()
@@ -173,8 +177,9 @@ class DoomBatch(Batch):
 
     def observe(self, slots: np.ndarray, seats: np.ndarray) -> dict[str, np.ndarray]:
         seen = {"screen": self._stacks.read(slots, seats)}
-        if self.game.setup.variables:
-            seen["variables"] = self._server.shared["variables"][slots, seats]
+        if space := self.spec.observations.get("variables"):
+            values = self._server.shared["variables"][slots, seats]
+            seen["variables"] = values.clip(0, 255).astype(np.uint8) if space.dtype == "uint8" else values
         return seen
 
     def legal(self, slots: np.ndarray, seats: np.ndarray) -> np.ndarray:

@@ -36,6 +36,8 @@ class DoomOptions(Settings):
     """The seats of a deathmatch."""
     bots: int = Field(0, ge=0, lt=MOST_PLAYERS)
     """How many of the engine's own bots join a deathmatch."""
+    variables: bool = True
+    """Whether a seat sees the scenario's game variables, besides its screen."""
     open_ports: bool = False
     """Whether a deathmatch may run where its engines cannot be given a private network."""
 
@@ -54,10 +56,11 @@ def load(argument: OutsideArgument, launching: Launching, options: Mapping[str, 
     usual_tics = scenario.get_episode_timeout() or ENDLESS_SECONDS * TICS_PER_SECOND
     seconds = settings.seconds or (DEATHMATCH_SECONDS if is_deathmatch else 0)
     buttons = [button.name for button in scenario.get_available_buttons()]
+    variables = [variable.name for variable in scenario.get_available_game_variables() if settings.variables]
     setup = EngineSetup(
         config=str(config),
         buttons=len(buttons),
-        variables=scenario.get_available_game_variables_size(),
+        variables=len(variables),
         is_deathmatch=is_deathmatch,
         players=players,
         bots=settings.bots,
@@ -68,12 +71,12 @@ def load(argument: OutsideArgument, launching: Launching, options: Mapping[str, 
         step_seconds=launching.step_seconds,
     )
     named: dict[str, Any] = {"frame_skip": settings.frame_skip, **shown}
-    named |= {key: options[key] for key in ("players", "bots", "seconds") if key in options}
+    named |= {key: options[key] for key in ("players", "bots", "seconds", "variables") if key in options}
     if not is_file:  # The argument then works on any machine.
         kept = {key: value for key, value in argument.options.items() if key != "directory"}
         argument = replace(argument, options=kept)
     name = f"{argument.protocol}:{config.name if is_file else config.stem}"
-    return DoomGame(argument, name, named, setup, Screen.of(shown), group_buttons(buttons))
+    return DoomGame(argument, name, named, setup, Screen.of(shown), group_buttons(buttons), variables)
 
 
 def _find_config(argument: OutsideArgument, directory: Path, is_file: bool) -> Path:

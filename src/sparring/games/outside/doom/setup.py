@@ -16,6 +16,7 @@ class EngineSetup(NamedTuple):
     """The path of the scenario's `.cfg` file."""
     buttons: int
     variables: int
+    """How many of the scenario's game variables are observed: all or none."""
     is_deathmatch: bool
     players: int
     bots: int
