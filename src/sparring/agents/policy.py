@@ -61,7 +61,8 @@ class PolicyAgent(Agent):
         self.name, self.game, self.networks, self._convert = name, game, networks, convert
         self.temperature, self.frame_skip = float(temperature), frame_skip
         self.deterministic = temperature == 0
-        self.recurrent = frame_skip > 1 or any(network.memory_size for network in networks.values())
+        self.holds_actions = frame_skip > 1
+        self.recurrent = self.holds_actions or any(network.memory_size for network in networks.values())
         self._terms, self._weights_hash, self._searcher = terms or game.spec.rewards, weights_hash, searcher
         self._heads = {name: Heads.of(role) for name, role in game.spec.roles.items()}
         self._roles = np.array([list(game.spec.roles).index(seat.role) for seat in game.spec.seats])
@@ -126,7 +127,7 @@ class PolicyAgent(Agent):
         """Return the actions. For each role, `note` gets the rows that were decided anew and not repeated."""
         spec, due = self.game.spec, None
         actions = np.zeros((len(turn), spec.action_width), np.float32)
-        if self.frame_skip > 1:
+        if self.holds_actions:
             places = turn.slots, turn.seats
             actions[:] = memory.actions[places]
             due = (memory.repeats_left[places] == 0) | ~are_legal(spec, turn.seats, turn.masks, actions)
@@ -138,8 +139,13 @@ class PolicyAgent(Agent):
             note(role, rows, part, call, sampled)
         if due is not None:
             memory.actions[places] = actions
-            memory.repeats_left[places] = np.where(due, self.frame_skip, memory.repeats_left[places]) - 1
+            left = np.where(due, self.steps_to_hold(turn), memory.repeats_left[places])
+            memory.repeats_left[places] = left - 1
         return actions
+
+    def steps_to_hold(self, turn: Turn) -> int | np.ndarray:
+        """Give how many steps each row's action lasts, if it is a new one."""
+        return self.frame_skip
 
     def sample(self, role: str, outputs: np.ndarray, masks: np.ndarray, turn: Turn) -> SampledActions:
         """Draw one action for each row of `turn`. A subclass can override this to explore in another way.

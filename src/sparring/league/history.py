@@ -6,6 +6,9 @@ import numpy as np
 
 from sparring.league.settings import LeagueSettings
 
+PAST_PREFIX = "past-"
+"""The names of a learner's past weights start with this."""
+
 Member = TypeVar("Member")
 
 

@@ -75,6 +75,8 @@ class LeagueSettings(Settings):
     """For the `past` rule, weights join the window each time the run's steps have grown by this fraction."""
     past_temperature: float = Field(1, ge=1, le=100)
     """For the `past` rule, weights play at temperatures from 1 to this, so that some make mistakes."""
+    past_lapses: float = Field(0, ge=0, le=1)
+    """For the `past` rule, the chance that an action sticks for up to 8 more decisions, in real time."""
     pfsp: Literal["hard", "linear", "even"] = "hard"
     """The weight of a rival against which the learner scores w: (1 − w)², 1 − w, or w(1 − w)."""
     elo: Literal["gap", "gaussian"] = "gap"

@@ -8,6 +8,7 @@ from sparring.agents.policy import PolicyAgent
 from sparring.agents.saved import PolicySettings
 from sparring.algorithms.interface import POLICY, Actor, ActorContext, Algorithm, Frozen, Setup
 from sparring.algorithms.policy_gradient.actor import PolicyActor, reward_metrics
+from sparring.algorithms.policy_gradient.lapses import LapsingAgent
 from sparring.algorithms.policy_gradient.settings import RolloutRun, RolloutSettings
 from sparring.algorithms.presets import (
     BOTS_REASON,
@@ -22,6 +23,7 @@ from sparring.algorithms.settings import EvaluationSettings
 from sparring.errors import InputError
 from sparring.games.interface import Game
 from sparring.games.spec import Spec
+from sparring.league.history import PAST_PREFIX
 from sparring.nets.bodies import MOST_PIXELS, board_shape
 
 # A small budget of steps is spent on fewer games, so that it still makes this many rounds.
@@ -45,8 +47,10 @@ class RolloutAlgorithm(Algorithm[Run]):
         fit_slots(situation, defaults)
 
     def check(self, game: Game, settings: Run) -> None:
-        if settings.self_play.frame_skip > 1 and not game.spec.real_time:
-            raise InputError(f"self_play.frame_skip does not suit {game.label}, whose seats take turns")
+        holds = {"self_play.frame_skip": settings.self_play.frame_skip > 1}
+        for key, is_set in (holds | {"league.past_lapses": settings.league.past_lapses > 0}).items():
+            if is_set and not game.spec.real_time:
+                raise InputError(f"{key} does not suit {game.label}, whose seats take turns")
 
     def experience_bytes(self, game: Game, settings: Run) -> tuple[str, int]:
         steps = settings.self_play.games * settings.self_play.round_moves
@@ -70,7 +74,9 @@ class RolloutAlgorithm(Algorithm[Run]):
         return {}
 
     def opponent(self, setup: Setup[Run], name: str, networks: Frozen, temperature: float) -> Agent:
-        return PolicyAgent(name, setup.game, networks, temperature, setup.settings.self_play.frame_skip)
+        lapses = setup.settings.league.past_lapses if name.startswith(PAST_PREFIX) else 0
+        arguments = name, setup.game, networks, temperature, setup.settings.self_play.frame_skip
+        return LapsingAgent(lapses, *arguments) if lapses else PolicyAgent(*arguments)
 
     def metrics(self, setup: Setup[Run], sums: Mapping[str, float]) -> dict[str, float]:
         return reward_metrics(setup.game.spec, sums)

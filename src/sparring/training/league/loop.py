@@ -13,7 +13,7 @@ from sparring.algorithms.seating import Lineup, Rival
 from sparring.algorithms.settings import SelfPlayRun
 from sparring.errors import InputError
 from sparring.games.seeds import derive
-from sparring.league.history import PastWeights
+from sparring.league.history import PAST_PREFIX, PastWeights
 from sparring.league.league import Competitor, League, Matchups
 from sparring.nets.network import Networks
 from sparring.store.records import MAIN, Counts, Point, Replacement
@@ -29,7 +29,7 @@ from sparring.training.setup.plan import Plan
 
 # With a pool, an actor meets this many guests in a round. Past weights are alike, so one of them will do.
 GUESTS_IN_A_ROUND = 4
-PAST = "past-weights"
+PAST = PAST_PREFIX + "weights"
 
 
 class _Past(NamedTuple):
@@ -109,7 +109,7 @@ class LeagueLoop:
         if (history := self._histories.get(learner.name)) and history.is_due(counters.steps):
             self._remember(learner, counters.steps, copy.deepcopy(self._plans[learner.name].networks))
         members = history.members.items() if history else ()
-        past = {f"past-{steps}": member for steps, member in members}
+        past = {f"{PAST_PREFIX}{steps}": member for steps, member in members}
         matchups = league.draw(learner, self._backend.width, GUESTS_IN_A_ROUND if self._has_pool else 1, past)
         lineups = self._lineups(matchups, past)
         for rival, counts in self._players[learner.name].play(lineups, stop):
@@ -215,7 +215,7 @@ class LeagueLoop:
             self.league.record_training(learner.name, rival.name, counts)
         if self._payoffs:
             self._payoffs.note(
-                "training", learner.name, PAST if rival.name.startswith("past-") else rival.name, counts
+                "training", learner.name, PAST if rival.name.startswith(PAST_PREFIX) else rival.name, counts
             )
 
     def _review(self, learner: Competitor, stop: Stop) -> None:

@@ -16,6 +16,7 @@ from sparring.formats.settings import overlay, validate
 from sparring.games.blame import explain
 from sparring.games.interface import Game
 from sparring.games.user_files import imported_file
+from sparring.league.history import PAST_PREFIX
 from sparring.league.league import League
 from sparring.league.mutation import Range
 from sparring.league.rules import Rivals, Rule
@@ -55,7 +56,7 @@ def by_name(opponents: Sequence[Agent]) -> dict[str, Agent]:
     named: dict[str, Agent] = {}
     for opponent in opponents:
         name = Path(opponent.name).name
-        if name.startswith(("step-", "past-", *ROLES)):
+        if name.startswith(("step-", PAST_PREFIX, *ROLES)):
             name = f"opponent-{name}"
         while name in named:
             name += "+"
