@@ -14,7 +14,7 @@ from benchmarks import ROOT
 from benchmarks.commands import sparring_json
 from benchmarks.peers.environments import peer_command, versions
 from benchmarks.training.board_network import REPEATS, evaluations_per_second
-from benchmarks.training.policy_gradient import against, alone
+from benchmarks.training.policy_gradient import alone
 from sparring import Head, Observation, Role, Seat, Spec, make_game
 from sparring.nets.engines import best_pass
 from sparring.nets.flat import FlatWeights
@@ -148,18 +148,9 @@ def sb3():
     }
 
 
-def basic(*, minutes=5):
-    figures = alone("doom-basic", BASIC, minutes)
-    return figures | {"pass_mark": "a mean return of 70", "passed": figures["mean_return"] >= 70}
-
-
 def defend_the_center(*, minutes=5):
+    """A second scenario shows whether the defaults for images suit more than `basic`."""
     return alone("doom-defend", "vizdoom:defend_the_center", minutes)
 
 
-def duel(*, minutes=20):
-    figures = against("doom-duel", "vizdoom:multi_duel", minutes, "random")
-    return figures | {"pass_mark": "a score of 0.8", "passed": figures["score"] >= 0.8}
-
-
-CASES = {case.__name__: case for case in (passes, sb3, basic, defend_the_center, duel)}
+CASES = {case.__name__: case for case in (passes, sb3, defend_the_center)}

@@ -1,0 +1,20 @@
+"""The defaults for learning from images."""
+
+import pytest
+
+from sparring.training.setup.request import new_run
+
+TANKS = "tanks:observation=image"
+
+
+def test_only_a_convolved_image_has_its_weights_decayed():
+    assert new_run(TANKS, {"network.kind": "conv"}).settings.learn.weight_decay == pytest.approx(0.1)
+    assert not new_run("connect4", {"algo": "ppo", "network.kind": "conv"}).settings.learn.weight_decay
+
+
+def test_adam_gets_a_far_lower_rate_than_muon_on_an_image():
+    muon, adam = (
+        new_run(TANKS, {"network.kind": "conv", "learn.optimiser": name}).settings.learn.learning_rate
+        for name in ("muon", "adam")
+    )
+    assert adam < muon / 5
