@@ -132,7 +132,7 @@ def test_a_duel_trains_resumes_and_replays_its_frames(cli, tmp_path):
     game, run, cup = f"{DUEL},seconds=2,copies=1,resize=30x40", tmp_path / "run", tmp_path / "cup"
     quick = ["--set", "cores=1", "--set", "evaluation.games=0", "--set", "workers=false"]
     assert cli("train", game, "--out", run, "--steps", 64, *quick).returncode == 0
-    assert cli("train", "--resume", run, "--steps", 128).returncode == 0
+    assert cli("train", "--resume", "--out", run, "--steps", 128).returncode == 0
     assert cli("match", game, run, "random", "--games", 2, "--out", cup).returncode == 0
     with Store(cup, read_only=True) as store:
         result, replay = store.game(1)

@@ -48,7 +48,7 @@ class ReplayRecorder:
     between two moves, when a bot is waiting and the CPU's caches are cold. With `until_the_end`, nothing is
     rendered before the game ends, so that a real-time game does not stutter.
 
-    Bitmaps take megabytes for each game. With `most_filmed`, only that many games keep pictures that hold any.
+    Bitmaps take megabytes for each game. With `most_filmed`, only that many games keep theirs.
     """
 
     def __init__(

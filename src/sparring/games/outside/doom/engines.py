@@ -1,6 +1,7 @@
 """One game at a time on the real engine, which is a process for each player."""
 
 import os
+import secrets
 import socket
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -16,7 +17,7 @@ from sparring.games.outside.ports import LOOPBACK
 from sparring.games.outside.tasks import CopyFailure
 
 _SHARED_FILES = ("ViZDoomSM", "ViZDoomMQCtr", "ViZDoomMQDoom")
-_DEATHMATCH_RULES = "-deathmatch +sv_forcerespawn 1 +viz_respawn_delay 0 +viz_nocheat 1"
+_DEATHMATCH_RULES = "-deathmatch +sv_forcerespawn 1 +sv_spawnfarthest 1 +viz_respawn_delay 0 +viz_nocheat 1"
 # A guest's lead shrinks by one in five tics, and a change of map can leave it at three or four.
 _TICS_TO_SETTLE = 20
 _SECONDS_FOR_A_TIC = 0.02
@@ -29,7 +30,9 @@ class Engines:
 
     def __init__(self, setup: EngineSetup, shared: Mapping[str, np.ndarray], slot: int) -> None:
         self.setup, self.shared, self.slot = setup, shared, slot
-        self.players = [_configured(setup) for _ in range(setup.players)]
+        self._mark = f"-sparring{secrets.token_hex(8)}"
+        """An argument that the engines ignore. It identifies their processes even while they start."""
+        self.players = [_configured(setup, self._mark) for _ in range(setup.players)]
         self.processes: list[psutil.Process] = []
         self.core: int | None = None
         """The one core that the processes may run on, if there is one."""
@@ -37,8 +40,7 @@ class Engines:
 
     def start(self) -> None:
         self.each(vizdoom.DoomGame.init)
-        self.processes = self._find_processes()
-        self._unlink_files()  # Both sides have mapped them, so they now vanish with the last to end.
+        self.processes = self._adopt_processes()
 
     def reset(self) -> None:
         for player in self.players:
@@ -55,10 +57,9 @@ class Engines:
 
     def kill(self) -> None:
         """End the processes. Any thread may call this, and a call that waits for one then raises."""
-        for process in self.processes or self._find_processes():
+        for process in self.processes or self._adopt_processes():
             with suppress(psutil.Error):
                 process.kill()
-        self._unlink_files()
 
     def each(self, call: Callable[[vizdoom.DoomGame], object]) -> None:
         """Make a call for all players at once, since each waits for the others."""
@@ -87,17 +88,17 @@ class Engines:
             if self.setup.variables:
                 shared["variables"][slot, seat] = state.game_variables
 
-    def _find_processes(self) -> list[psutil.Process]:
-        names, found = {player.get_instance_id() for player in self.players} - {""}, []
+    def _adopt_processes(self) -> list[psutil.Process]:
+        """Find the processes, and unlink their shared files, which then vanish with their last user."""
+        found = []
         for child in psutil.Process().children():
             with suppress(psutil.Error):
-                found += [child] if names.intersection(child.cmdline()) else []
+                if self._mark in (words := child.cmdline()):
+                    found.append(child)
+                    name = words[words.index("+viz_instance_id") + 1]
+                    for prefix in _SHARED_FILES:
+                        Path("/dev/shm", prefix + name).unlink(missing_ok=True)
         return found
-
-    def _unlink_files(self) -> None:
-        for name in filter(None, (player.get_instance_id() for player in self.players)):
-            for prefix in _SHARED_FILES:
-                Path("/dev/shm", prefix + name).unlink(missing_ok=True)
 
 
 class Deathmatch(Engines):
@@ -129,7 +130,8 @@ class Deathmatch(Engines):
     def _begin(self) -> None:
         self.each(vizdoom.DoomGame.new_episode)
         self._settle()
-        self._counts = self._count()
+        # A player may have been killed by another's arrival, before anyone could act.
+        self._counts, self.shared["frags"][self.slot] = self._count(), 0
 
     def _settle(self) -> None:
         """Run idle tics in order, but start the guests anyway if the host turns out to wait for them."""
@@ -159,6 +161,7 @@ class Deathmatch(Engines):
                 player.advance_action(1, tic == tics - 1)
         before, self._counts = self._counts, self._count()
         self.shared["rewards"][self.slot] = self._counts - before
+        self.shared["frags"][self.slot] += (self._counts - before)[:, 0].astype(np.int32)
 
     def _count(self) -> np.ndarray:
         """Give `[players, terms]`, the running total of each of `DEATHMATCH_TERMS`."""
@@ -166,8 +169,8 @@ class Deathmatch(Engines):
         everyone = sum(self.players[0].get_server_state().players_frags)
         rivals = max(1, self.setup.players + self.setup.bots - 1)
         counts = []
-        for seat, player in enumerate(self.players):
-            self.shared["frags"][self.slot, seat] = frags = read(player, variable.FRAGCOUNT)
+        for player in self.players:
+            frags = read(player, variable.FRAGCOUNT)
             dealt, taken = read(player, variable.DAMAGECOUNT), read(player, variable.DAMAGE_TAKEN)
             counts.append(
                 [frags, (frags - everyone) / rivals, dealt / _DAMAGE_PER_FRAG, -taken / _DAMAGE_PER_FRAG]
@@ -175,9 +178,10 @@ class Deathmatch(Engines):
         return np.array(counts)
 
 
-def _configured(setup: EngineSetup) -> vizdoom.DoomGame:
+def _configured(setup: EngineSetup, mark: str) -> vizdoom.DoomGame:
     player = vizdoom.DoomGame()
     player.load_config(setup.config)
+    player.add_game_args(mark)
     player.set_mode(vizdoom.Mode.PLAYER)
     player.set_screen_resolution(vizdoom.ScreenResolution.RES_160X120)
     player.set_screen_format(vizdoom.ScreenFormat.RGB24)
