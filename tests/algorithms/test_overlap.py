@@ -10,6 +10,8 @@ from sparring.errors import GameError
 class Counting:
     """An actor whose rounds are numbered. Its third never ends by itself."""
 
+    turnover = 0.0
+
     def __init__(self, failing=0):
         self.rounds, self.failing, self.closed, self.began = 0, failing, False, threading.Semaphore(0)
 

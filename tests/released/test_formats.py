@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image, ImageStat
 from playroom import Game, visit
 
 import sparring
@@ -71,3 +72,9 @@ def test_a_replay_keeps_its_board_and_its_clocks(cli, stored):
         " {", "\n{"
     )
     assert '[TimeControl "10+1"]' in text and "[%clk 0:00:1" in text
+
+
+def test_a_replay_keeps_its_frames(cli, stored):
+    assert cli("replay", stored / "replay-4", 1, "--out", stored / "game.gif").returncode == 0
+    red, _, blue = ImageStat.Stat(Image.open(stored / "game.gif").convert("RGB").crop((0, 0, 480, 60))).mean
+    assert red > blue  # A picture's bare background is blue.

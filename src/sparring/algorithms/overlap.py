@@ -19,13 +19,10 @@ class OverlappedActor:
 
     def __init__(self, actor: Actor) -> None:
         self.experience: Any = None
+        self.turnover = 0.0
         self._actor, self._stopping = actor, threading.Event()
         self._thread = ThreadPoolExecutor(1, "actor")
         self._round: Future[ActorReport] | None = None
-
-    @property
-    def turnover(self) -> float:
-        return self._actor.turnover
 
     def play(self, moves: int, lineup: Lineup, stop: Stop) -> ActorReport:
         """Finish the round that is under way, and begin the next with this lineup."""
@@ -33,7 +30,7 @@ class OverlappedActor:
         while not wait([under_way], _SECONDS_BETWEEN_CHECKS).done:
             if stop():
                 self._stopping.set()
-        self._round = None
+        self._round, self.turnover = None, self._actor.turnover
         report, self.experience = under_way.result(), self._actor.experience
         if not stop():
             self._round = self._begin(moves, lineup)
