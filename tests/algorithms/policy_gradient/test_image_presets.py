@@ -2,6 +2,7 @@
 
 import pytest
 
+from sparring import make_game
 from sparring.training.setup.request import new_run
 
 TANKS = "tanks:observation=image"
@@ -18,3 +19,11 @@ def test_adam_gets_a_far_lower_rate_than_muon_on_an_image():
         for name in ("muon", "adam")
     )
     assert adam < muon / 5
+
+
+def test_a_duel_from_pixels_gets_cheaper_losses_unless_its_opponent_is_fixed():
+    with make_game("vizdoom:multi_duel", seconds=5, copies=1) as game:
+        alone = new_run(game, {}).settings
+        fixed = new_run(game, {"league.preset": "fixed", "league.opponents": ["random"]}).settings
+    assert alone.learn.loss_aversion < 1 == fixed.learn.loss_aversion
+    assert alone.league.past_temperature > 1

@@ -8,9 +8,15 @@ ADAM_RATE = 0.0005
 # Nothing normalises the layers, so over a long run their weights would grow and multiply each other.
 WEIGHT_DECAY = 0.1
 SLOW_GAME = {"self_play.games": 16, "self_play.round_moves": 64, "learn.batch": 256, "learn.epochs": 3}
+# Hiding is far easier to learn than aiming, and two sides that hide have nothing more to learn from.
+FIGHTS = {
+    "league": {"past_share": 0.7, "past_temperature": 10},
+    "learn": {"loss_aversion": 0.6, "discount": 0.97},
+}
 
 
-def fit_images(situation: Situation, defaults: Defaults) -> None:
+def fit_images(situation: Situation, defaults: Defaults, has_rivals_that_adapt: bool) -> None:
+    """`has_rivals_that_adapt` holds in a long game between teams, unless the opponents are fixed."""
     if defaults.get("network.kind") != "conv" or board_shape(situation.game.spec.observations):
         return
     reason = "the network convolves an image"
@@ -22,3 +28,8 @@ def fit_images(situation: Situation, defaults: Defaults) -> None:
         games = min(defaults.get("self_play.games"), SLOW_GAME["self_play.games"])
         reason = "the game's frames are slow to come, so each should serve many small updates"
         defaults.fit(reason, SLOW_GAME | {"self_play.games": games})
+    has_cure = any(defaults.get(key) is not None for key in ("league.past_share", "learn.loss_aversion"))
+    if has_rivals_that_adapt and situation.game.spec.simultaneous and not has_cure:
+        defaults.fit(
+            "the teams act at once, and would learn to avoid each other before they learn to see", FIGHTS
+        )

@@ -68,7 +68,7 @@ def policy_defaults(situation: Situation, defaults: Defaults) -> None:
     _opponent_sampling(situation, defaults, is_long_contest)
     _magnetic_mirror_descent(situation, defaults, is_short and can_regularise)
 
-    fit_images(situation, defaults)
+    fit_images(situation, defaults, is_long_contest and not has_fixed_rivals)
     if situation.has_bots:
         defaults.fit(BOTS_REASON, POLICY_WITH_BOTS)
     fit_slots(situation, defaults)
