@@ -2,7 +2,8 @@
 
 For speed, both sides play at random and alternate, as in `adapters.py`. The bare game is seeded only once,
 which is its quickest way. In `pong_frames_speed` the adapter also resizes, greys and stacks, as it does for
-training, while the bare game still does nothing with its frames.
+training, while the bare game still does nothing with its frames. Several copies of soccer evict each other
+from the CPU's caches, so in `soccer_copies_speed` the bare side steps as many as the adapter has.
 
 A run trains under default settings, resumes, and writes a stored game as a video. That game's actions are
 then played again from its seed, which must give the same frames.
@@ -12,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -47,14 +49,16 @@ def bare_pong() -> Loop:
     return play
 
 
-def bare_soccer() -> Loop:
+def bare_soccer(copies: int = 1) -> Loop:
     import shimmy
 
-    env, generator = shimmy.DmControlMultiAgentCompatibilityV0(team_size=2), np.random.default_rng(0)
-    env.reset(seed=0)
+    envs = [shimmy.DmControlMultiAgentCompatibilityV0(team_size=2) for _ in range(copies)]
+    generator = np.random.default_rng(0)
+    for seed, env in enumerate(envs):
+        env.reset(seed=seed)
 
     def play() -> int:
-        for actions in generator.uniform(-1, 1, (STEPS_A_CALL, len(env.agents), 3)):
+        for env, actions in zip(cycle(envs), generator.uniform(-1, 1, (STEPS_A_CALL, 4, 3))):
             env.step(dict(zip(env.agents, actions, strict=True)))
             if not env.agents:
                 env.reset()
@@ -114,6 +118,7 @@ CASES = {
     "pong_speed": partial(with_verdict, PONG, bare_pong, 16, 3.0),
     "pong_frames_speed": partial(speed_case, PONG_WITH_FRAMES, bare_pong, 16, 3.0),
     "soccer_speed": partial(with_verdict, SOCCER, bare_soccer, 4, 3.2),
+    "soccer_copies_speed": partial(speed_case, SOCCER, partial(bare_soccer, 4), 4, 3.2),
     "pong_run": partial(whole_run, PONG),
     "soccer_run": partial(whole_run, SOCCER),
 }

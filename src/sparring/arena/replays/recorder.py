@@ -72,7 +72,8 @@ class ReplayRecorder:
         self._films_left = most_filmed
 
     def began(self, batch: Batch, slots: np.ndarray) -> None:
-        for slot in slots.tolist():
+        # In this order, the filmed game is the first to be stored of those that end together.
+        for slot in sorted(slots.tolist()):
             self._recordings[slot], self._unrendered[slot] = RecordedGame(*self._constants), []
             self._batches[slot], self._spots[slot] = batch, {}
             self._observe(batch, slot)
