@@ -85,12 +85,13 @@ def test_a_duel_is_scored_by_frags_on_a_private_network(load, started):
         batch.reset(np.arange(1), np.ones(1, np.uint64))
 
 
-def test_the_engines_bots_frag_a_player_who_stands_still(load, started):
-    batch, lead = started(load(f"{DUEL},players=1,bots=2,seconds=60")), 0
-    while not batch.over(0):
-        step(batch, 0, 0)
-        lead += batch.spec.earned(batch.rewards[0, 0])
-    assert lead < 0
+def test_the_engines_bots_join_every_game_and_fight(load, started):
+    batch = started(load("vizdoom:cig,players=1,bots=7,seconds=300,frame_skip=35"))
+    for _ in range(2):
+        while not (batch.over(0) or batch.rewards[0, 0, batch.spec.rewards.index("rival_frags")] < 0):
+            step(batch, *[0] * batch.spec.action_width)
+        assert not batch.over(0)
+        batch.reset(np.arange(1), np.ones(1, np.uint64))
 
 
 @pytest.mark.parametrize("name", ["vizdoom:basic", DUEL])
@@ -161,6 +162,7 @@ def test_a_users_own_scenario_is_played(load, started, tmp_path):
         ("gone.cfg", "no such file"),
         ("basic,players=2", "only a deathmatch"),
         ("cig,players=1", "2 to 8 players and bots"),
+        ("multi_duel,bots=1", "takes 2 players and bots together, not 3"),
         ("basic:frame_skip=0", "frame_skip"),
     ],
 )

@@ -17,7 +17,7 @@ from sparring.games.outside.ports import LOOPBACK
 from sparring.games.outside.tasks import CopyFailure
 
 _SHARED_FILES = ("ViZDoomSM", "ViZDoomMQCtr", "ViZDoomMQDoom")
-_DEATHMATCH_RULES = "-deathmatch +sv_forcerespawn 1 +sv_spawnfarthest 1 +viz_respawn_delay 0 +viz_nocheat 1"
+_DEATHMATCH_RULES = "-deathmatch +sv_forcerespawn 1 +viz_respawn_delay 0 +viz_nocheat 1"
 # A guest's lead shrinks by one in five tics, and a change of map can leave it at three or four.
 _TICS_TO_SETTLE = 20
 _SECONDS_FOR_A_TIC = 0.02
@@ -123,12 +123,12 @@ class Deathmatch(Engines):
             player.add_game_args(f"+viz_bots_path {bots}")
         super().start()
         self._settle()
-        for _ in range(self.setup.bots):
-            host.send_game_command("addbot")
-        self._settle()
 
     def _begin(self) -> None:
         self.each(vizdoom.DoomGame.new_episode)
+        # After a change of map, the engine would bring its bots back only one by one, and slowly.
+        for command in ["removebots", *["addbot"] * self.setup.bots] if self.setup.bots else ():
+            self.players[0].send_game_command(command)
         self._settle()
         # A player may have been killed by another's arrival, before anyone could act.
         self._counts, self.shared["frags"][self.slot] = self._count(), 0
@@ -160,8 +160,10 @@ class Deathmatch(Engines):
             for player in players:
                 player.advance_action(1, tic == tics - 1)
         before, self._counts = self._counts, self._count()
-        self.shared["rewards"][self.slot] = self._counts - before
-        self.shared["frags"][self.slot] += (self._counts - before)[:, 0].astype(np.int32)
+        rewards = self._counts - before
+        rewards[:, 2:] = rewards[:, 2:].clip(-1, 1)  # The engine has blows that do a million points.
+        self.shared["rewards"][self.slot] = rewards
+        self.shared["frags"][self.slot] += rewards[:, 0].astype(np.int32)
 
     def _count(self) -> np.ndarray:
         """Give `[players, terms]`, the running total of each of `DEATHMATCH_TERMS`."""

@@ -19,12 +19,12 @@ from sparring.games.outside.doom.setup import TICS_PER_SECOND, EngineSetup
 from sparring.games.outside.launching import Launching
 from sparring.games.screens import SCREEN_OPTIONS, Screen
 
-DEATHMATCHES = ("cig", "multi", "multi_duel")
 SCREEN_DEFAULTS = {"frame_stack": 1, "grey": True, "resize": "60x80"}
 COPIES = 16
 DEATHMATCH_SECONDS, ENDLESS_SECONDS = 60, 600
-# The engine has 16 places, and the library's own examples fill half of them at most.
 MOST_PLAYERS = 8
+DEATHMATCHES = {"cig": MOST_PLAYERS, "multi": MOST_PLAYERS, "multi_duel": 2}
+"""Each map's most players. With more than it has starting places, they kill each other by arriving."""
 
 
 class DoomOptions(Settings):
@@ -52,7 +52,9 @@ def load(argument: OutsideArgument, launching: Launching, options: Mapping[str, 
     is_deathmatch = bool(settings.players or settings.bots) or (not is_file and config.stem in DEATHMATCHES)
     players = settings.players or 1 + is_deathmatch
     if is_deathmatch:
-        _check_deathmatch(title, settings, players, is_file or config.stem in DEATHMATCHES)
+        _check_deathmatch(
+            title, settings, players, MOST_PLAYERS if is_file else DEATHMATCHES.get(config.stem, 0)
+        )
     usual_tics = scenario.get_episode_timeout() or ENDLESS_SECONDS * TICS_PER_SECOND
     seconds = settings.seconds or (DEATHMATCH_SECONDS if is_deathmatch else 0)
     buttons = [button.name for button in scenario.get_available_buttons()]
@@ -109,11 +111,12 @@ def _read_config(config: Path, title: str) -> Any:
     return scenario
 
 
-def _check_deathmatch(title: str, settings: DoomOptions, players: int, is_suited: bool) -> None:
-    if not is_suited:
+def _check_deathmatch(title: str, settings: DoomOptions, players: int, most: int) -> None:
+    if not most:
         raise InputError(f"{title}: only a deathmatch has players and bots: {', '.join(DEATHMATCHES)}")
-    if not 2 <= players + settings.bots <= MOST_PLAYERS:
-        raise InputError(f"{title}: a deathmatch has 2 to {MOST_PLAYERS} players and bots together")
+    if not 2 <= players + settings.bots <= most:
+        allowed = "2" if most == 2 else f"2 to {most}"
+        raise InputError(f"{title} takes {allowed} players and bots together, not {players + settings.bots}")
     if players > 1 and not (settings.open_ports or isolation()):
         raise InputError(
             f"{title}: Doom's engines listen on every network interface, so they need a private network, "
