@@ -108,7 +108,7 @@ def _default_sizes():
     }
 
 
-def _peer_rate(run, seconds):
+def _peer_rate(seconds, run):
     command = [*peer_command(PEER, "doom_sb3"), json.dumps(run | {"seconds": seconds})]
     done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True)
     return float(done.stdout.splitlines()[-1])
@@ -118,33 +118,38 @@ def sb3():
     """Count frames a second on `basic`, learning included. The peer gets the quickest of its layouts.
 
     Both sides do all the work of learning at a rate of 0. A better player has shorter games and more resets,
-    so two policies that changed would not give the engine the same work.
+    so two policies that changed would not give the engine the same work. The peer has no setting for bf16,
+    but it is also timed with its network wrapped in torch's autocast.
     """
     sizes = _default_sizes()
     layouts = [
-        {"subprocesses": subprocesses, "threads": threads, "bf16": bf16}
-        for subprocesses, threads, bf16 in product((False, True), {1, available_cores()}, (False, True))
+        sizes | {"subprocesses": subprocesses, "threads": threads}
+        for subprocesses, threads in product((False, True), {1, available_cores()})
     ]
-    best = max(layouts, key=lambda layout: _peer_rate(sizes | layout, TRIAL_SECONDS))
-    repeats = [
-        (
-            sparring_json("bench", BASIC, "--seconds", SECONDS)["training_steps_per_second"],
-            _peer_rate(sizes | best, SECONDS),
+    best = {
+        name: max(
+            (layout | {"bf16": name == "bf16"} for layout in layouts), key=partial(_peer_rate, TRIAL_SECONDS)
         )
+        for name in ("fp32", "bf16")
+    }
+    repeats = [
+        {"sparring": sparring_json("bench", BASIC, "--seconds", SECONDS)["training_steps_per_second"]}
+        | {name: _peer_rate(SECONDS, layout) for name, layout in best.items()}
         for _ in range(REPEATS)
     ]
-    ours, theirs = (round(sizes["frame_skip"] * median(rates)) for rates in zip(*repeats, strict=True))
-    ratios = [round(mine / peers, 2) for mine, peers in repeats]
+    ratios = {name: [round(repeat["sparring"] / repeat[name], 2) for repeat in repeats] for name in best}
     return {
         "peer": versions(PEER),
         "peer_best": best,
-        "sizes": sizes,
-        "frames_per_second": ours,
-        "peer_frames_per_second": theirs,
-        "ratio": median(ratios),
+        "frames_per_second": {
+            name: round(sizes["frame_skip"] * median(repeat[name] for repeat in repeats))
+            for name in repeats[0]
+        },
+        "ratio": median(ratios["fp32"]),
+        "ratio_to_bf16": median(ratios["bf16"]),
         "by_repeat": ratios,
-        "pass_mark": f"{RATIO}×",
-        "passed": median(ratios) >= RATIO,
+        "pass_mark": f"{RATIO}× in the same precision",
+        "passed": median(ratios["fp32"]) >= RATIO,
     }
 
 
