@@ -83,7 +83,7 @@ def whole_run(name: str, *, minutes: float = 3) -> Figures:
         began = time.monotonic()
         first = sparring_json("train", name, "--out", run, "--minutes", minutes)
         seconds = time.monotonic() - began
-        resumed = sparring_json("train", name, "--out", run, "--resume", "--minutes", minutes / 3)
+        resumed = sparring_json("train", name, "--out", run, "--resume", "--minutes", min(minutes, 1))
         with Store(run, read_only=True) as store:
             replays = {number: store.game(number)[1] for number in store.results()}
         last = max(replays, key=lambda number: (bool(replays[number].pictures), number))
