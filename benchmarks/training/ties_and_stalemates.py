@@ -1,4 +1,4 @@
-"""What tied weights, a cheaper loss and lapses gain at equal time, and how strong `bombs` gets by self-play."""
+"""What tied weights and a cheaper loss gain at equal time, and how strong `bombs` gets by self-play."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -8,7 +8,6 @@ from benchmarks.training.exploitability import train
 from benchmarks.training.presets import GAMES, RULES
 
 UNTIED = ["learn.symmetries=false"]
-NO_LAPSES = ["league.past_lapses=0", "league.past_share=0.2", "league.past_growth=0.1"]
 FULL_LOSS = ["learn.loss_aversion=1", "learn.barrier_share=0"]
 
 
@@ -40,6 +39,5 @@ CASES = {
     "tied_othello": partial(against_run_with, "othello:size=6", UNTIED),
     "tied_fencing": partial(against_run_with, RULES / "fencing.py", UNTIED),
     "cheaper_loss_fencing": partial(against_run_with, RULES / "fencing.py", FULL_LOSS),
-    "lapses_paddles": partial(against_run_with, RULES / "paddles.py", NO_LAPSES),
     "bombs": bombs,
 }

@@ -93,8 +93,7 @@ def _leaders(network: Network, spec: Spec) -> dict[Tensor, Tensor]:
             rows = np.tile(np.arange(len(weight)), (len(group), 1))
         else:  # A recurrent layer stacks its gates.
             rows = np.hstack([start + units for start in range(0, len(weight), width)])
-        if weight.ndim == 2:
-            columns = features if weight is first_matrix else units
-            rows = rows[:, :, None] * weight.shape[1] + columns[:, None]
-        leaders[weight] = torch.from_numpy(rows.min(axis=0).ravel()).long()
+        columns = features if weight is first_matrix else units
+        places = rows[:, :, None] * weight.shape[1] + columns[:, None] if weight.ndim == 2 else rows
+        leaders[weight] = torch.from_numpy(places.min(axis=0).ravel()).long()
     return leaders

@@ -136,19 +136,10 @@ def _fit_stalemates(situation: Situation, defaults: Defaults) -> None:
     """If a loss costs as much as a win pays, a fight between equals gains nothing, and both learn to wait.
 
     With a cheaper loss, any fair fight is worth having. The barrier keeps risky moves from dying out first.
-    Where points are scored in the open, it is defence that wins out, and no attack pays unless a rival errs.
     """
     spec = situation.game.spec
-    if not spec.simultaneous or len(spec.roles) > 1 or _steers(spec):
-        return
-    if spec.scored and spec.perfect_information and _is_fast(situation, defaults):
-        reason = "the game is long and hides nothing, so equals would soon stop scoring against each other"
-        rivals = {"past_share": 1, "past_growth": 0.03, "past_lapses": 0.01}
-        learn = {"batch": 4096, "discount": 0.995, "trace_decay": 0.8}
-        defaults.fit(
-            reason, {"league": rivals, "learn": learn, "self_play": {"games": 1024, "round_moves": 16}}
-        )
-    elif not spec.scored and {*spec.rewards} - {*spec.shaping} == {OUTCOME_TERM}:
+    only_wins_pay = not spec.scored and {*spec.rewards} - {*spec.shaping} == {OUTCOME_TERM}
+    if only_wins_pay and spec.simultaneous and len(spec.roles) == 1 and not _steers(spec):
         reason = "the game is long and only a win pays, so equal teams would learn to avoid each other"
         values: dict[str, Any] = {"learn.loss_aversion": 0.3, "learn.barrier_share": 0.2}
         if _is_fast(situation, defaults):
