@@ -26,4 +26,4 @@ def test_a_duel_from_pixels_gets_cheaper_losses_unless_its_opponent_is_fixed():
         alone = new_run(game, {}).settings
         fixed = new_run(game, {"league.preset": "fixed", "league.opponents": ["random"]}).settings
     assert alone.learn.loss_aversion < 1 == fixed.learn.loss_aversion
-    assert alone.league.past_temperature > 1
+    assert alone.league.past_temperature > 1 > alone.learn.temperature > 0

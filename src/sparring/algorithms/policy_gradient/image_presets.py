@@ -13,6 +13,7 @@ FIGHTS = {
     "league": {"past_share": 0.7, "past_temperature": 10},
     "learn": {"loss_aversion": 0.6, "discount": 0.97},
 }
+FIGHT_TEMPERATURE = 0.4
 
 
 def fit_images(situation: Situation, defaults: Defaults, has_rivals_that_adapt: bool) -> None:
@@ -33,3 +34,6 @@ def fit_images(situation: Situation, defaults: Defaults, has_rivals_that_adapt: 
         defaults.fit(
             "the teams act at once, and would learn to avoid each other before they learn to see", FIGHTS
         )
+        if defaults.get("learn.temperature") is None:
+            reason = "the game is long, so training's noise would cost more than it disguises"
+            defaults.fit(reason, {"learn.temperature": FIGHT_TEMPERATURE})
