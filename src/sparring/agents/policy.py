@@ -63,7 +63,8 @@ class PolicyAgent(Agent):
         self.deterministic = temperature == 0
         self.holds_actions = frame_skip > 1
         self.recurrent = self.holds_actions or any(network.memory_size for network in networks.values())
-        self._terms, self._weights_hash, self._searcher = terms or game.spec.rewards, weights_hash, searcher
+        self._valued = valued_columns(terms or game.spec.rewards, game.spec.shaping)
+        self._weights_hash, self._searcher = weights_hash, searcher
         self._heads = {name: Heads.of(role) for name, role in game.spec.roles.items()}
         self._roles = np.array([list(game.spec.roles).index(seat.role) for seat in game.spec.seats])
 
@@ -100,7 +101,8 @@ class PolicyAgent(Agent):
         def note(
             role: str, rows: np.ndarray | slice, part: Turn, call: NetworkCall, sampled: SampledActions
         ) -> None:
-            values[rows] = expected_outcome(self._terms, call.outputs[:, self.networks[role].policy_width :])
+            returns = call.outputs[:, self.networks[role].policy_width :]
+            values[rows] = returns[:, self._valued].sum(axis=1).clip(-1, 1)
             policies[rows, : sampled.probabilities.shape[1]] = sampled.probabilities
 
         return Decision(self.decide(turn, memory, note), values=values, policies=policies), memory
@@ -181,10 +183,15 @@ class PolicyAgent(Agent):
                 yield role, rows, turn.rows(rows)
 
 
-def expected_outcome(terms: Sequence[str], returns: np.ndarray) -> np.ndarray:
-    """Reduce `[rows, terms]` to `[rows]` within ±1: the outcome term if there is one, or else the sum."""
-    total = returns[:, terms.index(OUTCOME_TERM)] if OUTCOME_TERM in terms else returns.sum(axis=1)
-    return total.clip(-1, 1)
+def valued_columns(terms: Sequence[str], shaping: Sequence[str]) -> list[int]:
+    """List the terms that make up a position's value: the outcome if there is one, or else all that score."""
+    if OUTCOME_TERM in terms:
+        return [terms.index(OUTCOME_TERM)]
+    return scoring_columns(terms, shaping)
+
+
+def scoring_columns(terms: Sequence[str], shaping: Sequence[str]) -> list[int]:
+    return [column for column, term in enumerate(terms) if term not in shaping]
 
 
 def as_played(role: Role, actions: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 
 from sparring import __version__
 from sparring.agents.interface import Agent
-from sparring.agents.policy import PolicyAgent, expected_outcome
+from sparring.agents.policy import PolicyAgent, scoring_columns, valued_columns
 from sparring.errors import InputError, SparringWarning
 from sparring.formats.settings import Settings, validate
 from sparring.formats.versioned import read_versioned
@@ -181,7 +181,7 @@ def read_saved(
         raise InputError(
             f"{name} needs the code of its network. Give it as {name}:network={card.network.file}"
         )
-    spec = replace(game.spec, rewards=card.rewards)
+    spec = replace(game.spec, rewards=card.rewards, shaping=())
     networks = build_networks(spec, card.network.model_copy(update={"file": file}), card.searches)
     stored, built = read_weights(directory, card), named_weights(networks)
     if {key: value.shape for key, value in stored.items()} != {
@@ -228,11 +228,12 @@ def assemble(
 
     # With secrets, search takes a scored game's values as they are. Otherwise they must be within ±1.
     gives_returns = spec.scored and not spec.perfect_information
+    columns = (scoring_columns if gives_returns else valued_columns)(card.rewards, spec.shaping)
 
     def values_of_policy(features: np.ndarray) -> np.ndarray:
         outputs = engine(features)
-        returns = outputs[:, engine.policy_width :]
-        value = returns.sum(axis=1) if gives_returns else expected_outcome(card.rewards, returns)
+        value = outputs[:, engine.policy_width :][:, columns].sum(axis=1)
+        value = value if gives_returns else value.clip(-1, 1)
         return np.column_stack([outputs[:, : engine.policy_width], value, -value])
 
     def searcher(options: Mapping[str, Any]) -> Agent:

@@ -174,6 +174,8 @@ class LearnerContext(Generic[Run]):
     league_role: str = MAIN
     group: ProcessGroup = ALONE
     """The processes that share each update."""
+    overlaps: bool = False
+    """Whether the actors play while it learns, so that every round begins with older weights."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,10 +36,14 @@ class OverlappedActor:
             self._round = self._begin(moves, lineup)
         return report
 
-    def close(self) -> None:
-        self._stopping.set()
+    def come_to_rest(self) -> None:
+        """Wait for the round that is under way. The next `play` gives it."""
         if self._round:
             wait([self._round])
+
+    def close(self) -> None:
+        self._stopping.set()
+        self.come_to_rest()
         self._round = None
         self._actor.close()
 

@@ -13,7 +13,6 @@ from sparring.agents.simple import RandomAgent
 from sparring.algorithms.interface import never
 from sparring.errors import InputError
 from sparring.games.interface import Game
-from sparring.games.loading import make_game
 from sparring.nets.arithmetic import operations, peak_operations
 from sparring.play.table import Table
 from sparring.processes.machine import available_cores, cpu_name
@@ -58,8 +57,7 @@ def bench(
     """Time each part for `seconds`, with `train`'s settings, and starting from `agent` if given."""
     if not 0 < seconds <= 3600:
         raise InputError(f"seconds must be above 0 and at most 3600, not {seconds}")
-    rules = make_game(game)
-    plan = new_run(rules, dict(settings or {}) | ({"start_from": os.fspath(agent)} if agent else {}))
+    plan = new_run(game, dict(settings or {}) | ({"start_from": os.fspath(agent)} if agent else {}))
     algo, cores = plan.algorithm.name, plan.settings.cores or available_cores()
     if not plan.algorithm.plays_games:
         raise InputError(f"{algo} plays no games, so there is nothing to time")
@@ -67,7 +65,7 @@ def bench(
         backend = LocalBackend(plan, stack)
         loop = LeagueLoop(backend.open(stack), backend, stack)
         figures = _time_rounds(plan, loop, backend, seconds)
-    hardware = cores, plan.placement.device, plan.placement.arithmetic
+    rules, hardware = plan.game, (cores, plan.placement.device, plan.placement.arithmetic)
     speed = Speed(rules.label, cpu_name(), rules.compiled, _random_play(rules, seconds), algo, *hardware)
     return replace(speed, **figures)
 

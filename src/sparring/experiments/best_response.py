@@ -114,7 +114,7 @@ class ResponseSearch:
             if self._done() >= 1:
                 break
         best = max(trials, key=lambda trial: trials[trial].promise)
-        plan = best.plan
+        plan = self._changed(best.plan, {"learn.shaping_share": 0})  # It has been through the shaping.
         if best.way == BOLD:  # Once it has learned how to win, it must also learn not to lose.
             plan = self._changed(self._train(BOLD, plan, (self._done() + 1) / 2).plan, {_AVERSION: 1})
         last = self._train(best.way, plan, 1)

@@ -52,7 +52,7 @@ def survey_game(game: Game, seed: int = 0) -> Survey:
         seeds = derive(batch.seeds[slots], batch.steps[slots], seats)
         actions[slots, seats] = random_actions(spec, seats, batch.legal(slots, seats), seeds)
         batch.step(going, actions[going])
-        returns[going] += batch.rewards[going].sum(axis=(1, 2))
+        returns[going] += spec.earned(batch.rewards[going]).sum(axis=1)
     if all(losses := [batch.why_lost(slot) for slot in range(size)]):
         raise GameError(losses[0])
     backgrounds = {

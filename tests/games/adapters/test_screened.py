@@ -156,3 +156,9 @@ def test_many_small_boxes_are_read_and_checked_as_single_ones_are(corridor, play
         }
     with pytest.raises(sparring.SparringError, match=r"observation\['k0'\] holds NaN"):
         list(games)
+
+
+def test_a_colour_frame_is_not_taken_for_three_grey_ones(corridor):
+    spaces = make_game(corridor(**LARGE), grey=True, frame_stack=3).own_spaces(0)
+    shown = spaces.read(np.zeros((140, 200, 3), np.uint8), None)
+    assert shown.needs_stacking and next(iter(shown.seen.values())).shape[-1] == 1

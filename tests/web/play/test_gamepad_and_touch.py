@@ -1,4 +1,4 @@
-"""Real-time games in Chromium, played by gamepad, touch and keyboard. Each test reads the stored game's actions."""
+"""Real-time games in Chromium, played by gamepad, touch and keyboard. Each test reads the stored actions."""
 
 from contextlib import contextmanager
 

@@ -1,13 +1,14 @@
 """A network's weights as `portable/network.py` reads them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from torch import nn
 
+from sparring.agents.policy import valued_columns
 from sparring.agents.saved import AgentCard
 from sparring.errors import InputError
-from sparring.games.spec import OUTCOME_TERM
 from sparring.nets.bodies.board import BoardConv
 from sparring.nets.bodies.mlp import PlainMLP, ResidualMLP
 from sparring.nets.network import Network
@@ -15,7 +16,9 @@ from sparring.nets.network import Network
 Arrays = dict[str, np.ndarray]
 
 
-def portable_network(network: Network, card: AgentCard, name: str) -> tuple[dict[str, Any], Arrays]:
+def portable_network(
+    network: Network, card: AgentCard, shaping: Sequence[str], name: str
+) -> tuple[dict[str, Any], Arrays]:
     """Give the facts that describe the network, and its weights. Every layer becomes a matrix."""
     body = network.body
     if (
@@ -36,9 +39,7 @@ def portable_network(network: Network, card: AgentCard, name: str) -> tuple[dict
     if card.searches:
         mix = np.eye(network.outcomes, head.out_features)
     else:
-        mix = np.array(
-            [[term == OUTCOME_TERM or OUTCOME_TERM not in card.rewards for term in card.rewards]], float
-        )
+        mix = np.eye(head.out_features)[valued_columns(card.rewards, shaping)].sum(axis=0, keepdims=True)
     values, scale = _layer("", head), head.scale.numpy()
     arrays["heads"] = np.vstack([policy[""], mix * scale @ values[""]])
     arrays["heads.bias"] = np.hstack([policy[".bias"], mix @ (values[".bias"] * scale + head.mean.numpy())])

@@ -93,7 +93,8 @@ def write_single_file(
             f"{agent}: an exported file searches by time. Give seconds=, or sims=0 for no search"
         )
     facts = portable_game(saved.game) | _way_to_play(saved, search)
-    described, arrays = portable_network(next(iter(saved.networks.values())), saved.card, place)
+    network = next(iter(saved.networks.values()))
+    described, arrays = portable_network(network, saved.card, saved.game.spec.shaping, place)
     seconds = (search.seconds or DEFAULT_SECONDS) if facts["searches"] and search.sims else 0
     is_kaggle = not saved.game.sources and saved.game.name == "connect4"
 

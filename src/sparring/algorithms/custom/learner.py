@@ -150,8 +150,10 @@ class UserRoleLearner(RoleLearner):
         if not any(rollout.complete.any() for rollout in rollouts):
             return
         learner.progress, learner._reports = progress, []
+        rollout = joined(rollouts)
+        rollout = rollout._replace(rewards=rollout.rewards * self.fade)
         with seeded(int(generator.integers(2**63))):
-            learner.update(transitions_of(joined(rollouts), learner.settings.trace_decay, self._device))
+            learner.update(transitions_of(rollout, learner.settings.trace_decay, self._device))
         self._count += sum(map(bool, learner._reports))
         yield from learner._reports
 

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sparring.agents.policy import valued_columns
 from sparring.algorithms.interface import LearnerContext
 from sparring.algorithms.off_policy.actor import Exploration
 from sparring.algorithms.off_policy.algorithm import OffPolicyAlgorithm
@@ -23,7 +24,7 @@ from sparring.algorithms.off_policy.settings import DQNRun, DQNSettings
 from sparring.algorithms.off_policy.target_network import Loss, TrainedWithTarget
 from sparring.algorithms.presets import Defaults, Situation
 from sparring.games.interface import Game
-from sparring.games.spec import OUTCOME_TERM, Role
+from sparring.games.spec import Role
 from sparring.nets.network import Network
 
 
@@ -60,8 +61,7 @@ class DQNLearner(ReplayLearner[DQNSettings]):
         super().__init__(context, role)
         self._q = TrainedWithTarget(self.network, self.settings, context.setup.placement, context.group)
         # An agent reports this column as its value.
-        terms = context.setup.game.spec.rewards
-        self._column = terms.index(OUTCOME_TERM) if OUTCOME_TERM in terms else 0
+        self._column = valued_columns(self._spec.rewards, self._spec.shaping)[0]
 
     @property
     def updates(self) -> int:

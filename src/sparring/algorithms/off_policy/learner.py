@@ -15,7 +15,6 @@ from sparring.algorithms.off_policy.settings import ReplaySettings
 from sparring.algorithms.policy_gradient.learner import RoleLearner
 from sparring.algorithms.policy_gradient.rollout_buffer import Rollout
 from sparring.algorithms.settings import SURVIVOR
-from sparring.algorithms.shaping import faded
 from sparring.nets.hardware import upload
 
 # Rewards are scaled so that a typical return has this size, whatever the game's units are.
@@ -100,7 +99,7 @@ class ReplayLearner(RoleLearner, Generic[Learn]):
     ) -> Iterator[dict[str, float] | None]:
         settings, totals = self.settings, self.totals
         before, totals.progress = max(totals.transitions, settings.warmup), progress
-        weights = faded(self._reward_weights, self._spec.is_shaping, progress, settings.shaping_share)
+        weights = self._reward_weights * self.fade
         for rollout in rollouts:
             rewards = rollout.rewards @ weights - self._decision_cost
             transitions = n_step_transitions(self.role, rollout, rewards, settings.n_step)

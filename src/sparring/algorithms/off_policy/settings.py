@@ -4,7 +4,6 @@ from pydantic import Field
 
 from sparring.algorithms.policy_gradient.settings import RolloutRun
 from sparring.algorithms.settings import LearnSettings
-from sparring.algorithms.shaping import SHAPING_SHARE
 
 
 class ReplaySettings(LearnSettings):
@@ -32,8 +31,8 @@ class ReplaySettings(LearnSettings):
     """Exploration noise has this correlation from one decision to the next, except in turn-based games."""
     reward_weights: dict[str, float] = Field(default_factory=dict)
     """Reward terms are summed with these weights, as in `learn.reward_weights.outcome=2`, or else with 1."""
-    shaping_share: float = Field(SHAPING_SHARE, ge=0)
-    """The game's shaping terms fade linearly to nothing over this share of the budget."""
+    shaping_share: float | None = Field(None, ge=0)
+    """The game's shaping terms fade out over this share of the budget: by default 0.5, or 0 with `--from`."""
     decision_cost: float | None = Field(None, ge=0)
     """This is taken off the first reward term at each decision; by default it is what the game declares."""
     temperature: float | None = Field(None, ge=0, le=100)

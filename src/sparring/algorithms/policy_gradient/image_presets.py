@@ -30,7 +30,8 @@ def fit_images(situation: Situation, defaults: Defaults, has_rivals_that_adapt: 
         reason = "the game's frames are slow to come, so each should serve many small updates"
         defaults.fit(reason, SLOW_GAME | {"self_play.games": games})
     has_cure = any(defaults.get(key) is not None for key in ("league.past_share", "learn.loss_aversion"))
-    if has_rivals_that_adapt and situation.game.spec.simultaneous and not has_cure:
+    can_hide = situation.game.spec.simultaneous and not situation.game.spec.perfect_information
+    if has_rivals_that_adapt and can_hide and not has_cure:
         defaults.fit(
             "the teams act at once, and would learn to avoid each other before they learn to see", FIGHTS
         )

@@ -29,7 +29,8 @@ def without_lag(
 
     def lags(role: str, rollout: Rollout) -> bool:
         # The few decisions that are held over from the round before do not count.
-        return learners[role].objective.is_proximal and rollout.versions.max() < learners[role].updates
+        is_old = context.overlaps or rollout.versions.max() < learners[role].updates
+        return learners[role].objective.is_proximal and is_old
 
     def caught_up(role: str, rollout: Rollout) -> Rollout:
         rest = networks[role], critics.get(role), setup.settings.learn.batch

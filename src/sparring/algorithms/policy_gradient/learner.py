@@ -42,7 +42,7 @@ from sparring.algorithms.policy_gradient.rollout_buffer import (
 )
 from sparring.algorithms.policy_gradient.settings import PolicyLearnSettings
 from sparring.algorithms.settings import SURVIVOR
-from sparring.algorithms.shaping import faded
+from sparring.algorithms.shaping import shaping_left, term_factors
 from sparring.errors import InputError
 from sparring.games.keys import row_keys
 from sparring.games.spec import OUTCOME_TERM, Role, Spec
@@ -61,6 +61,8 @@ class RoleLearner(ABC):
     """Trains the network of one role."""
 
     network: Network
+    fade = np.ones(1, np.float32)
+    """The factor of each of the game's reward terms in this round, or one for all, as shaping fades out."""
 
     @property
     @abstractmethod
@@ -121,7 +123,10 @@ class PerRoleLearner(Generic[Trainer]):
         self.context, self.roles, self._needs_every_part = context, roles, needs_every_part
         self.generator = np.random.default_rng(context.setup.settings.seed)
         self.rollouts: dict[str, list[Rollout]] = {}
+        self._shaping = 1.0
+        """How much of the shaping is left. It never comes back, though a resumed run has a longer budget."""
         if state := context.state:
+            self._shaping = state.values.get("shaping", 1.0)
             self.generator.bit_generator.state = state.values["generator"]
             for role, learner in roles.items():
                 prefix = f"{self.checkpoint_prefix}{role}."
@@ -161,6 +166,7 @@ class PerRoleLearner(Generic[Trainer]):
 
     def learn(self, steps: tuple[int, int], schedule: Schedule, stop: Stop) -> Iterator[Update]:
         progress = schedule(steps[0])
+        self._fade(progress)
         while self.rollouts and not stop():
             role, rollouts = self.rollouts.popitem()
             prefix = role_prefix(self.context.setup.game.spec, role)
@@ -188,7 +194,15 @@ class PerRoleLearner(Generic[Trainer]):
             for role, learner in self.roles.items()
             for name, array in learner.state().items()
         }
-        return LearnerState(arrays, {"generator": self.generator.bit_generator.state})
+        shaping = {"shaping": self._shaping} if self.context.setup.game.spec.shaping else {}
+        return LearnerState(arrays, {"generator": self.generator.bit_generator.state} | shaping)
+
+    def _fade(self, progress: float) -> None:
+        setup = self.context.setup
+        if setup.game.spec.shaping and self.context.league_role != SURVIVOR:
+            self._shaping = min(self._shaping, shaping_left(setup.settings, progress))
+            for learner in self.roles.values():
+                learner.fade = term_factors(setup.game.spec.is_shaping, self._shaping)
 
     def _paid_for_lasting(self, rollout: Rollout) -> Rollout:
         """A league's survivor earns a wage for each decision, in place of the game's rewards.
@@ -219,7 +233,7 @@ class PolicyLearner(RoleLearner):
     Args:
         terms: The names of the reward terms that the value heads learn.
         group: The processes that have the other actors' shares.
-        spec: The game's, if its shaping terms should fade and its symmetries be kept.
+        spec: The game's, if its symmetries should be kept.
     """
 
     def __init__(
@@ -256,7 +270,6 @@ class PolicyLearner(RoleLearner):
         )
         self._rate_limit = np.ones(1)
         self._reward_weights = np.array([settings.reward_weights.get(term, 1) for term in terms], np.float32)
-        self._is_shaping = np.isin(terms, spec.shaping if spec else ())
         self._tied = TiedWeights(network, spec, self._step.weights) if spec and settings.symmetries else None
         self._at_stake = np.array([term == OUTCOME_TERM or OUTCOME_TERM not in terms for term in terms])
         self.scales = ReturnScales(self._reward_weights, [network.value_head for network in self._networks])
@@ -279,9 +292,8 @@ class PolicyLearner(RoleLearner):
         settings, rollouts = self.settings, [rollout for rollout in rollouts if rollout.complete.any()]
         rollouts = rollouts if self.uses_threads or not rollouts else [joined(rollouts)]
         shares = [_Share(rollout) for rollout in rollouts]
-        self.scales.reward_weights = faded(
-            self._reward_weights, self._is_shaping, progress, settings.shaping_share
-        )
+        self.scales.reward_weights = self._reward_weights.copy()
+        self.scales.reward_weights[: len(self.fade)] *= self.fade  # Terms that GAIL adds do not fade.
         self._step.constraint = self._tied.average if self._tied and self._tied.retie() else None
         self._each(shares, self._estimate_advantages)
         moments_by_rank = self._group.all_gather([share.moments for share in shares])

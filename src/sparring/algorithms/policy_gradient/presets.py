@@ -58,7 +58,6 @@ def policy_defaults(situation: Situation, defaults: Defaults) -> None:
     _fit_exploration(situation, defaults, can_regularise)
     _fit_heads(spec, defaults)
     _fit_symmetries(situation, defaults, spec.teams == 1 or not league.opponents)
-    _fit_shaping(situation, defaults)
     if is_long_contest and not has_fixed_rivals:
         _fit_stalemates(situation, defaults)
     if is_long_contest and spec.simultaneous and spec.perfect_information:
@@ -123,13 +122,6 @@ def _fit_symmetries(situation: Situation, defaults: Defaults, has_symmetric_riva
     is_plain = is_mlp and situation.given.get("network.depth") != 0 and not situation.survey.backgrounds
     if spec.symmetries and is_plain and has_symmetric_rivals and len(symmetry_group(spec)) > 1:
         defaults.fit("the game declares symmetries", {"learn.symmetries": True})
-
-
-def _fit_shaping(situation: Situation, defaults: Defaults) -> None:
-    if situation.game.spec.shaping and situation.asked.start_from:
-        defaults.fit(
-            "the run starts from an agent, which shaping has no more to teach", {"learn.shaping_share": 0}
-        )
 
 
 def _fit_stalemates(situation: Situation, defaults: Defaults) -> None:

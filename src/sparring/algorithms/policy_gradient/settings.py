@@ -5,7 +5,6 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from sparring.algorithms.settings import ActorSettings, LearnSettings, SelfPlayRun
-from sparring.algorithms.shaping import SHAPING_SHARE
 from sparring.games.spec import Spec
 
 
@@ -63,8 +62,8 @@ class PolicyLearnSettings(LearnSettings):
     """Keep each reward term's value head in units of its returns' standard deviation, as PopArt does."""
     reward_weights: dict[str, float] = Field(default_factory=dict)
     """The weight of each reward term, as in `learn.reward_weights.outcome=2`. Other terms have weight 1."""
-    shaping_share: float = Field(SHAPING_SHARE, ge=0)
-    """The game's shaping terms fade linearly to nothing over this share of the budget."""
+    shaping_share: float | None = Field(None, ge=0)
+    """The game's shaping terms fade out over this share of the budget: by default 0.5, or 0 with `--from`."""
     symmetries: bool = False
     """Tie a new MLP's weights, so that it plays alike in the positions that the game declares symmetric."""
     loss_aversion: float = Field(1, ge=0)

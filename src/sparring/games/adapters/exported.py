@@ -81,7 +81,7 @@ class _Exported:
         self._batch.step(_ONLY, rows)
         if self.render_mode == "human":
             self.render()
-        paid = self._batch.rewards[0].sum(axis=1).tolist()
+        paid = self._batch.spec.earned(self._batch.rewards[0]).tolist()
         return {agent: paid[self._seats[agent]] for agent in self.agents}
 
     def _write_action(self, agent: str, action: Any, row: np.ndarray) -> None:

@@ -203,6 +203,8 @@ class _ScreenedSpaces(OwnSpaces):
 
     def _is_finished(self, observation: Any) -> bool:
         spaces = self.role.observations
+        if spaces == self._plain.role.observations:  # Three grey frames look like one in colour.
+            return False
         named = observation if isinstance(observation, Mapping) else dict.fromkeys(spaces, observation)
         return all(
             isinstance(array := named.get(name), np.ndarray)

@@ -56,19 +56,24 @@ class Replica:
     def __init__(
         self, plan: Plan, context: LearnerContext[Any], games: Mapping[int, Game], sizes: ActorSizes
     ) -> None:
-        self.plan, self.learner, self._weights = plan, plan.algorithm.learner(context), Weights()
+        self.plan, self._weights, self._overlaps = plan, Weights(), _overlaps(plan, sizes)
+        self.make_learner(context)
         self.publish()
         seed, width = [plan.settings.seed, sizes.steps[0], 1], max(games, default=-1) + 1
         generators = np.random.default_rng(seed).spawn(width)
         rest = by_name(plan.opponents), None if plan.algorithm.plays_games else context, sizes.steps
         self.counters, self.past = Counters(Point()), dict[Rival, Agent]()
         self.pools: dict[int, ActorPool] = {}
-        overlaps = _overlaps(plan, sizes)
         for place, game in games.items():
             actor = plan.algorithm.actor(
                 ActorContext(plan, game, self._weights, sizes.slots, generators[place], *rest)
             )
-            self.pools[place] = ActorPool([OverlappedActor(actor) if overlaps else actor], self.counters)
+            self.pools[place] = ActorPool(
+                [OverlappedActor(actor) if self._overlaps else actor], self.counters
+            )
+
+    def make_learner(self, context: LearnerContext[Any]) -> None:
+        self.learner = self.plan.algorithm.learner(replace(context, overlaps=self._overlaps))
 
     @cached_property
     def live(self) -> Agent:
@@ -110,6 +115,10 @@ class Replicas:
 
     def fork(self) -> None:
         """Give each core a process. Call it between rounds. If the system refuses, the threads carry on."""
+        for pool in (pool for replica in self.by_name.values() for pool in replica.pools.values()):
+            for actor in pool.actors:
+                if isinstance(actor, OverlappedActor):  # A fork would inherit the locks that its thread has.
+                    actor.come_to_rest()
         self._states = {name: replica.learner.state() for name, replica in self.by_name.items()}
         if self._forks.start(self._actor_threads.cores):
             self._forks.run(Replicas._regroup)
@@ -124,7 +133,7 @@ class Replicas:
             self._inherited, self._games = [replica.pools for replica in self.by_name.values()], {}
         for name, replica in self.by_name.items():
             context = self._context(name, replica.plan, self._states.pop(name))
-            replica.learner = replica.plan.algorithm.learner(context)
+            replica.make_learner(context)
             replica.pools = {place: replica.pools[place] for place in self._games}
 
     def close(self) -> None:
