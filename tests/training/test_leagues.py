@@ -272,9 +272,8 @@ def test_the_command_shows_the_table_the_payoffs_and_the_lineage(cli, population
     assert "is not a run" in cli("league", tmp_path).refusal()
     drawn = sparring.plot(population, tmp_path / "league.svg").read_text()
     assert all(title in drawn for title in ("95% interval", "Family tree", "score in %"))
-    assert [player.name for player in sparring.rate(population).players[:3]] == [
-        own["name"] for own in report["players"][:3]
-    ]
+    rated = [player.name for player in sparring.rate(population).players if player.games]
+    assert rated[:3] == [own["name"] for own in report["players"][:3]]
 
 
 def test_a_snapshot_never_changes_and_plays_when_copied_alone(population, tmp_path):

@@ -66,14 +66,17 @@ def test_the_averaged_gradient_is_that_of_all_the_transformed_positions():
         return weights.gradient((network(seen[:, cells]).policy - targets[:, moves]).square().sum())
 
     each = torch.stack([gradient(*pair) for pair in zip(*SPEC.symmetry_tables, strict=True)])
-    torch.testing.assert_close(TiedWeights(network, SPEC, weights).average(each[0].clone()), each.mean(dim=0))
+    TiedWeights(network, SPEC, weights).average(first := each[0].clone())
+    torch.testing.assert_close(first, each.mean(dim=0))
 
 
-def test_weights_that_were_never_tied_are_left_alone():
-    network = random_network()
-    weights = FlatWeights(network)
-    before = weights.values.clone()
-    assert not TiedWeights(network, SPEC, weights).retie() and torch.equal(weights.values, before)
+def test_a_run_from_an_untied_agent_leaves_its_weights_untied(tmp_path):
+    game, settings = sparring.make_game(TICTACTOE), {"algo": "ppo", "cores": 1}
+    sparring.train(game, tmp_path / "a", steps=20_000, settings=settings | {"learn.symmetries": False})
+    sparring.train(
+        game, tmp_path / "b", steps=20_000, settings=settings | {"start_from": str(tmp_path / "a")}
+    )
+    assert asymmetry(open_saved(str(tmp_path / "b"), game).networks["player"], game.spec) > 0.01
 
 
 def test_the_group_holds_all_products_unless_they_are_too_many():

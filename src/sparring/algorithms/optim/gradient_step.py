@@ -74,6 +74,8 @@ class GradientStep:
         gradient = self.weights.gradient(loss, self.gradient(worker))
         if not self._is_gpu:
             return [number for part in wanted for number in part.flatten().tolist()]
+        if self.constraint:  # It changes the norm, so it cannot wait for `take`.
+            self.constraint(gradient)
         parts = [part.detach().flatten().to(gradient) for part in (*wanted, gradient.norm())]
         *numbers, self._norms[worker] = torch.cat(parts).tolist()
         return numbers
@@ -120,9 +122,8 @@ class GradientStep:
             return None
         if not (rows := sums.pop(ROWS, 0)):
             return {}
-        if self.constraint and workers:
+        if self.constraint and workers and not self._is_gpu:
             self._threads(self._gradients[:workers], self.constraint)
-            self._norms.clear()
         gradients = self._group.all_reduce(self._gradients[:workers] or [self.gradient(0).zero_()])
         with self._holding(frozen, gradients):
             is_whole = workers == self._group.size == 1 and not frozen

@@ -15,8 +15,6 @@ from sparring.nets.flat import FlatWeights
 from sparring.nets.network import Network
 
 LARGEST_GROUP = 24
-# Rounding parts tied weights by far less than this share of their size.
-_MOST_DRIFT = 0.02
 
 
 def symmetry_group(spec: Spec) -> np.ndarray:
@@ -59,20 +57,22 @@ class TiedWeights:
         leaders = torch.arange(len(self._values))
         for weight, places in _leaders(network, spec).items():
             weights.part(leaders, weight).copy_(weights.start(weight) + places.view(weight.shape))
-        _, orbits, sizes = leaders.to(self._values.device).unique(return_inverse=True, return_counts=True)
-        self._orbits, self._shares = orbits.int(), 1 / sizes
+        leaders = leaders.to(self._values.device)
+        _, orbits, sizes = leaders.unique(return_inverse=True, return_counts=True)
+        self._leaders, self._orbits, self._shares = leaders.int(), orbits.int(), 1 / sizes
 
-    def average(self, flat: Tensor) -> Tensor:
-        """Give each entry the mean of those that it is tied to, in place."""
-        sums = torch.zeros_like(self._shares).index_add_(0, self._orbits, flat)
-        return torch.index_select(sums.mul_(self._shares), 0, self._orbits, out=flat)
+    def hold(self) -> bool:
+        """Tell whether the weights are tied. Those from another run may not be."""
+        return torch.equal(self._values, self._values.index_select(0, self._leaders))
 
-    def retie(self) -> bool:
-        """Undo rounding's drift. Weights that never were tied, as from another run, are left, with False."""
-        tied = self.average(self._values.clone())
-        if is_tied := bool(torch.dist(tied, self._values) <= _MOST_DRIFT * tied.norm()):
-            self._values.copy_(tied)
-        return is_tied
+    def average(self, gradient: Tensor) -> None:
+        """Give each entry the mean of those that it is tied to."""
+        sums = torch.zeros_like(self._shares).index_add_(0, self._orbits, gradient)
+        torch.index_select(sums.mul_(self._shares), 0, self._orbits, out=gradient)
+
+    def retie(self) -> None:
+        """Undo what the optimiser's rounding has parted."""
+        self._values.copy_(self._values.index_select(0, self._leaders))
 
 
 def _leaders(network: Network, spec: Spec) -> dict[Tensor, Tensor]:
@@ -85,7 +85,7 @@ def _leaders(network: Network, spec: Spec) -> dict[Tensor, Tensor]:
     units[:, whole] = whole - whole % len(group) + products[:, whole % len(group)]
     features, moves = group[:, : spec.feature_count], group[:, spec.feature_count :] - spec.feature_count
     assert isinstance(network.body, PlainMLP | ResidualMLP)
-    first_matrix, leaders = network.body.linear_layers[0].weight, {}
+    first_matrix, leaders = network.body.linear_layers[0].weight, dict[Tensor, Tensor]()
     for name, weight in network.named_parameters():
         if name.startswith("policy_head."):
             rows = moves

@@ -277,6 +277,7 @@ class PolicyLearner(RoleLearner):
         self._needs_sequences = self.objective.looks_ahead or bool(network.memory_size)
         self._kept_share = 1 if self._needs_sequences else settings.kept_share
         self._workers: list[GradientWorker] = []
+        self._keep_ties()
 
     @property
     def updates(self) -> int:
@@ -294,7 +295,6 @@ class PolicyLearner(RoleLearner):
         shares = [_Share(rollout) for rollout in rollouts]
         self.scales.reward_weights = self._reward_weights.copy()
         self.scales.reward_weights[: len(self.fade)] *= self.fade  # Terms that GAIL adds do not fade.
-        self._step.constraint = self._tied.average if self._tied and self._tied.retie() else None
         self._each(shares, self._estimate_advantages)
         moments_by_rank = self._group.all_gather([share.moments for share in shares])
         if not (all_moments := list(chain.from_iterable(moments_by_rank))):
@@ -333,6 +333,10 @@ class PolicyLearner(RoleLearner):
         """A moving copy that is new since the checkpoint starts from the learner."""
         copies = {name.replace("network.", "copy.", 1): array for name, array in stored.items()}
         super().restore(copies | dict(stored))
+        self._keep_ties()
+
+    def _keep_ties(self) -> None:
+        self._step.constraint = self._tied.average if self._tied and self._tied.hold() else None
 
     def _each(self, items: Sequence[Any], work: Callable[[Any], None]) -> None:
         """There are no items where only other processes were given decisions of this role."""
@@ -408,6 +412,8 @@ class PolicyLearner(RoleLearner):
         frozen = self._policy_weights() if self.updates < self.settings.value_warmup else ()
         if not (metrics := self._step.take(len(shares), work, rate, frozen)):
             return metrics
+        if self._tied and self._step.constraint:
+            self._tied.retie()
         for name in self._role.heads:  # A head's entropy is a mean over the rows in which it counted.
             entropy = metrics.pop(f"entropy/{name}")
             if uses := metrics.pop(USES + name):
