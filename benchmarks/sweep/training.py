@@ -15,6 +15,13 @@ RUNS = {
     "ppo": ("connect4", "{20000|500000}", {"algo": "ppo"}),
     "ppo tanks": ("tanks", "{10000|100000}", {}),
     "ppo gru": ("{examples}/recall.py", "{5000|60000}", {"network.memory": "gru"}),
+    "ppo bombs": ("bombs", "{10000|200000}", {}),
+    "ppo doom": ("vizdoom:basic", "{1000|8000}", {}),
+    "ppo atari lstm": (
+        "gymnasium:ALE/Pong-v5",
+        "{1000|4000}",
+        {"network.memory": "lstm", "evaluation.games": 0},
+    ),
     "ppo transformer": ("lane", "{300|1500}", {"network.kind": "transformer", "evaluation.games": 0}),
     "ppo user network": (
         "connect4",

@@ -25,5 +25,7 @@ def test_a_duel_from_pixels_gets_cheaper_losses_unless_its_opponent_is_fixed():
     with make_game("vizdoom:multi_duel", seconds=5, copies=1) as game:
         alone = new_run(game, {}).settings
         fixed = new_run(game, {"league.preset": "fixed", "league.opponents": ["random"]}).settings
+        adam = new_run(game, {"learn.optimiser": "adam"}).settings
+    assert adam.learn.learning_rate < alone.learn.learning_rate < fixed.learn.learning_rate
     assert alone.learn.loss_aversion < 1 == fixed.learn.loss_aversion
     assert alone.league.past_temperature > 1 > alone.learn.temperature > 0

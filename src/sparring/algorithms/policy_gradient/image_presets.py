@@ -11,8 +11,11 @@ SLOW_GAME = {"self_play.games": 16, "self_play.round_moves": 64, "learn.batch": 
 # Hiding is far easier to learn than aiming, and two sides that hide have nothing more to learn from.
 FIGHTS = {
     "league": {"past_share": 0.7, "past_temperature": 10},
-    "learn": {"loss_aversion": 0.6, "discount": 0.97},
+    "learn": {"loss_aversion": 0.8, "discount": 0.97},
 }
+# Results between equals are mostly luck, so large updates would only make the policy wander.
+STEADY_RATE = 0.003
+STEADY = {"largest_kl": 0.01, "batch": 512, "trace_decay": 0.95, "averaged_share": 0.3}
 FIGHT_TEMPERATURE = 0.4
 
 
@@ -34,6 +37,10 @@ def fit_images(situation: Situation, defaults: Defaults, has_rivals_that_adapt: 
     if has_rivals_that_adapt and can_hide and not has_cure:
         defaults.fit(
             "the teams act at once, and would learn to avoid each other before they learn to see", FIGHTS
+        )
+        rate = min(defaults.get("learn.learning_rate", STEADY_RATE), STEADY_RATE)
+        defaults.fit(
+            "the results between equals are mostly luck", {"learn": STEADY | {"learning_rate": rate}}
         )
         if defaults.get("learn.temperature") is None:
             reason = "the game is long, so training's noise would cost more than it disguises"
