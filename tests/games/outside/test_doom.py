@@ -144,11 +144,11 @@ def test_a_duel_trains_resumes_and_replays_its_frames(cli, tmp_path):
 def test_a_users_own_scenario_is_played(load, started, tmp_path):
     wad = Path(vizdoom.scenarios_path, "basic.wad")
     (tmp_path / "basic.wad").write_bytes(wad.read_bytes())
-    (tmp_path / "mine.cfg").write_text(
+    (tmp_path / "my own.cfg").write_text(
         "doom_scenario_path = basic.wad\nliving_reward = 2\nepisode_timeout = 6\n"
         "available_buttons = { TURN_LEFT_RIGHT_DELTA }\n"
     )
-    batch = started(load(f"vizdoom:{tmp_path}/mine.cfg"))
+    batch = started(load(f"vizdoom:{tmp_path}/my own.cfg"))
     assert batch.spec.move_names() == ("none", "turn_left", "turn_right")
     step(batch, 1)
     step(batch, 1)

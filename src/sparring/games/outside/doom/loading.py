@@ -43,7 +43,7 @@ class DoomOptions(Settings):
 
 
 def load(argument: OutsideArgument, launching: Launching, options: Mapping[str, Option]) -> DoomGame:
-    title, is_file = argument.title, argument.words[0].lower().endswith(".cfg")
+    title, is_file = argument.title, argument.words[-1].lower().endswith(".cfg")
     ours = {key: value for key, value in options.items() if key not in SCREEN_OPTIONS}
     settings = validate(DoomOptions, ours, title, "option")
     shown = {key: options.get(key, default) for key, default in SCREEN_DEFAULTS.items()}
