@@ -67,10 +67,8 @@ class Turn:
     def rows(self, rows: np.ndarray | slice) -> "Turn":
         """Return a turn with only those rows."""
         parts = self.slots[rows], self.seats[rows], self.last_moves[rows]
-        turn = Turn(self._batch, *parts, self.moves, self.sheets)
-        if self.shown is None:
-            return turn
-        return turn.seeing({name: values[rows] for name, values in self.shown.items()})
+        shown = self.shown and {name: values[rows] for name, values in self.shown.items()}
+        return Turn(self._batch, *parts, self.moves, self.sheets, shown)
 
     def seeing(self, observations: dict[str, np.ndarray]) -> "Turn":
         """Return the same turn with other observations."""

@@ -65,7 +65,8 @@ def bench(
         backend = LocalBackend(plan, stack)
         loop = LeagueLoop(backend.open(stack), backend, stack)
         figures = _time_rounds(plan, loop, backend, seconds)
-    rules, hardware = plan.game, (cores, plan.placement.device, plan.placement.arithmetic)
+    rules = plan.game
+    hardware = cores, plan.placement.device, plan.placement.arithmetic
     speed = Speed(rules.label, cpu_name(), rules.compiled, _random_play(rules, seconds), algo, *hardware)
     return replace(speed, **figures)
 

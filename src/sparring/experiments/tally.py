@@ -101,9 +101,8 @@ class Tally(Recorder):
                 :, spec.target_columns[MARGIN]
             ]
             return np.hstack([leads, np.zeros_like(leads)])
-        earned = self._rewards[slots][
-            :, :, [term not in (OUTCOME_TERM, *spec.shaping) for term in spec.rewards]
-        ]
+        is_points = ~spec.is_shaping & [term != OUTCOME_TERM for term in spec.rewards]
+        earned = self._rewards[slots][:, :, is_points]
         return (
             spec.by_team(earned.sum(axis=2)) if earned.shape[2] else np.full((len(slots), spec.teams), np.nan)
         )

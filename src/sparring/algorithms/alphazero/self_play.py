@@ -116,10 +116,8 @@ class SelfPlay(ActorLoop):
                 targets = targets.reshape(len(ended), len(seats), -1)
         step = Step(slots, over, outcomes, self._pending, targets)
         if self._return_scale:
-            step.outcomes[:], step.rewards = (
-                0,
-                batch.spec.earned(batch.rewards[slots]).sum(axis=1, keepdims=True),
-            )
+            step.outcomes[:] = 0
+            step.rewards = batch.spec.earned(batch.rewards[slots]).sum(axis=1, keepdims=True)
         self._played.append(step)
         self._pending = None
 

@@ -201,8 +201,9 @@ class PerRoleLearner(Generic[Trainer]):
         setup = self.context.setup
         if setup.game.spec.shaping and self.context.league_role != SURVIVOR:
             self._shaping = min(self._shaping, shaping_left(setup.settings, progress))
+            fade = term_factors(setup.game.spec.is_shaping, self._shaping)
             for learner in self.roles.values():
-                learner.fade = term_factors(setup.game.spec.is_shaping, self._shaping)
+                learner.fade = fade
 
     def _paid_for_lasting(self, rollout: Rollout) -> Rollout:
         """A league's survivor earns a wage for each decision, in place of the game's rewards.
